@@ -1,0 +1,63 @@
+"""Array types, and the few helpers that every family of instructions needs."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Vector: TypeAlias = tuple[Array, ...]
+
+# Keyed by size in bytes.
+UNSIGNED: dict[int, np.dtype[Any]] = {
+    size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)
+}
+SIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+FLOAT: dict[int, np.dtype[Any]] = {size: np.dtype(f"f{size}") for size in (2, 4, 8)}
+
+
+def as_unsigned(x: Array) -> Array:
+    return x.view(UNSIGNED[x.itemsize])
+
+
+def as_signed(x: Array) -> Array:
+    return x.view(SIGNED[x.itemsize])
+
+
+def as_double(x: Array) -> Array:
+    return x.astype(np.float64, copy=False)
+
+
+def pick(x: Array, lanes: Array) -> Array:
+    """The given lanes of an operand; a uniform one stays uniform."""
+    return x if len(x) == 1 else x[lanes]
+
+
+def through_double(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Extend a function on doubles to half and float, whose results it narrows once."""
+
+    def compute(*operands: Array) -> Array:
+        return function(*map(as_double, operands)).astype(operands[0].dtype, copy=False)
+
+    return compute
+
+
+def in_float(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Like `through_double`, for a function that is accurate enough on floats as they are."""
+
+    def compute(x: Array) -> Array:
+        if x.itemsize == 2:
+            return function(x.astype(np.float64)).astype(np.float16)
+        return function(x)
+
+    return compute
+
+
+def polynomial(x: Array, coefficients: tuple[float, ...]) -> Array:
+    """Horner's rule in the precision of x, highest power first, with a single temporary."""
+    total: Array = x * coefficients[0]
+    total += coefficients[1]
+    for coefficient in coefficients[2:]:
+        total *= x
+        total += coefficient
+    return total

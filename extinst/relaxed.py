@@ -1,0 +1,19 @@
+"""half_* and native_*: a device may be sloppy here, and this one is as careful as elsewhere."""
+
+import math
+
+import numpy as np
+
+from extinst import exponential, trigonometric  # noqa: F401  (they declare what is reused here)
+from extinst.signature import FLOAT_BINARY, FLOAT_UNARY
+from extinst.table import DECLARED, UNBOUNDED, Ulp, std
+
+_REUSED = (
+    "cos", "exp", "exp2", "exp10", "log", "log2", "log10", "powr", "rsqrt", "sin", "sqrt", "tan",
+)  # fmt: skip
+
+for _prefix, _ulp in (("half_", Ulp(math.inf, 8192, math.inf)), ("native_", UNBOUNDED)):
+    std(_prefix + "divide", FLOAT_BINARY, _ulp)(np.divide)
+    std(_prefix + "recip", FLOAT_UNARY, _ulp)(lambda x: 1 / x)
+    for _name in _REUSED:
+        std(_prefix + _name, DECLARED[_name].signature, _ulp)(DECLARED[_name].compute)
