@@ -9,9 +9,7 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Vector: TypeAlias = tuple[Array, ...]
 
 # Keyed by size in bytes.
-UNSIGNED: dict[int, np.dtype[Any]] = {
-    size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)
-}
+UNSIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 SIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 FLOAT: dict[int, np.dtype[Any]] = {size: np.dtype(f"f{size}") for size in (2, 4, 8)}
 

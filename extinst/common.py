@@ -41,9 +41,7 @@ def mix(x: Array, y: Array, a: Array) -> Array:
     return blend
 
 
-@std(
-    "smoothstep", FLOAT_TERNARY, UNBOUNDED, undefined=_edges_disordered
-)  # absolute, as for mix
+@std("smoothstep", FLOAT_TERNARY, UNBOUNDED, undefined=_edges_disordered)  # absolute, as for mix
 @through_double
 def smoothstep(edge0: Array, edge1: Array, x: Array) -> Array:
     t = (x - edge0) / (edge1 - edge0)

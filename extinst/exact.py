@@ -81,9 +81,7 @@ def fdim(x: Array, y: Array) -> Array:
 
 @std("nextafter", FLOAT_BINARY)
 def nextafter(x: Array, y: Array) -> Array:
-    return np.where(
-        x == y, y, np.nextafter(x, y)
-    )  # NumPy's half loop keeps the zero of x
+    return np.where(x == y, y, np.nextafter(x, y))  # NumPy's half loop keeps the zero of x
 
 
 @std("nan", signature.FLOAT_OF_CODE)
@@ -137,9 +135,7 @@ def remquo(x: Array, y: Array) -> tuple[Array, Array]:
     # If the modulus overflows, the dividend was already below it.
     dividend = np.fmod(np.abs(as_double(x)), divisor * _QUOTIENT_MODULUS)
     rest = np.fmod(dividend, divisor)
-    quotient = np.where(np.isnan(rest), 0, np.rint((dividend - rest) / divisor)).astype(
-        np.int32
-    )
+    quotient = np.where(np.isnan(rest), 0, np.rint((dividend - rest) / divisor)).astype(np.int32)
     to_next = divisor - rest
     rounds_up = (rest > to_next) | ((rest == to_next) & (quotient & 1 == 1))
     rest = np.where(rounds_up, -to_next, rest).astype(x.dtype)

@@ -71,10 +71,7 @@ def power(x: Array, y: Array) -> Array:
 @std("powr", FLOAT_BINARY, _POWER_ULP)
 def powr(x: Array, y: Array) -> Array:
     invalid = (
-        ~(x >= 0)
-        | np.isnan(y)
-        | ((y == 0) & ((x == 0) | np.isinf(x)))
-        | ((x == 1) & np.isinf(y))
+        ~(x >= 0) | np.isnan(y) | ((y == 0) & ((x == 0) | np.isinf(x))) | ((x == 1) & np.isinf(y))
     )
     return np.where(invalid, np.nan, power(np.abs(x), y))
 
@@ -96,6 +93,4 @@ def rootn(x: Array, n: Array) -> Array:
         root = np.where(np.isfinite(correction), root + correction, root)
     odd = n & 1 == 1
     root = np.where(odd, np.copysign(root, x), root)
-    return np.where((n == 0) | ((x < 0) & ~odd), np.nan, root).astype(
-        x.dtype, copy=False
-    )
+    return np.where((n == 0) | ((x < 0) & ~odd), np.nan, root).astype(x.dtype, copy=False)

@@ -13,9 +13,7 @@ _SHIFT = np.array(3, _I32)
 _TIE = -(2**31)  # the 29 bits that narrowing drops, 100...0, at the top of a word
 _SMALLEST_SAFE_PRODUCT = 2.0**-900  # the error term of anything larger cannot underflow
 _ADDEND_DOMINATES = 60  # binades above the product from which it cannot move the addend
-_ADDEND_IS_STICKY = (
-    -200
-)  # binades below the product from which only the addend's sign counts
+_ADDEND_IS_STICKY = -200  # binades below the product from which only the addend's sign counts
 
 
 @std("mad", FLOAT_TERNARY, UNBOUNDED)
@@ -61,9 +59,7 @@ def _fma_float(a: Array, b: Array, c: Array) -> Array:
     if np.minimum.reduce(words, initial=0) == _TIE:
         lanes = (words == _TIE).nonzero()[0] >> 1
         with np.errstate(under="ignore"):
-            result[lanes] = _fma_float_by_odd(
-                pick(a, lanes), pick(b, lanes), pick(c, lanes)
-            )
+            result[lanes] = _fma_float_by_odd(pick(a, lanes), pick(b, lanes), pick(c, lanes))
     return result
 
 
@@ -84,9 +80,7 @@ def _fma_double(a: Array, b: Array, c: Array) -> Array:
     underflows = (np.abs(product) < _SMALLEST_SAFE_PRODUCT) & (a != 0) & (b != 0)
     lanes = (underflows | ~np.isfinite(result)).nonzero()[0]
     if len(lanes):
-        result[lanes] = _fma_double_scaled(
-            pick(a, lanes), pick(b, lanes), pick(c, lanes)
-        )
+        result[lanes] = _fma_double_scaled(pick(a, lanes), pick(b, lanes), pick(c, lanes))
     return result
 
 
@@ -107,8 +101,6 @@ def _fma_double_scaled(a: Array, b: Array, c: Array) -> Array:
     misrounded = tied & (np.sign(lost) * np.sign(residue) > 0)
     result = np.copysign(result + misrounded * np.copysign(5e-324, lost), total)
 
-    result = np.where(
-        ~np.isfinite(c) | ((gap > _ADDEND_DOMINATES) & (c != 0)), c + 0.0, result
-    )
+    result = np.where(~np.isfinite(c) | ((gap > _ADDEND_DOMINATES) & (c != 0)), c + 0.0, result)
     ordinary = np.isfinite(a) & np.isfinite(b) & (a != 0) & (b != 0)
     return np.where(ordinary, result, a * b + c)

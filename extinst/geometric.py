@@ -43,15 +43,11 @@ def _norm(wide: Vector, dtype: np.dtype[np.generic]) -> Array:
     return norm
 
 
-@std(
-    "cross", CROSS, UNBOUNDED, Form.VECTOR
-)  # its bound is absolute, so there is none in ulps
+@std("cross", CROSS, UNBOUNDED, Form.VECTOR)  # its bound is absolute, so there is none in ulps
 def cross(p: Vector, q: Vector) -> Vector:
     dtype = p[0].dtype
     a, b = _widen(p[:3]), _widen(q[:3])
-    normal = tuple(
-        (a[i] * b[j] - a[j] * b[i]).astype(dtype) for i, j in ((1, 2), (2, 0), (0, 1))
-    )
+    normal = tuple((a[i] * b[j] - a[j] * b[i]).astype(dtype) for i, j in ((1, 2), (2, 0), (0, 1)))
     return normal if len(p) == 3 else (*normal, np.zeros_like(normal[0]))
 
 
@@ -64,9 +60,7 @@ def length(p: Vector) -> Vector:
 @std("distance", DISTANCE, Ulp(0, 2.5, 5.5, (2, 2, 2)), Form.VECTOR)
 @std("fast_distance", DISTANCE, _fast(8191.5, 2), Form.VECTOR)
 def distance(p: Vector, q: Vector) -> Vector:
-    difference = tuple(
-        np.subtract(a, b, dtype=np.float64) for a, b in zip(p, q, strict=True)
-    )
+    difference = tuple(np.subtract(a, b, dtype=np.float64) for a, b in zip(p, q, strict=True))
     return (_norm(difference, p[0].dtype),)
 
 
@@ -77,8 +71,7 @@ def normalize(p: Vector) -> Vector:
     infinite = reduce(np.logical_or, map(np.isinf, p))
     if infinite.any():
         wide = tuple(
-            np.where(infinite, np.where(np.isinf(x), np.copysign(1, x), 0 * x), x)
-            for x in wide
+            np.where(infinite, np.where(np.isinf(x), np.copysign(1, x), 0 * x), x) for x in wide
         )
     if dtype.itemsize == 8:
         wide, _ = _rescale(wide)

@@ -65,9 +65,7 @@ std("u_abs", INT_UNARY)(lambda x: x)
 
 @std("s_abs", INT_UNARY)
 def s_abs(x: Array) -> Array:
-    size: Array = np.abs(
-        x.view(SIGNED[x.itemsize])
-    )  # the most negative value wraps to its size
+    size: Array = np.abs(x.view(SIGNED[x.itemsize]))  # the most negative value wraps to its size
     return size.view(x.dtype)
 
 
@@ -105,9 +103,7 @@ def s_add_sat(x: Array, y: Array) -> Array:
 @std("s_sub_sat", INT_BINARY)
 def s_sub_sat(x: Array, y: Array) -> Array:
     difference = x - y
-    return np.where(
-        as_signed((x ^ y) & (x ^ difference)) < 0, _signed_limit(x), difference
-    )
+    return np.where(as_signed((x ^ y) & (x ^ difference)) < 0, _signed_limit(x), difference)
 
 
 @std("popcount", INT_UNARY)

@@ -19,9 +19,7 @@ def select(a: Vector, b: Vector, c: Vector) -> Vector:
     """A scalar condition is true if it is not zero, a vector's if its top bit is set."""
     if len(c) == 1:
         return (np.where(c[0] != 0, b[0], a[0]),)
-    return tuple(
-        np.where(as_signed(z) < 0, y, x) for x, y, z in zip(a, b, c, strict=True)
-    )
+    return tuple(np.where(as_signed(z) < 0, y, x) for x, y, z in zip(a, b, c, strict=True))
 
 
 @std("shuffle", SHUFFLE, form=Form.VECTOR)

@@ -26,10 +26,7 @@ class Signature:
         known = [result, *(operand for operand in operands if operand is not None)]
         return (
             len(operands) == self.arity
-            and all(
-                bits in _WIDTHS.get(kind, ()) and n in _COUNTS
-                for kind, bits, n in known
-            )
+            and all(bits in _WIDTHS.get(kind, ()) and n in _COUNTS for kind, bits, n in known)
             and self._rule(result, operands)
         )
 
@@ -45,9 +42,7 @@ def _all_like(result: Type, operands: Operands) -> bool:
 
 def _alike(arity: int, kinds: str, widths: tuple[int, ...] = _WIDTHS["i"]) -> Signature:
     def rule(result: Type, operands: Operands) -> bool:
-        return (
-            result[0] in kinds and result[1] in widths and _all_like(result, operands)
-        )
+        return result[0] in kinds and result[1] in widths and _all_like(result, operands)
 
     return Signature(arity, rule)
 
@@ -86,11 +81,7 @@ def _upsample(result: Type, operands: Operands) -> bool:
 
 
 def _cross(result: Type, operands: Operands) -> bool:
-    return (
-        result[0] == "f"
-        and result[2] in (3, 4)
-        and operands[0] == operands[1] == result
-    )
+    return result[0] == "f" and result[2] in (3, 4) and operands[0] == operands[1] == result
 
 
 def _measure(result: Type, operands: Operands) -> bool:

@@ -12,9 +12,7 @@ from extinst.table import UNBOUNDED, Form, Ulp, std
 from extinst.trigonometric import sinpi
 
 _ULP = Ulp(4, 16, 16)
-_GAMMA_OUT_OF_RANGE = (
-    200.0  # gamma overflows above this, and underflows below its negative
-)
+_GAMMA_OUT_OF_RANGE = 200.0  # gamma overflows above this, and underflows below its negative
 _ROOT_TWO_PI = math.sqrt(math.tau)
 
 
@@ -36,9 +34,7 @@ def _erfc_tail(x: Array) -> Array:
     """erfc of a positive x: a smooth factor times exp(-x*x), whose square is kept exact."""
     x = np.minimum(x, coefficients.ERFC_END)
     centre = coefficients.ERFC_CENTRE
-    factor = polynomial((x - centre) / (x + centre), coefficients.ERFC_TAIL) / (
-        1 + 2 * x
-    )
+    factor = polynomial((x - centre) / (x + centre), coefficients.ERFC_TAIL) / (1 + 2 * x)
     square, error = two_product(x, x)
     tail: Array = (factor - factor * error) * np.exp(-square)
     return tail
@@ -103,9 +99,7 @@ def tgamma(x: Array) -> Array:
         np.where(small, 1, root),
     )
 
-    reflected = np.where(
-        _is_pole(x), np.nan, np.pi / (size * sinpi(x) * first) / second
-    )
+    reflected = np.where(_is_pole(x), np.nan, np.pi / (size * sinpi(x) * first) / second)
     return np.where(near_zero, first / x, np.where(x < 0, reflected, first * second))
 
 
@@ -117,14 +111,10 @@ def lgamma(x: Array) -> Array:
     product, excess = _reduce_gamma(np.where(near_zero, x, size))
     log_size = np.log(size)
     small = np.where(near_zero, -log_size, np.log(product)) - np.log1p(excess)
-    large = (size - 0.5) * (log_size - 1) + (
-        math.log(_ROOT_TWO_PI) - 0.5 + _stirling_series(size)
-    )
+    large = (size - 0.5) * (log_size - 1) + (math.log(_ROOT_TWO_PI) - 0.5 + _stirling_series(size))
     result = np.where(size < coefficients.STIRLING_START, small, large)
     reflected = np.log(np.pi / np.abs(x * sinpi(x))) - result
-    return np.where(
-        _is_pole(x) | np.isinf(x), np.inf, np.where(x < -0.5, reflected, result)
-    )
+    return np.where(_is_pole(x) | np.isinf(x), np.inf, np.where(x < -0.5, reflected, result))
 
 
 @std("lgamma_r", UNARY_STORING_INT, UNBOUNDED, Form.STORES)

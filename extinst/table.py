@@ -28,9 +28,7 @@ class Ulp(NamedTuple):
     def of(self, bits: int, count: int = 4) -> float:
         """The bound at a width. Only geometric bounds grow with the operands' `count`."""
         column = {16: 0, 64: 2}.get(bits, 1)
-        return float(
-            (self.f16, self.f32, self.f64)[column] + count * self.per_component[column]
-        )
+        return float((self.f16, self.f32, self.f64)[column] + count * self.per_component[column])
 
 
 EXACT = Ulp(0, 0, 0)

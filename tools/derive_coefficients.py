@@ -36,9 +36,7 @@ def erf_rational(degree: int) -> tuple[list[float], list[float]]:
     Each round solves the linear problem P - f Q = 0, weighted by the last round's Q.
     """
     count = 120
-    squares = [
-        (ERF_FLOAT_END * mp.cospi((k + 0.5) / (2 * count))) ** 2 for k in range(count)
-    ]
+    squares = [(ERF_FLOAT_END * mp.cospi((k + 0.5) / (2 * count))) ** 2 for k in range(count)]
     values = [erf_over_x(square) for square in squares]
     numerator, denominator = [], [mp.mpf(1)]
     for _ in range(6):
@@ -75,9 +73,7 @@ def sections() -> Iterator[str]:
     ):
         yield f"{name} = {globals()[name]!r}"
     numerator, denominator = erf_rational(5)
-    yield table(
-        "ERF_FLOAT_NUMERATOR", "erf(x) / x as a quotient in x*x, for float", numerator
-    )
+    yield table("ERF_FLOAT_NUMERATOR", "erf(x) / x as a quotient in x*x, for float", numerator)
     yield table("ERF_FLOAT_DENOMINATOR", "The divisor of that quotient", denominator)
     yield table(
         "ERF_NEAR_ZERO",
