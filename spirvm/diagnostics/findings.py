@@ -1,0 +1,89 @@
+"""A finding is one cause of undefined behaviour, as data."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+Triple = tuple[int, int, int]
+
+
+class Kind(StrEnum):
+    OUT_OF_BOUNDS = "out-of-bounds"
+    NULL_POINTER = "null-pointer"
+    MISALIGNED = "misaligned"
+    READ_ONLY_WRITE = "read-only-write"
+    USE_AFTER_SCOPE = "use-after-scope"
+    USE_AFTER_FREE = "use-after-free"
+    UNINITIALIZED = "uninitialized"
+    DATA_RACE = "data-race"
+    BARRIER_DIVERGENCE = "barrier-divergence"
+    SUB_GROUP_MISUSE = "sub-group-misuse"
+    DIVISION_BY_ZERO = "division-by-zero"
+    SIGNED_OVERFLOW = "signed-overflow"
+    UNSIGNED_OVERFLOW = "unsigned-overflow"
+    BROKEN_ASSUMPTION = "broken-assumption"
+    UNREACHABLE = "unreachable"
+    IMAGE_MISUSE = "image-misuse"
+    PIPE_MISUSE = "pipe-misuse"
+    ENQUEUE_MISUSE = "enqueue-misuse"
+    MAPPED_BUFFER = "mapped-buffer"
+    UNORDERED_COMMANDS = "unordered-commands"
+    SAME_VALUE_RACE = "same-value-race"
+
+
+# What `all` means. Work-items that write one and the same value are reported on request only.
+DEFAULT_CHECKS = frozenset(Kind) - {Kind.SAME_VALUE_RACE}
+
+
+class Site(NamedTuple):
+    """An instruction. `index` is its position among the module's instructions."""
+
+    function: str
+    instruction: str  # "%24 = OpLoad" or "OpStore %17"
+    result_id: int | None = None
+    index: int = 0
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    source: str | None = None  # the line's text, where the module embeds it
+
+
+class WorkItem(NamedTuple):
+    global_id: Triple
+    local_id: Triple
+    group_id: Triple
+
+
+class Step(NamedTuple):
+    """One thing that happened: the fault itself, the other side of a race, an origin."""
+
+    action: str  # "read", "write", "origin", "barrier", ...
+    site: Site | None = None  # None for a host command, which `detail` describes
+    work_item: WorkItem | None = None
+    detail: str = ""
+
+
+class Place(NamedTuple):
+    """Some bytes of a variable or of an argument's buffer."""
+
+    name: str  # what `--allow KIND:NAME` matches; may be empty
+    label: str  # "argument 1 'tile'"
+    space: str  # "global", "local", "constant" or "private"
+    size: int  # of the whole allocation
+    offset: int
+    length: int
+    argument: int | None = None
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    kernel: str
+    message: str  # continues "kernel 'name' ..."; whole, if `kernel` is empty
+    steps: tuple[Step, ...] = ()
+    memory: Place | None = None
+    occurrences: int = 1
+    help: str = ""
+
+    @property
+    def lines(self) -> tuple[int, ...]:
+        """The source lines involved, where the module has them."""
+        return tuple(sorted({s.site.line for s in self.steps if s.site and s.site.line}))

@@ -1,0 +1,98 @@
+"""The two renderings of a finding: text for people, and plain data for JSON."""
+
+import os
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from spirvm.diagnostics.findings import Finding, Site, Step, Triple
+from spirvm.diagnostics.text import printable, quoted
+
+REPORT_VERSION = 1
+_SOURCE_SUFFIXES = (".cl", ".clcpp", ".h", ".hpp", ".c", ".cpp", ".inc", ".zig")
+_LARGEST_SOURCE = 1 << 24
+
+
+def source_text(site: Site) -> str | None:
+    """The text of a site's line. A module names the file, so only source files are opened."""
+    if site.source is not None or not site.file or not site.line:
+        return site.source
+    try:
+        if not site.file.endswith(_SOURCE_SUFFIXES) or not os.path.isfile(site.file):
+            return None
+        if os.path.getsize(site.file) > _LARGEST_SOURCE:
+            return None
+        with open(site.file, encoding="utf-8", errors="replace") as file:
+            return next(islice(file, site.line - 1, None), "").strip() or None
+    except (OSError, ValueError):
+        return None
+
+
+def position(site: Site) -> str:
+    function = f"in {quoted(site.function)}"
+    if site.file and site.line:
+        return f"{printable(os.path.basename(site.file))}:{site.line} {function}"
+    return function
+
+
+def _triple(ids: Triple) -> str:
+    return "({},{},{})".format(*ids)
+
+
+def _columns(step: Step) -> list[str]:
+    site, item = step.site, step.work_item
+    return [
+        step.action,
+        position(site) if site else "",
+        f"work-item {_triple(item.global_id)}" if item else "",
+        printable(site.instruction) if site else "",
+        printable(step.detail or (site and source_text(site)) or ""),
+    ]
+
+
+def render(finding: Finding, severity: str = "error") -> str:
+    subject = f"kernel {quoted(finding.kernel)} " if finding.kernel else ""
+    lines = [f"{severity}[{finding.kind}]: {subject}{printable(finding.message, 1000)}"]
+    rows = [_columns(step) for step in finding.steps]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
+        lines.append("  " + "  ".join(cells).rstrip())
+    if place := finding.memory:
+        line = (
+            f"  memory: {place.length} byte{'s' * (place.length != 1)} at offset {place.offset}"
+            f" of {printable(place.label, 400)} ({place.space}, {place.size} bytes)"
+        )
+        if place.space == "local" and finding.steps and finding.steps[0].work_item:
+            line += f", work-group {_triple(finding.steps[0].work_item.group_id)}"
+        lines.append(line)
+    if more := finding.occurrences - 1:
+        lines.append(f"  note: this happened {more} more time{'s' * (more != 1)}")
+    if finding.help:
+        lines.append(f"  help: {finding.help}")
+    return "\n".join(lines)
+
+
+def render_all(findings: Iterable[Finding], severity: str = "error") -> str:
+    return "\n\n".join(render(finding, severity) for finding in findings)
+
+
+def as_data(finding: Finding) -> dict[str, Any]:
+    """The finding in a JSON report of `REPORT_VERSION`."""
+    return {
+        "kind": str(finding.kind),
+        "kernel": finding.kernel,
+        "message": finding.message,
+        "steps": [
+            {
+                "action": step.action,
+                "site": step.site and step.site._asdict() | {"source": source_text(step.site)},
+                "work_item": step.work_item and step.work_item._asdict(),
+                "detail": step.detail,
+            }
+            for step in finding.steps
+        ],
+        "memory": finding.memory and finding.memory._asdict(),
+        "occurrences": finding.occurrences,
+        "help": finding.help,
+    }

@@ -1,0 +1,65 @@
+"""The bytes behind a buffer, which outlive launches."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Bytes = np.ndarray[Any, np.dtype[np.uint8]]
+ALIGNMENT = 128
+
+
+def aligned_zeros(size: int, alignment: int = ALIGNMENT) -> Bytes:
+    """Zeroed bytes at an aligned host address. Untouched pages cost no memory."""
+    room = np.zeros(size + alignment, np.uint8)
+    start = -room.ctypes.data % alignment
+    return room[start : start + size]
+
+
+class Storage:
+    """`data`, and which of its bits were ever given a value.
+
+    `defined` has a 1 for each such bit, and is None in the usual case that all were.
+    `address` is set for SVM and USM, whose pointers are the host's own.
+    """
+
+    def __init__(self, data: Bytes, written: bool = True, address: int | None = None) -> None:
+        self.data = data
+        self.defined: Bytes | None = None if written else aligned_zeros(len(data))
+        self.address = address
+        self.freed = False
+
+    def mark_written(self, offset: int = 0, size: int | None = None) -> None:
+        """Record that the host wrote these bytes, or may have."""
+        if size is None:
+            size = len(self.data) - offset
+        if size == len(self.data):
+            self.defined = None
+        elif self.defined is not None:
+            self.defined[offset : offset + size] = 0xFF
+
+    def copy_from(self, offset: int, source: "Storage", source_offset: int, size: int) -> None:
+        """Copy bytes together with their definedness."""
+        here, there = slice(offset, offset + size), slice(source_offset, source_offset + size)
+        self.data[here] = source.data[there]
+        if source.defined is None:
+            self.mark_written(offset, size)
+            return
+        if self.defined is None:
+            self.defined = np.full(len(self.data), 0xFF, np.uint8)
+        self.defined[here] = source.defined[there]
+
+
+class Window(NamedTuple):
+    """A pointer argument: the bytes that a kernel may reach, and where in them it points."""
+
+    storage: Storage
+    start: int
+    size: int
+    read_only: bool = False
+    pointer: int = 0  # from `start`; an SVM pointer may point into the middle of its allocation
+
+
+class LocalSize(NamedTuple):
+    """A `local` pointer argument."""
+
+    size: int
