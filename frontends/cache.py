@@ -1,0 +1,56 @@
+"""Compiled modules on disk. A cache that is damaged or cannot be written only costs time."""
+
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+VERSION = 1
+_DIGEST_BYTES = 32
+
+
+def default_folder() -> Path | None:
+    """`SPIRVM_CACHE`, where empty means no cache, or else the user's cache folder."""
+    chosen = os.environ.get("SPIRVM_CACHE")
+    if chosen is not None:
+        return Path(chosen).absolute() if chosen else None
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "spirvm")
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(repr((VERSION, *parts)).encode()).hexdigest()
+
+
+def write(path: Path, data: bytes) -> bool:
+    """Other processes see all of the file or none of it. Returns whether it was written."""
+    temporary = None
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handle, temporary = tempfile.mkstemp(dir=path.parent)
+        with open(handle, "wb") as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except OSError:
+        if temporary:
+            with suppress(OSError):
+                os.unlink(temporary)
+        return False
+    return True
+
+
+def store(folder: Path, key: str, module: bytes, log: str) -> None:
+    body = len(module).to_bytes(8, "little") + module + log.encode()
+    write(folder / "modules" / key, hashlib.sha256(body).digest() + body)
+
+
+def fetch(folder: Path, key: str) -> tuple[bytes, str] | None:
+    try:
+        data = (folder / "modules" / key).read_bytes()
+    except OSError:
+        return None
+    digest, body = data[:_DIGEST_BYTES], data[_DIGEST_BYTES:]
+    if hashlib.sha256(body).digest() != digest:
+        return None
+    end = 8 + int.from_bytes(body[:8], "little")
+    return body[8:end], body[end:].decode()

@@ -1,0 +1,123 @@
+"""Compiles OpenCL C and C++ for OpenCL to SPIR-V."""
+
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from frontends import cache
+from frontends.debug_info import without_debug_records
+from frontends.flags import Settings, commands, front_end
+from frontends.producers import Producer, find_producer
+from frontends.programs import ToolFailed, execute
+
+# Summing a loop in closed form needs an i33 or an i65, which neither producer can emit.
+_NO_CLOSED_FORMS = ("-mllvm", "-replexitval=never")
+_READS_OTHER_FILES = re.compile(rb"include|import|imacros")
+# The result depends on something that the preprocessor's copy of the headers does not show.
+_UNREPEATABLE = re.compile(rb"__TIME|__DATE__|#\s*embed")
+_DEFAULTS = Settings()
+
+
+class Compiled(NamedTuple):
+    module: bytes
+    log: str  # the warnings
+    producer: Producer
+    settings: Settings  # as used in the end
+
+
+def _build(producer: Producer, settings: Settings, source: str) -> tuple[bytes, str]:
+    with tempfile.TemporaryDirectory(prefix="spirvm-") as folder:
+        output = Path(folder, "module.spv")
+        log = "".join(execute(c)[1] for c in commands(producer, settings, source, str(output)))
+        module = output.read_bytes() if output.exists() else b""
+    if len(module) % 4 or module[:4] not in (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03"):
+        raise ToolFailed(f"{log}with these options the compiler writes no SPIR-V module")
+    return without_debug_records(module), log
+
+
+def _key(producer: Producer, settings: Settings, source: str) -> str | None:
+    """Names everything that the module depends on, or is None if that cannot be done."""
+    flags = commands(producer, settings, source, "")
+    options = os.fsencode(" ".join(settings.options))
+    whole, folder = Path(source).read_bytes(), ""
+    text = re.sub(rb"\\\r?\n", b"", whole)
+    if _READS_OTHER_FILES.search(text + options):
+        # Asking again each time also notices a new header that hides the one found before.
+        expand = [*front_end(producer, settings), "-w", "-E", "-frewrite-includes", source]
+        try:
+            whole = text = execute(expand)[0]
+        except ToolFailed:
+            return None
+        folder = os.getcwd()
+    if _UNREPEATABLE.search(text + options) or re.search(rb"(^| )(@|-imacros|--config)", options):
+        return None
+    programs = [os.stat(command[0]) for command in flags]
+    return cache.key_of(whole, flags, folder, [(p.st_size, p.st_mtime_ns) for p in programs])
+
+
+def _build_cached(producer: Producer, settings: Settings, source: str) -> tuple[bytes, str]:
+    folder = cache.default_folder()
+    key = folder and _key(producer, settings, source)
+    if not folder or not key:
+        return _build(producer, settings, source)
+    if found := cache.fetch(folder, key):
+        return found
+    built = _build(producer, settings, source)
+    if key == _key(producer, settings, source):  # not edited in the meantime
+        cache.store(folder, key, *built)
+    return built
+
+
+def compile_file(
+    path: str | os.PathLike[str],
+    settings: Settings = _DEFAULTS,
+    producer: Producer | str | None = None,
+) -> Compiled:
+    """Raises ToolMissing, ToolFailed with the compiler's log, or OSError."""
+    if not isinstance(producer, Producer):
+        producer = find_producer(producer)
+    source = os.path.abspath(path)
+    try:
+        return Compiled(*_build_cached(producer, settings, source), producer, settings)
+    except ToolFailed as error:
+        if not re.search(r"InvalidBitWidth|integer width|arbitrary.precision", error.log, re.I):
+            raise
+    settings = settings._replace(options=(*settings.options, *_NO_CLOSED_FORMS))
+    return Compiled(*_build_cached(producer, settings, source), producer, settings)
+
+
+def _as_bytes(text: str | bytes) -> bytes:
+    return text.encode(errors="surrogateescape") if isinstance(text, str) else text
+
+
+def compile_source(
+    source: str | bytes,
+    settings: Settings = _DEFAULTS,
+    producer: Producer | str | None = None,
+    name: str = "program.cl",
+    headers: Mapping[str, str | bytes] | None = None,
+) -> Compiled:
+    """As `compile_file`. An `#include` finds `headers` first; in quotes, the current folder too.
+
+    The texts are kept in the cache, where a report can find their lines.
+    """
+    files = {file: _as_bytes(text) for file, text in {**(headers or {}), name: source}.items()}
+    for file in files:
+        if os.path.isabs(file) or ".." in Path(file).parts or not Path(file).name or "\0" in file:
+            raise ToolFailed(f"the name {file!r} is not a relative path without '..'")
+
+    def compile_in(folder: Path) -> Compiled:
+        options = (*["-I", str(folder)] * bool(headers), *settings.options, "-iquote", ".")
+        return compile_file(folder / name, settings._replace(options=options), producer)
+
+    if root := cache.default_folder():
+        folder = root / "sources" / cache.key_of(files)[:32]
+        if all(cache.write(folder / file, data) for file, data in files.items()):
+            return compile_in(folder)
+    with tempfile.TemporaryDirectory(prefix="spirvm-") as temporary:
+        if not all(cache.write(Path(temporary, file), data) for file, data in files.items()):
+            raise ToolFailed(f"cannot write the source to {temporary}")
+        return compile_in(Path(temporary))
