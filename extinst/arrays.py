@@ -1,6 +1,7 @@
 """Array types, and the few helpers that every family of instructions needs."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,9 @@ UNSIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (1,
 SIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 FLOAT: dict[int, np.dtype[Any]] = {size: np.dtype(f"f{size}") for size in (2, 4, 8)}
 
+_DOUBLE = FLOAT[8]
+_WORTH_SPREADING = 2048  # lanes
+
 
 def as_unsigned(x: Array) -> Array:
     return x.view(UNSIGNED[x.itemsize])
@@ -23,12 +27,27 @@ def as_signed(x: Array) -> Array:
 
 
 def as_double(x: Array) -> Array:
-    return x.astype(np.float64, copy=False)
+    # Contiguous, as NumPy may take a function from another library for other strides.
+    return x.astype(_DOUBLE, order="C", copy=False)
 
 
 def pick(x: Array, lanes: Array) -> Array:
     """The given lanes of an operand; a uniform one stays uniform."""
     return x if len(x) == 1 else x[lanes]
+
+
+def spread(x: Array, like: Array) -> Array:
+    """A uniform operand repeated for many lanes: NumPy's maximum is slow to broadcast one."""
+    if len(x) != 1 or len(like) < _WORTH_SPREADING:
+        return x
+    lanes = np.empty_like(like)
+    lanes[...] = x
+    return lanes
+
+
+def has_nan(x: Array) -> bool:
+    # argmax stops at a NaN, needs no temporary, and is quicker to call than a reduction.
+    return len(x) > 0 and math.isnan(x.item(x.argmax()))
 
 
 def through_double(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -37,7 +56,13 @@ def through_double(function: Callable[..., Array]) -> Callable[..., Array]:
     def compute(*operands: Array) -> Array:
         return function(*map(as_double, operands)).astype(operands[0].dtype, copy=False)
 
-    return compute
+    def compute_in_place(x: Array) -> Array:
+        if x.itemsize == 8:
+            return function(np.ascontiguousarray(x))
+        wide = x.astype(_DOUBLE)
+        return function(wide, wide).astype(x.dtype)
+
+    return compute_in_place if isinstance(function, np.ufunc) and function.nin == 1 else compute
 
 
 def in_float(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
@@ -46,12 +71,12 @@ def in_float(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     def compute(x: Array) -> Array:
         if x.itemsize == 2:
             return function(x.astype(np.float64)).astype(np.float16)
-        return function(x)
+        return function(np.ascontiguousarray(x))
 
     return compute
 
 
-def polynomial(x: Array, coefficients: tuple[float, ...]) -> Array:
+def polynomial(x: Array, coefficients: Sequence[float] | Sequence[Array]) -> Array:
     """Horner's rule in the precision of x, highest power first, with a single temporary."""
     total: Array = x * coefficients[0]
     total += coefficients[1]

@@ -1,5 +1,7 @@
 """Math instructions that allow no error: rounding, remainders, exponents, extremes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from extinst import signature
@@ -9,7 +11,8 @@ from extinst.arrays import (
     as_double,
     as_signed,
     as_unsigned,
-    pick,
+    has_nan,
+    spread,
     through_double,
 )
 from extinst.signature import FLOAT_BINARY, FLOAT_UNARY
@@ -38,28 +41,37 @@ def round_half_away(x: Array) -> Array:
     return result
 
 
-def _settle_ties(extreme: Array, ordered: Array, x: Array, y: Array) -> Array:
-    """Where neither operand is less, take x unless it is NaN.
+def _extreme(choose: np.ufunc, other: np.ufunc, beats: np.ufunc) -> Callable[..., Array]:
+    """y where it beats x or only x is NaN, else x.
 
     NumPy's own choice between two zeros, and its fmax of a signalling NaN, vary by lane.
     """
-    if np.count_nonzero(ordered) != len(ordered):
-        lanes = (~ordered).nonzero()[0]
-        x, y = pick(x, lanes), pick(y, lanes)
-        extreme[lanes] = np.where(np.isnan(x), y, x)
-    return extreme
+
+    def compute(x: Array, y: Array) -> Array:
+        if len(y) == 1 and (limit := y.item()) == limit and not has_nan(x):
+            if limit == 0:
+                return _blend(x, y, beats(y, x))
+            plain: Array = choose(x, spread(y, x))
+            return plain
+        result: Array = choose(x, y)
+        if np.count_nonzero(beats(result, other(x, y))) == len(result):
+            return result
+        return _blend(x, y, beats(y, x) | (np.isnan(x) > np.isnan(y)))
+
+    return compute
 
 
-@std("fmax", FLOAT_BINARY)
-def fmax(x: Array, y: Array) -> Array:
-    larger = np.maximum(x, y)
-    return _settle_ties(larger, np.minimum(x, y) < larger, x, y)
+def _blend(x: Array, y: Array, takes_y: Array) -> Array:
+    """np.where without a branch in each lane."""
+    x_bits = as_unsigned(x)
+    bits: Array = x_bits ^ as_unsigned(y)
+    bits *= takes_y
+    bits ^= x_bits
+    return bits.view(x.dtype)
 
 
-@std("fmin", FLOAT_BINARY)
-def fmin(x: Array, y: Array) -> Array:
-    smaller = np.minimum(x, y)
-    return _settle_ties(smaller, smaller < np.maximum(x, y), x, y)
+fmax = std("fmax", FLOAT_BINARY)(_extreme(np.maximum, np.minimum, np.greater))
+fmin = std("fmin", FLOAT_BINARY)(_extreme(np.minimum, np.maximum, np.less))
 
 
 @std("maxmag", FLOAT_BINARY)
@@ -81,7 +93,8 @@ def fdim(x: Array, y: Array) -> Array:
 
 @std("nextafter", FLOAT_BINARY)
 def nextafter(x: Array, y: Array) -> Array:
-    return np.where(x == y, y, np.nextafter(x, y))  # NumPy's half loop keeps the zero of x
+    # NumPy's half loop keeps the zero of x.
+    return np.where(x == y, y, np.nextafter(x, y))
 
 
 @std("nan", signature.FLOAT_OF_CODE)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from extinst.arrays import Array, as_double, as_signed, in_float, through_double
+from extinst.arrays import Array, as_double, as_signed, has_nan, in_float, through_double
 from extinst.errorfree import two_product
 from extinst.signature import FLOAT_AND_INT, FLOAT_BINARY, FLOAT_UNARY
 from extinst.table import Ulp, std
 
 _EXP_LOG_ULP = Ulp(2, 3, 3)
 _POWER_ULP = Ulp(4, 16, 16)
+_ONE = np.array(1, np.float32)  # quicker as an operand than a Python number
 
 std("sqrt", FLOAT_UNARY, Ulp(1.5, 3, 0))(np.sqrt)
 std("hypot", FLOAT_BINARY, Ulp(2, 4, 4))(through_double(np.hypot))
@@ -35,10 +36,11 @@ def exp10(x: Array) -> Array:
 
 
 @std("rsqrt", FLOAT_UNARY, Ulp(1, 2, 2))
-@in_float
 def rsqrt(x: Array) -> Array:
+    if x.itemsize == 2:
+        return rsqrt(as_double(x)).astype(x.dtype)
     root: Array = np.sqrt(x)
-    np.divide(1, root, out=root)
+    np.divide(_ONE, root, root)
     return root
 
 
@@ -60,16 +62,18 @@ def power(x: Array, y: Array) -> Array:
     if x.itemsize != 4:
         result = np.float_power(x, y).astype(x.dtype, copy=False)
     elif len(y) > 1:
-        result = np.power(x, np.ascontiguousarray(y))
+        result = np.power(np.ascontiguousarray(x), np.ascontiguousarray(y))
     else:
-        result = np.power(x, y.repeat(max(len(x), 2)))[: len(x)]
-    if np.isnan(result).any():  # C libraries make an exception of signalling NaNs
+        result = np.power(np.ascontiguousarray(x), y.repeat(max(len(x), 2)))[: len(x)]
+    if has_nan(result):  # C libraries make an exception of signalling NaNs
         result[(x == 1) | (y == 0)] = 1
     return result
 
 
 @std("powr", FLOAT_BINARY, _POWER_ULP)
 def powr(x: Array, y: Array) -> Array:
+    if x.min(initial=1) > 0 and not has_nan(x * y * 0):  # all are finite
+        return power(x, y)
     invalid = (
         ~(x >= 0) | np.isnan(y) | ((y == 0) & ((x == 0) | np.isinf(x))) | ((x == 1) & np.isinf(y))
     )

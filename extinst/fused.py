@@ -4,13 +4,10 @@ import numpy as np
 
 from extinst.arrays import Array, as_double, pick
 from extinst.errorfree import sum_to_odd, two_product, two_sum
+from extinst.hardware_fma import hardware_fma
 from extinst.signature import FLOAT_TERNARY
 from extinst.table import UNBOUNDED, std
 
-_F32, _F64 = np.dtype(np.float32), np.dtype(np.float64)
-_I32 = np.dtype(np.int32)
-_SHIFT = np.array(3, _I32)
-_TIE = -(2**31)  # the 29 bits that narrowing drops, 100...0, at the top of a word
 _SMALLEST_SAFE_PRODUCT = 2.0**-900  # the error term of anything larger cannot underflow
 _ADDEND_DOMINATES = 60  # binades above the product from which it cannot move the addend
 _ADDEND_IS_STICKY = -200  # binades below the product from which only the addend's sign counts
@@ -27,44 +24,21 @@ def mad(a: Array, b: Array, c: Array) -> Array:
 
 @std("fma", FLOAT_TERNARY)
 def fma(a: Array, b: Array, c: Array) -> Array:
-    size = a.itemsize
-    if size == 4:
-        try:
-            return _fma_float(a, b, c)
-        except FloatingPointError:
-            return _fma_float_by_odd(a, b, c)
-    if size == 8:
+    if a.itemsize > 2 and (result := hardware_fma(a, b, c)) is not None:
+        return result
+    return emulated_fma(a, b, c)
+
+
+def emulated_fma(a: Array, b: Array, c: Array) -> Array:
+    """fma from ordinary operations on doubles."""
+    if a.itemsize == 8:
         return _fma_double(a, b, c)
+    product: Array = as_double(a) * b  # exact
+    if a.itemsize == 4:
+        return sum_to_odd(product, as_double(c)).astype(np.float32)
     # A sum of halves that a double cannot hold is too lopsided to be near a tie.
-    return (as_double(a) * b + c).astype(np.float16)
-
-
-@np.errstate(under="raise")
-def _fma_float(a: Array, b: Array, c: Array) -> Array:
-    """Add the exact product in double, then narrow.
-
-    Rounding twice goes wrong only where the double lies halfway between two floats. Among
-    normal floats that is one bit pattern. Among subnormal ones narrowing raises the
-    processor's underflow flag, which costs no pass over the lanes.
-    """
-    total = np.multiply(a, b, dtype=_F64)
-    if len(total) < len(c):
-        total = total + c
-    else:
-        total += c
-    result: Array = total.astype(_F32)
-    # High words are scanned too, as that beats a stride. A false alarm there is harmless.
-    words = total.view(_I32)
-    words <<= _SHIFT
-    if np.minimum.reduce(words, initial=0) == _TIE:
-        lanes = (words == _TIE).nonzero()[0] >> 1
-        with np.errstate(under="ignore"):
-            result[lanes] = _fma_float_by_odd(pick(a, lanes), pick(b, lanes), pick(c, lanes))
-    return result
-
-
-def _fma_float_by_odd(a: Array, b: Array, c: Array) -> Array:
-    return sum_to_odd(np.multiply(a, b, dtype=_F64), as_double(c)).astype(_F32)
+    total: Array = product + c
+    return total.astype(np.float16)
 
 
 def _head_and_tail(a: Array, b: Array, c: Array) -> tuple[Array, Array, Array]:

@@ -1,10 +1,11 @@
 """The integer instructions. Values are unsigned arrays; the s_ forms read them as signed."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from extinst.arrays import SIGNED, UNSIGNED, Array, as_signed, as_unsigned
+from extinst.arrays import SIGNED, UNSIGNED, Array, as_signed, as_unsigned, spread
 from extinst.common import limits_disordered
 from extinst.signature import (
     INT32_BINARY,
@@ -31,14 +32,15 @@ def _sign_mask(x: Array) -> Array:
 
 def _signed_limit(x: Array) -> Array:
     """The end of the signed range on the side of x."""
-    return _sign_mask(x) ^ (2 ** (_width(x) - 1) - 1)
+    return _sign_mask(x) ^ ((1 << _width(x) - 1) - 1)
 
 
 def _on_signed(function: Callable[..., Array]) -> Callable[..., Array]:
-    def compute(*operands: Array) -> Array:
-        unsigned = operands[0].dtype
-        signed = SIGNED[unsigned.itemsize]
-        return function(*[operand.view(signed) for operand in operands]).view(unsigned)
+    """Apply a function of two operands to their signed views."""
+
+    def compute(x: Array, y: Array) -> Array:
+        signed = SIGNED[x.itemsize]
+        return function(x.view(signed), y.view(signed)).view(x.dtype)
 
     return compute
 
@@ -55,8 +57,8 @@ def _either_sign(
     return declare
 
 
-_either_sign("max", INT_BINARY)(np.maximum)
-_either_sign("min", INT_BINARY)(np.minimum)
+u_max = _either_sign("max", INT_BINARY)(lambda x, y: np.maximum(x, spread(y, x)))
+u_min = _either_sign("min", INT_BINARY)(lambda x, y: np.minimum(x, spread(y, x)))
 _either_sign("abs_diff", INT_BINARY)(lambda x, y: np.maximum(x, y) - np.minimum(x, y))
 _either_sign("hadd", INT_BINARY)(lambda x, y: (x & y) + ((x ^ y) >> 1))
 _either_sign("rhadd", INT_BINARY)(lambda x, y: (x | y) - ((x ^ y) >> 1))
@@ -71,15 +73,17 @@ def s_abs(x: Array) -> Array:
 
 @std("u_clamp", INT_TERNARY, undefined=limits_disordered)
 def u_clamp(x: Array, low: Array, high: Array) -> Array:
-    clamped: Array = np.minimum(np.maximum(x, low), high)
-    return clamped
+    return u_min(u_max(x, low), high)
 
 
 def _signed_limits_disordered(*operands: Array) -> Array:
     return limits_disordered(*map(as_signed, operands))
 
 
-std("s_clamp", INT_TERNARY, undefined=_signed_limits_disordered)(_on_signed(u_clamp))
+@std("s_clamp", INT_TERNARY, undefined=_signed_limits_disordered)
+def s_clamp(x: Array, low: Array, high: Array) -> Array:
+    signed = SIGNED[x.itemsize]
+    return u_clamp(x.view(signed), low.view(signed), high.view(signed)).view(x.dtype)
 
 
 @std("u_add_sat", INT_BINARY)
@@ -114,11 +118,13 @@ def popcount(x: Array) -> Array:
 
 @std("clz", INT_UNARY)
 def clz(x: Array) -> Array:
+    if x.itemsize < 8:
+        # A double holds x + 1/2 exactly, and its exponent is one less than the bit length.
+        exponent = as_unsigned(x + np.float64(0.5)) >> 52
+        return (_width(x) + 1022 - exponent).astype(x.dtype)
     smeared = x | (x >> 1)
-    shift = 2
-    while shift < _width(x):
+    for shift in (2, 4, 8, 16, 32):
         smeared |= smeared >> shift
-        shift *= 2
     return popcount(~smeared)
 
 
@@ -130,10 +136,19 @@ def ctz(x: Array) -> Array:
 @std("rotate", INT_BINARY)
 def rotate(x: Array, count: Array) -> Array:
     width = 8 * x.itemsize
-    left = int(count[0]) % width if len(count) == 1 else count & (width - 1)
+    if len(count) == 1:
+        left, right = _rotation(count.item() % width, x.itemsize)
+    else:
+        left = count & (width - 1)
+        right = width - left
     rotated: Array = x << left
-    rotated |= x >> (width - left)  # NumPy defines a shift by the whole width as 0
+    rotated |= x >> right  # NumPy defines a shift by the whole width as 0
     return rotated
+
+
+@cache
+def _rotation(left: int, size: int) -> tuple[Array, Array]:
+    return np.array(left, UNSIGNED[size]), np.array(8 * size - left, UNSIGNED[size])
 
 
 @std("u_upsample", UPSAMPLE)
@@ -143,30 +158,30 @@ def upsample(high: Array, low: Array) -> Array:
     return joined
 
 
+def _high_half(a: Array, b: Array, wide: np.dtype[np.generic]) -> Array:
+    product: Array = np.multiply(a, b, dtype=wide)
+    product >>= _width(a)
+    return product.astype(UNSIGNED[a.itemsize])
+
+
 @std("u_mul_hi", INT_BINARY)
 def u_mul_hi(a: Array, b: Array) -> Array:
     size = a.itemsize
-    high: Array
     if size < 8:
-        high = np.multiply(a, b, dtype=UNSIGNED[2 * size])
-        high >>= 8 * size
-        return high.astype(a.dtype)
+        return _high_half(a, b, UNSIGNED[2 * size])
     a_low, a_high, b_low, b_high = a & _LOW_WORD, a >> 32, b & _LOW_WORD, b >> 32
     first = a_high * b_low + ((a_low * b_low) >> 32)
     second = a_low * b_high + (first & _LOW_WORD)
-    high = a_high * b_high + (first >> 32) + (second >> 32)
+    high: Array = a_high * b_high + (first >> 32) + (second >> 32)
     return high
 
 
 @std("s_mul_hi", INT_BINARY)
 def s_mul_hi(a: Array, b: Array) -> Array:
     size = a.itemsize
-    high: Array
     if size < 8:
-        high = np.multiply(as_signed(a), as_signed(b), dtype=SIGNED[2 * size])
-        high >>= 8 * size
-        return high.astype(a.dtype)
-    high = u_mul_hi(a, b) - (_sign_mask(a) & b) - (_sign_mask(b) & a)
+        return _high_half(as_signed(a), as_signed(b), SIGNED[2 * size])
+    high: Array = u_mul_hi(a, b) - (_sign_mask(a) & b) - (_sign_mask(b) & a)
     return high
 
 

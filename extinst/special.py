@@ -16,14 +16,25 @@ _GAMMA_OUT_OF_RANGE = 200.0  # gamma overflows above this, and underflows below 
 _ROOT_TWO_PI = math.sqrt(math.tau)
 
 
+def _float_constants(*values: float) -> list[Array]:
+    """NumPy takes arrays of no dimensions in half the time that it takes Python numbers."""
+    return [np.array(value, np.float32) for value in values]
+
+
+_ERF_NUMERATOR = _float_constants(*coefficients.ERF_FLOAT_NUMERATOR)
+_ERF_DENOMINATOR = _float_constants(*coefficients.ERF_FLOAT_DENOMINATOR)
+_ERF_DOMAIN = _float_constants(-coefficients.ERF_FLOAT_END, coefficients.ERF_FLOAT_END)
+_ERF_RANGE = _float_constants(-1, 1)
+
+
 def _erf_float(x: Array) -> Array:
     """One rational function for the whole line, in float throughout."""
-    x = x.clip(-coefficients.ERF_FLOAT_END, coefficients.ERF_FLOAT_END)
+    x = x.clip(*_ERF_DOMAIN)
     square = x * x
-    result = polynomial(square, coefficients.ERF_FLOAT_NUMERATOR)
-    result /= polynomial(square, coefficients.ERF_FLOAT_DENOMINATOR)
+    result = polynomial(square, _ERF_NUMERATOR)
+    result /= polynomial(square, _ERF_DENOMINATOR)
     result *= x
-    return result.clip(-1, 1, out=result)
+    return result.clip(*_ERF_RANGE, out=result)
 
 
 def _erf_near_zero(x: Array) -> Array:
