@@ -159,7 +159,7 @@ def main() -> int:
     print("| Instruction | half | bound | float | bound | double | bound |\n|---|" + "--:|" * 6)
     failed = False
     for name in options.names or sorted(REFERENCES):
-        cells = []
+        cells: list[str] = []
         for bits, count in ((16, EVERY_HALF), (32, options.floats), (64, options.doubles)):
             worst, bound = measure(name, bits, count, options.seed), STD[name].ulp.of(bits)
             cells += f"{worst.ulps:.3g}", "none" if math.isinf(bound) else f"{bound:g}"
