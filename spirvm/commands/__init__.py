@@ -1,0 +1,60 @@
+"""The command line. Each command is a module here that exports `command`."""
+
+import gc
+from importlib import import_module
+from typing import Any
+
+import click
+
+from spirvm import __version__
+from spirvm.commands.status import report_failure
+
+# The summaries are here so that `spirvm --help` imports no command.
+COMMANDS = {
+    "run": "Run a kernel.",
+    "info": "Show a module's kernels and requirements.",
+    "cc": "Compile OpenCL C to SPIR-V with an installed clang.",
+    "exec": "Run an OpenCL program with spirvm as its only platform.",
+    "icd": "Register spirvm beside the other OpenCL platforms, or remove it.",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return import_module(f"spirvm.commands.{cmd_name}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError, BrokenPipeError):
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            ctx.exit(report_failure(ctx, error))
+
+
+@click.group("spirvm", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="spirvm %(version)s")
+def cli() -> None:
+    """An OpenCL 3.1 device that runs SPIR-V on NumPy and reports undefined behaviour.
+
+    Exit status: 0 fine, 1 results differ, 2 usage, 3 undefined behaviour, 4 invalid module,
+    5 unsupported, 6 limit reached, 70 a bug in spirvm, 130 interrupted.
+    """
+
+
+def main() -> None:
+    # Imports make many objects and little garbage, and so does a launch.
+    gc.set_threshold(200_000)
+    try:
+        cli(prog_name="spirvm")
+    finally:
+        gc.freeze()  # spares the interpreter a last collection on its way out

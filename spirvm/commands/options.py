@@ -1,0 +1,159 @@
+"""The options that describe a launch, for every command that makes one."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import click
+
+from spirvm.commands.modules import module_bytes, naming
+from spirvm.diagnostics.text import quoted
+from spirvm.engine.request import SUB_GROUP_SIZES
+from spirvm.host.arguments import ArgumentReader
+from spirvm.host.errors import about
+from spirvm.host.launch import Launch
+from spirvm.host.numbers import parse_numbers
+from spirvm.host.program import Program, argument_warnings, make_options
+from spirvm.host.signatures import find_kernel, spell
+
+ARGUMENT_HELP = """\b
+Each ARG is one of these, with NAME= before it to give it out of order:
+  2.5   1,2,3,4   value:FILE      a scalar, a vector, a struct
+  x.npy   x.csv   f32:x.csv       a buffer from a file,
+  raw:f32:x.bin   i32:1,2,3       from raw bytes, or from numbers
+  zeros:f32:1024  arange:i32:8    a made-up buffer
+  random:f32:64x64[:SEED]
+  ro:ARG          null            a read-only buffer, a null pointer
+  local:BYTES                     local memory
+Element types: i8 u8 i16 u16 i32 u32 i64 u64 f16 f32 f64.
+"""
+
+
+class Sizes(click.ParamType):
+    name = "X[,Y[,Z]]"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[int, ...]:
+        if not re.fullmatch(r"[0-9]{1,20}([,x][0-9]{1,20}){0,2}", value):
+            self.fail(f"{quoted(value)} is not 1 to 3 sizes, such as 64,64", param, ctx)
+        return tuple(map(int, re.split("[,x]", value)))
+
+
+class Assignment(click.ParamType):
+    name = "KEY=VALUE"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, str]:
+        key, _, assigned = value.partition("=")
+        if not key or not assigned:
+            self.fail(f"{quoted(value)} is not of the form {param.metavar}", param, ctx)
+        return key, assigned
+
+
+class LaunchCommand(click.Command):
+    """A negative number is an argument. Any other unknown option is still an error."""
+
+    ignore_unknown_options = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = [p for p in self.get_params(ctx) if isinstance(p, click.Option)]
+        takes_value = {name: not o.is_flag for o in options for name in o.opts + o.secondary_opts}
+        words = iter(args)
+        for word in words:
+            name = word.partition("=")[0]
+            if word == "--":
+                break
+            if takes_value.get(word):
+                next(words, None)
+            elif name not in takes_value and re.match(r"-(?![\d.]|inf|nan)", word, re.IGNORECASE):
+                from difflib import get_close_matches
+
+                close = get_close_matches(name, takes_value)
+                raise click.NoSuchOption(name, possibilities=close, ctx=ctx)
+        return super().parse_args(ctx, args)
+
+
+_LAUNCH_OPTIONS = (
+    click.option("--kernel", metavar="NAME", help="The kernel, if the module has several."),
+    click.option("--global", "global_size", type=Sizes(), help="Work-items in each dimension."),
+    click.option("--local", "local_size", type=Sizes(), help="The work-group size."),
+    click.option("--offset", "global_offset", type=Sizes(), help="The global offset."),
+    click.option(
+        "--spec",
+        type=Assignment(),
+        multiple=True,
+        metavar="ID=VALUE",
+        help="Set a specialisation constant, by id or name.",
+    ),
+    click.option(
+        "--checks",
+        default="all",
+        show_default=True,
+        metavar="all|none|KIND,...",
+        help="The kinds of undefined behaviour to look for.",
+    ),
+    click.option(
+        "--allow",
+        multiple=True,
+        metavar="KIND[:VARIABLE]",
+        help="Report a deliberate finding as a warning.",
+    ),
+    click.option("--fail-fast", is_flag=True, help="Stop at the first finding."),
+    click.option(
+        "--sub-group-size",
+        type=int,
+        default=32,
+        show_default=True,
+        help=f"A power of two up to {SUB_GROUP_SIZES[-1]}.",
+    ),
+    click.option("--seed", type=int, default=0, help="Choose another legal order of execution."),
+    click.option("--timeout", type=float, metavar="SECONDS", help="Stop a launch after this long."),
+)
+
+
+def launch_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The command gathers these in `**flags`, and makes `LaunchFlags(**flags)`."""
+    for option in reversed(_LAUNCH_OPTIONS):
+        function = option(function)
+    return function
+
+
+class LaunchFlags(NamedTuple):
+    kernel: str | None
+    global_size: tuple[int, ...] | None
+    local_size: tuple[int, ...] | None
+    global_offset: tuple[int, ...] | None
+    spec: Sequence[tuple[str, str]]
+    checks: str
+    allow: Sequence[str]
+    fail_fast: bool
+    sub_group_size: int
+    seed: int
+    timeout: float | None
+
+
+def _spec_constant(key: str, text: str) -> tuple[int | str, Any]:
+    with about(f"--spec {quoted(key)}"):
+        numbers = parse_numbers(text)
+    name = int(key) if re.fullmatch("[0-9]{1,10}", key) else key
+    return name, numbers[0] if len(numbers) == 1 else tuple(numbers)
+
+
+def describe_launch(
+    path: str, texts: Sequence[str], flags: LaunchFlags, reader: ArgumentReader
+) -> tuple[Launch, Program]:
+    """The launch that a command line asks for, and its program, built but not yet used."""
+    allow = ",".join(flags.allow)
+    options = make_options(
+        flags.checks, allow, flags.fail_fast, flags.sub_group_size, flags.seed, flags.timeout
+    )
+    spec_constants = tuple(_spec_constant(key, text) for key, text in flags.spec)
+    with naming(path):
+        module = module_bytes(path)
+        program = Program(module, spec_constants=dict(spec_constants))
+    reader.inputs.append(path)
+    kernel = find_kernel(program.kernels, flags.kernel)
+    arguments = reader.arguments(kernel, texts)
+    reader.notes += argument_warnings(kernel, arguments)
+    if flags.global_size is None:
+        raise click.UsageError(f"give the number of work-items with --global, for {spell(kernel)}")
+    sizes = (flags.global_size, flags.local_size, flags.global_offset)
+    return Launch(module, kernel.name, arguments, *sizes, options, spec_constants), program

@@ -1,0 +1,192 @@
+"""`spirvm run`"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+import numpy as np
+
+from spirvm.commands import output, report
+from spirvm.commands.options import (
+    ARGUMENT_HELP,
+    Assignment,
+    LaunchCommand,
+    LaunchFlags,
+    describe_launch,
+    launch_options,
+)
+from spirvm.commands.status import Status
+from spirvm.diagnostics import Finding
+from spirvm.diagnostics.render import as_data, render_all
+from spirvm.diagnostics.text import printable
+from spirvm.host import files
+from spirvm.host.arguments import ArgumentReader
+from spirvm.host.compare import Tolerance, check_comparable
+from spirvm.host.errors import BadInput, about
+from spirvm.host.launch import Launch, Performed, perform
+from spirvm.host.program import PRINTF_OVERFLOWED
+from spirvm.host.signatures import Array, find_parameter, label
+from spirvm.ir.interface import Kernel, Parameter
+
+Assignments = Sequence[tuple[str, str]]
+
+
+def _buffer(kernel: Kernel, launch: Launch, key: str) -> tuple[Parameter, Array]:
+    parameter = find_parameter(kernel, key)
+    if not isinstance(array := launch.arguments[parameter.index_], np.ndarray):
+        raise BadInput(f"{label(parameter)} is not a buffer")
+    return parameter, array
+
+
+def _expected(
+    kernel: Kernel, launch: Launch, expect: Assignments, reader: ArgumentReader
+) -> list[tuple[Parameter, Array]]:
+    expected = []
+    for key, text in expect:
+        with about(f"--expect {printable(key)}"):
+            parameter, array = _buffer(kernel, launch, key)
+            dtype = array.dtype if array.dtype.kind in "iuf" else None
+            wanted = reader.buffer(text, dtype, parameter.index_)
+            check_comparable(array, wanted)
+        expected.append((parameter, wanted))
+    return expected
+
+
+def _destinations(
+    kernel: Kernel, launch: Launch, save: Assignments, inputs: list[str]
+) -> dict[str, int]:
+    destinations: dict[str, int] = {}
+    for key, path in save:
+        with about(f"--save {printable(key)}={printable(path)}"):
+            parameter, array = _buffer(kernel, launch, key)
+            files.check_destination(path, inputs)
+            files.check_format(path, array)
+            if destinations.setdefault(path, parameter.index_) != parameter.index_:
+                raise BadInput("another buffer is saved there too")
+    return destinations
+
+
+def _shake(launch: Launch, performed: Performed, findings: list[Finding]) -> report.Data:
+    """Adds to `findings` those that only another schedule brings out."""
+    from spirvm.host.shake import shake
+
+    with output.progress() as poll:
+        reruns = list(shake(launch._replace(options=launch.options._replace(poll=poll)), performed))
+    for rerun in reruns:
+        flags = f" (with --seed {rerun.seed} --sub-group-size {rerun.sub_group_size})"
+        findings += [found._replace(message=found.message + flags) for found in rerun.findings]
+    return report.reruns(performed, reruns)
+
+
+def _show(data: report.Data, performed: Performed, findings: list[Finding]) -> None:
+    lines = [
+        report.buffer_text(buffer, performed.arguments[buffer["argument"]])
+        for buffer in data["buffers"]
+        if buffer["changed"]
+    ]
+    lines += map(report.expectation_text, data["expectations"])
+    if data["shake"]:
+        lines.append(report.reruns_text(data["shake"]))
+    printed = performed.outcome.printed
+    output.emit_printed(printed + b"\n" if lines and printed[-1:] not in b"\n" else printed)
+    if lines:
+        output.say("\n".join(lines))
+    elif not printed and not findings:
+        output.remark("spirvm: the kernel changed no buffer and printed nothing")
+    if performed.outcome.allowed:
+        output.remark(render_all(performed.outcome.allowed, "allowed"))
+    if findings:
+        output.remark(render_all(findings))
+
+
+@click.command("run", cls=LaunchCommand, epilog=ARGUMENT_HELP)
+@click.argument("module")
+@click.argument("arguments", nargs=-1, metavar="[ARG]...")
+@launch_options
+@click.option(
+    "--save",
+    type=Assignment(),
+    multiple=True,
+    metavar="KEY=FILE",
+    help="Save a buffer, given its index from 0 or its name, as .npy, .csv or raw bytes.",
+)
+@click.option(
+    "--expect",
+    type=Assignment(),
+    multiple=True,
+    metavar="KEY=ARG",
+    help="Compare a buffer with what it should hold.",
+)
+@click.option(
+    "--rtol",
+    type=click.FloatRange(min=0),
+    help="Relative tolerance for floats.  [default: 2e-3 for f16, 1e-5 for f32, 1e-12 for f64]",
+)
+@click.option("--atol", type=click.FloatRange(min=0), default=0, help="Absolute tolerance.")
+@click.option(
+    "--shake",
+    is_flag=True,
+    help="Rerun with other seeds and sub-group sizes, and say whether the result depends on them.",
+)
+@output.json_option
+def command(
+    module: str,
+    arguments: Sequence[str],
+    save: Assignments,
+    expect: Assignments,
+    rtol: float | None,
+    atol: float,
+    shake: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Run a kernel of MODULE (.spv or .spvasm), and show the buffers that it changed."""
+    reader = ArgumentReader()
+    launch, program = describe_launch(module, arguments, LaunchFlags(**flags), reader)
+    kernel = program.kernels[launch.kernel]
+    expected = _expected(kernel, launch, expect, reader)
+    destinations = _destinations(kernel, launch, save, reader.inputs)
+    for note in reader.notes:
+        output.remark(f"spirvm: warning: {note}")
+
+    with output.progress() as poll:
+        performed = perform(launch._replace(options=launch.options._replace(poll=poll)), program)
+    outcome, after = performed.outcome, performed.arguments
+    if outcome.printf_overflowed:
+        reader.notes.append(PRINTF_OVERFLOWED)
+        output.remark(f"spirvm: warning: {PRINTF_OVERFLOWED}")
+    findings = list(outcome.findings)
+    stopped = bool(findings) and launch.options.fail_fast
+    if stopped and (destinations or expected):
+        output.remark("spirvm: warning: the launch was cut short, so nothing is saved or compared")
+        destinations, expected = {}, []
+    shaken = _shake(launch, performed, findings) if shake and not stopped else None
+
+    tolerance = Tolerance(rtol, atol)
+    verdicts = [report.expectation(p, after[p.index_], wanted, tolerance) for p, wanted in expected]
+    differs = not all(v["matches"] for v in verdicts) or bool(shaken and shaken["depends_on"])
+    status = Status.RESULTS_DIFFER if differs else Status.FINE
+    if findings:
+        status = Status.UNDEFINED_BEHAVIOR
+    data = {
+        "status": status.word,
+        "exit_status": int(status),
+        "kernel": kernel.name,
+        **performed.ndrange._asdict(),
+        "printed": outcome.printed.decode(errors="replace"),
+        "findings": [as_data(finding) for finding in findings],
+        "allowed": [as_data(finding) for finding in outcome.allowed],
+        "buffers": list(report.buffers(launch, performed)),
+        "expectations": verdicts,
+        "shake": shaken,
+        "warnings": reader.notes,
+    }
+    try:
+        for path, index in destinations.items():
+            files.write_array(path, after[index])
+    finally:  # a full disk does not cost the findings too
+        if not as_json:
+            _show(data, performed, findings)
+    if as_json:
+        output.emit_json(data)
+    raise click.exceptions.Exit(status)

@@ -1,0 +1,86 @@
+"""Exit statuses, and the one place where an exception becomes one."""
+
+import errno
+import sys
+from enum import IntEnum
+
+import click
+
+from spirvm.commands import output
+from spirvm.diagnostics import (
+    Cancelled,
+    Error,
+    InvalidModule,
+    LimitReached,
+    UndefinedBehavior,
+    Unsupported,
+)
+
+
+class Status(IntEnum):
+    FINE = 0
+    RESULTS_DIFFER = 1
+    USAGE = 2
+    UNDEFINED_BEHAVIOR = 3
+    INVALID_MODULE = 4
+    UNSUPPORTED = 5
+    LIMIT_REACHED = 6
+    INTERNAL_ERROR = 70
+    INTERRUPTED = 130
+
+    @property
+    def word(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+
+_OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM)
+_OPENCL_LIMITS = (
+    "CL_INVALID_BUFFER_SIZE",
+    "CL_MEM_OBJECT_ALLOCATION_FAILURE",
+    "CL_OUT_OF_HOST_MEMORY",
+    "CL_OUT_OF_RESOURCES",
+)
+
+
+def classify(error: BaseException) -> tuple[Status, str]:
+    """The status, and the message for the user."""
+    # An error can be a front end's only if they were imported.
+    frontends = sys.modules.get("frontends.programs")
+    match error:
+        case KeyboardInterrupt() | Cancelled() | click.Abort():
+            return Status.INTERRUPTED, "interrupted"
+        case click.ClickException():
+            return Status.USAGE, error.format_message()
+        case UndefinedBehavior():
+            return Status.UNDEFINED_BEHAVIOR, str(error)
+        case InvalidModule():
+            return Status.INVALID_MODULE, str(error)
+        case Unsupported():
+            return Status.UNSUPPORTED, str(error)
+        case LimitReached():
+            return Status.LIMIT_REACHED, str(error)
+        case MemoryError():
+            return Status.LIMIT_REACHED, f"out of memory. {error}".strip()
+        case Error():
+            limit = getattr(error, "name", None) in _OPENCL_LIMITS
+            return Status.LIMIT_REACHED if limit else Status.USAGE, str(error)
+        case OSError():
+            status = Status.LIMIT_REACHED if error.errno in _OUT_OF_ROOM else Status.USAGE
+            return status, f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        case _ if frontends and isinstance(error, frontends.ToolMissing):
+            return Status.UNSUPPORTED, str(error)
+        case _ if frontends and isinstance(error, frontends.ToolFailed):
+            return Status.INVALID_MODULE, str(error)
+    return Status.INTERNAL_ERROR, f"this is a bug in spirvm: {type(error).__name__}: {error}"
+
+
+def report_failure(ctx: click.Context, error: BaseException) -> Status:
+    status, message = classify(error)
+    if status is Status.INTERNAL_ERROR:
+        import traceback
+
+        output.remark("".join(traceback.format_exception(error)).rstrip())
+    output.remark(f"spirvm: error: {message}")
+    if ctx.meta.get(output.WANTS_JSON):
+        output.emit_json({"status": status.word, "exit_status": int(status), "error": message})
+    return status

@@ -1,0 +1,1 @@
+"""The short Python form, and launches and their arguments as plain data."""

@@ -1,0 +1,86 @@
+"""Turns Python values into what clSetKernelArg takes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from spirvm import cl
+from spirvm.host.errors import BadInput, about
+from spirvm.host.signatures import BUFFERS, Array, check_count, declared_dtype, label
+from spirvm.host.values import Local, check_buffer, describe, pack
+from spirvm.ir.interface import Kernel, Parameter, Passing
+
+
+def _checked(parameter: Parameter, value: Any) -> Any:
+    """An array stays an array, since its buffer depends on the other arguments."""
+    if parameter.passing is Passing.LOCAL:
+        if not isinstance(value, Local):
+            raise BadInput(f"needs a size of local memory, not {describe(value)}")
+        if not isinstance(value.size, int | np.integer) or value.size < 0:
+            raise BadInput(f"{describe(value.size)} is not a number of bytes")
+        return int(value.size)
+    if isinstance(value, Local):
+        raise BadInput("is not a pointer to local memory")
+    if parameter.passing is Passing.VALUE:
+        return pack(value, parameter.type, declared_dtype(parameter))
+    if parameter.passing not in BUFFERS:
+        raise BadInput(f"only spirvm.cl can make the {parameter.passing.value} that it needs")
+    if value is not None:
+        check_buffer(value)
+    # OpenCL has no empty buffers, and a null pointer reaches just as few bytes.
+    return value if value is not None and value.nbytes else None
+
+
+def _span(array: Array) -> tuple[int, int]:
+    start = array.__array_interface__["data"][0]
+    return start, start + array.nbytes
+
+
+def _access(array: Array) -> int:
+    return cl.CL_MEM_READ_WRITE if array.flags.writeable else cl.CL_MEM_READ_ONLY
+
+
+def _overlapping(arrays: dict[int, Array]) -> list[dict[int, Array]]:
+    groups: list[dict[int, Array]] = []
+    reach = 0
+    for index, array in sorted(arrays.items(), key=lambda item: _span(item[1])):
+        start, end = _span(array)
+        if start >= reach:
+            groups.append({})
+        groups[-1][index] = array
+        reach = max(reach, end)
+    return groups
+
+
+def _buffers(context: Any, group: dict[int, Array]) -> dict[int, Any]:
+    """Arrays that overlap become parts of one buffer, so that a race between them is seen."""
+    first = next(iter(group.values()))
+    whole = np.asarray(first).reshape(-1).view(np.uint8)
+    if len(group) == 1:
+        flags = _access(first) | cl.CL_MEM_USE_HOST_PTR
+        return dict.fromkeys(group, cl.clCreateBuffer(context, flags, whole.nbytes, whole))
+    import ctypes
+
+    start = _span(first)[0]
+    size = max(_span(array)[1] for array in group.values()) - start
+    whole = np.frombuffer((ctypes.c_uint8 * size).from_address(start), np.uint8)
+    parent = cl.clCreateBuffer(context, cl.CL_MEM_USE_HOST_PTR, size, whole)
+    return {
+        index: parent.region(_access(array), _span(array)[0] - start, array.nbytes)
+        for index, array in group.items()
+    }
+
+
+def bind(context: Any, kernel: Kernel, values: Sequence[Any]) -> list[Any]:
+    """The buffers share the arrays' memory, so the caller keeps `values` alive."""
+    check_count(kernel, len(values))
+    bound = []
+    for parameter, value in zip(kernel.parameters, values, strict=True):
+        with about(label(parameter)):
+            bound.append(_checked(parameter, value))
+    arrays = {i: value for i, value in enumerate(bound) if isinstance(value, np.ndarray)}
+    for group in _overlapping(arrays):
+        for index, buffer in _buffers(context, group).items():
+            bound[index] = buffer
+    return bound

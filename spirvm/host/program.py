@@ -1,0 +1,205 @@
+"""The short form: `load(...).run(...)`, on top of `spirvm.cl`."""
+
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spirvm import cl
+from spirvm.diagnostics import (
+    Finding,
+    InvalidModule,
+    LimitReached,
+    UndefinedBehavior,
+    Unsupported,
+)
+from spirvm.diagnostics.policy import parse_allowances, parse_checks
+from spirvm.diagnostics.text import printable, quoted
+from spirvm.engine.request import SUB_GROUP_SIZES, NDRange, Options, Outcome
+from spirvm.host.binding import bind
+from spirvm.host.errors import BadInput, about
+from spirvm.host.files import read_module
+from spirvm.host.signatures import BUFFERS, find_kernel
+from spirvm.host.values import describe, pack, width_warning
+from spirvm.ir.interface import Kernel
+
+Sizes = int | Sequence[int]
+SpecConstants = Mapping[Any, Any]  # an id or a name, to a number
+PRINTF_OVERFLOWED = "the printf buffer filled up, and later output was dropped"
+
+
+class Result(NamedTuple):
+    printed: str
+    findings: list[Finding]  # those that were allowed
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    """OpenCL has one code for every fault of a module. Its cause says more."""
+    try:
+        yield
+    except cl.CLError as error:
+        if isinstance(error.__cause__, InvalidModule | Unsupported | LimitReached):
+            raise error.__cause__ from None
+        raise
+
+
+def _sizes(name: str, sizes: Any, least: int, count: int | None = None) -> tuple[int, ...]:
+    try:
+        numbers = tuple(map(operator.index, sizes if np.ndim(sizes) else [sizes]))
+    except (TypeError, ValueError):
+        numbers = ()
+    if not 1 <= len(numbers) <= 3 or not all(least <= n < 1 << 64 for n in numbers):
+        reason = f"the {name} is 1 to 3 integers from {least} up, not {describe(sizes)}"
+        raise BadInput(reason, cl.CL_INVALID_VALUE)
+    if count not in (None, len(numbers)):
+        reason = f"the {name} and the global size differ in dimensions: {len(numbers)} and {count}"
+        raise BadInput(reason, cl.CL_INVALID_WORK_DIMENSION)
+    return numbers
+
+
+def make_options(
+    checks: str | Iterable[str] = "all",
+    allow: str | Iterable[str] = (),
+    fail_fast: bool = False,
+    sub_group_size: int = 32,
+    seed: int = 0,
+    timeout: float | None = None,
+) -> Options:
+    """Checks a user's options."""
+    try:
+        if sub_group_size not in SUB_GROUP_SIZES:
+            raise ValueError(f"the sub-group size is one of {SUB_GROUP_SIZES}")
+        if not isinstance(seed, int | np.integer) or not 0 <= seed < 1 << 64:
+            raise ValueError("the seed is an integer from 0 to 2**64 - 1")
+        if timeout is not None and not timeout > 0:
+            raise ValueError("the timeout is a positive number of seconds")
+        kinds, allowances = parse_checks(checks), parse_allowances(allow)
+    except (ValueError, TypeError) as error:
+        raise BadInput(str(error), cl.CL_INVALID_VALUE) from None
+    return Options(kinds, allowances, bool(fail_fast), int(sub_group_size), int(seed), timeout)
+
+
+class Program:
+    """A built module. Its program-scope variables keep their values from one run to the next."""
+
+    def __init__(
+        self, module: bytes, options: str = "", spec_constants: SpecConstants | None = None
+    ) -> None:
+        [platform] = cl.clGetPlatformIDs()
+        self._device = cl.clGetDeviceIDs(platform, cl.CL_DEVICE_TYPE_ALL)[0]
+        self._context = cl.clCreateContext(None, [self._device])
+        with _own_errors():
+            self._program = cl.clCreateProgramWithIL(self._context, module)
+            for key, value in (spec_constants or {}).items():
+                self._specialise(key, value)
+            cl.clBuildProgram(self._program, None, options)
+
+    def _specialise(self, key: int | str, value: Any) -> None:
+        constants = self._program.module.spec_constants.values()
+        for constant in constants:
+            if key in (constant.spec_id, constant.name or None):
+                with about(f"specialisation constant {printable(str(key))}"):
+                    data = pack(value, constant.type)
+                cl.clSetProgramSpecializationConstant(self._program, constant.spec_id, data)
+                return
+        known = ", ".join(f"{c.spec_id} {printable(c.name)}".strip() for c in constants) or "none"
+        reason = f"there is no specialisation constant {quoted(str(key))}; the module has {known}"
+        raise BadInput(reason, cl.CL_INVALID_SPEC_ID)
+
+    @property
+    def kernels(self) -> Mapping[str, Kernel]:
+        """By name."""
+        return self._program.module.kernels
+
+    def run(
+        self,
+        kernel: str,
+        /,
+        *arguments: Any,
+        global_size: Sizes,
+        local_size: Sizes | None = None,
+        global_offset: Sizes | None = None,
+        sub_group_size: int = 32,
+        checks: str | Iterable[str] = "all",
+        allow: str | Iterable[str] = (),
+        fail_fast: bool = False,
+        seed: int = 0,
+        timeout: float | None = None,
+    ) -> Result:
+        """Launches a kernel and waits for it. Arrays are changed in place.
+
+        Raises UndefinedBehavior if there is a finding that `allow` does not cover.
+        """
+        options = make_options(checks, allow, fail_fast, sub_group_size, seed, timeout)
+        for warning in argument_warnings(find_kernel(self.kernels, kernel), arguments):
+            warnings.warn(warning, stacklevel=2)
+        sizes = (global_size, local_size, global_offset)
+        _, outcome = enqueue(self, kernel, arguments, *sizes, options)
+        printed = outcome.printed.decode(errors="replace")
+        if outcome.printf_overflowed:
+            warnings.warn(PRINTF_OVERFLOWED, stacklevel=2)
+        if outcome.findings:
+            raise UndefinedBehavior(outcome.findings, printed)
+        return Result(printed, outcome.allowed)
+
+
+def argument_warnings(kernel: Kernel, arguments: Sequence[Any]) -> Iterator[str]:
+    for parameter, value in zip(kernel.parameters, arguments, strict=False):
+        if parameter.passing in BUFFERS and isinstance(value, np.ndarray):
+            if warning := width_warning(parameter, value):
+                yield warning
+
+
+def enqueue(
+    program: Program,
+    name: str,
+    arguments: Sequence[Any],
+    global_size: Sizes,
+    local_size: Sizes | None,
+    global_offset: Sizes | None,
+    options: Options,
+) -> tuple[NDRange, Outcome]:
+    """`Program.run` for spirvm's own tools: any options, and findings are only returned."""
+    signature = find_kernel(program.kernels, name)
+    with _own_errors():
+        kernel = cl.clCreateKernel(program._program, signature.name)
+    bound = bind(program._context, signature, arguments)
+    for index, value in enumerate(bound):
+        cl.clSetKernelArg(kernel, index, value)
+    queue = cl.clCreateCommandQueueWithProperties(program._context, program._device)
+    queue.options, queue.quiet, queue.deferred = options, True, True
+
+    whole = _sizes("global size", global_size, 0)
+    offset = (0,) * len(whole)
+    if global_offset is not None:
+        offset = _sizes("global offset", global_offset, 0, len(whole))
+    if local_size is not None:
+        group = _sizes("local size", local_size, 1, len(whole))
+    elif signature.local_size:
+        group = signature.local_size[: len(whole)]
+    else:
+        some = tuple(max(size, 1) for size in whole)
+        group = tuple(cl.clGetKernelSuggestedLocalWorkSize(queue, kernel, offset, some))
+
+    with _own_errors():
+        event = cl.clEnqueueNDRangeKernel(queue, kernel, offset, whole, group)
+    try:
+        cl.clWaitForEvents([event])
+    except cl.CLError as error:
+        raise event.error or error from None
+    return NDRange(whole, group, offset), event.outcome or Outcome([], [], b"")
+
+
+def load(
+    module: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    options: str = "",
+    spec_constants: SpecConstants | None = None,
+) -> Program:
+    """Builds a SPIR-V module, given as a path or as its bytes. `options` are clBuildProgram's."""
+    data = read_module(module) if isinstance(module, str | os.PathLike) else memoryview(module)
+    return Program(bytes(data), options, spec_constants)

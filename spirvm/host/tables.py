@@ -1,0 +1,145 @@
+"""Reads a CSV of numbers as spreadsheets save it. What is ambiguous is refused, never guessed."""
+
+import codecs
+import csv
+import io
+import re
+import unicodedata
+
+import numpy as np
+
+from spirvm.diagnostics.text import quoted
+from spirvm.host.errors import BadInput
+from spirvm.host.numbers import Number, as_array, fit, parse_number
+from spirvm.host.signatures import Array, Dtype
+
+Row = tuple[int, list[str]]  # a line number, and the cells
+_NO_VALUE = re.compile(r"#[A-Z/0]+[!?]|#N/A|n/?a|null|none|-+", re.IGNORECASE)
+_STARTS_AS_NUMBER = re.compile(r"[-+($€£]*[.,]?\d")
+_COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//).*")
+
+
+def _text(data: bytes) -> str:
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise BadInput("this is not a text file: save the sheet as CSV")
+    # NFKC would turn the 2 of "10²" into a digit, so only widths and spaces are normalised.
+    text = re.sub("[\uff01-\uff5e]", lambda m: unicodedata.normalize("NFKC", m[0]), text)
+    return re.sub("[\u00a0\u2009\u202f\u3000]", " ", text).replace("\u2212", "-").rstrip("\x1a")
+
+
+def _rows(text: str) -> tuple[list[Row], str]:
+    lines = ["" if _COMMENT.fullmatch(line) else line for line in re.split(r"\r\n?|\n", text)]
+    if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
+        separator, lines[0] = declared[1], ""
+    else:
+        # A title or a header may hold any punctuation, so the last line of numbers decides.
+        last = next((line.strip() for line in reversed(lines) if re.search(r"\d", line)), "")
+        separator = next((s for s in ";\t|," if s in re.sub(r'"[^"]*"', "", last)), ",")
+    reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise BadInput(f"line {reader.line_num}: {error}") from None
+    return [row for row in rows if any(row[1])], separator
+
+
+def _is_heading(cells: list[str]) -> bool:
+    return not any(
+        _STARTS_AS_NUMBER.match(cell) or _NO_VALUE.fullmatch(cell) or parse_number(cell) is not None
+        for cell in cells
+    )
+
+
+def _body(rows: list[Row]) -> list[Row]:
+    """Without titles, headers, empty columns and the index column that pandas and R write."""
+    start = next((i for i, (_, cells) in enumerate(rows) if not _is_heading(cells)), len(rows))
+    for header in range(max(start - 1, 0), min(start + 1, len(rows) - 1)):
+        numbered = header == start
+        below = rows[header + 1 :]
+        index = [cells[0] for _, cells in below]
+        counts = [[str(i + first) for i in range(len(below))] for first in (0, 1)]
+        names = rows[header][1]
+        if names[0] == "" and index in counts:
+            if not numbered or names[1:] == [str(i) for i in range(len(names) - 1)]:
+                rows, start = [(line, cells[1:]) for line, cells in below], 0
+                break
+    rows = rows[start:]
+    used = {column for _, cells in rows for column, cell in enumerate(cells) if cell}
+    return [(line, [c for i, c in enumerate(cells) if i in used]) for line, cells in rows]
+
+
+def _grouped(mark: str) -> str:
+    return rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+"
+
+
+def _decimal_mark(rows: list[Row], separator: str, whole: bool) -> str:
+    """A mark that cannot be grouping thousands, anywhere in the file, settles it."""
+    doubtful = None
+    for line, cells in rows:
+        for cell in cells:
+            marks = [c for c in cell if c in ".,"]
+            if not marks:
+                continue
+            other = "." if marks[-1] == "," else ","
+            if not re.fullmatch(_grouped(marks[-1]), cell):
+                return marks[-1]
+            if len(marks) > 1:
+                return other
+            if marks == [","] or separator == ";":
+                doubtful = doubtful or (line, cell, other)
+    if doubtful is None:
+        return "."
+    line, cell, other = doubtful
+    if whole and not cell.endswith("000"):
+        return other
+    raise BadInput(
+        f"line {line}: {quoted(cell)} may have a decimal mark or a thousands separator:"
+        " save the file with commas between cells, decimal points and no thousands separators"
+    )
+
+
+def _number(cell: str, mark: str) -> Number:
+    if not cell:
+        raise BadInput("the cell is empty")
+    plain, grouping = cell, (", '’" if mark == "." else ". '’")
+    if accounting := re.fullmatch(r"\((\d.*)\)|(\d.*)-", plain):
+        plain = "-" + (accounting[1] or accounting[2])
+    if re.fullmatch(rf"{_grouped(grouping)}(?:[{mark}]\d*)?", plain):
+        plain = re.sub(f"[{grouping}]", "", plain)
+    number = None if grouping[0] in plain else parse_number(plain.replace(mark, "."))
+    if number is None:
+        raise BadInput(f"{quoted(cell)} is not a number")
+    return number
+
+
+def read_table(path: str, dtype: Dtype | None) -> Array:
+    """Row after row. With no `dtype`, a table of integers is i32 and any other is f32."""
+    with open(path, "rb") as file:
+        rows, separator = _rows(_text(file.read()))
+    rows = _body(rows)
+    if not rows:
+        raise BadInput("the file holds no numbers")
+    mark = _decimal_mark(rows, separator, dtype is not None and dtype.kind != "f")
+    width = max(len(cells) for _, cells in rows)
+    while not rows[-1][1][-1]:  # the last row may be short
+        rows[-1][1].pop()
+    numbers = []
+    for line, cells in rows:
+        if len(cells) < width and line != rows[-1][0]:
+            raise BadInput(f"line {line} has {len(cells)} of {width} cells")
+        for column, cell in enumerate(cells, 1):
+            try:
+                number = _number(cell, mark)
+                numbers.append(number if dtype is None else fit(number, dtype))
+            except BadInput as error:
+                raise BadInput(f"line {line}, column {column}: {error}") from None
+    if dtype is None:
+        dtype = np.dtype("i4" if all(isinstance(number, int) for number in numbers) else "f4")
+    array = as_array(numbers, dtype)
+    is_matrix = len(rows) > 1 and width > 1 and len(numbers) == len(rows) * width
+    return array.reshape(-1, width) if is_matrix else array
