@@ -2,5 +2,6 @@
 
 from cts_subset.harness.builder import Function, Module, Value
 from cts_subset.harness.device import Device, Local
+from cts_subset.harness.expectations import Expectations
 
-__all__ = ["Device", "Function", "Local", "Module", "Value"]
+__all__ = ["Device", "Expectations", "Function", "Local", "Module", "Value"]

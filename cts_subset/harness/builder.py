@@ -35,7 +35,7 @@ _SIZE_VECTORS = {
 
 def _operator(opcode: str, result: Type | None = None) -> Any:
     def apply(self: Value, other: Value | int) -> Value:
-        function = self.module.functions[-1]
+        function = self.module.current
         return function.op(opcode, result or self.type, self, function.coerce(self.type, other))
 
     return apply
@@ -43,7 +43,7 @@ def _operator(opcode: str, result: Type | None = None) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """A result id. Its operators are the unsigned ones, and write to the newest function."""
+    """A result id. Its operators are the unsigned ones, and write to `Module.current`."""
 
     module: Module
     id: str
@@ -82,6 +82,7 @@ class Module:
         self.version = version
         self.size_t = t.Int(address_bits)
         self.functions: list[Function] = []
+        self.current: Function  # the one that was last started or written to
         self.sections: dict[str, list[str]] = {name: [] for name in _SECTIONS}
         self._entry_points: list[str] = []
         self._interface: list[Value] = []
@@ -108,6 +109,10 @@ class Module:
         value = self.fresh(type)
         self.add("globals", opcode, type, *operands, result=value)
         return value
+
+    def name_type(self, type: Type, id: Value) -> None:
+        """Say that the type has been declared by hand."""
+        self._type_ids[type] = id.id
 
     def decorate(self, target: object, *decoration: object) -> None:
         self.add("annotations", "Decorate", target, *decoration)
@@ -140,6 +145,8 @@ class Module:
             initializer = self.const(type.pointee, initializer)
         extra = () if initializer is ... else (initializer,)
         variable = self.declare("Variable", type, type.storage, *extra)
+        if type.storage == "UniformConstant":
+            self.decorate(variable, "Constant")
         if type.storage == "Input" or self.version >= "1.4":
             self._interface.append(variable)
         return variable
@@ -238,25 +245,28 @@ class Function:
     def __init__(
         self, module: Module, returns: Type, parameters: Sequence[Type], control: str
     ) -> None:
-        self.module = module
+        self.module, module.current = module, self
         self.const = module.const
         self.returns = returns
         self.id = module.fresh().id
         self.parameters = [module.fresh(type) for type in parameters]
         self.block = self._entry = module.fresh()
         self.is_kernel = False
-        signature = t.Opaque("TypeFunction", returns, *parameters)
-        self._head = [module.line("Function", (returns, control, signature), self.id)]
-        self._head += [module.line("FunctionParameter", (p.type,), p) for p in self.parameters]
+        self._control = control
         self._variables: list[str] = []
         self._body: list[str] = []
 
     def __str__(self) -> str:
         return self.id
 
+    def parameter(self, type: Type) -> Value:
+        """Add a parameter."""
+        self.parameters.append(self.module.fresh(type))
+        return self.parameters[-1]
+
     def op(self, opcode: str, type: Type, *operands: object, id: Value | None = None) -> Value:
         """An instruction with a result; `id` is one from `Module.fresh`."""
-        value = id or self.module.fresh(type)
+        value, self.module.current = id or self.module.fresh(type), self
         self._body.append(self.module.line(opcode, (type, *operands), value))
         return value
 
@@ -283,6 +293,23 @@ class Function:
         if value.type.width == type.width:
             return Value(self.module, value.id, type)
         return self.op("UConvert", type, value)
+
+    def view(self, pointee: Type, pointer: Value) -> Value:
+        """The same address, as a pointer to something else."""
+        type = Pointer(pointer.pointer.storage, pointee)
+        return pointer if type == pointer.type else self.op("Bitcast", type, pointer)
+
+    def to_generic(self, pointer: Value) -> Value:
+        return self.op("PtrCastToGeneric", t.generic(pointer.pointer.pointee), pointer)
+
+    def array(self, storage: str, element: Type, count: int, values: Any = ...) -> Value:
+        """A pointer to the first element of a new variable."""
+        type = t.Array(element, count)
+        if storage == "Function":
+            variable = self.variable(type, None if values is ... else self.const(type, values))
+        else:
+            variable = self.module.variable(Pointer(storage, type), values)
+        return self.at(variable, 0, 0)
 
     def select(self, type: Type, condition: Value, true: Any, false: Any) -> Value:
         return self.op("Select", type, condition, self.coerce(type, true), self.coerce(type, false))
@@ -374,11 +401,14 @@ class Function:
         return self.is_kernel or bool(self._body)
 
     def lines(self) -> list[str]:
+        signature = t.Opaque("TypeFunction", self.returns, *(p.type for p in self.parameters))
+        head = [self.module.line("Function", (self.returns, self._control, signature), self.id)]
+        head += [self.module.line("FunctionParameter", (p.type,), p) for p in self.parameters]
         if not self.has_body:
-            return [*self._head, "OpFunctionEnd"]
+            return [*head, "OpFunctionEnd"]
         ending = [] if self._terminated() else ["OpReturn"]
         body = [f"{self._entry} = OpLabel", *self._variables, *self._body, *ending]
-        return [*self._head, *body, "OpFunctionEnd"]
+        return [*head, *body, "OpFunctionEnd"]
 
     def _terminated(self) -> bool:
         terminators = ("OpBranch", "OpSwitch", "OpReturn", "OpUnreachable")

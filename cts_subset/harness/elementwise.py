@@ -84,14 +84,14 @@ class Case:
         return [*self.capabilities, *(c for type in types for c in type.scalar.capabilities)]
 
 
-def _stored(type: Type) -> Type:
+def stored(type: Type) -> Type:
     """What carries a value through memory: bools and odd integers have no layout of their own."""
     if isinstance(type, t.Vector):
-        return _stored(type.element).times(type.count)
+        return stored(type.element).times(type.count)
     return u8 if type is t.boolean else type.container if isinstance(type, t.Int) else type
 
 
-def _convert(k: Function, value: Value, type: Type) -> Value:
+def convert(k: Function, value: Value, type: Type) -> Value:
     if value.type == type:
         return value
     if type.scalar is t.boolean:
@@ -117,7 +117,7 @@ class _Table:
         self.count = len(self.rows)
         self.ramps = list(self._add_ramps()) if 1 in case.widths else []
         self.columns = [
-            np.array(column, _stored(type).scalar.dtype)
+            np.array(column, stored(type).scalar.dtype)
             for type, column in zip(case.operands, zip(*self.rows, strict=True), strict=True)
         ]
         self._answers: dict[int, Any] = {}
@@ -218,18 +218,18 @@ class _Kernel:
         }
         plans = [[self._place(p, i) for i in range(len(p.sources))] for p in probes]
         self.results = [[r.times(p.width) for r in p.table.case.results] for p in probes]
-        self.input = t.Struct(*(_stored(type) for type, _ in self.slots[LANE].values()), u32)
-        self.output = t.Struct(*(_stored(type) for types in self.results for type in types))
-        arguments = [_stored(type) for type, _ in self.slots[ARGUMENT].values()]
+        self.input = t.Struct(*(stored(type) for type, _ in self.slots[LANE].values()), u32)
+        self.output = t.Struct(*(stored(type) for types in self.results for type in types))
+        arguments = [stored(type) for type, _ in self.slots[ARGUMENT].values()]
         k = module.kernel(name, t.global_(self.input), t.global_(self.output), u32, *arguments)
         k.mode("ContractionOff")
         inputs, outputs, first, *uniforms = k.parameters
         item = k.global_id() + first
         values = {}
         for field, (key, (type, _)) in enumerate(self.slots[LANE].items()):
-            values[key] = _convert(k, k.load(inputs, item, field), type)
+            values[key] = convert(k, k.load(inputs, item, field), type)
         for value, (key, (type, _)) in zip(uniforms, self.slots[ARGUMENT].items(), strict=True):
-            values[key] = _convert(k, value, type)
+            values[key] = convert(k, value, type)
         for key, (type, data) in self.slots[INDEX].items():
             values[key] = _from_id(k, type, *data[:2].tolist())
         field = 0
@@ -242,7 +242,7 @@ class _Kernel:
             several = isinstance(case.result, tuple)
             results = case.emit(k, types if several else types[0], *operands)
             for value in results if several else (results,):
-                k.store(outputs, item, field, _convert(k, value, _stored(value.type)))
+                k.store(outputs, item, field, convert(k, value, stored(value.type)))
                 field += 1
 
     def _place(self, probe: _Probe, index: int) -> object:
@@ -262,7 +262,7 @@ class _Kernel:
         buffers = device.buffer(inputs), device.buffer(outputs)
         for launch in launches:
             uniforms = [
-                data[launch.start].tobytes().ljust(_stored(type).size, b"\0")
+                data[launch.start].tobytes().ljust(stored(type).size, b"\0")
                 for type, data in self.slots[ARGUMENT].values()
             ]
             first = np.uint32(launch.start)
@@ -340,7 +340,7 @@ def _batches(groups: Sequence[list[_Probe]]) -> Iterable[list[_Probe]]:
     used = 0
     for probes in groups:
         operands = probes[0].table.case.operands
-        size = sum(max(8, _stored(type.times(probes[0].width)).size) for type in operands)
+        size = sum(max(8, stored(type.times(probes[0].width)).size) for type in operands)
         if batch and used + size > 768:
             yield batch
             batch, used = [], 0

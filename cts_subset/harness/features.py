@@ -58,10 +58,10 @@ ANNOUNCED_BY = {
     "NamedBarrier": "cl_khr_subgroup_named_barrier",
     "Pipes": "__opencl_c_pipes",
     "ShaderClockKHR": "cl_khr_kernel_clock",
-    "SubgroupBufferBlockIOINTEL": "cl_intel_spirv_subgroups",
+    "SubgroupBufferBlockIOINTEL": "cl_intel_subgroups",
     "SubgroupDispatch": "__opencl_c_subgroups",
     "SubgroupImageBlockIOINTEL": "cl_intel_spirv_subgroups",
-    "SubgroupShuffleINTEL": "cl_intel_spirv_subgroups",
+    "SubgroupShuffleINTEL": "cl_intel_subgroups",
     "SPV_KHR_linkonce_odr": "cl_khr_spirv_linkonce_odr",
     "SPV_KHR_no_integer_wrap_decoration": "cl_khr_spirv_no_integer_wrap_decoration",
 }

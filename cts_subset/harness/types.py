@@ -143,6 +143,12 @@ class Float(Type):
         return f"f{self.width}"
 
 
+class _StoredHalf(Float):
+    @property
+    def capabilities(self) -> tuple[str, ...]:
+        return ("Float16Buffer",)
+
+
 @dataclass(frozen=True, repr=False)
 class Vector(Type):
     element: Type
@@ -263,4 +269,5 @@ event = Opaque("TypeEvent")
 UNSIGNED = u8, u16, u32, u64 = Int(8), Int(16), Int(32), Int(64)
 SIGNED = i8, i16, i32, i64 = Int(8, True), Int(16, True), Int(32, True), Int(64, True)
 FLOATS = f16, f32, f64 = Float(16, 11, 15), Float(32, 24, 127), Float(64, 53, 1023)
+stored_half = _StoredHalf(16, 11, 15)  # only ever pointed to, which every device allows
 WIDTHS = (1, 2, 3, 4, 8, 16)

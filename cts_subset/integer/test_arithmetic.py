@@ -1,6 +1,7 @@
 """The core integer instructions, on ordinary and odd widths."""
 
 import operator
+from functools import cache
 
 import pytest
 
@@ -15,9 +16,14 @@ def quotient(a, b):
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+@cache
+def struct_of(*members):
+    return t.Struct(*members)
+
+
 def pair(opcode):
     def emit(k, types, a, b):
-        both = k.op(opcode, t.Struct(*types), a, b)
+        both = k.op(opcode, struct_of(*types), a, b)
         return [k.op("CompositeExtract", type, both, i) for i, type in enumerate(types)]
 
     return emit
