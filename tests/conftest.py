@@ -32,3 +32,8 @@ def assemble():
 @pytest.fixture(scope="session")
 def run():
     return support.run
+
+
+@pytest.fixture(scope="session")
+def spirvm_command():
+    return support.spirvm_command

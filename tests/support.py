@@ -1,12 +1,14 @@
 """What the tests share besides fixtures."""
 
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import frontends
 
+ROOT = Path(__file__).parents[1]
 PRODUCERS = ("translator", "backend")
 LEVELS = (0, 2)
 
@@ -76,3 +78,12 @@ def run(
     except spirvm.UndefinedBehavior as error:
         return Ran(outputs, error.findings, [], error.printed)
     return Ran(outputs, [], result.findings, result.printed)
+
+
+def spirvm_command(*words):
+    """Runs the command line in this process: see `.exit_code`, `.stdout` and `.stderr`."""
+    from click.testing import CliRunner
+
+    from spirvm.commands import cli
+
+    return CliRunner().invoke(cli, [str(word) for word in words], catch_exceptions=False)
