@@ -1,0 +1,1 @@
+"""Measurements beside Oclgrind and PoCL. `python -m benchmarks --help` lists them."""

@@ -1,0 +1,183 @@
+"""The benchmarks' command line. Each figure is a ratio between measurements of one run."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import click
+
+from benchmarks import devices
+from benchmarks.chart import ratio_chart
+from benchmarks.launch import SUITES, makers_of
+
+# A column is a device and an optimisation level.
+COLUMNS = {
+    "spirvm": ("spirvm", 2),
+    "checked": ("spirvm-checked", 2),
+    "-O0": ("spirvm", 0),
+    "oclgrind": ("oclgrind", 2),
+    "races": ("oclgrind-races", 2),
+}
+# The first column's time over the second's.
+RATIOS = (("oclgrind", "spirvm"), ("races", "checked"), ("checked", "spirvm"), ("-O0", "spirvm"))
+CHARTED = {"oclgrind/spirvm": "checks off", "races/checked": "all checks, against --data-races"}
+MEAN = "geometric mean"
+
+
+@click.group()
+@click.option("--icd", multiple=True, metavar="NAME=PATH", help="A peer, such as pocl=pocl.icd.")
+@click.option("--output", type=click.Path(path_type=Path), help="A folder for JSON and charts.")
+@click.pass_context
+def benchmarks(ctx, icd, output):
+    """Measure spirvm beside Oclgrind and any runtimes named with --icd."""
+    for name, _, path in (item.partition("=") for item in icd):
+        if not path or not Path(path).exists():
+            raise click.BadParameter(f"{name}: {path!r} does not exist", param_hint="--icd")
+        devices.NAMED_ICDS[name] = str(Path(path).absolute())
+    ctx.obj = output
+
+
+def print_table(title, columns, form):
+    widths = {heading: max(len(heading), 8) + 2 for heading in columns}
+    print(f"\n{title:16}" + "".join(f"{heading:>{width}}" for heading, width in widths.items()))
+    for row in dict.fromkeys(row for cells in columns.values() for row in cells):
+        cells = (format(c[row], form) if row in c else "wrong" for c in columns.values())
+        print(f"{row:16}" + "".join(map(str.rjust, cells, widths.values())))
+
+
+def ratios_of(times):
+    ratios = {}
+    for slow, fast in (*RATIOS, *(("spirvm", peer) for peer in devices.NAMED_ICDS)):
+        if slow in times and fast in times:
+            names = [name for name in times[slow] if name in times[fast]]
+            if cells := {name: times[slow][name] / times[fast][name] for name in names}:
+                ratios[f"{slow}/{fast}"] = cells | {MEAN: geometric_mean(cells.values())}
+    return ratios
+
+
+@benchmarks.command()
+@click.argument("names", nargs=-1)
+@click.option("--suite", "suites", type=click.Choice(SUITES), multiple=True, default=SUITES)
+@click.option("--only", metavar="COLUMN,...", help=f"Of {', '.join(COLUMNS)} and the --icd names.")
+@click.option("--producer", default="backend", show_default=True)
+@click.option("--repeat", default=3, show_default=True, help="The best launch counts.")
+@click.pass_obj
+def kernels(output, names, suites, only, producer, repeat):
+    """Time each kernel on each device, and check every answer."""
+    columns = COLUMNS | {peer: (peer, 2) for peer in devices.NAMED_ICDS}
+    wanted = only.split(",") if only else list(columns)
+    known = {name for suite in suites for name in makers_of(suite)}
+    if unknown := sorted({*wanted} - {*columns}) + sorted({*names} - known):
+        raise click.UsageError(f"unknown: {', '.join(unknown)}")
+    for suite in suites:
+        chosen = [name for name in makers_of(suite) if name in names or not names]
+        rows, times = {}, {}
+        for column in wanted if chosen else ():
+            device, level = columns[column]
+            if reason := devices.why_missing(device):
+                click.echo(f"leaving out {column}: {reason}", err=True)
+                continue
+            flags = ["--level", level, "--producer", producer, "--repeat", repeat]
+            rows[column] = devices.probe(device, "kernels", suite, *chosen, *flags)
+            times[column] = {
+                row["name"]: 1000 * row["best"] for row in rows[column] if row["right"]
+            }
+        if not times:
+            continue
+        ratios = ratios_of(times)
+        print_table(f"{suite}, ms", times, ",.1f")
+        if ratios:
+            print_table("ratio of times", ratios, ",.2f")
+        devices.save(output, suite, {"producer": producer, "rows": rows, "ratios": ratios})
+        series = {legend: ratios[key] for key, legend in CHARTED.items() if key in ratios}
+        if output and series:
+            chart = ratio_chart("spirvm's speed over Oclgrind's", series)
+            (output / f"{suite}.svg").write_text(chart, encoding="utf-8")
+
+
+def report(output, name, seconds):
+    """spirvm's time beside each of the others."""
+    ratios = {peer: seconds["spirvm"] / seconds[peer] for peer in seconds if peer != "spirvm"}
+    for device, taken in seconds.items():
+        ratio = f"  (spirvm takes {ratios[device]:.3g} times as long)" if device in ratios else ""
+        print(f"{name}: {device} {1000 * taken:.4g} ms{ratio}")
+    devices.save(output, name, {"seconds": seconds, "ratios": ratios})
+
+
+@benchmarks.command()
+@click.option("--repeat", default=21, show_default=True)
+@click.pass_obj
+def start_up(output, repeat):
+    """`spirvm run` of a small kernel as a whole process, beside importing NumPy."""
+    arguments = ["--global", "64", "2", "arange:f32:64", "zeros:f32:64"]
+    commands = {
+        "spirvm": [*devices.SPIRVM, "run", "examples/saxpy.spv", *arguments],
+        "import numpy": [sys.executable, "-c", "import numpy"],
+    }
+    times = {name: [] for name in commands}
+    for _ in range(repeat):
+        for name, command in commands.items():
+            start = time.perf_counter()
+            subprocess.run(command, cwd=devices.ROOT, check=True, stdout=subprocess.DEVNULL)
+            times[name].append(time.perf_counter() - start)
+    report(output, "start-up", {name: median(taken) for name, taken in times.items()})
+
+
+def beside_peers(name, repeat):
+    return {
+        device: median(devices.probe(device, name)[0]["seconds"] for _ in range(repeat))
+        for device in ("spirvm", *devices.NAMED_ICDS)
+    }
+
+
+@benchmarks.command()
+@click.option("--repeat", default=5, show_default=True)
+@click.pass_obj
+def first_launch(output, repeat):
+    """Loading a small kernel and launching it once, in a fresh process with a cold cache."""
+    report(output, "first-launch", beside_peers("first-launch", repeat))
+
+
+@benchmarks.command()
+@click.option("--repeat", default=3, show_default=True)
+@click.pass_obj
+def empty_launch(output, repeat):
+    """An empty launch with its clFinish, through PyOpenCL."""
+    report(output, "empty-launch", beside_peers("empty-launch", repeat))
+
+
+@benchmarks.command()
+@click.option("--items", default=100_000_000, show_default=True)
+@click.pass_obj
+def peak_memory(output, items):
+    """The process's peak memory beyond the buffers, with checks off."""
+    [row] = devices.probe("spirvm", "peak-memory", "--items", items)
+    print(f"peak-memory: {row['bytes'] / 1e6:.0f} MB for {items:,} items, {row['seconds']:.1f} s")
+    devices.save(output, "peak-memory", {"items": items, **row})
+
+
+@benchmarks.command()
+@click.option("--rounds", default=100_000, show_default=True)
+@click.pass_obj
+def churn(output, rounds):
+    """Memory growth over create-launch-release rounds, with all checks on."""
+    [row] = devices.probe("spirvm-checked", "churn", "--rounds", rounds)
+    first, *_, last = row["resident_bytes"]
+    print(
+        f"churn: {first / 1e6:.1f} MB after a tenth of {rounds:,} rounds, then {last / 1e6:.1f} MB"
+    )
+    devices.save(output, "churn", {"rounds": rounds, **row})
+
+
+@benchmarks.command("all")
+@click.pass_context
+def everything(ctx):
+    """Every other benchmark, with its defaults."""
+    for command in (kernels, start_up, first_launch, empty_launch, peak_memory, churn):
+        ctx.invoke(command)
+
+
+if __name__ == "__main__":
+    benchmarks(prog_name="python -m benchmarks")
