@@ -1,0 +1,110 @@
+"""Making buffers, and what all memory objects have in common."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from spirvm.cl import info, kinds, native
+from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
+from spirvm.cl.kinds import CALLBACK, FLAGS, POINTER, PROPERTIES, SIZE, UINT, Pointer, invalid
+from spirvm.cl.registry import counted, entry
+from spirvm.cl.results import CREATED
+from spirvm.memory.storage import Bytes
+from spirvm.runtime import constants as c
+from spirvm.runtime.context import Context
+from spirvm.runtime.errors import CLError
+from spirvm.runtime.memory import Buffer, MemObject, check_flags
+
+
+def initial_bytes(context: Context, flags: int, size: int, host: Pointer | None) -> Bytes | None:
+    """The `host_ptr` of a new memory object."""
+    if bool(flags & (c.CL_MEM_USE_HOST_PTR | c.CL_MEM_COPY_HOST_PTR)) != (host is not None):
+        raise CLError(
+            c.CL_INVALID_HOST_PTR,
+            "host memory is given exactly when CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR is",
+        )
+    if host is None:
+        return None
+    if host.array is None:
+        shared = context.svm.resolve(host.address)
+        if not host.trusted and (not shared or shared.pointer == shared.size):
+            raise CLError(c.CL_INVALID_HOST_PTR, f"{host.address:#x} is not in an SVM allocation")
+        return native.array_at(host.address, size)
+    if len(host.array) < size:
+        raise CLError(
+            c.CL_INVALID_BUFFER_SIZE,
+            f"the size is {size}, and the host has {len(host.array)} bytes",
+        )
+    if flags & c.CL_MEM_USE_HOST_PTR and not host.array.flags.writeable:
+        if not flags & c.CL_MEM_READ_ONLY:
+            raise CLError(c.CL_INVALID_HOST_PTR, "read-only host memory needs CL_MEM_READ_ONLY")
+    return host.array[:size]
+
+
+def _create(context: Context, flags: int, size: int, host: Pointer | None) -> Buffer:
+    check_flags(flags)
+    if not 0 < size <= (largest := context.platform.largest_allocation):
+        raise CLError(
+            c.CL_INVALID_BUFFER_SIZE,
+            f"the size {size} is not between 1 and {largest} (a quarter of SPIRVM_GLOBAL_MEMORY)",
+        )
+    data = initial_bytes(context, flags, size, host)
+    return Buffer(context, flags or c.CL_MEM_READ_WRITE, size, data)
+
+
+@entry(Context, FLAGS, SIZE, POINTER, returns=CREATED)
+def clCreateBuffer(context: Context, flags: int, size: int, host: Pointer | None = None) -> Buffer:
+    return _create(context, flags, size, host)
+
+
+@entry(Context, PROPERTIES, FLAGS, SIZE, POINTER, returns=CREATED)
+def clCreateBufferWithProperties(
+    context: Context,
+    properties: list[Any] | None,
+    flags: int,
+    size: int,
+    host: Pointer | None = None,
+) -> Buffer:
+    kinds.property_map(properties, (), c.CL_INVALID_PROPERTY)
+    buffer = _create(context, flags, size, host)
+    buffer.properties = kinds.terminated(properties)
+    return buffer
+
+
+@entry(Buffer, FLAGS, UINT, kinds.sizes(2), returns=CREATED)
+def clCreateSubBuffer(
+    buffer: Buffer, flags: int, create_type: int, region: tuple[int, int]
+) -> Buffer:
+    if create_type != c.CL_BUFFER_CREATE_TYPE_REGION:
+        raise invalid(f"{create_type:#x} is not CL_BUFFER_CREATE_TYPE_REGION")
+    return buffer.sub_buffer(flags, *region)
+
+
+counted("MemObject", MemObject)
+
+
+@entry(MemObject, CALLBACK)
+def clSetMemObjectDestructorCallback(
+    memory: MemObject, notify: Callable[[MemObject], object]
+) -> None:
+    memory.on_death(partial(notify, memory))
+
+
+MEM_INFO: InfoTable = {
+    c.CL_MEM_TYPE: Query(info.UINT, lambda memory: memory.type),
+    c.CL_MEM_FLAGS: Query(info.BITFIELD, lambda memory: memory.flags),
+    c.CL_MEM_SIZE: Query(info.SIZE, lambda memory: memory.size),
+    c.CL_MEM_HOST_PTR: Query(info.SIZE, lambda memory: memory.host_address),
+    c.CL_MEM_MAP_COUNT: Query(info.UINT, lambda memory: len(memory.mappings)),
+    c.CL_MEM_REFERENCE_COUNT: info.REFERENCES,
+    c.CL_MEM_CONTEXT: info.CONTEXT,
+    c.CL_MEM_ASSOCIATED_MEMOBJECT: Query(info.HANDLE, lambda memory: memory.parent),
+    c.CL_MEM_OFFSET: Query(info.SIZE, lambda memory: memory.offset),
+    c.CL_MEM_USES_SVM_POINTER: Query(info.BOOL, lambda memory: memory.storage.address is not None),
+    c.CL_MEM_PROPERTIES: Query(info.PROPERTIES, lambda memory: list(memory.properties)),
+}
+
+
+@entry(MemObject, UINT, returns=INFO)
+def clGetMemObjectInfo(memory: MemObject, name: int) -> Answer:
+    return answer(MEM_INFO, name, memory)

@@ -1,0 +1,161 @@
+"""Making kernels, setting their arguments, and launching them."""
+
+from typing import Any, NamedTuple
+
+from spirvm.cl import kinds, native
+from spirvm.cl.kinds import TEXT, UINT, WAIT, Kind, Wait, handle
+from spirvm.cl.registry import counted, entry, load_all
+from spirvm.cl.results import CREATED, EVENT, MADE, WORDS
+from spirvm.diagnostics.text import printable, quoted
+from spirvm.ir.interface import Parameter, Passing
+from spirvm.memory.storage import LocalSize
+from spirvm.runtime import constants as c
+from spirvm.runtime import launch
+from spirvm.runtime.errors import CLError
+from spirvm.runtime.event import Event
+from spirvm.runtime.kernel import OBJECT_PARAMETERS, Argument, Kernel
+from spirvm.runtime.launch import Launch, Sizes
+from spirvm.runtime.program import Program
+from spirvm.runtime.queue import Queue
+
+
+@entry(Program, TEXT, returns=CREATED)
+def clCreateKernel(program: Program, name: str) -> Kernel:
+    return Kernel(program, name)
+
+
+@entry(Program, returns=MADE)
+def clCreateKernelsInProgram(program: Program) -> list[Kernel]:
+    return [Kernel(program, name) for name in program.kernel_names()]
+
+
+@entry(Kernel, returns=CREATED)
+def clCloneKernel(kernel: Kernel) -> Kernel:
+    return kernel.clone()
+
+
+counted("Kernel", Kernel)
+
+
+class RawArgument(NamedTuple):
+    """An argument from C, whose meaning depends on the parameter."""
+
+    size: int
+    address: int
+
+
+def _by_value(parameter: Parameter, value: Any) -> bytes:
+    if isinstance(value, RawArgument):
+        if not value.address:
+            raise CLError(c.CL_INVALID_ARG_VALUE, "the value is null")
+        size = value.size
+    else:
+        try:
+            value = kinds.DATA.check(value)
+        except CLError:
+            raise CLError(
+                c.CL_INVALID_ARG_VALUE, f"a {parameter.type} is given as bytes or a NumPy value"
+            ) from None
+        size = len(value)
+    if size != parameter.type.size:
+        raise CLError(
+            c.CL_INVALID_ARG_SIZE, f"a {parameter.type} has {parameter.type.size} bytes, not {size}"
+        )
+    return value if isinstance(value, bytes) else native.bytes_at(value.address, size)
+
+
+def _local(value: Any) -> LocalSize:
+    if isinstance(value, RawArgument) and not value.address:
+        return LocalSize(value.size)
+    if isinstance(value, LocalSize):
+        value = value.size
+    if type(value) is int and value >= 0:
+        return LocalSize(value)
+    raise CLError(c.CL_INVALID_ARG_VALUE, "local memory is given as a size, with no value")
+
+
+def _object(kernel: Kernel, parameter: Parameter, value: Any) -> Argument:
+    if parameter.passing not in OBJECT_PARAMETERS:
+        load_all()
+    if not (row := OBJECT_PARAMETERS.get(parameter.passing)):
+        raise CLError(c.CL_INVALID_ARG_VALUE, f"the device has no {parameter.passing.value}s")
+    kind = handle(row.type, row.invalid)
+    if isinstance(value, RawArgument):
+        if value.size != native.WORD:
+            raise CLError(
+                c.CL_INVALID_ARG_SIZE, f"a handle has {native.WORD} bytes, not {value.size}"
+            )
+        word = value.address and native.word_at(value.address)
+        value = kind.read(word) if word else None
+    if value is None and row.nullable:
+        return Argument(None)
+    kernel.require_peers([kind.check(value)])
+    return Argument(row.bind(parameter, value), value)
+
+
+def argument_for(kernel: Kernel, index: int, value: Any) -> Argument:
+    parameter = kernel.parameter(index)
+    try:
+        if parameter.passing is Passing.VALUE:
+            return Argument(_by_value(parameter, value))
+        if parameter.passing is Passing.LOCAL:
+            return Argument(_local(value))
+        return _object(kernel, parameter, value)
+    except CLError as error:
+        where = f"{printable(parameter.label)} of kernel {quoted(kernel.name)}"
+        raise CLError(error.code, f"{where}: {printable(error.reason)}") from None
+
+
+@entry(Kernel, UINT, Kind(2, RawArgument, lambda value: value))
+def clSetKernelArg(kernel: Kernel, index: int, value: Any) -> None:
+    kernel.arguments[index] = argument_for(kernel, index, value)
+
+
+def _read_range(dimensions: int, offset: int, size: int, local: int = 0) -> list[Sizes | None]:
+    dimensions &= kinds.UINT_MASK
+    if not 1 <= dimensions <= 3:
+        raise CLError(c.CL_INVALID_WORK_DIMENSION, f"{dimensions} dimensions are not 1, 2 or 3")
+    found = [tuple(native.words_at(a, dimensions)) if a else None for a in (offset, size, local)]
+    found[1] = found[1] or (0,) * dimensions
+    return found
+
+
+# C gives one count for several arrays, so the first kind reads them all and the others none.
+_MORE_SIZES = Kind(0, tuple, kinds.optional_sizes)
+NDRANGE = (Kind(4, _read_range, kinds.optional_sizes, values=3), _MORE_SIZES, _MORE_SIZES)
+_GLOBAL_RANGE = (
+    Kind(3, lambda *words: _read_range(*words)[:2], kinds.optional_sizes, values=2),
+    _MORE_SIZES,
+)
+
+
+@entry(Queue, Kernel, *NDRANGE, WAIT, returns=EVENT)
+def clEnqueueNDRangeKernel(
+    queue: Queue,
+    kernel: Kernel,
+    global_offset: Sizes | None,
+    global_size: Sizes | None,
+    local_size: Sizes | None = None,
+    wait: Wait = None,
+) -> Event:
+    size = (0,) * len(global_offset or local_size or (0,)) if global_size is None else global_size
+    command = Launch(c.CL_COMMAND_NDRANGE_KERNEL, queue, kernel, global_offset, size, local_size)
+    return queue.enqueue(command, wait)
+
+
+@entry(Queue, Kernel, WAIT, returns=EVENT)
+def clEnqueueTask(queue: Queue, kernel: Kernel, wait: Wait = None) -> Event:
+    return queue.enqueue(Launch(c.CL_COMMAND_TASK, queue, kernel, None, (1,), (1,)), wait)
+
+
+@entry(
+    Queue, Kernel, *_GLOBAL_RANGE, returns=WORDS, aliases=("clGetKernelSuggestedLocalWorkSizeKHR",)
+)
+def clGetKernelSuggestedLocalWorkSize(
+    queue: Queue, kernel: Kernel, global_offset: Sizes | None, global_size: Sizes | None
+) -> Sizes:
+    launch.bound_arguments(queue, kernel)
+    if global_size is None or not all(global_size):
+        raise CLError(c.CL_INVALID_GLOBAL_WORK_SIZE, "the global size is null, or has a zero")
+    launch.check_range(kernel, global_offset or (0,) * len(global_size), global_size)
+    return launch.suggested_local_size(queue, kernel, global_size)

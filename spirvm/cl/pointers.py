@@ -1,0 +1,42 @@
+"""Finds the memory behind a pointer argument: an SVM allocation, or the host's own."""
+
+from spirvm.cl import native
+from spirvm.cl.kinds import Pointer, invalid
+from spirvm.memory.storage import Bytes, Storage
+from spirvm.runtime.context import Context
+from spirvm.runtime.svm import address_of
+from spirvm.runtime.transfers import Box, Region
+
+
+def shared_region(context: Context, pointer: Pointer | None, box: Box) -> Region | None:
+    """None if the pointer is not into an SVM allocation."""
+    if pointer is None:
+        raise invalid("the pointer is null")
+    window = context.svm.resolve(pointer.address)
+    if not window or window.pointer == window.size:
+        return None
+    if window.storage.freed:
+        raise invalid("the SVM allocation has been freed")
+    if box.offset + box.extent > (left := window.size - window.pointer):
+        raise invalid(f"{box.offset + box.extent} bytes do not fit in the SVM allocation's {left}")
+    return Region(window.storage, box._replace(offset=window.pointer + box.offset))
+
+
+def host_region(context: Context, pointer: Pointer | None, box: Box, writes: bool) -> Region:
+    if shared := shared_region(context, pointer, box):
+        return shared
+    assert pointer
+    end = box.offset + box.extent
+    if pointer.trusted:
+        return Region(Storage(native.array_at(pointer.address, end)), box)
+    if pointer.array is None:
+        raise invalid(f"{pointer.address:#x} is not in an SVM allocation")
+    if end > len(pointer.array):
+        raise invalid(f"{end} bytes do not fit in the host's {len(pointer.array)}")
+    if writes and not pointer.array.flags.writeable:
+        raise invalid("the host's memory is read-only")
+    return Region(Storage(pointer.array), box)
+
+
+def whole_region(context: Context, host: Bytes, writes: bool) -> Region:
+    return host_region(context, Pointer(address_of(host), host), Box(0, len(host)), writes)

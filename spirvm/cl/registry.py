@@ -1,0 +1,110 @@
+"""Each entry point is declared once, for Python and for C."""
+
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from spirvm.cl.kinds import Kind, handle
+from spirvm.cl.results import STATUS, Result
+from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects import Object
+
+# The modules of this package that declare entry points, info rows or extensions: the most used
+# come first.
+MODULES = (
+    "contexts",
+    "queues",
+    "programs",
+    "kernels",
+    "buffers",
+    "events",
+    "transfers",
+    "svm",
+    "kernel_queries",
+    "devices",
+)
+
+# Each is told of every call from C: its name, its arguments, and its result or its error.
+CALL_WATCHERS: list[Callable[[str, list[Any], Any], None]] = []
+
+
+class Entry(NamedTuple):
+    name: str
+    function: Callable[..., Any]  # takes checked arguments
+    python: Callable[..., Any]
+    kinds: tuple[Kind, ...]
+    result: Result
+    public: bool = True
+
+    @property
+    def arity(self) -> int:
+        """How many arguments the C function has."""
+        return sum(kind.words for kind in self.kinds) + self.result.words
+
+
+ENTRIES: dict[str, Entry] = {}
+
+
+def entry(
+    *parameters: Kind | type[Object], returns: Result = STATUS, aliases: tuple[str, ...] = ()
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Declare the function under its own name, with a kind for each of its parameters.
+
+    A class stands for a handle of that class. `aliases` are older names that only C sees.
+    """
+    kinds = tuple(handle(kind) if isinstance(kind, type) else kind for kind in parameters)
+    checks = [kind.check for kind in kinds]
+    to_python = returns.to_python
+
+    def declare(function: Callable[..., Any]) -> Callable[..., Any]:
+        names = function.__code__.co_varnames[: len(kinds)]
+        by_name = dict(zip(names, checks, strict=True))
+
+        @wraps(function)
+        def python(*given: Any, **named: Any) -> Any:
+            values = []
+            try:
+                for name, check, value in zip(names, checks, given, strict=False):  # noqa: B007
+                    values.append(check(value))
+                for name in named.keys() & by_name.keys():
+                    named[name] = by_name[name](named[name])
+            except CLError as error:
+                raise CLError(error.code, f"{name}: {error.reason}") from None
+            result = function(*values, *given[len(names) :], **named)
+            return to_python(result) if to_python else result
+
+        for name in (function.__name__, *aliases):
+            ENTRIES[name] = Entry(name, function, python, kinds, returns, name not in aliases)
+        return python
+
+    return declare
+
+
+def counted(noun: str, type: type[Object], suffixes: tuple[str, ...] = ()) -> None:
+    """Declare clRetain<noun> and clRelease<noun>."""
+
+    def retain(value: Object) -> None:
+        value.retain()
+
+    def release(value: Object) -> None:
+        value.release()
+
+    for function, name in ((retain, f"clRetain{noun}"), (release, f"clRelease{noun}")):
+        function.__name__ = function.__qualname__ = name
+        entry(type, aliases=tuple(name + suffix for suffix in suffixes))(function)
+
+
+def find(name: str) -> Entry | None:
+    """A public entry point, loading no more modules than it takes."""
+    for module in MODULES:
+        if name in ENTRIES:
+            break
+        import_module(f"spirvm.cl.{module}")
+    found = ENTRIES.get(name)
+    return found if found and found.public else None
+
+
+def load_all() -> None:
+    for module in MODULES:
+        import_module(f"spirvm.cl.{module}")

@@ -1,0 +1,206 @@
+"""Shared virtual memory: coarse-grained and fine-grained buffers."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+from spirvm.cl import kinds, native
+from spirvm.cl.kinds import BOOL, FLAGS, POINTER, SIZE, UINT, WAIT, Kind, Pointer, Wait, invalid
+from spirvm.cl.pointers import host_region, shared_region
+from spirvm.cl.registry import entry, load_all
+from spirvm.cl.results import ALLOCATED, EVENT, VOID
+from spirvm.cl.transfers import PATTERN, check_migration_flags
+from spirvm.diagnostics.text import printable
+from spirvm.ir.interface import Passing
+from spirvm.memory.storage import Bytes
+from spirvm.runtime import constants as c
+from spirvm.runtime.command import Command
+from spirvm.runtime.context import Context
+from spirvm.runtime.errors import CLError
+from spirvm.runtime.event import Event
+from spirvm.runtime.kernel import Argument, Kernel
+from spirvm.runtime.memory import KERNEL_ACCESS, check_flags
+from spirvm.runtime.output import call_host
+from spirvm.runtime.queue import Queue
+from spirvm.runtime.transfers import Box, Copy, Fill, Map, Region
+
+FreeFunction = Callable[[Queue, list[int]], object]
+_LARGEST_ALIGNMENT = 1 << 16
+
+
+def _region(context: Context, pointer: Pointer | None, size: int) -> Region:
+    if region := shared_region(context, pointer, Box(0, size)):
+        return region
+    raise invalid("the pointer is not into an SVM allocation of this context")
+
+
+@entry(Context, FLAGS, SIZE, UINT, returns=ALLOCATED)
+def clSVMAlloc(context: Context, flags: int, size: int, alignment: int = 0) -> Bytes:
+    check_flags(flags, KERNEL_ACCESS | c.CL_MEM_SVM_FINE_GRAIN_BUFFER)
+    if not 0 < size <= (largest := context.platform.largest_allocation):
+        raise CLError(c.CL_INVALID_BUFFER_SIZE, f"the size {size} is not between 1 and {largest}")
+    if alignment.bit_count() > 1 or alignment > _LARGEST_ALIGNMENT:
+        raise invalid(f"the alignment {alignment} is not a power of two up to {_LARGEST_ALIGNMENT}")
+    return context.svm.allocate(size, flags, alignment)
+
+
+@entry(Context, POINTER, returns=VOID)
+def clSVMFree(context: Context, pointer: Pointer | None) -> None:
+    if pointer and not context.svm.free(pointer.address):
+        raise invalid("the pointer is not the start of a live SVM allocation of this context")
+
+
+class _Free(Command):
+    def __init__(self, addresses: list[int], free: FreeFunction | None) -> None:
+        super().__init__(c.CL_COMMAND_SVM_FREE)
+        self.addresses, self.free = addresses, free
+
+    def run(self, event: Event) -> None:
+        if self.free:
+            call_host(self.free, event.queue, self.addresses)
+        else:
+            for address in self.addresses:
+                event.context.svm.free(address)
+
+
+def _read_free(address: int, user_data: int) -> FreeFunction | None:
+    call = native.callback_at(address, user_data)
+
+    def free(queue: Queue, addresses: list[int]) -> None:
+        call(queue, len(addresses), (ctypes.c_uint64 * len(addresses))(*addresses))
+
+    return free if address else None
+
+
+def _check_addresses(values: Any) -> list[int]:
+    pointers = [] if values is None else map(POINTER.check, kinds.sequence(values))
+    return [pointer.address if pointer else 0 for pointer in pointers]
+
+
+_ADDRESSES = Kind(2, kinds.counted_words, _check_addresses)
+
+
+@entry(Queue, _ADDRESSES, kinds.NOTIFY._replace(read=_read_free), WAIT, returns=EVENT)
+def clEnqueueSVMFree(
+    queue: Queue, pointers: list[int], free: FreeFunction | None = None, wait: Wait = None
+) -> Event:
+    return queue.enqueue(_Free(pointers, free), wait)
+
+
+@entry(Queue, BOOL, POINTER, POINTER, SIZE, WAIT, returns=EVENT)
+def clEnqueueSVMMemcpy(
+    queue: Queue,
+    blocking: bool,
+    dst: Pointer | None,
+    src: Pointer | None,
+    size: int,
+    wait: Wait = None,
+) -> Event:
+    target = host_region(queue.context, dst, Box(0, size), writes=True)
+    source = host_region(queue.context, src, Box(0, size), writes=False)
+    command = Copy(c.CL_COMMAND_SVM_MEMCPY, source, target).refuse_overlap()
+    return queue.enqueue(command, wait, blocking)
+
+
+@entry(Queue, POINTER, PATTERN, SIZE, WAIT, returns=EVENT)
+def clEnqueueSVMMemFill(
+    queue: Queue, pointer: Pointer | None, pattern: bytes, size: int, wait: Wait = None
+) -> Event:
+    target = host_region(queue.context, pointer, Box(0, size), writes=True)
+    assert pointer
+    return queue.enqueue(Fill(c.CL_COMMAND_SVM_MEMFILL, target, pattern, pointer.address), wait)
+
+
+@entry(Queue, BOOL, FLAGS, POINTER, SIZE, WAIT, returns=EVENT)
+def clEnqueueSVMMap(
+    queue: Queue, blocking: bool, flags: int, pointer: Pointer | None, size: int, wait: Wait = None
+) -> Event:
+    if not size:
+        raise invalid("the size is zero")
+    command = Map(c.CL_COMMAND_SVM_MAP, _region(queue.context, pointer, size), flags)
+    return queue.enqueue(command, wait, blocking)
+
+
+@entry(Queue, POINTER, WAIT, returns=EVENT)
+def clEnqueueSVMUnmap(queue: Queue, pointer: Pointer | None, wait: Wait = None) -> Event:
+    _region(queue.context, pointer, 0)
+    return queue.enqueue(Command(c.CL_COMMAND_SVM_UNMAP), wait)
+
+
+# The count comes with the addresses, so C's array is read once that is known.
+_SIZES = Kind(1, lambda address: address or None, kinds.optional_sizes)
+
+
+@entry(Queue, _ADDRESSES, _SIZES, FLAGS, WAIT, returns=EVENT)
+def clEnqueueSVMMigrateMem(
+    queue: Queue, pointers: list[int], sizes: Any = None, flags: int = 0, wait: Wait = None
+) -> Event:
+    if isinstance(sizes, int):
+        sizes = native.words_at(sizes, len(pointers))
+    if not pointers or (sizes is not None and len(sizes) != len(pointers)):
+        raise invalid("there must be at least one pointer, and a size for each or for none")
+    check_migration_flags(flags)
+    for address, size in zip(pointers, sizes or [0] * len(pointers), strict=True):
+        _region(queue.context, Pointer(address), size)
+    return queue.enqueue(Command(c.CL_COMMAND_SVM_MIGRATE_MEM), wait)
+
+
+@entry(Kernel, UINT, POINTER)
+def clSetKernelArgSVMPointer(kernel: Kernel, index: int, pointer: Pointer | None) -> None:
+    parameter = kernel.parameter(index)
+    if parameter.passing not in (Passing.GLOBAL, Passing.CONSTANT):
+        raise CLError(
+            c.CL_INVALID_ARG_VALUE,
+            f"{printable(parameter.label)} is not a pointer to global or constant memory",
+        )
+    window = kernel.context.svm.resolve(pointer.address) if pointer else None
+    if pointer and not window:
+        raise CLError(
+            c.CL_INVALID_ARG_VALUE, "the pointer is not into an SVM allocation of this context"
+        )
+    kernel.arguments[index] = Argument(window)
+
+
+def _svm_pointers(kernel: Kernel, value: Any) -> list[int]:
+    if not isinstance(value, bytes):
+        return _check_addresses(value)
+    if len(value) % native.WORD:
+        raise invalid(f"{len(value)} bytes are not an array of pointers")
+    return memoryview(value).cast("Q").tolist()
+
+
+def exec_switch(kernel: Kernel, value: Any) -> bool:
+    if isinstance(value, bytes) and len(value) != 4:
+        raise invalid(f"{len(value)} bytes are not a cl_bool")
+    return any(value) if isinstance(value, bytes) else bool(value)
+
+
+def _system_svm(kernel: Kernel, value: Any) -> bool:
+    if exec_switch(kernel, value):
+        raise CLError(c.CL_INVALID_OPERATION, "fine-grained system SVM is not supported")
+    return False
+
+
+# Each checks a value, which is bytes if it comes from C, and returns what the kernel keeps.
+EXEC_INFO: dict[int, Callable[[Kernel, Any], Any]] = {
+    c.CL_KERNEL_EXEC_INFO_SVM_PTRS: _svm_pointers,
+    c.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM: _system_svm,
+}
+_EXEC_VALUE = Kind(
+    2, lambda size, address: kinds.DATA.read(address, size) if size else b"", lambda value: value
+)
+
+
+@entry(Kernel, UINT, _EXEC_VALUE)
+def clSetKernelExecInfo(kernel: Kernel, name: int, value: Any) -> None:
+    if name not in EXEC_INFO:
+        load_all()
+    if name not in EXEC_INFO:
+        raise invalid(f"{name:#x} is not a kind of execution information")
+    kernel.exec_info[name] = EXEC_INFO[name](kernel, value)
+
+
+@entry(Kernel, UINT, _EXEC_VALUE)
+def clSetKernelExecInfoCODEPLAY(kernel: Kernel, name: int, value: Any) -> None:
+    """The extension defines no name of its own, so it takes those of clSetKernelExecInfo."""
+    clSetKernelExecInfo(kernel, name, value)

@@ -1,0 +1,108 @@
+"""`spirvm exec`: run an OpenCL program with spirvm as its only platform."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spirvm.commands.output import remark
+from spirvm.commands.status import Status
+from spirvm.diagnostics.text import quoted
+from spirvm.icd import vendors
+from spirvm.runtime.settings import SETTINGS, TALLY_VARIABLE, Setting, Settings
+
+_CANNOT_RUN, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as in a shell
+_PASSED_ON = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+
+
+def _option(setting: Setting) -> Callable[[Any], Any]:
+    def to_text(context: click.Context, parameter: click.Parameter, value: Any) -> str | None:
+        if not value:
+            return None
+        text = "1" if value is True else ",".join(value) if setting.is_list else value[-1]
+        try:
+            setting.parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+        return text
+
+    flag = "--" + setting.name.replace("_", "-")
+    if not setting.metavar:
+        return click.option(flag, is_flag=True, callback=to_text, help=setting.help)
+    help = setting.help + f"  [default: {setting.default}]" * bool(setting.default)
+    return click.option(flag, metavar=setting.metavar, multiple=True, callback=to_text, help=help)
+
+
+def _setting_options(function: Any) -> Any:
+    for setting in reversed(SETTINGS):
+        function = _option(setting)(function)
+    return function
+
+
+def _in_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _run(words: tuple[str, ...], environment: dict[str, str]) -> int:
+    try:
+        child = subprocess.Popen(words, env=environment, close_fds=False)
+    except OSError as error:
+        remark(f"spirvm: cannot run {quoted(words[0])}: {error.strerror}")
+        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN
+
+    def pass_on(number: int, frame: object) -> None:
+        # A terminal sends its own signals to the command as well.
+        if number not in (signal.SIGINT, signal.SIGQUIT) or not _in_foreground():
+            child.send_signal(number)
+
+    numbers = [getattr(signal, name) for name in _PASSED_ON]
+    before = [signal.signal(number, pass_on) for number in numbers]
+    try:
+        status = child.wait()
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+    return status if status >= 0 else _SIGNALLED - status
+
+
+@click.command("exec", context_settings={"allow_interspersed_args": False})
+@_setting_options
+@click.argument("words", metavar="[--] COMMAND...", nargs=-1, required=True)
+def command(words: tuple[str, ...], **given: str | None) -> None:
+    """Run an OpenCL program with spirvm as its only platform.
+
+    Findings go to stderr, once for each cause. The exit status is the command's, except that 0
+    becomes 3 if it or a child process had a finding.
+
+    Each option is also an environment variable: --local-memory is SPIRVM_LOCAL_MEMORY.
+    """
+    environment = dict(os.environ)
+    environment |= {s.variable: text for s in SETTINGS if (text := given[s.name]) is not None}
+    try:
+        Settings(environment)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+    with tempfile.TemporaryDirectory(prefix="spirvm-") as folder:
+        vendors.register(Path(folder), link=True)
+        tally = Path(folder, "findings").absolute()
+        tally.touch()
+        environment.pop("OCL_ICD_FILENAMES", None)
+        environment |= {"OCL_ICD_VENDORS": str(tally.parent), TALLY_VARIABLE: str(tally)}
+        # PyOpenCL's cache of binaries would outlive a change of compiler, or of --source.
+        environment.setdefault("PYOPENCL_NO_CACHE", "1")
+        status = _run(words, environment)
+        found = Counter(tally.read_text(errors="replace").split() if tally.exists() else ())
+    if found:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in found.items())
+        remark(f"spirvm: undefined behaviour: {kinds}")
+    raise click.exceptions.Exit(status or (Status.UNDEFINED_BEHAVIOR if found else 0))

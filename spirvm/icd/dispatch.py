@@ -1,0 +1,154 @@
+"""Fills the shim's table from the declarations of `spirvm.cl`. Errors become codes here."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from spirvm.cl import kinds, native, registry
+from spirvm.cl.registry import CALL_WATCHERS, Entry
+from spirvm.cl.results import Result, Style
+from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY, MISSING_CODES
+from spirvm.runtime import constants as c
+from spirvm.runtime import output, program, scheduler
+from spirvm.runtime.context import Context
+from spirvm.runtime.device import the_platform
+from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects import Object
+
+PROTOCOL = 1  # of `start` and `_Slot`; a registered copy of the shim may be older than this file
+
+# After Python's shutdown a host's destructors still make these calls, and lose nothing by them.
+_HARMLESS_LATE = ("clRelease", "clRetain", "clFlush", "clFinish", "clWaitForEvents")
+
+_functions: list[Callable[..., int]] = []  # the shim borrows them for good
+
+
+class _Slot(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_int64) for name in ("function", "arity", "style", "late")]
+
+
+def _explain(name: str, values: list[Any], error: CLError) -> None:
+    text = f"{name}: {error}"
+    if the_platform().settings.explain:
+        output.to_stderr(f"spirvm: {text}")
+    context = values and getattr(values[0], "context", values[0])
+    if isinstance(context, Context) and context.notify:
+        output.call_host(context.notify, text)
+
+
+def _as_cl_error(error: Exception) -> CLError:
+    if isinstance(error, CLError):
+        return error
+    if isinstance(error, MemoryError):
+        return CLError(c.CL_OUT_OF_HOST_MEMORY, "the host is out of memory")
+    output.report_exception("internal error", error)
+    return CLError(c.CL_OUT_OF_RESOURCES, "internal error in spirvm")
+
+
+def _for_c(entry: Entry) -> Callable[..., int]:
+    """A function from C's arguments, each a 64-bit number, to C's result."""
+    name, function, write, style = (
+        entry.name,
+        entry.function,
+        entry.result.write,
+        entry.result.style,
+    )
+    readers, end = [], 0
+    for kind in entry.kinds:
+        if kind.words:
+            readers.append((kind.read, slice(end, end := end + kind.words), kind.values > 1))
+    errcode = style is Style.ERRCODE
+
+    def fail(words: tuple[int, ...], values: list[Any], error: CLError) -> int:
+        _explain(name, values, error)
+        for watcher in CALL_WATCHERS:
+            watcher(name, values, error)
+        if errcode:
+            native.put_int(words[-1], error.code)
+            return native.handle_of(error.result) if isinstance(error.result, Object) else 0
+        return error.code if style is Style.STATUS else 0
+
+    def call(*words: int) -> int:
+        values: list[Any] = []
+        try:
+            for read, place, many in readers:
+                if many:
+                    values += read(*words[place])
+                else:
+                    values.append(read(*words[place]))
+            result = function(*values)
+            answer = write(result, *words[end:])
+        except Exception as error:
+            return fail(words, values, _as_cl_error(error))
+        for watcher in CALL_WATCHERS:
+            watcher(name, values, result)
+        if errcode:
+            native.put_int(words[-1], c.CL_SUCCESS)
+        return answer
+
+    return call
+
+
+def _missing(name: str) -> Entry:
+    def refuse() -> None:
+        raise CLError(MISSING_CODES.get(name, c.CL_INVALID_OPERATION), "this is not supported")
+
+    arity = ERRCODE_ARITY.get(name, 0)
+    result = Result(arity, int, Style.ERRCODE if arity else Style.STATUS)
+    return Entry(name, refuse, refuse, (), result)
+
+
+def _lookups(addresses: dict[str, int]) -> list[Entry]:
+    def find(*arguments: Any) -> int:
+        return addresses.get(arguments[-1], 0)
+
+    result = Result(0, int, Style.NULL)
+    return [
+        Entry("clGetExtensionFunctionAddress", find, find, (kinds.TEXT,), result),
+        Entry(
+            "clGetExtensionFunctionAddressForPlatform", find, find, (kinds.SIZE, kinds.TEXT), result
+        ),
+    ]
+
+
+def _write_stdout(data: bytes) -> None:
+    """After all that the host has printed so far, from Python or from C."""
+    if sys.stdout is not None:
+        sys.stdout.flush()
+    libc = ctypes.CDLL(None)
+    libc.fflush(ctypes.c_void_p.in_dll(libc, "stdout"))
+    while data:
+        data = data[os.write(1, data) :]
+
+
+def start(protocol: int, table: int, slots: int, count: int) -> Callable[[], None]:
+    """The shim calls this once, and the function that it returns at exit."""
+    if protocol != PROTOCOL:
+        raise RuntimeError("another version of spirvm registered it: run `spirvm icd install`")
+    if _functions:
+        raise RuntimeError("it is registered twice, and the first one is in use")
+    if the_platform().settings.source:
+        from spirvm.icd.source import compile_program
+
+        program.source_compiler = compile_program
+    output.stdout_writer = _write_stdout
+    native.dispatch_table = table
+
+    registry.load_all()
+    addresses: dict[str, int] = {}
+    entries = registry.ENTRIES | {entry.name: entry for entry in _lookups(addresses)}
+    names = list(dict.fromkeys([*DISPATCH_TABLE, *entries]))
+    if len(names) >= count:
+        raise RuntimeError("the shim has too few slots")
+    names += ["an unused slot"] * (count - len(names))
+    filled = (_Slot * count).from_address(slots)
+    for index, (name, address) in enumerate(zip(names, native.words_at(table, count), strict=True)):
+        entry = entries.get(name) or _missing(name)
+        if name in entries:
+            addresses[name] = address
+        _functions.append(_for_c(entry))
+        late = c.CL_SUCCESS if name.startswith(_HARMLESS_LATE) else c.CL_OUT_OF_RESOURCES
+        filled[index] = _Slot(id(_functions[-1]), entry.arity, entry.result.style, late)
+    return scheduler.shut_down

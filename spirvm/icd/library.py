@@ -1,0 +1,42 @@
+"""Builds the shim. setup.py runs this file too, so it imports only the standard library."""
+
+import hashlib
+import os
+import platform
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+SOURCE = Path(__file__).with_name("shim.c")
+_FLAGS = "-O2 -std=gnu11 -shared -fPIC -fvisibility=hidden -Wl,-z,nodelete -pthread".split()
+
+
+class NotBuilt(Exception):
+    """The text says what is missing."""
+
+
+def file_name() -> str:
+    """It names the source, so that a library from other source is never taken for this one."""
+    return f"shim-{platform.machine()}-{hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:16]}.so"
+
+
+def build(folder: Path) -> Path:
+    """Raises NotBuilt, or OSError if the folder cannot be written."""
+    compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        made = Path(scratch, "shim.so")
+        command = [*compiler, *_FLAGS, str(SOURCE), "-o", str(made), "-ldl", "-lm"]
+        try:
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        except OSError:
+            raise NotBuilt(
+                f"the OpenCL driver needs a C compiler, and {compiler[0]!r} cannot be run:"
+                " install one, or name it in CC"
+            ) from None
+        if done.returncode or not made.exists():
+            raise NotBuilt(
+                f"the C compiler could not build the OpenCL driver\n{done.stderr}".strip()
+            )
+        return made.replace(folder / file_name())

@@ -1,0 +1,1 @@
+"""OpenCL's objects: device, context, queue, event, buffer, program and kernel."""

@@ -1,0 +1,177 @@
+"""The command that runs a kernel, and the rules for its sizes."""
+
+from collections.abc import Iterable, Sequence
+from math import prod
+
+from spirvm.diagnostics import Error
+from spirvm.diagnostics.text import printable, quoted
+from spirvm.engine.request import NDRange, Outcome
+from spirvm.ir.interface import Passing
+from spirvm.memory.storage import Window
+from spirvm.runtime import constants as c
+from spirvm.runtime.command import Command, Use
+from spirvm.runtime.errors import CLError
+from spirvm.runtime.event import Event
+from spirvm.runtime.kernel import Argument, Kernel
+from spirvm.runtime.output import to_stdout
+from spirvm.runtime.queue import Queue
+
+Sizes = tuple[int, ...]
+_PREFERRED_WORK_GROUP = 256
+
+
+def bound_arguments(queue: Queue, kernel: Kernel) -> list[Argument]:
+    """The kernel's arguments, provided that it can be launched with them on this queue."""
+    queue.require_peers([kernel])
+    if not queue.device.is_within(kernel.program.devices):
+        raise CLError(c.CL_INVALID_PROGRAM_EXECUTABLE, "the program is not for the queue's device")
+    arguments = []
+    for parameter, argument in zip(kernel.signature.parameters, kernel.arguments, strict=True):
+        if argument is None or (argument.owner and not argument.owner.life):
+            problem = "has been released" if argument else "has not been set"
+            raise CLError(
+                c.CL_INVALID_KERNEL_ARGS,
+                f"{printable(parameter.label)} of kernel {quoted(kernel.name)} {problem}",
+            )
+        arguments.append(argument)
+    return arguments
+
+
+def check_range(kernel: Kernel, offset: Sizes, size: Sizes) -> None:
+    if not 1 <= len(size) <= 3:
+        raise CLError(c.CL_INVALID_WORK_DIMENSION, f"{len(size)} dimensions are not 1, 2 or 3")
+    if len(offset) != len(size):
+        raise CLError(c.CL_INVALID_WORK_DIMENSION, "the offset and the size differ in dimensions")
+    bits = kernel.executable.module.address_bits
+    if max(size) >> bits or prod(size) >> 63:
+        raise CLError(c.CL_INVALID_GLOBAL_WORK_SIZE, f"the global size {size} is too large")
+    if any((start + count) >> bits for start, count in zip(offset, size, strict=True)):
+        raise CLError(
+            c.CL_INVALID_GLOBAL_OFFSET, f"the offset plus the size does not fit in {bits} bits"
+        )
+
+
+def suggested_local_size(queue: Queue, kernel: Kernel, size: Sizes) -> Sizes:
+    """What the kernel requires, or else the largest uniform work-group of a moderate size."""
+    signature = kernel.signature
+    if signature.local_size:
+        return signature.local_size[: len(size)]
+    if signature.sub_groups:
+        return (signature.sub_groups * kernel.sub_group_size(queue.options), 1, 1)[: len(size)]
+    room = min(_PREFERRED_WORK_GROUP, queue.device.settings.work_group_size)
+    chosen = []
+    for count in size:
+        side = next(n for n in range(min(room, max(count, 1)), 0, -1) if not count % n)
+        chosen.append(side)
+        room //= side
+    return tuple(chosen)
+
+
+def _check_local_size(queue: Queue, kernel: Kernel, size: Sizes, local: Sizes) -> None:
+    if len(local) != len(size):
+        raise CLError(c.CL_INVALID_WORK_DIMENSION, "the local and global size differ in dimensions")
+    signature, items = kernel.signature, prod(local)
+    largest = queue.device.settings.work_group_size
+    if not items:
+        problem = "has a zero"
+    elif signature.local_size and (*local, 1, 1)[:3] != signature.local_size:
+        problem = f"is not the {signature.local_size} that the kernel requires"
+    elif max(local) > largest:
+        raise CLError(
+            c.CL_INVALID_WORK_ITEM_SIZE,
+            f"the local size {local} exceeds the device's {largest} in one dimension",
+        )
+    elif items > largest:
+        problem = f"has {items} work-items, and the device allows {largest}"
+    elif signature.sub_groups not in (None, -(-items // kernel.sub_group_size(queue.options))):
+        problem = f"does not make the {signature.sub_groups} sub-groups that the kernel requires"
+    elif kernel.program.uniform and any(g % n for g, n in zip(size, local, strict=True)):
+        problem = (
+            f"does not divide the global size {size}, as it must with OpenCL C 1.x"
+            " or -cl-uniform-work-group-size"
+        )
+    else:
+        return
+    raise CLError(c.CL_INVALID_WORK_GROUP_SIZE, f"the local size {local} {problem}")
+
+
+def _check_memory(queue: Queue, kernel: Kernel, arguments: Sequence[Argument]) -> None:
+    settings = queue.device.settings
+    if (needed := kernel.local_bytes()) > settings.local_memory:
+        raise CLError(
+            c.CL_OUT_OF_RESOURCES,
+            f"kernel {quoted(kernel.name)} needs {needed} bytes of local memory, and the device"
+            f" has {settings.local_memory} (SPIRVM_LOCAL_MEMORY)",
+        )
+    for parameter, (value, _) in zip(kernel.signature.parameters, arguments, strict=True):
+        if parameter.passing is Passing.CONSTANT and value:
+            if (needed := value.size - value.pointer) > settings.constant_memory:
+                raise CLError(
+                    c.CL_OUT_OF_RESOURCES,
+                    f"{printable(parameter.label)} has {needed} bytes of constant memory, and the"
+                    f" device allows {settings.constant_memory} (SPIRVM_CONSTANT_MEMORY)",
+                )
+
+
+class Launch(Command):
+    """It keeps the arguments and the queue's options as they were when it was made."""
+
+    def __init__(
+        self,
+        type: int,
+        queue: Queue,
+        kernel: Kernel,
+        offset: Sizes | None,
+        size: Sizes,
+        local: Sizes | None,
+    ) -> None:
+        self.arguments = bound_arguments(queue, kernel)
+        super().__init__(type, [owner for _, owner in self.arguments if owner])
+        offset = (0,) * len(size) if offset is None else offset
+        check_range(kernel, offset, size)
+        if local is None:
+            local = suggested_local_size(queue, kernel, size)
+        if all(size):
+            _check_local_size(queue, kernel, size, local)
+        _check_memory(queue, kernel, self.arguments)
+        self.kernel, self.options = kernel, queue.options
+        self.ndrange = NDRange(size, local, offset)
+
+    def uses(self) -> Iterable[Use]:
+        parameters = self.kernel.signature.parameters
+        for parameter, (value, _) in zip(parameters, self.arguments, strict=True):
+            if isinstance(value, Window):
+                constant = parameter.passing is Passing.CONSTANT or "const" in parameter.qualifiers
+                writes = not (constant or value.read_only)
+                yield Use(value.storage, value.start, value.size, True, writes)
+
+    def run(self, event: Event) -> None:
+        if not all(self.ndrange.global_size):
+            event.outcome = Outcome([], [], b"")
+            return
+        kernel, context, their_poll = self.kernel, event.context, self.options.poll
+
+        def poll(finished: int, total: int) -> None:
+            context.scheduler.checkpoint(event)
+            if their_poll:
+                their_poll(finished, total)
+
+        options = self.options._replace(poll=poll, resolve=context.svm.resolve)
+        values = [argument.value for argument in self.arguments]
+        event.outcome = kernel.executable.launch(kernel.name, values, self.ndrange, options)
+        if event.queue and not event.queue.quiet:
+            self._publish(event, event.outcome)
+
+    def _publish(self, event: Event, outcome: Outcome) -> None:
+        name, context = self.kernel.name, event.context
+        if outcome.printed:
+            to_stdout(outcome.printed)
+        if outcome.printf_overflowed and context.is_new(("printf", name)):
+            context.say(
+                f"spirvm: kernel {quoted(name)} printed more than {self.options.printf_bytes}"
+                " bytes; the rest is lost"
+            )
+        if outcome.findings:
+            context.report(outcome.findings, hash(self.kernel.program.code))
+            if self.options.fail_fast:
+                raise Error(f"kernel {quoted(name)} was stopped at its first finding")

@@ -1,0 +1,79 @@
+"""Allocations that the host and kernels know by the same address."""
+
+import threading
+from bisect import bisect_right, insort
+from collections import deque
+from typing import NamedTuple
+
+from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
+from spirvm.runtime import constants as c
+from spirvm.runtime.device import Platform
+
+# Freed memory is kept for a while, so that its address is not reused and a late access is seen.
+_QUARANTINE_BYTES = 64 << 20
+_QUARANTINE_COUNT = 1024
+
+
+def address_of(data: Bytes) -> int:
+    return int(data.__array_interface__["data"][0])
+
+
+class Allocation(NamedTuple):
+    storage: Storage
+    flags: int
+
+
+class SharedMemory:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._lock = threading.RLock()
+        self._addresses: list[int] = []
+        self._allocations: dict[int, Allocation] = {}
+        self._freed: deque[int] = deque()
+        self._freed_bytes = 0
+
+    def allocate(self, size: int, flags: int, alignment: int) -> Bytes:
+        data = aligned_zeros(size, max(alignment, ALIGNMENT))
+        self._platform.reserve(size)
+        address = address_of(data)
+        with self._lock:
+            self._allocations[address] = Allocation(Storage(data, address=address), flags)
+            insort(self._addresses, address)
+        return data
+
+    def find(self, address: int) -> Allocation | None:
+        """The allocation, live or freed, that an address is in or just past the end of."""
+        with self._lock:
+            index = bisect_right(self._addresses, address)
+            if not index:
+                return None
+            start = self._addresses[index - 1]
+            found = self._allocations[start]
+        return found if address - start <= len(found.storage.data) else None
+
+    def resolve(self, address: int) -> Window | None:
+        if not (found := self.find(address)):
+            return None
+        storage, read_only = found.storage, bool(found.flags & c.CL_MEM_READ_ONLY)
+        return Window(storage, 0, len(storage.data), read_only, address - (storage.address or 0))
+
+    def free(self, address: int) -> bool:
+        """False if no live allocation starts there."""
+        with self._lock:
+            found = self._allocations.get(address)
+            if not found or found.storage.freed:
+                return False
+            found.storage.freed = True
+            self._platform.give_back(len(found.storage.data))
+            self._freed.append(address)
+            self._freed_bytes += len(found.storage.data)
+            while self._freed_bytes > _QUARANTINE_BYTES or len(self._freed) > _QUARANTINE_COUNT:
+                oldest = self._freed.popleft()
+                self._addresses.remove(oldest)
+                self._freed_bytes -= len(self._allocations.pop(oldest).storage.data)
+        return True
+
+    def close(self) -> None:
+        for address in list(self._addresses):
+            self.free(address)
+        self._addresses, self._allocations = [], {}
