@@ -137,4 +137,8 @@ class Buffer(MemObject):
                 c.CL_MISALIGNED_SUB_BUFFER_OFFSET,
                 f"the origin {origin} is not a multiple of {ALIGNMENT} bytes",
             )
+        return self.region(flags, origin, size)
+
+    def region(self, flags: int, origin: int, size: int) -> "Buffer":
+        """A sub-buffer without OpenCL's rules, so at any offset."""
         return Buffer(self.context, flags, size, parent=self, offset=origin)
