@@ -88,7 +88,8 @@ def front_end(producer: Producer, settings: Settings) -> list[str]:
         flags += _device(settings.features, standard)
     if producer.translator:
         flags.append("-cl-kernel-arg-info")
-        if settings.lines:  # file names then do not depend on the current folder
+        if settings.lines and settings.spirv_version != "1.0":  # it would need 1.1
+            # File names then do not depend on the current folder.
             flags += ["-gline-tables-only", "-fdebug-compilation-dir=/"]
     dropped = ("-cl-std=", *_UNKNOWN_TO_CLANG)
     return flags + [option for option in settings.options if not option.startswith(dropped)]

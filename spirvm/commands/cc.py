@@ -7,21 +7,13 @@ from collections.abc import Sequence
 import click
 
 import frontends
-from spirvm import cl
 from spirvm.commands import output
 from spirvm.commands.modules import shell_word
 from spirvm.diagnostics import InvalidModule
 from spirvm.diagnostics.text import printable
 from spirvm.host import files
 from spirvm.host.errors import about
-
-
-def device_features() -> list[str]:
-    """The macros that a source may test for on spirvm's device."""
-    [platform] = cl.clGetPlatformIDs()
-    device = cl.clGetDeviceIDs(platform, cl.CL_DEVICE_TYPE_ALL)[0]
-    features = cl.clGetDeviceInfo(device, cl.CL_DEVICE_OPENCL_C_FEATURES)
-    return cl.clGetDeviceInfo(device, cl.CL_DEVICE_EXTENSIONS).split() + [f.name for f in features]
+from spirvm.runtime.features import offered
 
 
 class CompilerCommand(click.Command):
@@ -88,7 +80,7 @@ def command(
         standard=std or ("CLC++2021" if suffix == ".clcpp" else "CL3.0"),
         address_bits=int(address_bits),
         options=(*(f"-D{d}" for d in defines), *(f"-I{i}" for i in includes), *clang_options),
-        features=device_features(),
+        features=list(offered()),
         spirv_version=spirv_version,
     )
     chosen = frontends.find_producer(producer)

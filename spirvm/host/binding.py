@@ -10,6 +10,7 @@ from spirvm.host.errors import BadInput, about
 from spirvm.host.signatures import BUFFERS, Array, check_count, declared_dtype, label
 from spirvm.host.values import Local, check_buffer, describe, pack
 from spirvm.ir.interface import Kernel, Parameter, Passing
+from spirvm.runtime.memory import Buffer
 
 
 def _checked(parameter: Parameter, value: Any) -> Any:
@@ -66,9 +67,10 @@ def _buffers(context: Any, group: dict[int, Array]) -> dict[int, Any]:
     size = max(_span(array)[1] for array in group.values()) - start
     whole = np.frombuffer((ctypes.c_uint8 * size).from_address(start), np.uint8)
     parent = cl.clCreateBuffer(context, cl.CL_MEM_USE_HOST_PTR, size, whole)
+    # clCreateSubBuffer would insist on an aligned origin.
     return {
-        index: parent.region(_access(array), _span(array)[0] - start, array.nbytes)
-        for index, array in group.items()
+        index: Buffer(context, _access(a), a.nbytes, parent=parent, offset=_span(a)[0] - start)
+        for index, a in group.items()
     }
 
 

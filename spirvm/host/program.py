@@ -180,8 +180,6 @@ def enqueue(
         offset = _sizes("global offset", global_offset, 0, len(whole))
     if local_size is not None:
         group = _sizes("local size", local_size, 1, len(whole))
-    elif signature.local_size:
-        group = signature.local_size[: len(whole)]
     else:
         some = tuple(max(size, 1) for size in whole)
         group = tuple(cl.clGetKernelSuggestedLocalWorkSize(queue, kernel, offset, some))

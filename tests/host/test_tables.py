@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from spirvm.host.errors import BadInput
+from spirvm.host.tables import read_table
+
+WANTED = [[1.5, -2.0], [1234.25, 0.125]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data, dtype="f4"):
+        path = tmp_path / "x.csv"
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+        return read_table(str(path), dtype and np.dtype(dtype))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "1.5,-2\n1234.25,0.125\n",
+        "\ufeff1.5,-2\r\n1234.25,0.125",
+        "1.5,-2\r1234.25,0.125\r\r",
+        "x;y\n1,5;-2\n1.234,25;0,125\n",
+        "sep=;\n1,5;-2\n1 234,25;1,25E-01\n",
+        "x\ty\r\n1.5\t-2\r\n1234.25\t0.125\r\n".encode("utf-16"),
+        "Größe; in µm\n\nx,y,\n1.5,-2,\n,,\n1234.25,0.125,\n".encode("cp1252"),
+        '"1.5", "(2)"\n"1,234.25", "0.125"\n',
+        "# a comment, 2026\n1.5,\u22122\n1234.25,.125\n",
+        ",a,b\n0,1.5,-2\n1,1234.25,0.125\n",
+        ",0,1\n0,1.5,-2\n1,1234.25,0.125\n",
+    ],
+)
+def test_a_spreadsheets_file_reads_as_the_clean_one(read, data):
+    assert read(data).tolist() == WANTED
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype", "reason"),
+    [
+        ("", "f4", "no numbers"),
+        ("x,y\n", "f4", "no numbers"),
+        ("1,2\n3,\n5,6\n", "f4", "line 2, column 2: the cell is empty"),
+        ("1,2\n3\n5,6\n", "f4", "line 2 has 1 of 2"),
+        ("1,two\n3,4\n", "f4", "line 1, column 2: 'two'"),
+        ("#DIV/0!\n1\n", "f4", "line 1, column 1"),
+        ("1.2x\n3\n", "f4", "line 1, column 1"),
+        ('"1,234"\n"5,678"\n', "f4", "decimal mark or a thousands separator"),
+        ("1;2,5\n3;4.5\n", "f4", "line 2, column 2"),
+        ("1\n2.5\n", "i4", "line 2, column 1: '2.5' does not fit in i32"),
+        ("256\n", "u1", "does not fit in u8"),
+        ("1e39\n", "f4", "does not fit in f32"),
+        (b"PK\x03\x04\0\0", "f4", "not a text file"),
+    ],
+)
+def test_a_doubtful_table_is_refused(read, data, dtype, reason):
+    with pytest.raises(BadInput, match=reason):
+        read(data, dtype)
+
+
+def test_long_integers_never_pass_through_a_double(read):
+    assert read("18446744073709551615\n2.0\n", "u8").tolist() == [2**64 - 1, 2]
+
+
+def test_without_a_type_the_numbers_decide(read):
+    assert read("1,2", None).dtype == np.int32
+    assert read("1,2.0", None).dtype == np.float32
