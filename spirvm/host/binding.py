@@ -65,7 +65,7 @@ def _buffers(context: Any, group: dict[int, Array]) -> dict[int, Any]:
 
     start = _span(first)[0]
     size = max(_span(array)[1] for array in group.values()) - start
-    whole = np.frombuffer((ctypes.c_uint8 * size).from_address(start), np.uint8)
+    whole = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(start))
     parent = cl.clCreateBuffer(context, cl.CL_MEM_USE_HOST_PTR, size, whole)
     # clCreateSubBuffer would insist on an aligned origin.
     return {

@@ -15,7 +15,7 @@ SUB_GROUP_SIZES = (1, 4, 8, 16, 32, 64)
 
 class Difference(NamedTuple):
     argument: int | None  # None for printf's output
-    count: int = 0  # of elements
+    elements: int = 0
     first: int = 0  # flat index
     value: object = None  # there, in the rerun
 

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 import unicodedata
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def _text(data: bytes) -> str:
 
 
 def _rows(text: str) -> tuple[list[Row], str]:
-    lines = ["" if _COMMENT.fullmatch(line) else line for line in re.split(r"\r\n?|\n", text)]
+    lines = ["" if _COMMENT.fullmatch(line) else line for line in re.split(r"\r*\n|\r", text)]
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
         separator, lines[0] = declared[1], ""
     else:
@@ -45,7 +46,9 @@ def _rows(text: str) -> tuple[list[Row], str]:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise BadInput(f"line {reader.line_num}: {error}") from None
-    return [row for row in rows if any(row[1])], separator
+    # Python and pandas write a lone empty cell as "".
+    kept = [(line, cells) for line, cells in rows if any(cells) or lines[line - 1] == '""']
+    return kept, separator
 
 
 def _is_heading(cells: list[str]) -> bool:
@@ -58,6 +61,8 @@ def _is_heading(cells: list[str]) -> bool:
 def _body(rows: list[Row]) -> list[Row]:
     """Without titles, headers, empty columns and the index column that pandas and R write."""
     start = next((i for i, (_, cells) in enumerate(rows) if not _is_heading(cells)), len(rows))
+    while start and not any(rows[start - 1][1]):
+        start -= 1
     for header in range(max(start - 1, 0), min(start + 1, len(rows) - 1)):
         numbered = header == start
         below = rows[header + 1 :]
@@ -68,9 +73,28 @@ def _body(rows: list[Row]) -> list[Row]:
             if not numbered or names[1:] == [str(i) for i in range(len(names) - 1)]:
                 rows, start = [(line, cells[1:]) for line, cells in below], 0
                 break
-    rows = rows[start:]
+    headings, rows = rows[:start], rows[start:]
     used = {column for _, cells in rows for column, cell in enumerate(cells) if cell}
-    return [(line, [c for i, c in enumerate(cells) if i in used]) for line, cells in rows]
+    rows = [(line, [c for i, c in enumerate(cells) if i in used]) for line, cells in rows]
+    if used:
+        _check_single_column(headings, rows, len(used))
+    return rows if used else []
+
+
+def _check_single_column(headings: list[Row], rows: list[Row], width: int) -> None:
+    """With no neighbours, a cell that is wrong can pass for a heading or for a pair of cells."""
+    line, heading = headings[-1] if headings else (0, [])
+    if width == 1 and len(headings) > 1 and re.search(r"\s-?[\d.]+$", "".join(heading)):
+        raise BadInput(f"line {line}: {quoted(''.join(heading))} is not a number")
+    lines = [line for line, _ in rows]
+    if width == 1 and (gaps := [a + 1 for a, b in pairwise(lines) if b > a + 1]):
+        raise BadInput(f"line {gaps[0]} has no value: give it one, or remove the line")
+    digits = all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(cells)) for _, cells in rows)
+    if width == 2 and len(heading) == 1 and digits and line + 1 == lines[0]:
+        raise BadInput(
+            f"line {lines[0]} may be one number with a decimal comma, or two numbers:"
+            " use decimal points, or a heading for each column"
+        )
 
 
 def _grouped(mark: str) -> str:
@@ -126,7 +150,7 @@ def read_table(path: str, dtype: Dtype | None) -> Array:
         raise BadInput("the file holds no numbers")
     mark = _decimal_mark(rows, separator, dtype is not None and dtype.kind != "f")
     width = max(len(cells) for _, cells in rows)
-    while not rows[-1][1][-1]:  # the last row may be short
+    while any(rows[-1][1]) and not rows[-1][1][-1]:  # the last row may be short
         rows[-1][1].pop()
     numbers = []
     for line, cells in rows:

@@ -30,6 +30,7 @@ def read(tmp_path):
         '"1.5", "(2)"\n"1,234.25", "0.125"\n',
         "# a comment, 2026\n1.5,\u22122\n1234.25,.125\n",
         ",a,b\n0,1.5,-2\n1,1234.25,0.125\n",
+        'Title\n""\nx,y\r\r\n1.5,-2\r\r\n1234.25,0.125\r\r\n',
         ",0,1\n0,1.5,-2\n1,1234.25,0.125\n",
     ],
 )
@@ -46,6 +47,10 @@ def test_a_spreadsheets_file_reads_as_the_clean_one(read, data):
         ("1,2\n3\n5,6\n", "f4", "line 2 has 1 of 2"),
         ("1,two\n3,4\n", "f4", "line 1, column 2: 'two'"),
         ("#DIV/0!\n1\n", "f4", "line 1, column 1"),
+        ("1\n\n3\n", "f4", "line 2 has no value"),
+        ('x\n""\n3\n', "f4", "line 2, column 1: the cell is empty"),
+        ("x\nabout 2\n3\n", "f4", "line 2: 'about 2'"),
+        ("x\n1,5\n2,25\n", "f4", "decimal comma, or two numbers"),
         ("1.2x\n3\n", "f4", "line 1, column 1"),
         ('"1,234"\n"5,678"\n', "f4", "decimal mark or a thousands separator"),
         ("1;2,5\n3;4.5\n", "f4", "line 2, column 2"),
