@@ -13,8 +13,13 @@ from frontends.flags import Settings, commands, front_end
 from frontends.producers import Producer, find_producer
 from frontends.programs import ToolFailed, execute
 
-# Summing a loop in closed form needs an i33 or an i65, which neither producer can emit.
-_NO_CLOSED_FORMS = ("-mllvm", "-replexitval=never")
+# Failures that further options cure, at a price that other sources should not pay.
+_REMEDIES = {
+    # Only the full header, which is slow to read, declares Intel's sub-group functions.
+    "undeclared identifier 'intel_sub_group": ("-include", "opencl-c.h"),
+    # Summing a loop in closed form needs an i33 or an i65, which neither producer can emit.
+    "InvalidBitWidth|integer width|arbitrary.precision": ("-mllvm", "-replexitval=never"),
+}
 _READS_OTHER_FILES = re.compile(rb"include|import|imacros")
 # The result depends on something that the preprocessor's copy of the headers does not show.
 _UNREPEATABLE = re.compile(rb"__TIME|__DATE__|#\s*embed")
@@ -25,7 +30,6 @@ class Compiled(NamedTuple):
     module: bytes
     log: str  # the warnings
     producer: Producer
-    settings: Settings  # as used in the end
 
 
 def _build(producer: Producer, settings: Settings, source: str) -> tuple[bytes, str]:
@@ -79,14 +83,15 @@ def compile_file(
     """Raises ToolMissing, ToolFailed with the compiler's log, or OSError."""
     if not isinstance(producer, Producer):
         producer = find_producer(producer)
-    source = os.path.abspath(path)
-    try:
-        return Compiled(*_build_cached(producer, settings, source), producer, settings)
-    except ToolFailed as error:
-        if not re.search(r"InvalidBitWidth|integer width|arbitrary.precision", error.log, re.I):
-            raise
-    settings = settings._replace(options=(*settings.options, *_NO_CLOSED_FORMS))
-    return Compiled(*_build_cached(producer, settings, source), producer, settings)
+    source, untried = os.path.abspath(path), dict(_REMEDIES)
+    while True:
+        try:
+            return Compiled(*_build_cached(producer, settings, source), producer)
+        except ToolFailed as error:
+            symptom = next((s for s in untried if re.search(s, error.log, re.IGNORECASE)), None)
+            if symptom is None:
+                raise
+            settings = settings._replace(options=(*settings.options, *untried.pop(symptom)))
 
 
 def _as_bytes(text: str | bytes) -> bytes:

@@ -31,8 +31,8 @@ _HEADER_FEATURES = (
     "__opencl_c_read_write_images",
     "__opencl_c_work_group_collective_functions",
 )
-# Options of clBuildProgram that clang lacks. Each only permits something, so it can be dropped.
-_UNKNOWN_TO_CLANG = ("-cl-no-subgroup-ifp",)
+# Options of clBuildProgram that clang refuses or warns of. Each only permits something.
+_NEEDLESS = ("-cl-no-subgroup-ifp", "-cl-denorms-are-zero")
 
 
 class Settings(NamedTuple):
@@ -91,7 +91,7 @@ def front_end(producer: Producer, settings: Settings) -> list[str]:
         if settings.lines and settings.spirv_version != "1.0":  # it would need 1.1
             # File names then do not depend on the current folder.
             flags += ["-gline-tables-only", "-fdebug-compilation-dir=/"]
-    dropped = ("-cl-std=", *_UNKNOWN_TO_CLANG)
+    dropped = ("-cl-std=", *_NEEDLESS)
     return flags + [option for option in settings.options if not option.startswith(dropped)]
 
 

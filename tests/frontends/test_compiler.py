@@ -62,6 +62,11 @@ def test_a_sum_that_llvm_would_widen_compiles(producer, integer):
     assert frontends.validate(compiled.module) is None
 
 
+def test_intels_sub_group_functions_are_declared(producer):
+    settings = Settings(options=["-DVALUE=intel_sub_group_shuffle(*out, 1)"])
+    assert "OpSubgroupShuffleINTEL" in text(compile_source(STORE, settings, producer))
+
+
 def test_headers_in_memory_are_found_and_stay_in_their_folder():
     headers = {"deep/value.h": "#define VALUE 4321"}
     assert " 4321" in text(compile_source(f"#include <deep/value.h>\n{STORE}", headers=headers))
