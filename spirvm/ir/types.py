@@ -1,6 +1,6 @@
 """SPIR-V types, with OpenCL's layout. Types compare by structure; a struct, by identity."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -45,29 +45,35 @@ class Void(Type):
         return "void"
 
 
-class Scalar(Type):
-    """`dtype` holds a value. Integers are unsigned, and odd widths are zero-extended."""
+class Leaf(Type):
+    """A type with no members. `raw` holds its bits in memory, and `dtype` a value of it."""
 
-    bits: int
-    dtype: np.dtype[Any]
+    def __init__(self, bits: int, kind: str = "u") -> None:
+        self.key = self.bits = bits
+        self.size = self.alignment = max(8, 1 << (bits - 1).bit_length()) // 8
+        self.mask = (1 << bits) - 1
+        self.raw: np.dtype[Any] = np.dtype(f"u{self.size}")
+        self.dtype: np.dtype[Any] = np.dtype(f"{kind}{self.size}")
+
+
+class Scalar(Leaf):
+    pass
 
 
 class Bool(Scalar):
-    bits = 1
-    size = 1
-    dtype = np.dtype(bool)
+    def __init__(self) -> None:
+        super().__init__(1, "b")
 
     def __str__(self) -> str:
         return "bool"
 
 
 class Int(Scalar):
+    """Values are held unsigned, and odd widths zero-extended."""
+
     def __init__(self, bits: int) -> None:
-        self.key = self.bits = bits
-        self.size = self.alignment = max(8, 1 << (bits - 1).bit_length()) // 8
-        self.dtype = np.dtype(f"u{self.size}")
+        super().__init__(bits)
         self.signed = np.dtype(f"i{self.size}")
-        self.mask = (1 << bits) - 1
         self.sign = 1 << bits - 1
         self.odd = bits != 8 * self.size
 
@@ -77,9 +83,7 @@ class Int(Scalar):
 
 class Float(Scalar):
     def __init__(self, bits: int) -> None:
-        self.key = self.bits = bits
-        self.size = self.alignment = bits // 8
-        self.dtype = np.dtype(f"f{self.size}")
+        super().__init__(bits, "f")
 
     def __str__(self) -> str:
         return {16: "half", 32: "float", 64: "double"}[self.bits]
@@ -101,7 +105,7 @@ class Repeated(Composite):
         self.key = (element, count)
         self.size = element.size * count
         self.alignment = element.alignment
-        self.leaves = element.leaves * count
+        self.leaves = max(element.leaves, 1) * count
         self.depth = element.depth + 1
 
     def member(self, index: int) -> Type:
@@ -140,7 +144,7 @@ class Struct(Composite):
             self.offsets.append(end + -end % alignment)
             end = self.offsets[-1] + member.size
         self.size = end + -end % self.alignment
-        self.leaves = sum(member.leaves for member in members)
+        self.leaves = sum(max(member.leaves, 1) for member in members)
         self.depth = 1 + max((member.depth for member in members), default=0)
 
     def member(self, index: int) -> Type:
@@ -153,31 +157,31 @@ class Struct(Composite):
         return f"struct {self.name.removeprefix('struct.')}".rstrip()
 
 
-class Pointer(Type):
+class Pointer(Leaf):
     """Pointee types are the compiler's guesses, so they take no part in equality."""
 
     def __init__(self, space: Space, pointee: Type, address_bits: int) -> None:
+        super().__init__(address_bits)
         self.key = self.space = space
         self.pointee = pointee  # set again when a forward pointer is completed
         self.address = Int(address_bits)
-        self.size = self.alignment = self.address.size
 
     def __str__(self) -> str:
         inner = "void*" if isinstance(self.pointee, Pointer) else str(self.pointee)
         return f"{self.space} {inner}*"
 
 
-class Opaque(Type):
-    """An object that kernels only pass around. In memory it is a handle of a pointer's size.
+class Opaque(Leaf):
+    """An object that kernels only pass around, as an integer handle of a pointer's size.
 
     `name` is the opcode without "OpType": Image, Sampler, SampledImage, Event, DeviceEvent,
     ReserveId, Queue, Pipe, Opaque... `operands` are the declaration's, with types resolved.
     """
 
     def __init__(self, name: str, operands: tuple[Any, ...], address_bits: int) -> None:
+        super().__init__(address_bits)
         self.name, self.operands = name, operands
         self.key = (name, operands)
-        self.size = self.alignment = address_bits // 8
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -203,3 +207,16 @@ def scalar_of(of: Type) -> Type:
 
 def count_of(of: Type) -> int:
     return of.count if isinstance(of, Vector) else 1
+
+
+def members_of(of: Composite) -> Iterator[Type]:
+    return map(of.member, range(of.count))
+
+
+def leaves_of(of: Type, offset: int = 0) -> Iterator[tuple[int, Leaf]]:
+    """Each leaf in order, with its offset in bytes."""
+    if isinstance(of, Leaf):
+        yield offset, of
+    elif isinstance(of, Composite):
+        for index, member in enumerate(members_of(of)):
+            yield from leaves_of(member, offset + of.offset(index))

@@ -1,0 +1,37 @@
+"""Observers of a launch, which yield findings. Each says what it can miss."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from spirvm.checks.alignment import Alignment
+from spirvm.checks.arithmetic import Arithmetic
+from spirvm.checks.bounds import Bounds
+from spirvm.checks.divergence import Divergence
+from spirvm.checks.lifetime import Lifetime
+from spirvm.checks.promises import Promises
+from spirvm.checks.read_only import ReadOnly
+from spirvm.checks.uninitialized import Uninitialized
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Observer
+
+_FAULT_CHECKERS = (
+    Bounds,
+    Alignment,
+    ReadOnly,
+    Lifetime,
+    Uninitialized,
+    Arithmetic,
+    Promises,
+    Divergence,
+)
+
+
+@cache
+def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Any], Observer], ...]:
+    """The checkers that can find these kinds."""
+    return tuple(
+        checker
+        for checker in _FAULT_CHECKERS
+        if any(wording.kind in kinds for wording in checker.wordings.values())
+    )

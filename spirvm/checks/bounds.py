@@ -1,0 +1,34 @@
+from spirvm.checks.checker import FaultChecker, Wording
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Cause
+
+
+class Bounds(FaultChecker):
+    """Finds accesses outside their allocation, and through null pointers.
+
+    Misses an overrun from one member of a struct or row of an array into the next, and one that
+    goes through an integer and lands in another allocation.
+    """
+
+    wordings = {
+        Cause.OUTSIDE_ALLOCATION: Wording(
+            Kind.OUT_OF_BOUNDS,
+            "{action}s outside an allocation",
+            "check the index against the size, and the size that the host passed",
+        ),
+        Cause.WILD_POINTER: Wording(
+            Kind.OUT_OF_BOUNDS,
+            "{action}s at the address {address:#x}, which is in no allocation",
+            "a pointer from the host must be an argument, or shared virtual memory",
+        ),
+        Cause.NULL_POINTER: Wording(
+            Kind.NULL_POINTER,
+            "{action}s through a null pointer, at offset {address:#x}",
+            "test the pointer first, or pass a buffer for it",
+        ),
+        Cause.INDEX_PAST_VECTOR: Wording(
+            Kind.OUT_OF_BOUNDS,
+            "picks a component past the end of a vector of {count}",
+            "keep the index below the number of components",
+        ),
+    }

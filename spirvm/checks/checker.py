@@ -1,0 +1,27 @@
+"""What the checkers of the engine's own faults have in common."""
+
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, NamedTuple
+
+from spirvm.diagnostics import Finding, Kind
+from spirvm.diagnostics.events import Cause, Fault, Observer
+
+
+class Wording(NamedTuple):
+    """`message` is a format over the fault's facts, and `action`."""
+
+    kind: Kind
+    message: str
+    help: str
+
+
+class FaultChecker(Observer):
+    """Turns the faults of some causes into findings."""
+
+    wordings: ClassVar[Mapping[Cause, Wording]]
+
+    def on_fault(self, fault: Fault) -> Iterator[Finding]:
+        if wording := self.wordings.get(fault.cause):
+            message = wording.message.format(action=fault.steps[0].action, **fault.facts)
+            details = fault.steps, fault.place, fault.occurrences, wording.help
+            yield Finding(wording.kind, self.launch.kernel, message, *details)

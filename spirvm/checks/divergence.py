@@ -1,0 +1,33 @@
+from spirvm.checks.checker import FaultChecker, Wording
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Cause
+
+
+class Divergence(FaultChecker):
+    """Finds barriers and collectives that part of a group reaches, or with operands that differ.
+
+    Misses work-items that all reach one barrier equally often, but in different iterations.
+    """
+
+    wordings = {
+        Cause.WORK_GROUP_DIVERGED: Wording(
+            Kind.BARRIER_DIVERGENCE,
+            "reaches {op} with only {arrived} of a work-group's {size} work-items",
+            "every work-item of the group must reach it, equally often: move it out of the condition",
+        ),
+        Cause.WORK_GROUP_OPERAND: Wording(
+            Kind.BARRIER_DIVERGENCE,
+            "gives a work-group function {what}",
+            "pass the same, valid operand in every work-item of the group",
+        ),
+        Cause.SUB_GROUP_DIVERGED: Wording(
+            Kind.SUB_GROUP_MISUSE,
+            "reaches {op} with only {arrived} of a sub-group's {size} work-items",
+            "move it out of the condition, or use its non-uniform form",
+        ),
+        Cause.SUB_GROUP_OPERAND: Wording(
+            Kind.SUB_GROUP_MISUSE,
+            "gives a sub-group function {what}",
+            "pass the same, valid operand in every work-item of the sub-group",
+        ),
+    }

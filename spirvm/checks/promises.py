@@ -1,0 +1,20 @@
+from spirvm.checks.checker import FaultChecker, Wording
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Cause
+
+
+class Promises(FaultChecker):
+    """Finds false assumptions and unreachable code that is reached. Misses what was optimised out."""
+
+    wordings = {
+        Cause.FALSE_ASSUMPTION: Wording(
+            Kind.BROKEN_ASSUMPTION,
+            "assumes a condition that is false",
+            "correct the assumption, or the input",
+        ),
+        Cause.UNREACHABLE: Wording(
+            Kind.UNREACHABLE,
+            "reaches code that was declared unreachable",
+            "handle the missing case; an optimiser also puts this after undefined behaviour",
+        ),
+    }

@@ -1,0 +1,115 @@
+"""A module that kernels can be launched from."""
+
+from collections.abc import Sequence
+from threading import RLock
+from typing import Any
+
+from spirvm.diagnostics import Error, LimitReached, Unsupported
+from spirvm.diagnostics.text import quoted
+from spirvm.engine.blocks import Blocks
+from spirvm.engine.globals import Globals
+from spirvm.engine.plan import Plan
+from spirvm.engine.request import SUB_GROUP_SIZES, NDRange, Options, Outcome
+from spirvm.engine.run import Run
+from spirvm.ir import Module
+from spirvm.ir.interface import Kernel
+from spirvm.ir.ssa import Node
+from spirvm.ir.types import Space
+from spirvm.ops import Code
+
+_ONE_ITEM = NDRange((1,), (1,), (0,))
+
+
+class Executable:
+    """Holds the program-scope variables, and each kernel's plan once it has been asked for."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.has_constructors = bool(module.constructors)
+        self.has_destructors = bool(module.destructors)
+        self._globals: Globals | None = None
+        self._codes: dict[Node, Code] = {}
+        self._plans: dict[tuple[str, int], Plan] = {}
+        self._blocks: dict[tuple[Plan, bool], Blocks] = {}
+        self._unconstructed = list(module.constructors)
+        self._lock = RLock()
+
+    @property
+    def global_bytes(self) -> int:
+        return sum(v.held.size for v in self.module.variables if v.space is Space.GLOBAL)
+
+    def plan(self, kernel: Kernel | str) -> Plan:
+        """Raises the reason why the kernel cannot run, if there is one."""
+        kernel = self.module.kernels[kernel] if isinstance(kernel, str) else kernel
+        key = (kernel.name, kernel.function)
+        with self._lock:
+            if key not in self._plans:
+                self._plans[key] = self._prepare(kernel)
+            return self._plans[key]
+
+    def _prepare(self, kernel: Kernel) -> Plan:
+        module = self.module
+        if kernel.name in module.refused:
+            raise module.refused[kernel.name].with_traceback(None)
+        if kernel.sub_group_size not in (None, *SUB_GROUP_SIZES):
+            raise Unsupported(
+                f"kernel {quoted(kernel.name)} requires sub-groups of {kernel.sub_group_size};"
+                " the sizes on offer are the powers of two up to 128"
+            )
+        globals = self._globals = self._globals or Globals(module)
+        plan = Plan(kernel, globals, self._codes)
+        for node in {node for block in plan.blocks for node in plan.uses(block)}:
+            if node.function is None:
+                globals.value(node)
+        return plan
+
+    def refusal(self, name: str) -> Error | None:
+        try:
+            for kernel in (*self.module.constructors, name):
+                self.plan(kernel)
+        except Error as error:
+            return error
+        return None
+
+    def local_bytes(self, name: str) -> int:
+        return self.plan(name).local_bytes
+
+    def private_bytes(self, name: str) -> int:
+        return self.plan(name).private_bytes
+
+    def written_arguments(self, name: str) -> frozenset[int]:
+        """The indexes of the pointer arguments that the kernel may write through."""
+        plan = self.plan(name)
+        return frozenset(i for i, node in enumerate(plan.body.parameters) if node in plan.written)
+
+    def launch(
+        self, kernel: Kernel | str, arguments: Sequence[Any], ndrange: NDRange, options: Options
+    ) -> Outcome:
+        with self._lock:
+            before = []
+            while self._unconstructed:
+                plain = options._replace(probe=None)
+                before.append(self._launch(self._unconstructed.pop(0), [], _ONE_ITEM, plain))
+        outcome = self._launch(kernel, arguments, ndrange, options)
+        for earlier in reversed(before):
+            outcome = outcome._replace(
+                findings=earlier.findings + outcome.findings,
+                allowed=earlier.allowed + outcome.allowed,
+                printed=earlier.printed + outcome.printed,
+            )
+        return outcome
+
+    def _launch(
+        self, kernel: Kernel | str, arguments: Sequence[Any], ndrange: NDRange, options: Options
+    ) -> Outcome:
+        plan = self.plan(kernel)
+        try:
+            run = Run(plan, arguments, ndrange, options)
+            key = (plan, run.launch.tracks_undefined)
+            if options.probe:
+                return run.run(Blocks(*key, options.probe))
+            if key not in self._blocks:
+                self._blocks[key] = Blocks(*key, None)
+            return run.run(self._blocks[key])
+        except MemoryError:
+            raise LimitReached(f"kernel {quoted(plan.kernel.name)} ran out of memory") from None

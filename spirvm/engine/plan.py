@@ -1,0 +1,165 @@
+"""A kernel made ready to run: one graph, whose blocks have positions and whose values slots."""
+
+from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
+
+from spirvm.diagnostics import limits
+from spirvm.engine.globals import Globals
+from spirvm.ir import types
+from spirvm.ir.flow import live_in, schedule
+from spirvm.ir.inline import flatten, reached
+from spirvm.ir.interface import Kernel
+from spirvm.ir.ssa import Block, Body, Node, Variable
+from spirvm.ir.types import Space
+from spirvm.ops import Code, bind
+
+
+def _members(bits: int) -> Iterator[int]:
+    return (at for at, bit in enumerate(reversed(bin(bits))) if bit == "1")
+
+
+class Plan:
+    """Only the values that cross from one block to another have a slot."""
+
+    def __init__(self, kernel: Kernel, globals: Globals, codes: dict[Node, Code]) -> None:
+        self.kernel, self.globals, self._codes = kernel, globals, codes
+        module = globals.module
+        entry = module.function(kernel.function)
+        reached(module, entry)
+        self.body = body = flatten(module, entry)
+        self._isolate_holds(body)
+        self.blocks, self.loops = schedule(body.blocks[0])
+        body.blocks = self.blocks
+        self.position = {block: at for at, block in enumerate(self.blocks)}
+        self._lay_out_variables()
+        self._assign_slots()
+        # The innermost loop around each position.
+        self.loop_of: list[range | None] = [None] * len(self.blocks)
+        for loop in reversed(self.loops):
+            self.loop_of[loop.start : loop.stop] = [loop] * len(loop)
+        self.holds: dict[int, int] = {}  # the scope that each holding block waits for
+        self.polling_headers: set[int] = set()
+        self.convergent = False
+        for at, block in enumerate(self.blocks):
+            for code in map(self.code, block.nodes):
+                self.convergent |= code.convergent
+                if code.holds is not None:
+                    self.holds[at] = code.holds
+                if code.polls and (loop := self.loop_of[at]):
+                    self.polling_headers.add(loop.start)
+        self._live: dict[int, tuple[int, ...]] = {}
+
+    def code(self, node: Node) -> Code:
+        """Raises Unsupported or InvalidModule. Inlined copies share their original's code."""
+        original = node.original
+        if original not in self._codes:
+            self._codes[original] = bind(original)
+        return self._codes[original]
+
+    def _isolate_holds(self, body: Body) -> None:
+        """Give each barrier and collective a block to itself, where lanes can wait."""
+        for block in body.blocks:
+            nodes, block.nodes = block.nodes, []
+            for node in nodes:
+                holds = self.code(node).holds is not None
+                block = self._continuation(block) if holds else block
+                block.nodes.append(node)
+                block = self._continuation(block) if holds else block
+
+    @staticmethod
+    def _continuation(block: Block) -> Block:
+        after = Block(block.exit)
+        after.edges = block.edges
+        block.jump(after)
+        return after
+
+    def uses(self, block: Block) -> Iterator[Node]:
+        for node in (*block.nodes, block.exit):
+            yield from node.inputs
+        for edge in block.edges:
+            yield from edge.arguments
+
+    def _lay_out_variables(self) -> None:
+        used = {node for block in self.blocks for node in self.uses(block)}
+        self.variables = [variable for variable in self.body.variables if variable in used]
+        first = len(self.globals.numbers) + 1
+        self.numbers = {variable: first + at for at, variable in enumerate(self.variables)}
+        addresses = copy(self.globals.addresses)
+        self.module_variables = self.globals.reach(n for n in used if n.function is None)
+        everything = (*self.variables, *self.module_variables)
+        self.private_bytes = sum(v.held.size for v in everything if v.space is Space.PRIVATE)
+        self.local_bytes = sum(v.held.size for v in everything if v.space is Space.LOCAL)
+        limits.PRIVATE_BYTES.check(self.private_bytes)
+        self.addresses = [addresses.take(variable.held.size) for variable in self.variables]
+
+    def is_constant(self, node: Node) -> bool:
+        return node.function is None or isinstance(node, Variable)
+
+    def _assign_slots(self) -> None:
+        self.slots = {parameter: slot for slot, parameter in enumerate(self.body.parameters)}
+        self.reads: list[list[Node]] = []  # what each block takes from slots
+        for block in self.blocks:
+            self.slots.update((phi, len(self.slots)) for phi in block.phis if phi not in self.slots)
+            made: set[Node] = set()
+            reads: dict[Node, None] = {}
+            last = [*block.exit.inputs, *(a for edge in block.edges for a in edge.arguments)]
+            for node, inputs in (*((n, n.inputs) for n in block.nodes), (block.exit, last)):
+                for operand in inputs:
+                    if operand not in made and not self.is_constant(operand):
+                        reads[operand] = None
+                        self.slots.setdefault(operand, len(self.slots))
+                made.add(node)
+            self.reads.append(list(reads))
+        self.nodes = list(self.slots)  # by slot
+        self.defined_at = [-1] * len(self.slots)
+        used, defined = [], []
+        for at, block in enumerate(self.blocks):
+            own = [self.slots[node] for node in (*block.phis, *block.nodes) if node in self.slots]
+            for slot in own:
+                self.defined_at[slot] = at
+            phis = set(block.phis)
+            defined.append(sum(1 << slot for slot in own))
+            used.append(sum(1 << self.slots[n] for n in self.reads[at] if n not in phis))
+        successors = [[self.position[edge.target] for edge in b.edges] for b in self.blocks]
+        self._live_bits = live_in(successors, used, defined)
+        for slot in _members(self._live_bits[0] >> len(self.body.parameters)):
+            node = self.nodes[slot + len(self.body.parameters)]
+            raise node.invalid("is used where it may not have been defined")
+
+    def live(self, position: int) -> tuple[int, ...]:
+        """The slots that hold something on entry to a block, but for its phis."""
+        if position not in self._live:
+            self._live[position] = tuple(_members(self._live_bits[position]))
+        return self._live[position]
+
+    def phis(self, position: int) -> list[int]:
+        return [self.slots[phi] for phi in self.blocks[position].phis]
+
+    @cached_property
+    def value_bytes(self) -> int:
+        """A bound on the memory that one lane's values take."""
+        widest = max(node.type.leaves for node in self.body.nodes())
+        return 8 * (sum(node.type.leaves for node in self.nodes) + 8 * widest)
+
+    @cached_property
+    def written(self) -> frozenset[Node]:
+        """The pointers that the kernel may write through, or let out of its sight."""
+        sources: dict[Node, list[Node]] = {}
+        work: list[Node] = []
+        for block in self.blocks:
+            for edge in block.edges:
+                for phi, argument in zip(edge.target.phis, edge.arguments, strict=True):
+                    sources.setdefault(phi, []).append(argument)
+            for node in block.nodes:
+                code, inputs = self.code(node), node.inputs
+                if code.derives and isinstance(node.type, types.Pointer):
+                    sources[node] = inputs
+                else:
+                    work += inputs if code.writes is None else [inputs[at] for at in code.writes]
+        written = set(work)
+        while work:
+            fresh = set(sources.get(work.pop(), ())) - written
+            written |= fresh
+            work += fresh
+        return frozenset(written)

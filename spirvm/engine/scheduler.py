@@ -1,0 +1,183 @@
+"""Runs one batch: the earliest position first, so that lanes which parted meet again.
+
+Cohorts that may merge form a wave. A spinning cohort yields by starting a wave of its own, and a
+seed deals sub-groups into several. Waves take turns, and meet only at barriers and collectives.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable
+from itertools import repeat
+
+import numpy as np
+
+from spirvm.diagnostics import Step
+from spirvm.diagnostics.events import Cause, Scope
+from spirvm.engine.blocks import Blocks
+from spirvm.engine.branching import BRANCH
+from spirvm.engine.cohort import Cohort, unite
+from spirvm.engine.spinning import Spin
+from spirvm.lanes.linear import Array
+
+Wave = dict[int, list[Cohort]]
+_QUANTUM = 1 << 18  # about so many lanes run a block between two looks at the clock
+_PATIENCE = 4096  # quanta for which a cohort may keep others waiting
+_SEEDED_WAVES = 4
+_MOST_FRUITLESS = 64  # turns of every wave, before lanes that wait on their sub-group go on
+
+
+class Scheduler:
+    def __init__(self, blocks: Blocks, tick: Callable[[], None]) -> None:
+        self.blocks, self.plan, self.tick = blocks, blocks.plan, tick
+        self.ready: Wave = {}
+        self.waves: deque[Wave] = deque()
+        self.held: Wave = {}
+        self.spins: dict[int, Spin] = defaultdict(Spin)
+        self.fruitless, self.changes = 0, 0  # yields since an atomic last changed memory
+
+    def run(self, cohort: Cohort) -> None:
+        self.resume(cohort, 0)
+        while self.ready or self.waves or self.held:
+            if self.ready:
+                position = min(self.ready)
+                self.advance(unite(self.ready.pop(position), self.plan, position), position)
+            elif self.waves:
+                self.ready = self.waves.popleft()
+            else:
+                self.release_diverged()
+
+    def arrive(self, cohort: Cohort, position: int, wave: Wave | None = None) -> None:
+        (self.ready if wave is None else wave).setdefault(position, []).append(cohort)
+
+    def part(self, cohort: Cohort, position: int, chosen: Array) -> Cohort | None:
+        """Some lanes of a cohort that stands at the start of a block."""
+        positions = chosen.nonzero()[0]
+        if len(positions) in (0, cohort.lanes.count):
+            return cohort if len(positions) else None
+        return cohort.part(positions, (*self.plan.live(position), *self.plan.phis(position)))
+
+    def resume(self, cohort: Cohort, position: int) -> None:
+        """Let lanes go on together, or with a seed, a few sub-groups at a time."""
+        lanes = cohort.lanes
+        if lanes.batch.rank is None:
+            self.arrive(cohort, position)
+            return
+        numbers, sizes = lanes.groups(Scope.SUBGROUP)
+        turns = (lanes.launch.random().permutation(len(sizes)) % _SEEDED_WAVES).take(numbers)
+        for turn in range(_SEEDED_WAVES):
+            if part := self.part(cohort, position, turns == turn):
+                self.waves.append({position: [part]})
+
+    def advance(self, cohort: Cohort, position: int) -> None:
+        """Run a cohort until it splits, ends, must wait, or catches up with another."""
+        blocks, lanes, slots = self.blocks, cohort.lanes, cohort.slots
+        runners, count = blocks.runners, blocks.count
+        limit = min(self.ready, default=count)
+        quantum, quanta = _QUANTUM // (lanes.count + 512) + 1, 0
+        while position < limit:
+            self.tick()
+            try:
+                for _ in repeat(None, quantum):
+                    position = runners[position](lanes, slots)
+                    if position >= limit:
+                        break
+                else:
+                    quanta += 1
+                    if quanta == _PATIENCE and (self.ready or self.waves):
+                        self.give_way(cohort, position, whole=self.plan.convergent)
+                        return
+            except KeyError:
+                if not cohort.fetch(blocks.reads[position]):
+                    raise
+            if position >= 2 * count:
+                position = self.admit(cohort, position - 2 * count)
+        if position < count:
+            self.arrive(cohort, position)
+        elif position < 2 * count:
+            self.finish(cohort, position - count)
+
+    def run_body(self, cohort: Cohort, position: int) -> int:
+        cohort.fetch(self.blocks.reads[position])
+        return self.blocks.body(position)(cohort.lanes, cohort.slots)
+
+    def admit(self, cohort: Cohort, position: int) -> int:
+        """Decide on a block that must ask first. Gives what it did, or a position past all."""
+        if position in self.plan.holds:
+            self.hold(cohort, position)
+            return 3 * self.blocks.count
+        spin = self.spins[position]
+        if spin.should_yield(cohort, self.plan.phis(position)) and (self.ready or self.waves):
+            changes = cohort.lanes.launch.changes
+            self.fruitless = self.fruitless + 1 if changes == self.changes else 0
+            self.changes = changes
+            turns = self.fruitless // (len(self.waves) + 1)
+            stuck = turns > (0 if spin.repeats else _MOST_FRUITLESS)
+            self.give_way(cohort, position, whole=self.plan.convergent and not stuck)
+            return 3 * self.blocks.count
+        return self.run_body(cohort, position)
+
+    def give_way(self, cohort: Cohort, position: int, whole: bool) -> None:
+        """Let the others run. If `whole`, the rest of the cohort's sub-groups wait with it."""
+        wave: Wave = {position: [cohort]}
+        if whole:
+            numbers, sizes = cohort.lanes.groups(Scope.SUBGROUP)
+            waits = np.zeros(len(sizes), bool)
+            waits[numbers] = True
+            ready, self.ready = self.ready, {}
+            for at, cohorts in ready.items():
+                other = unite(cohorts, self.plan, at)
+                mates = waits.take(other.lanes.groups(Scope.SUBGROUP)[0])
+                for chosen, into in ((mates, wave), (~mates, self.ready)):
+                    if part := self.part(other, at, chosen):
+                        self.arrive(part, at, into)
+        self.waves.append(wave)
+
+    def finish(self, cohort: Cohort, position: int) -> None:
+        """The lanes have run a block, and end there or go different ways."""
+        block = self.plan.blocks[position]
+        if block.exit.op == "OpUnreachable":
+            cohort.lanes.fault(Cause.UNREACHABLE, block.exit)
+        if not block.edges:
+            return
+        ways, arguments = cohort.slots.pop(BRANCH)
+        is_switch = block.exit.op == "OpSwitch"
+        for index in np.unique(ways).tolist() if is_switch else (0, 1):
+            target = self.plan.position[block.edges[index].target]
+            if target not in self.blocks.endings:
+                chosen = ways == index if is_switch else ~ways if index else ways
+                positions = chosen.nonzero()[0]
+                part = cohort.follow(self.plan, position, target, positions, arguments[index])
+                self.arrive(part, target)
+
+    def hold(self, cohort: Cohort, position: int) -> None:
+        """Let the groups that are all here pass a barrier or a collective. The rest wait."""
+        cohort = unite([*self.held.pop(position, ()), cohort], self.plan, position)
+        complete = cohort.lanes.complete(self.plan.holds[position])
+        passing: Cohort | None = cohort
+        if not isinstance(complete, bool):
+            passing = self.part(cohort, position, complete)
+            if waiting := self.part(cohort, position, ~complete):
+                self.held[position] = [waiting]
+        if passing:
+            self.resume(passing, self.run_body(passing, position))
+
+    def release_diverged(self) -> None:
+        """Nothing can run, so some group will never be complete. Report it, and go on."""
+        holds = self.plan.holds
+        position = min(self.held, key=lambda at: (holds[at] != Scope.SUBGROUP, at))
+        (cohort,) = self.held.pop(position)
+        lanes, scope = cohort.lanes, holds[position]
+        numbers, sizes = lanes.groups(scope)
+        mates = (lanes.everyone or lanes).groups(scope)[0] == numbers[0]
+        mates[lanes.index] = False
+        absent = int(mates.argmax())
+        item = (lanes.everyone or lanes).work_item(absent)
+        other = Step("absent", None, item, "has left the kernel")
+        for at, (waiting,) in self.held.items():
+            if absent in waiting.lanes.index:
+                other = Step("absent", self.plan.blocks[at].nodes[0].site, item)
+        size = int(sizes[numbers[0]])
+        cause = Cause.SUB_GROUP_DIVERGED if scope == Scope.SUBGROUP else Cause.WORK_GROUP_DIVERGED
+        node = self.plan.blocks[position].nodes[0]
+        facts = {"arrived": size - int(mates.sum()), "size": size, "op": node.op}
+        lanes.fault(cause, node, True, "waits", None, (other,), **facts)
+        self.resume(cohort, self.run_body(cohort, position))

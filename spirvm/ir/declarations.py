@@ -1,0 +1,117 @@
+"""One pass over a module's instructions, which files each by what it declares."""
+
+from typing import Any
+
+from spirvm.binary import Binary, Instruction
+from spirvm.binary.grammar import enum_name
+from spirvm.diagnostics import InvalidModule
+from spirvm.ir.ssa import Line
+
+_DECORATING = ("OpDecorate", "OpDecorateId", "OpDecorateString")
+
+
+class Declarations:
+    def __init__(self, binary: Binary) -> None:
+        self.instructions = binary.instructions
+        self.tolerated = list(dict.fromkeys(binary.tolerated))
+        self.positions: dict[int, int] = {}  # of each id's definition
+        self.names: dict[int, str] = {}
+        self.strings: dict[int, str] = {}
+        self.sources: dict[int, list[str]] = {}
+        self.sets: dict[int, str] = {}
+        self.decorations: dict[int, dict[str, list[Any]]] = {}
+        self.capabilities: list[str] = []
+        self.extensions: list[str] = []
+        self.entry_points: list[Instruction] = []
+        self.modes: list[Instruction] = []
+        self.memory_model: Instruction | None = None
+        self.spans: dict[int, range] = {}  # of each function
+        self.globals: list[Instruction] = []
+        self.has_lines = False
+        self._scan()
+
+    def tolerate(self, what: str) -> None:
+        if what not in self.tolerated and len(self.tolerated) < 1000:
+            self.tolerated.append(what)
+
+    def definition(self, id: int) -> Instruction:
+        if id not in self.positions:
+            raise InvalidModule(f"%{id} is used but never defined")
+        return self.instructions[self.positions[id]]
+
+    def name(self, id: int) -> str:
+        linkage = self.decorations.get(id, {}).get("LinkageAttributes")
+        return str(linkage[0]) if linkage else self.names.get(id, "")
+
+    def is_import(self, id: int) -> bool:
+        linkage = self.decorations.get(id, {}).get("LinkageAttributes")
+        return bool(linkage and enum_name("LinkageType", linkage[1]) == "Import")
+
+    def line(self, instruction: Instruction) -> Line | None:
+        file, line, column = instruction.operands
+        if line == 0:
+            return None
+        source = self.sources.get(file, [])
+        text = source[line - 1].strip() if line <= len(source) else None
+        return Line(self.strings.get(file, ""), line, column, text)
+
+    def _scan(self) -> None:
+        start = None
+        for position, instruction in enumerate(self.instructions):
+            op, _, result_id, _, _ = instruction
+            if result_id and self.positions.setdefault(result_id, position) != position:
+                raise InvalidModule(f"%{result_id} is defined twice")
+            if op == "OpFunction":
+                if start is not None:
+                    raise InvalidModule(f"function %{result_id} starts inside another")
+                start = position
+            elif start is None:
+                self._declare(instruction)
+            elif op == "OpFunctionEnd":
+                self.spans[self.instructions[start].result_id] = range(start, position)
+                start = None
+            elif op == "OpLine":
+                self.has_lines = True
+        if start is not None:
+            raise InvalidModule("the module is truncated: its last function has no end")
+
+    def _declare(self, instruction: Instruction) -> None:
+        op, _, result_id, operands, _ = instruction
+        if op in _DECORATING:
+            self._decorate(operands[0], enum_name("Decoration", operands[1]), list(operands[2:]))
+        elif op == "OpGroupDecorate":
+            for name, values in list(self.decorations.get(operands[0], {}).items()):
+                for target in operands[1:]:
+                    self._decorate(target, name, values)
+        elif op == "OpName":
+            self.names[operands[0]] = operands[1]
+        elif op == "OpString":
+            self.strings[result_id] = operands[0]
+        elif op == "OpSource" and len(operands) == 4:
+            self.sources[operands[2]] = operands[3].split("\n")
+        elif op == "OpSourceContinued" and self.sources:
+            lines = next(reversed(self.sources.values()))
+            lines[-1:] = (lines[-1] + operands[0]).split("\n")
+        elif op == "OpExtInstImport":
+            self.sets[result_id] = operands[0]
+        elif op == "OpCapability":
+            self.capabilities.append(enum_name("Capability", operands[0]))
+        elif op == "OpExtension":
+            self.extensions.append(operands[0])
+        elif op == "OpEntryPoint":
+            self.entry_points.append(instruction)
+        elif op in ("OpExecutionMode", "OpExecutionModeId"):
+            self.modes.append(instruction)
+        elif op == "OpMemoryModel":
+            self.memory_model = instruction
+        elif result_id:
+            self.globals.append(instruction)
+
+    def _decorate(self, target: int, name: str, values: list[Any]) -> None:
+        decorations = self.decorations.setdefault(target, {})
+        if name == "FuncParamAttr":
+            decorations[enum_name("FunctionParameterAttribute", values[0])] = []
+            return
+        if name in decorations and not values:
+            self.tolerate(f"{name} is applied twice to one id, and the second is ignored")
+        decorations[name] = values

@@ -1,0 +1,186 @@
+"""Typed SSA: nodes, blocks and functions. Phis are block parameters, fed by edges."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from spirvm.diagnostics import InvalidModule, Site, Unsupported
+from spirvm.diagnostics.text import quoted
+from spirvm.ir import types
+from spirvm.ir.types import Space, Type
+
+Decorations = Mapping[str, Sequence[Any]]
+NO_DECORATIONS: Decorations = {}
+
+
+class Line(NamedTuple):
+    file: str
+    line: int
+    column: int
+    text: str | None
+
+
+class Node:
+    """An instruction, and the value that it yields.
+
+    `op` is an opcode's name, or "OpenCL.std.NAME". An operand is a Node, or else a literal, a
+    type or a function. Ops that the decoder makes up (BuiltIn, Unwritten...) lack the "Op".
+    """
+
+    __slots__ = (
+        "decorations",
+        "function",
+        "id",
+        "index",
+        "line",
+        "name",
+        "op",
+        "operands",
+        "original",
+        "type",
+    )
+
+    def __init__(self, op: str, type: Type, operands: Sequence[Any] = (), id: int = 0) -> None:
+        self.op, self.type, self.operands, self.id = op, type, list(operands), id
+        self.decorations = NO_DECORATIONS
+        self.name = ""
+        self.index = 0  # among the module's instructions
+        self.line: Line | None = None
+        self.function: Function | None = None  # None for constants and module variables
+        self.original = self  # differs in the copies that inlining makes
+
+    @property
+    def inputs(self) -> list["Node"]:
+        return [operand for operand in self.operands if isinstance(operand, Node)]
+
+    @property
+    def literal(self) -> int | None:
+        """The bits of a scalar constant."""
+        if self.op == "OpConstant":
+            return int(self.operands[0])
+        return 0 if self.op == "OpConstantNull" and isinstance(self.type, types.Scalar) else None
+
+    def beside(self, op: str, type: Type, operands: Sequence[Any] = ()) -> "Node":
+        """A new node at this one's position."""
+        node = Node(op, type, operands, self.id)
+        node.name, node.index, node.line = self.name, self.index, self.line
+        node.function = self.function
+        return node
+
+    def __str__(self) -> str:
+        if self.id and self.type is not types.VOID:
+            return f"%{self.id} = {self.op}"
+        return " ".join([self.op, *(f"%{node.id}" for node in self.inputs[:1])])
+
+    @property
+    def site(self) -> Site:
+        function = self.function.source_name if self.function else ""
+        return Site(function, str(self.original), self.id or None, self.index, *self.line or ())
+
+    def _where(self) -> str:
+        return f"{self} in {quoted(self.function.name)}" if self.function else str(self)
+
+    def invalid(self, why: str) -> InvalidModule:
+        return InvalidModule(f"{self._where()} {why}")
+
+    def unsupported(self, why: str = "is not supported") -> Unsupported:
+        return Unsupported(f"{self._where()} {why}")
+
+    def require(self, holds: object, why: str = "has operands of the wrong types") -> None:
+        if not holds:
+            raise self.invalid(why)
+
+
+class Variable(Node):
+    """An OpVariable. Its one operand, if any, is its initialiser."""
+
+    __slots__ = ("held", "space")
+
+    def __init__(self, type: types.Pointer, id: int = 0) -> None:
+        super().__init__("OpVariable", type, (), id)
+        self.space: Space = type.space
+        self.held: Type = type.pointee
+
+    @classmethod
+    def like(cls, node: Node, type: types.Pointer) -> "Variable":
+        variable = cls(type, node.id)
+        variable.name, variable.index, variable.line = node.name, node.index, node.line
+        variable.function = node.function
+        return variable
+
+
+class Edge:
+    __slots__ = ("arguments", "target")
+
+    def __init__(self, target: "Block", arguments: Sequence[Node] = ()) -> None:
+        self.target, self.arguments = target, list(arguments)
+
+
+class Block:
+    """`exit` picks among `edges`, no two of which share a target.
+
+    OpBranchConditional has the true edge first. OpSwitch has the default edge first, and the
+    operands (selector, {literal: index of its edge}).
+    """
+
+    __slots__ = ("edges", "exit", "labels", "nodes", "phis")
+
+    def __init__(self, exit: Node, labels: Sequence[int] = ()) -> None:
+        self.labels = list(labels)  # the OpLabels that start within it
+        self.phis: list[Node] = []
+        self.nodes: list[Node] = []
+        self.exit = exit
+        self.edges: list[Edge] = []
+
+    def jump(self, target: "Block", arguments: Sequence[Node] = ()) -> None:
+        self.exit = self.exit.beside("OpBranch", types.VOID)
+        self.edges = [Edge(target, arguments)]
+
+    def all_nodes(self) -> Iterator[Node]:
+        yield from self.phis
+        yield from self.nodes
+        yield self.exit
+
+
+class Body:
+    """Blocks, the entry first, and the private variables that they use."""
+
+    def __init__(self, parameters: list[Node]) -> None:
+        self.parameters = parameters
+        self.variables: list[Variable] = []
+        self.blocks: list[Block] = []
+
+    def nodes(self) -> Iterator[Node]:
+        for block in self.blocks:
+            yield from block.all_nodes()
+
+    def substitute(self, replaced: Mapping[Node, Node]) -> None:
+        """Make every use of a key a use of its value. Replacements may chain."""
+
+        def final(node: Node) -> Node:
+            start = node
+            for _ in range(len(replaced) + 1):
+                if node not in replaced:
+                    return node
+                node = replaced[node]
+            raise start.invalid("is defined in terms of itself")
+
+        for block in self.blocks:
+            for operands in (
+                *(node.operands for node in block.nodes),
+                block.exit.operands,
+                *(edge.arguments for edge in block.edges),
+            ):
+                for position, operand in enumerate(operands):
+                    if isinstance(operand, Node) and operand in replaced:
+                        operands[position] = final(operand)
+
+
+class Function:
+    """A declaration. `Module.body` decodes the instructions in `span` on demand."""
+
+    def __init__(self, id: int, name: str, type: types.Function, span: range, defined: bool):
+        self.id, self.name, self.type, self.span, self.defined = id, name, type, span, defined
+
+    @property
+    def source_name(self) -> str:
+        return self.name.removeprefix("__clang_ocl_kern_imp_")

@@ -1,0 +1,116 @@
+"""Takes some lanes of a value, and puts values of different lanes together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from spirvm.ir import types
+from spirvm.ir.types import Type
+from spirvm.lanes.linear import Array, Base, Linear
+from spirvm.lanes.values import (
+    Pointer,
+    Undefined,
+    Value,
+    bare,
+    element,
+    mask_of,
+    ndarray,
+    plain,
+    pointer_at,
+    undefined,
+)
+
+# Positions among some lanes. A single lane is an int, and its values become uniform.
+Selection = Array | slice | int
+
+
+def selection_of(positions: Array) -> Selection:
+    """The cheapest form of ascending positions."""
+    first, count = positions.item(0), len(positions)
+    if count == 1:
+        return int(first)
+    return slice(first, first + count) if positions.item(-1) - first + 1 == count else positions
+
+
+def _base(base: Base, selection: Any, bases: dict[int, Base]) -> Base:
+    found = bases.get(base.serial)
+    if found is None:
+        if len(bases) > 64:
+            bases.clear()
+        found = bases[base.serial] = base.subset(selection)
+    return found
+
+
+def take(value: Value, selection: Selection, bases: dict[int, Base]) -> Value:
+    """`bases` remembers subsets, so that values which share a base go on sharing it."""
+    kind = type(value)
+    if kind is ndarray:
+        if type(selection) is ndarray:
+            return value.take(selection)
+        return element(value, selection) if type(selection) is int else value[selection]
+    if kind is Linear:
+        if type(selection) is int:
+            lane = value.base.values.item(selection)
+            return (lane * value.scale + value.constant) & value.of.mask
+        base = _base(value.base, selection, bases)
+        return Linear(base, value.scale, value.constant, value.low, value.high, value.of)
+    if kind is Pointer and value.index is not None:
+        allocation = take(value.allocation, selection, bases)
+        if type(selection) is int:
+            lane = value.index.values.item(selection)
+            return Pointer(allocation, value.offset + lane * value.scale)
+        return Pointer(allocation, value.offset, _base(value.index, selection, bases), value.scale)
+    if kind is tuple:
+        return tuple([take(member, selection, bases) for member in value])
+    if kind is Undefined:
+        mask = take(value.mask, selection, bases)
+        return undefined(take(value.value, selection, bases), mask, value.origin)
+    return value
+
+
+def _agree(parts: Sequence[Value]) -> bool:
+    first = parts[0]
+    kind = type(first)
+    if kind is int or kind is bool:
+        return all(type(part) is kind and part == first for part in parts)
+    # Floats are compared by identity, as == takes -0 for +0.
+    return isinstance(first, np.floating) and all(part is first for part in parts)
+
+
+def _scatter(parts: Sequence[Value], places: Sequence[Selection], count: int, dtype: Any) -> Value:
+    if _agree(parts):
+        return parts[0]
+    whole = np.empty(count, dtype)
+    for part, place in zip(parts, places, strict=True):
+        whole[place] = part[0] if type(place) is int and type(part) is ndarray else part
+    return whole
+
+
+def merge(parts: Sequence[Value], places: Sequence[Selection], count: int, of: Type) -> Value:
+    """One value for `count` lanes, of which each part gives those at its place."""
+    if isinstance(of, types.Composite):
+        members = zip(zip(*parts, strict=True), types.members_of(of), strict=True)
+        return tuple([merge(member, places, count, of) for member, of in members])
+    assert isinstance(of, types.Leaf)
+    for part in parts:
+        if type(part) is Undefined:
+            mask = _scatter([mask_of(each) for each in parts], places, count, of.raw)
+            return Undefined(merge([*map(bare, parts)], places, count, of), mask, part.origin)
+    if type(parts[0]) is Pointer:
+        allocations = _scatter([part.allocation for part in parts], places, count, np.intp)
+        offsets = _scatter([part.offsets() for part in parts], places, count, np.int64)
+        return pointer_at(allocations, offsets)
+    return _scatter([*map(plain, parts)], places, count, of.dtype)
+
+
+def same(a: Value, b: Value) -> bool:
+    """Whether two values of the same lanes are surely equal."""
+    if a is b:
+        return True
+    if type(a) is tuple:
+        return all(map(same, a, b))
+    a, b = plain(a), plain(b)
+    if type(a) is Pointer:
+        return same(a.allocation, b.allocation) and same(a.offsets(), b.offsets())
+    return bool(np.all((a == b) | ((a != a) & (b != b))))

@@ -1,0 +1,1 @@
+"""Allocations, addresses and accesses. No access leaves its allocation, whatever is checked."""

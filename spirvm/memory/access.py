@@ -1,0 +1,152 @@
+"""Typed loads and stores, which carry undefined bits to and from memory."""
+
+from functools import reduce
+from operator import and_
+from typing import Any
+
+import numpy as np
+
+from spirvm.diagnostics.events import Access, Cause
+from spirvm.ir import types
+from spirvm.ir.ssa import Node
+from spirvm.ir.types import Leaf, Space, Type
+from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.linear import Linear
+from spirvm.lanes.packing import merge
+from spirvm.lanes.values import (
+    Origin,
+    Undefined,
+    Value,
+    assemble,
+    bare,
+    leaves,
+    mask_of,
+    ndarray,
+    undefined,
+    zero,
+)
+from spirvm.memory.region import Region, find, regions
+
+
+def is_stored_as_is(of: Type) -> bool:
+    return isinstance(of, types.Float | types.Opaque) or (isinstance(of, types.Int) and not of.odd)
+
+
+def _from_memory(lanes: Lanes, bits: Value, of: Leaf) -> Value:
+    if isinstance(of, types.Pointer):
+        return lanes.launch.memory.to_pointer(bits)
+    return bits != 0 if of is types.BOOL else bits & of.mask
+
+
+def _to_memory(lanes: Lanes, value: Value, of: Leaf) -> Value:
+    if isinstance(of, types.Pointer):
+        return lanes.launch.memory.to_address(value)
+    return value.view(np.uint8) if type(value) is ndarray and of is types.BOOL else value
+
+
+def gather(lanes: Lanes, parts: list[tuple[Lanes, Value]], of: Type) -> Value:
+    """One value from those of some parts of the lanes. The lanes left over get zero."""
+    if len(parts) == 1 and parts[0][0] is lanes:
+        return parts[0][1]
+    if not parts:
+        return zero(of)
+    places = [slice(None), *(part.within(lanes) for part, _ in parts)]
+    return merge([zero(of), *(value for _, value in parts)], places, lanes.count, of)
+
+
+class Accessor:
+    """Moves values of one type for one instruction. A bad load gives 0; a bad store is dropped."""
+
+    def __init__(self, node: Node, of: Type, alignment: int) -> None:
+        self.node, self.of, self.alignment = node, of, alignment
+        self.pieces = [(at, leaf, is_stored_as_is(leaf)) for at, leaf in types.leaves_of(of)]
+        self.size = max((at + leaf.size for at, leaf, _ in self.pieces), default=0)
+        self.single = is_stored_as_is(of)
+
+    def load(self, lanes: Lanes, pointer: Value) -> Value:
+        if region := find(lanes, pointer, self.size, self.alignment, False):
+            return self._load(region)
+        found = regions(lanes, pointer, self.size, self.alignment, self.node, "read")
+        return gather(lanes, [(region.lanes, self._load(region)) for region in found], self.of)
+
+    def _load(self, region: Region) -> Value:
+        if region.allocation.watched:
+            region.lanes.launch.notify("on_access", Access("read", self.node, region, self.size))
+        return self.read(region)
+
+    def read(self, region: Region) -> Value:
+        """The value in a region, with no event."""
+        defined = region.allocation.storage.defined
+        if self.single and defined is None:
+            return region.read(self.pieces[0][1].dtype)
+        values = [
+            region.read(leaf.dtype, at)
+            if as_is
+            else _from_memory(region.lanes, region.read(leaf.raw, at), leaf)
+            for at, leaf, as_is in self.pieces
+        ]
+        if defined is not None and region.lanes.launch.tracks_memory:
+            allocation = region.allocation
+            why = f"reads bytes of {allocation.label} that were given no value"
+            origin = Origin(self.node, why, earlier=allocation.origin)
+            for index, (at, leaf, _) in enumerate(self.pieces):
+                bits = region.read(leaf.raw, at, defined)
+                if (bits if type(bits) is int else np.minimum.reduce(bits)) != leaf.mask:
+                    values[index] = undefined(values[index], ~bits & leaf.mask, origin)
+        return tuple(values) if type(self.of) is types.Vector else assemble(self.of, iter(values))
+
+    def store(self, lanes: Lanes, pointer: Value, value: Value) -> None:
+        region = find(lanes, pointer, self.size, self.alignment, True)
+        for each in (
+            [region]
+            if region
+            else regions(lanes, pointer, self.size, self.alignment, self.node, "write")
+        ):
+            part = each.lanes.take(value, lanes)
+            if each.allocation.watched:
+                lanes.launch.notify("on_access", Access("write", self.node, each, self.size, part))
+            self.write(each, part)
+
+    def write(self, region: Region, value: Value) -> None:
+        """Put a value in a region, with no event."""
+        values = [*leaves(value)] if type(value) is tuple else [value]
+        masked = Undefined in map(type, values)
+        if masked:
+            values = self._screen(region, values)
+        for (at, leaf, as_is), part in zip(self.pieces, values, strict=True):
+            part = bare(part) if masked else part
+            part = part.array() if type(part) is Linear else part
+            if as_is:
+                region.write(leaf.dtype, part, at)
+            else:
+                region.write(leaf.raw, _to_memory(region.lanes, part, leaf), at)
+        allocation = region.allocation
+        if (defined := allocation.storage.defined) is not None:
+            for (at, leaf, _), part in zip(self.pieces, values, strict=True):
+                region.write(leaf.raw, mask_of(part) ^ (1 << 8 * leaf.size) - 1, at, defined)
+            allocation.note_defined(self.size * region.lanes.count)
+
+    def _screen(self, region: Region, values: list[Value]) -> list[Value]:
+        """Report the undefined values that a store makes matter. Others keep their masks."""
+        lanes, allocation = region.lanes, region.allocation
+        values = [
+            lanes.decide(value, self.node, "as the value of a store")
+            if type(value) is Undefined and value.origin.cause is not Cause.UNDEFINED_USE
+            else value
+            for value in values
+        ]
+        first = next((value for value in values if type(value) is Undefined), None)
+        if first is None or not lanes.launch.tracks_memory:
+            return [*map(bare, values)]
+        if allocation.space is Space.GLOBAL:
+            pairs = zip(values, self.pieces, strict=True)
+            whole: Any = reduce(
+                and_, (mask_of(value) == leaf.mask for value, (_, leaf, _) in pairs)
+            )
+            if np.any(whole):
+                lanes.decide(first, self.node, "as the value of a store to global memory", whole)
+                return [*map(bare, values)]  # said once, it need not be said again by readers
+        allocation.origin = first.origin._replace(earlier=None)
+        if allocation.storage.defined is None:
+            allocation.storage.defined = np.full(len(allocation.storage.data), 0xFF, np.uint8)
+        return values

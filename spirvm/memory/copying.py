@@ -1,0 +1,104 @@
+"""Copies of untyped bytes. They carry undefined bits along and never report them: padding."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from spirvm.diagnostics.events import Access
+from spirvm.ir.ssa import Node
+from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.linear import Array
+from spirvm.lanes.values import Value, ndarray, plain
+from spirvm.memory.region import Region, regions
+from spirvm.memory.storage import Bytes
+
+_MOST_BYTES = 1 << 24  # held at once, between reading and writing
+
+
+def _rows(data: Bytes, size: int) -> Array:
+    """A row of `size` bytes at every offset."""
+    return np.ndarray((len(data) - size + 1, size), np.uint8, data, 0, (1, 1))
+
+
+def _read(region: Region, data: Bytes, size: int) -> Array:
+    if region.spread is None:
+        return data[None, region.start : region.start + size].copy()
+    rows: Array = _rows(data, size)[region.positions()]
+    return rows
+
+
+def _write(region: Region, data: Bytes, rows: Any, size: int) -> None:
+    positions, order = region.positions(), region.lanes.order
+    if order is not None and type(rows) is ndarray and len(rows) > 1:
+        positions, rows = positions[order], rows[order]
+    _rows(data, size)[positions] = rows
+
+
+def _pieces(lanes: Lanes, size: Value) -> Iterator[tuple[Lanes, int]]:
+    """Parts of the lanes that copy the same amount."""
+    for amount in np.unique(size).tolist() if type(size) is ndarray else [size]:
+        if amount:
+            positions = np.broadcast_to(size == amount, lanes.count).nonzero()[0]
+            step = max(1, _MOST_BYTES // amount) if amount < 1 << 32 else lanes.count
+            for start in range(0, len(positions), step):
+                yield lanes.subset(positions[start : start + step]), min(amount, 1 << 62)
+
+
+def copy_bytes(
+    lanes: Lanes,
+    node: Node,
+    target: Value,
+    source: Value,
+    size: Value,
+    alignments: tuple[int, int] = (1, 1),
+    copy: Value = None,
+) -> None:
+    """Each lane copies `size` bytes. `copy` is the event handle if the copy is asynchronous."""
+    for part, amount in _pieces(lanes, plain(lanes.decide(size, node, "as a size"))):
+        unread = np.ones(part.count, bool)
+        sources: list[tuple[Lanes, Region | None]] = []
+        for region in regions(part, part.take(source, lanes), amount, alignments[1], node, "read"):
+            unread[region.lanes.within(part)] = False
+            sources.append((region.lanes, region))
+        if unread.any():
+            sources.append((part.subset(unread.nonzero()[0]), None))
+        for readers, origin in sources:
+            pointer = readers.take(target, lanes)
+            targets = regions(readers, pointer, amount, alignments[0], node, "write")
+            _move(node, origin, targets, amount, lanes, copy)
+
+
+def _move(
+    node: Node, source: Region | None, targets: list[Region], size: int, lanes: Lanes, copy: Value
+) -> None:
+    launch = lanes.launch
+    for action, region in [("read", source), *(("write", target) for target in targets)]:
+        if region and region.allocation.watched:
+            event = Access(action, node, region, size, copy=region.lanes.take(copy, lanes))
+            launch.notify("on_access", event)
+    data: Any = 0
+    defined: Any = 0xFF
+    if source:
+        storage = source.allocation.storage
+        data = _read(source, storage.data, size)
+        if storage.defined is not None and launch.tracks_memory:
+            defined = _read(source, storage.defined, size)
+            defined = 0xFF if defined.min() == 0xFF else defined
+    for target in targets:
+        allocation, storage = target.allocation, target.allocation.storage
+        if source and type(defined) is ndarray:
+            allocation.origin = source.allocation.origin
+            if storage.defined is None:
+                storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
+        for into, rows in ((storage.data, data), (storage.defined, defined)):
+            if (
+                source
+                and type(rows) is ndarray
+                and len(rows) > 1
+                and target.lanes is not source.lanes
+            ):
+                rows = rows[target.lanes.within(source.lanes)].reshape(-1, size)
+            if into is not None:
+                _write(target, into, rows, size)
+        allocation.note_defined(size * target.lanes.count)

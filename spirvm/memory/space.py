@@ -1,0 +1,122 @@
+"""A launch's allocations by number, and the addresses that map back to them."""
+
+from bisect import bisect_right, insort
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from spirvm.diagnostics import LimitReached
+from spirvm.ir.types import Space
+from spirvm.lanes.linear import Array, wrap64
+from spirvm.lanes.values import Pointer, Value, ndarray, plain, pointer_at
+from spirvm.memory.allocation import Allocation
+from spirvm.memory.storage import Window
+
+NULL_PAGE = 1 << 16  # addresses this near to 0 come from a null pointer
+_HOST_END = 1 << 48
+# By address bits: where variables start, where arguments start, and the gap between neighbours.
+_LAYOUT = {64: (1 << 56, _HOST_END + (1 << 40), 1 << 40), 32: (1 << 17, 1 << 29, 1 << 16)}
+
+
+class Addresses:
+    """Hands out virtual addresses: repeatable, aligned, and far from each other."""
+
+    def __init__(self, bits: int, for_arguments: bool) -> None:
+        variables, arguments, self.gap = _LAYOUT[bits]
+        self.next = arguments if for_arguments else variables
+        self.end = arguments if bits == 32 and not for_arguments else 1 << min(bits, 63)
+
+    def take(self, size: int) -> int:
+        address = self.next
+        self.next += size + -size % self.gap + self.gap
+        if self.next > self.end:
+            raise LimitReached("the kernel's memory does not fit the module's address space")
+        return address
+
+
+class AddressSpace:
+    def __init__(self, bits: int, resolve: Callable[[int], Window | None] | None = None) -> None:
+        self.bits = bits
+        self.allocations = [Allocation(Space.GENERIC, "", "no allocation")]
+        self.on_add: Callable[[Allocation], None] | None = None
+        self._resolve = resolve
+        self._reach: list[tuple[int, int, int]] = []  # first address, last address, number
+        self._tables: dict[str, Array] = {}
+
+    def add(self, allocation: Allocation, mapped: bool = True) -> int:
+        """Give an allocation its number. Only to a `mapped` one do addresses lead back."""
+        number = len(self.allocations)
+        self.allocations.append(allocation)
+        self._tables.clear()
+        if mapped:
+            # An overrun by integer arithmetic should still name the allocation that it left.
+            slack = _LAYOUT[self.bits][2] // 2 if allocation.storage.address is None else 0
+            first, last = allocation.address - slack, allocation.address + allocation.size + slack
+            insort(self._reach, (first, last, number))
+        return number
+
+    def _table(self, name: str) -> Array:
+        if name not in self._tables:
+            rows: Any = [(0, -1, 0), *self._reach]
+            if name != "reach":
+                rows = [getattr(allocation, name) for allocation in self.allocations]
+            self._tables[name] = np.array(rows, np.int64).T.copy()
+        return self._tables[name]
+
+    def attribute(self, pointer: Pointer, name: str) -> Any:
+        """An integer attribute of the allocations pointed into: one, or one a lane."""
+        if type(pointer.allocation) is int:
+            return int(getattr(self.allocations[pointer.allocation], name))
+        return self._table(name).take(pointer.allocation)
+
+    def to_address(self, pointer: Pointer) -> Value:
+        addresses = pointer.offsets() + self.attribute(pointer, "address")
+        if type(addresses) is int:
+            return addresses & (1 << self.bits) - 1
+        return addresses.view(np.uint64) if self.bits == 64 else addresses.astype(np.uint32)
+
+    def to_pointer(self, address: Value) -> Pointer:
+        address = plain(address)
+        if type(address) is not ndarray:
+            address = wrap64(address)
+            number = self._number(address) or self._shared(address)
+            return Pointer(number, address - self.allocations[number].address)
+        addresses = address.astype(np.int64)
+        numbers = self._numbers(addresses)
+        if self._resolve is not None and not numbers.all():
+            for unknown in np.unique(addresses[numbers == 0]).tolist():
+                if not self._number(unknown):
+                    self._shared(unknown)
+            numbers = self._numbers(addresses)
+        return pointer_at(numbers, addresses - self._table("address").take(numbers))
+
+    def _number(self, address: int) -> int:
+        at = bisect_right(self._reach, (address, 1 << 64)) - 1
+        if at < 0 or address > self._reach[at][1]:
+            return 0
+        number = self._reach[at][2]
+        if self.allocations[number].storage.address is not None and address == self._reach[at][1]:
+            return self._shared(address) or number  # one past the end may start a neighbour
+        return number
+
+    def _numbers(self, addresses: Array) -> Array:
+        firsts, lasts, numbers = self._table("reach")
+        at = firsts.searchsorted(addresses, "right") - 1
+        found: Array = numbers[at] * ((addresses <= lasts[at]) & (at >= 0))
+        return found
+
+    def _shared(self, address: int) -> int:
+        """The number of the SVM or USM allocation at a host address, new to this launch."""
+        if self._resolve is None or not NULL_PAGE <= address < _HOST_END:
+            return 0
+        window = self._resolve(address)
+        if window is None or window.storage.address is None:
+            return 0
+        if any(self.allocations[n].storage is window.storage for _, _, n in self._reach):
+            return 0
+        allocation = Allocation(Space.GLOBAL, "", "a shared allocation").attach(window)
+        allocation.address = window.storage.address + window.start
+        if self.on_add:
+            self.on_add(allocation)
+        return self.add(allocation)

@@ -1,0 +1,74 @@
+"""How an instruction's meaning is declared, and found."""
+
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
+from typing import NamedTuple
+
+from spirvm.ir.ssa import Node
+from spirvm.lanes.values import Value
+
+Call = Callable[..., Value]
+
+
+class Code(NamedTuple):
+    """`call(lanes, *values of the node's inputs)` gives the node's value.
+
+    `inline` is a Python expression over {0}, {1}... that gives the same. With `scalars` it holds
+    only where those inputs are uniform and defined, and `guard` is true.
+    """
+
+    call: Call
+    inline: str | None = None
+    scalars: bool = False
+    guard: str | None = None
+    holds: int | None = None  # the Scope whose lanes must all have arrived before it runs
+    convergent: bool = False  # its result depends on which lanes run it together
+    polls: bool = False  # it may be how one work-item waits for another
+    writes: Sequence[int] | None = None  # the inputs it may write through or leak; None for all
+    derives: bool = False  # its result points where its pointer inputs do, and it writes nothing
+
+
+Binder = Callable[[Node], Code]
+BINDERS: dict[str, Binder] = {}
+
+# Imported in turn until one declares the instruction, so a kernel pays only for what it uses.
+FAMILIES = (
+    "integer",
+    "floating",
+    "logical",
+    "conversion",
+    "composite",
+    "pointers",
+    "variables",
+    "built_ins",
+    "barriers",
+    "std",
+    "std_memory",
+)
+
+
+def instruction(*names: str) -> Callable[[Binder], Binder]:
+    """Declare a function that checks a node's operands and gives its code."""
+
+    def declare(binder: Binder) -> Binder:
+        BINDERS.update(dict.fromkeys(names, binder))
+        return binder
+
+    return declare
+
+
+def _import_families() -> Iterator[object]:
+    return (import_module(f"spirvm.ops.{family}") for family in FAMILIES)
+
+
+def bind(node: Node) -> Code:
+    """Raises Unsupported or InvalidModule."""
+    if node.op not in BINDERS and not any(node.op in BINDERS for _ in _import_families()):
+        raise node.unsupported()
+    return BINDERS[node.op](node)
+
+
+def declared() -> frozenset[str]:
+    for _ in _import_families():
+        pass
+    return frozenset(BINDERS)

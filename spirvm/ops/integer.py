@@ -1,0 +1,360 @@
+"""Integer arithmetic, bit operations and comparisons, at any width from 1 to 64."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Cause
+from spirvm.ir import types
+from spirvm.ir.ssa import Node
+from spirvm.ir.types import Int, count_of
+from spirvm.lanes import linear
+from spirvm.lanes.linear import Array, Linear
+from spirvm.lanes.values import Value, as_signed
+from spirvm.ops.code import Code, instruction
+from spirvm.ops.lanewise import Hazard, Rule, lanewise
+from spirvm.ops.operands import alike, compared, component, inputs
+
+
+def signed_text(operand: int, of: Int) -> str:
+    """An expression for a uniform operand's signed value."""
+    return f"(({{{operand}}} ^ {of.sign}) - {of.sign})"
+
+
+def wrapped(compute: Callable[..., Array], of: Int) -> Callable[..., Array]:
+    """Cut a result to an odd width."""
+    return (lambda *operands: compute(*operands) & of.mask) if of.odd else compute
+
+
+def _carried(of: Int) -> Callable[[list[Array], list[Array]], Array]:
+    """An undefined bit taints only the bits from there up."""
+
+    def masks(_: list[Array], masks: list[Array]) -> Array:
+        either: Array = masks[0] | masks[-1]
+        return (either | np.negative(either)) & of.mask
+
+    return masks
+
+
+def masks_of_and(values: list[Array], masks: list[Array]) -> Array:
+    (a, b), (a_mask, b_mask) = values, masks
+    return (a_mask & b_mask) | (a_mask & b) | (b_mask & a)
+
+
+def masks_of_or(values: list[Array], masks: list[Array]) -> Array:
+    return masks_of_and([~values[0], ~values[1]], masks)
+
+
+def masks_of_xor(_: list[Array], masks: list[Array]) -> Array:
+    return masks[0] | masks[-1]
+
+
+def _extent(array: Array) -> int:
+    """The greatest magnitude."""
+    return max(int(array.max()), -int(array.min()))
+
+
+def _product_wraps(of: Int, signed: bool) -> Callable[..., Array | None]:
+    end = of.sign if signed else of.mask + 1
+
+    def find(result: Array, a: Array, b: Array) -> Array | None:
+        if signed:
+            result, a, b = as_signed(result, of), as_signed(a, of), as_signed(b, of)
+        if _extent(a) * _extent(b) < end:
+            return None
+        # A wrapped product is off by 2**bits or more, which dwarfs a double's rounding.
+        exact = a.astype(np.float64) * b.astype(np.float64)
+        wraps: Array = np.abs(exact - result.astype(np.float64)) > of.sign
+        return wraps
+
+    return find
+
+
+def _promising(
+    node: Node, of: Int, rule: Rule, exact: str, signed: Callable[..., Any], unsigned: Any
+) -> Rule:
+    """Add the promises that a node's decorations make. `exact` is its unbounded result."""
+    hazards, guards = list(rule.hazards), [rule.guard] if rule.guard else []
+    shifts = node.op == "OpShiftLeftLogical"
+    if "NoSignedWrap" in node.decorations:
+        why = "overflows, though marked NoSignedWrap"
+        hazards.append(Hazard(Kind.SIGNED_OVERFLOW, Cause.SIGNED_WRAP, signed, why))
+        result = exact.format(signed_text(0, of), "{1}" if shifts else signed_text(1, of))
+        guards.append(f"{-of.sign} <= {result} < {of.sign}")
+    if "NoUnsignedWrap" in node.decorations and unsigned:
+        why = "wraps, though marked NoUnsignedWrap"
+        hazards.append(Hazard(Kind.UNSIGNED_OVERFLOW, Cause.UNSIGNED_WRAP, unsigned, why))
+        guards.append(f"0 <= {exact} <= {of.mask}")
+        rule = rule._replace(linear=_when_natural(rule.linear, of))
+    return rule._replace(hazards=hazards, guard=" and ".join(guards) or None)
+
+
+def _natural(value: Value, of: Int) -> bool:
+    """Whether a value is known to read the same signed and unsigned."""
+    return bool(value.low >= 0 if type(value) is Linear else type(value) is int and value < of.sign)
+
+
+def _when_natural(short_cut: Any, of: Int) -> Callable[[Value, Value], Value]:
+    def run(a: Value, b: Value) -> Value:
+        result = short_cut(a, b) if _natural(a, of) and _natural(b, of) else None
+        return result if _natural(result, of) else None
+
+    return run
+
+
+def _ring(of: Int, compute: Any, exact: str, short_cut: Any) -> Rule:
+    inline = f"({exact}) & {of.mask}"
+    return Rule(wrapped(compute, of), inline, linear=short_cut, masks=_carried(of))
+
+
+def _top_bit(bits: Array, of: Int) -> Array | None:
+    return bits >= of.sign if bits.max() >= of.sign else None
+
+
+@instruction("OpIAdd")
+def add(node: Node) -> Code:
+    of, exact = alike(node, 2, Int), "{0} + {1}"
+    rule = _ring(of, np.add, exact, lambda a, b: linear.add(a, b, of))
+
+    def signed(result: Array, a: Array, b: Array) -> Array | None:
+        return _top_bit((a ^ result) & (b ^ result), of)
+
+    return lanewise(node, _promising(node, of, rule, exact, signed, lambda r, a, _: r < a))
+
+
+@instruction("OpISub")
+def subtract(node: Node) -> Code:
+    of, exact = alike(node, 2, Int), "{0} - {1}"
+    rule = _ring(of, np.subtract, exact, lambda a, b: linear.add(a, b, of, -1))
+
+    def signed(result: Array, a: Array, b: Array) -> Array | None:
+        return _top_bit((a ^ b) & (a ^ result), of)
+
+    return lanewise(node, _promising(node, of, rule, exact, signed, lambda _, a, b: a < b))
+
+
+@instruction("OpIMul")
+def multiply(node: Node) -> Code:
+    of, exact = alike(node, 2, Int), "{0} * {1}"
+    rule = _ring(of, np.multiply, exact, lambda a, b: linear.multiply(a, b, of))
+    signed, unsigned = _product_wraps(of, True), _product_wraps(of, False)
+    return lanewise(node, _promising(node, of, rule, exact, signed, unsigned))
+
+
+@instruction("OpSNegate")
+def negate(node: Node) -> Code:
+    of = alike(node, 1, Int)
+    rule = _ring(of, np.negative, "-{0}", lambda a: linear.add(0, a, of, -1))
+    return lanewise(node, _promising(node, of, rule, "-{0}", lambda _, a: a == of.sign, None))
+
+
+@instruction("OpNot")
+def invert(node: Node) -> Code:
+    of = alike(node, 1, Int)
+    rule = _ring(of, np.invert, "~{0}", lambda a: linear.add(of.mask, a, of, -1))
+    return lanewise(node, rule._replace(masks=masks_of_xor))
+
+
+def _clear_bits(value: Linear) -> int:
+    """How many low bits are zero in every lane, as a power of two."""
+    bits = value.scale | value.constant
+    return bits & -bits
+
+
+@instruction("OpBitwiseAnd")
+def bitwise_and(node: Node) -> Code:
+    of = alike(node, 2, Int)
+
+    def short_cut(a: Value, b: Value) -> Value:
+        if type(b) is not int:
+            return None
+        if b == of.mask or (a.low >= 0 and a.high < (b + 1 & ~b)):
+            return a
+        needed = (1 << a.high.bit_length()) - _clear_bits(a)
+        return a if a.low >= 0 and b & needed == needed else None
+
+    return lanewise(node, Rule(np.bitwise_and, "{0} & {1}", linear=short_cut, masks=masks_of_and))
+
+
+@instruction("OpBitwiseOr")
+def bitwise_or(node: Node) -> Code:
+    of = alike(node, 2, Int)
+
+    def short_cut(a: Value, b: Value) -> Value:
+        """Optimisers write a sum with no carries as an OR."""
+        for upper, lower in ((a, b), (b, a)):
+            highest = lower.high if type(lower) is Linear else lower
+            if type(upper) is Linear and _natural(lower, of) and highest < _clear_bits(upper):
+                return linear.add(a, b, of)
+        return None
+
+    return lanewise(node, Rule(np.bitwise_or, "{0} | {1}", linear=short_cut, masks=masks_of_or))
+
+
+@instruction("OpBitwiseXor")
+def bitwise_xor(node: Node) -> Code:
+    alike(node, 2, Int)
+    return lanewise(node, Rule(np.bitwise_xor, "{0} ^ {1}", masks=masks_of_xor))
+
+
+def _shift(node: Node, of: Int, shift: Any, inline: str, short_cut: Any) -> Rule:
+    """A count of the width or more gives an undefined value: that of the count modulo the width."""
+    base, count = inputs(node, 2)
+    count_type = component(node, count.type, Int)
+    node.require(base.type == node.type and count_of(count.type) == count_of(node.type))
+    fits = count.literal is not None and count.literal < of.bits
+
+    def compute(a: Array, b: Array) -> Array:
+        if not fits:
+            b = b % of.bits if of.odd else b & of.bits - 1
+        result: Array = shift(a, b if count_type.size == of.size else b.astype(of.dtype))
+        return result
+
+    def masks(values: list[Array], masks: list[Array]) -> Array:
+        return compute(masks[0], values[1]) | (masks[1] != 0).astype(of.raw) * of.mask
+
+    def on_linear(a: Value, b: Value) -> Value:
+        return short_cut(a, b) if type(b) is int and b < of.bits else None
+
+    why = f"shifts by {of.bits} or more, the width of its operand"
+    too_far = Hazard(Kind.UNINITIALIZED, Cause.UNDEFINED_USE, lambda _, a, b: b >= of.bits, why)
+    guard = None if fits else f"{{1}} < {of.bits}"
+    return Rule(compute, inline, guard, None, on_linear, masks, () if fits else (too_far,))
+
+
+def _arithmetic_shift(of: Int) -> Callable[..., Array]:
+    return wrapped(lambda a, b: (as_signed(a, of) >> b.view(of.signed)).view(of.dtype), of)
+
+
+@instruction("OpShiftLeftLogical")
+def shift_left(node: Node) -> Code:
+    of, exact = component(node, node.type, Int), "{0} << {1}"
+
+    def short_cut(a: Linear, b: int) -> Value:
+        return linear.linear(a.base, a.scale << b, a.constant << b, of)
+
+    def loses(back: Callable[..., Array]) -> Callable[..., Array]:
+        return lambda result, a, b: (back(result, b.astype(of.dtype)) != a) & (b < of.bits)
+
+    rule = _shift(node, of, wrapped(np.left_shift, of), f"({exact}) & {of.mask}", short_cut)
+    signed, unsigned = loses(_arithmetic_shift(of)), loses(np.right_shift)
+    return lanewise(node, _promising(node, of, rule, exact, signed, unsigned))
+
+
+@instruction("OpShiftRightLogical", "OpShiftRightArithmetic")
+def shift_right(node: Node) -> Code:
+    of, logical = component(node, node.type, Int), node.op == "OpShiftRightLogical"
+
+    def short_cut(a: Linear, b: int) -> Value:
+        if a.scale % (1 << b) or (logical and a.low < 0):
+            return None
+        return linear.linear(a.base, a.scale >> b, a.constant >> b, of)
+
+    if logical:
+        return lanewise(node, _shift(node, of, np.right_shift, "{0} >> {1}", short_cut))
+    inline = f"({signed_text(0, of)} >> {{1}}) & {of.mask}"
+    return lanewise(node, _shift(node, of, _arithmetic_shift(of), inline, short_cut))
+
+
+def _division(node: Node, of: Int, compute: Any, symbol: str, signed: bool) -> Code:
+    """Dividing by zero gives 0, and leaves the dividend as the remainder."""
+    divisor = inputs(node, 2)[1].literal
+    hazards = []
+    if not divisor:
+        hazards.append(Hazard(Kind.DIVISION_BY_ZERO, Cause.ZERO_DIVISOR, lambda _, a, b: b == 0))
+    if signed and divisor in (None, of.mask):
+
+        def overflows(_: Array, a: Array, b: Array) -> Array | None:
+            return (a == of.sign) & (b == of.mask) if b.max() == of.mask else None
+
+        hazards.append(Hazard(Kind.SIGNED_OVERFLOW, Cause.QUOTIENT_OVERFLOW, overflows))
+    guard = f"{{0}} < {of.sign} and 0 < {{1}} < {of.sign}" if signed else "{1}"
+    return lanewise(
+        node, Rule(wrapped(compute, of), f"{{0}} {symbol} {{1}}", guard, hazards=hazards)
+    )
+
+
+def _signed_quotient(a: Array, b: Array, of: Int) -> Array:
+    a, b = as_signed(a, of), as_signed(b, of)
+    negative = ((a ^ b) >> 8 * of.size - 1).view(of.dtype)
+    quotient: Array = np.abs(a).view(of.dtype) // np.abs(b).view(of.dtype)
+    return (quotient ^ negative) - negative
+
+
+@instruction("OpUDiv", "OpUMod")
+def unsigned_division(node: Node) -> Code:
+    of = alike(node, 2, Int)
+    if node.op == "OpUDiv":
+        return _division(node, of, np.floor_divide, "//", False)
+    return _division(node, of, lambda a, b: a - a // b * b, "%", False)
+
+
+@instruction("OpSDiv", "OpSRem", "OpSMod")
+def signed_division(node: Node) -> Code:
+    of = alike(node, 2, Int)
+
+    def remainder(a: Array, b: Array) -> Array:
+        return a - _signed_quotient(a, b, of) * b
+
+    def modulo(a: Array, b: Array) -> Array:
+        rest = remainder(a, b) & of.mask
+        return rest + b * ((rest != 0) & ((rest ^ b) >= of.sign))
+
+    if node.op == "OpSDiv":
+        return _division(node, of, lambda a, b: _signed_quotient(a, b, of), "//", True)
+    return _division(node, of, remainder if node.op == "OpSRem" else modulo, "%", True)
+
+
+_ORDERS: dict[str, tuple[str, Any]] = {
+    "LessThan": ("<", operator.lt),
+    "LessThanEqual": ("<=", operator.le),
+    "GreaterThan": (">", operator.gt),
+    "GreaterThanEqual": (">=", operator.ge),
+}
+
+
+def _ends(value: Value, of: Int, signed: bool) -> tuple[int, int] | None:
+    if type(value) is int:
+        value = (value ^ of.sign) - of.sign if signed else value
+        return value, value
+    return (value.low, value.high) if type(value) is Linear and (signed or value.low >= 0) else None
+
+
+@instruction(*(f"Op{sign}{order}" for sign in "SU" for order in _ORDERS))
+def ordering(node: Node) -> Code:
+    of, signed = compared(node, 2, Int), node.op[2] == "S"
+    symbol, compare = _ORDERS[node.op[3:]]
+
+    def short_cut(a: Value, b: Value) -> Value:
+        a_ends, b_ends = _ends(a, of, signed), _ends(b, of, signed)
+        if a_ends and b_ends and compare(a_ends[0], b_ends[1]) == compare(a_ends[1], b_ends[0]):
+            return compare(a_ends[0], b_ends[1])
+        return None
+
+    if not signed:
+        return lanewise(node, Rule(compare, f"{{0}} {symbol} {{1}}", linear=short_cut))
+    inline = f"{{0}} ^ {of.sign} {symbol} {{1}} ^ {of.sign}"
+    rule = Rule(lambda a, b: compare(as_signed(a, of), as_signed(b, of)), inline, linear=short_cut)
+    return lanewise(node, rule)
+
+
+@instruction("OpIEqual", "OpINotEqual")
+def equality(node: Node) -> Code:
+    of, equal = compared(node, 2, Int), node.op == "OpIEqual"
+
+    def short_cut(a: Value, b: Value) -> Value:
+        a_ends, b_ends = _ends(a, of, True), _ends(b, of, True)
+        apart = a_ends and b_ends and (a_ends[1] < b_ends[0] or b_ends[1] < a_ends[0])
+        return not equal if apart else None
+
+    def masks(values: list[Array], masks: list[Array]) -> Array:
+        """One defined bit that differs settles it."""
+        either = masks[0] | masks[1]
+        unsettled: Array = (either != 0) & ((values[0] ^ values[1]) & ~either == 0)
+        return unsettled.view(types.BOOL.raw)
+
+    compare, symbol = (np.equal, "==") if equal else (np.not_equal, "!=")
+    return lanewise(node, Rule(compare, f"{{0}} {symbol} {{1}}", linear=short_cut, masks=masks))

@@ -1,0 +1,210 @@
+"""Builds the code of an instruction that treats each lane and each component on its own.
+
+A `Rule` gives the plain meaning on arrays. Its other fields are short cuts, which must agree.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Cause
+from spirvm.ir import types
+from spirvm.ir.ssa import Node
+from spirvm.ir.types import Leaf, scalar_of
+from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.linear import Array, Linear
+from spirvm.lanes.values import (
+    Origin,
+    Undefined,
+    Value,
+    as_array,
+    bare,
+    element,
+    from_array,
+    mask_of,
+    ndarray,
+    undefined,
+    undefined_where,
+)
+from spirvm.ops.code import Call, Code
+
+
+class Hazard(NamedTuple):
+    """`find(result, *operands)` gives the lanes that meet it, or None if there is none.
+
+    With a `why`, their result is undefined. Without one, they are at fault there and then.
+    """
+
+    kind: Kind
+    cause: Cause
+    find: Callable[..., Array | None]
+    why: str = ""
+
+
+class Rule(NamedTuple):
+    compute: Callable[..., Array]
+    inline: str | None = None  # on uniform operands, where `guard` holds
+    guard: str | None = None
+    scalar: Callable[..., Value] | None = None  # on Python ints, if there is no `inline`
+    linear: Callable[..., Value] | None = None  # where an operand is Linear; may give None
+    masks: Callable[[list[Array], list[Array]], Array] | None = None  # of values and their masks
+    hazards: Sequence[Hazard] = ()
+    flat: bool = False  # `compute` needs 1-D operands, where others also take 0-D ones
+    varying: Callable[[Array], Value] | None = None  # replaces `compute` on a lone defined array
+
+
+@cache
+def _compiled(inline: str, guard: str | None, arity: int) -> Callable[..., Value]:
+    names = "abcd"[:arity]
+    body = f"({inline}) if ({guard or True}) else None".format(*names)
+    function: Callable[..., Value] = eval(f"lambda {', '.join(names)}: {body}")  # our own text
+    return function
+
+
+def scalar_class(of: Leaf) -> type:
+    """The class of a uniform value."""
+    return of.dtype.type if isinstance(of, types.Float) else bool if of is types.BOOL else int
+
+
+def _any_undefined(masks: list[Array], result: Leaf) -> Array:
+    tainted: Array = reduce(np.logical_or, masks) != 0
+    return tainted.astype(result.raw) * result.mask
+
+
+def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> Call:
+    dtypes = [of.dtype for of in operands]
+
+    def run(lanes: Lanes, *values: Value) -> Value:
+        origins = [value.origin for value in values if type(value) is Undefined]
+        arrays = [*map(as_array, map(bare, values) if origins else values, dtypes)]
+        computed = rule.compute(*arrays)
+        value = from_array(computed)
+        if origins:
+            masks = [as_array(mask_of(v), of.raw) for v, of in zip(values, operands, strict=True)]
+            mask = rule.masks(arrays, masks) if rule.masks else _any_undefined(masks, result)
+            value = undefined(value, mask, origins[0])
+        for hazard in rule.hazards:
+            if hazard.kind not in lanes.launch.checks:
+                continue
+            faulty = hazard.find(computed, *arrays)
+            if faulty is not None and origins:  # garbage in an operand is no fault of this node
+                faulty = faulty & (_any_undefined(masks, result) == 0)
+            if faulty is None or not faulty.any():
+                continue
+            if hazard.why:
+                origin = Origin(node, hazard.why, hazard.cause)
+                value = undefined_where(value, faulty, result, origin)
+            else:
+                lanes.fault(hazard.cause, node, faulty)
+        return value
+
+    return run
+
+
+def _unary(rule: Rule, general: Call, scalar: Any, uniform: type) -> Call:
+    compute, linear = rule.varying or rule.compute, rule.linear
+    kinds = frozenset(hazard.kind for hazard in rule.hazards)
+
+    def run(lanes: Lanes, a: Value) -> Value:
+        kind = type(a)
+        result = None
+        if kind is ndarray:
+            if not kinds or kinds.isdisjoint(lanes.launch.checks):
+                return compute(a)
+        elif kind is Linear:
+            result = linear(a) if linear else None
+        elif kind is uniform and scalar:
+            result = scalar(a)
+        return general(lanes, a) if result is None else result
+
+    return run
+
+
+def _binary(rule: Rule, general: Call, scalar: Any, operands: Sequence[Leaf]) -> Call:
+    compute, linear, ndmin = rule.compute, rule.linear, int(rule.flat)
+    kinds = frozenset(hazard.kind for hazard in rule.hazards)
+    a_dtype, b_dtype = (of.dtype for of in operands)
+    a_uniform, b_uniform = map(scalar_class, operands)
+
+    def run(lanes: Lanes, a: Value, b: Value) -> Value:
+        a_kind, b_kind = type(a), type(b)
+        if a_kind is a_uniform and b_kind is b_uniform:
+            result = scalar(a, b) if scalar else None
+            return general(lanes, a, b) if result is None else result
+        if a_kind is Undefined or b_kind is Undefined:
+            return general(lanes, a, b)
+        if a_kind is Linear or b_kind is Linear:
+            if linear and (result := linear(a, b)) is not None:
+                return result
+            a = a.array() if a_kind is Linear else a
+            b = b.array() if b_kind is Linear else b
+        if kinds and not kinds.isdisjoint(lanes.launch.checks):
+            return general(lanes, a, b)
+        if a_kind is a_uniform:
+            a = np.array(a, a_dtype, ndmin=ndmin)
+        elif b_kind is b_uniform:
+            b = np.array(b, b_dtype, ndmin=ndmin)
+        return compute(a, b)
+
+    return run
+
+
+def _ternary(rule: Rule, general: Call, scalar: Any, operands: Sequence[Leaf]) -> Call:
+    compute = rule.compute
+    a_dtype, b_dtype, c_dtype = (of.dtype for of in operands)
+
+    def run(lanes: Lanes, a: Value, b: Value, c: Value) -> Value:
+        a_kind, b_kind, c_kind = type(a), type(b), type(c)
+        if scalar and a_kind is b_kind is c_kind is int:
+            result = scalar(a, b, c)
+            return general(lanes, a, b, c) if result is None else result
+        if a_kind is Undefined or b_kind is Undefined or c_kind is Undefined:
+            return general(lanes, a, b, c)
+        result = compute(
+            a if a_kind is ndarray else as_array(a, a_dtype),
+            b if b_kind is ndarray else as_array(b, b_dtype),
+            c if c_kind is ndarray else as_array(c, c_dtype),
+        )
+        return element(result, 0) if len(result) == 1 else result
+
+    return run
+
+
+def leaf_call(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> Call:
+    """The rule as a function of lanes and one component of each operand."""
+    general = _general(node, rule, operands, result)
+    scalar = _compiled(rule.inline, rule.guard, len(operands)) if rule.inline else rule.scalar
+    if len(operands) == 1:
+        return _unary(rule, general, scalar, scalar_class(operands[0]))
+    if len(operands) == 2:
+        return _binary(rule, general, scalar, operands)
+    if len(operands) == 3 and not rule.hazards:
+        return _ternary(rule, general, scalar, operands)
+    return general
+
+
+def over_components(call: Call, node: Node) -> Call:
+    """Apply a call to each component of a vector result. Scalar inputs are repeated."""
+    if not isinstance(node.type, types.Vector):
+        return call
+    if all(isinstance(operand.type, types.Vector) for operand in node.inputs):
+        return lambda lanes, *values: tuple(map(call, repeat(lanes), *values))
+    count = node.type.count
+    return lambda lanes, *values: tuple(
+        map(call, repeat(lanes), *[v if type(v) is tuple else repeat(v, count) for v in values])
+    )
+
+
+def lanewise(node: Node, rule: Rule) -> Code:
+    """The caller has checked that the inputs and the result are scalars or matching vectors."""
+    *operands, result = (scalar_of(each.type) for each in (*node.inputs, node))
+    scalars: Any = operands
+    assert isinstance(result, Leaf)
+    call = leaf_call(node, rule, scalars, result)
+    if isinstance(node.type, types.Vector):
+        return Code(over_components(call, node))
+    return Code(call, rule.inline, True, rule.guard)

@@ -1,0 +1,160 @@
+"""Loads, stores, copies and the lifetimes of variables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spirvm.binary.grammar import enum_values
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.text import quoted
+from spirvm.ir import types
+from spirvm.ir.ssa import Node
+from spirvm.ir.types import Space, Type
+from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.values import (
+    Origin,
+    Pointer,
+    Value,
+    assemble,
+    bare,
+    from_bits,
+    wholly_undefined,
+    zero,
+)
+from spirvm.memory.access import Accessor
+from spirvm.memory.copying import copy_bytes
+from spirvm.ops.code import Call, Code, instruction
+from spirvm.ops.lanewise import scalar_class
+from spirvm.ops.operands import inputs, typed
+
+_VOLATILE, _ALIGNED = (enum_values("MemoryAccess")[name] for name in ("Volatile", "Aligned"))
+
+
+def _alignment(node: Node, operands: Sequence[int], default: int) -> int:
+    """What some memory operands promise."""
+    if not operands or not operands[0] & _ALIGNED:
+        return default
+    alignment = operands[1]
+    node.require(alignment and not alignment & alignment - 1, "is Aligned to no power of two")
+    return alignment
+
+
+def _accessor(node: Node, of: Type, operands: Sequence[int]) -> Accessor:
+    typed(node, inputs(node, 1)[0].type, types.Pointer)
+    node.require(isinstance(of, types.Leaf | types.Composite))
+    return Accessor(node, of, _alignment(node, operands, of.alignment))
+
+
+def _uniform_load(accessor: Accessor) -> Call:
+    """One work-item's access is common enough to skip the general path."""
+    general, size, dtype = accessor.load, accessor.size, accessor.pieces[0][1].dtype
+    misaligned, is_float = max(size, accessor.alignment) - 1, dtype.kind == "f"
+
+    def load(lanes: Lanes, pointer: Value) -> Value:
+        if type(pointer) is Pointer and pointer.index is None:
+            held, offset = lanes.allocations[pointer.allocation], pointer.offset
+            if held.direct and 0 <= offset <= held.size - size and not offset & misaligned:
+                view = held.views.get(dtype)
+                if view is not None and held.storage.defined is None:
+                    return view[offset // size] if is_float else view.item(offset // size)
+        return general(lanes, pointer)
+
+    return load
+
+
+def _uniform_store(accessor: Accessor) -> Call:
+    general, size, leaf = accessor.store, accessor.size, accessor.pieces[0][1]
+    misaligned, uniform, dtype = max(size, accessor.alignment) - 1, scalar_class(leaf), leaf.dtype
+
+    def store(lanes: Lanes, pointer: Value, value: Value) -> None:
+        if type(value) is uniform and type(pointer) is Pointer and pointer.index is None:
+            held, offset = lanes.allocations[pointer.allocation], pointer.offset
+            if held.direct and 0 <= offset <= held.size - size and not offset & misaligned:
+                view = held.views.get(dtype)
+                if view is not None and held.storage.defined is None and not held.read_only:
+                    view[offset // size] = value
+                    return
+        general(lanes, pointer, value)
+
+    return store
+
+
+@instruction("OpLoad")
+def load(node: Node) -> Code:
+    operands = node.operands[1:]
+    accessor = _accessor(node, node.type, operands)
+    call = _uniform_load(accessor) if accessor.single else accessor.load
+    return Code(call, writes=(), polls=bool(operands and operands[0] & _VOLATILE))
+
+
+@instruction("OpStore")
+def store(node: Node) -> Code:
+    accessor = _accessor(node, inputs(node, 2)[1].type, node.operands[2:])
+    return Code(_uniform_store(accessor) if accessor.single else accessor.store)
+
+
+@instruction("OpCopyMemory", "OpCopyMemorySized")
+def copy_memory(node: Node) -> Code:
+    target, _ = (typed(node, operand.type, types.Pointer) for operand in inputs(node, 2))
+    sized = node.op == "OpCopyMemorySized"
+    if sized:
+        typed(node, inputs(node, 3)[2].type, types.Int)
+    operands = node.operands[2 + sized :]
+    first = _alignment(node, operands, 1)
+    rest = operands[2:] if operands and operands[0] & _ALIGNED else operands[1:]
+    # Before SPIR-V 1.4 there is one set of operands, and compilers give it the target's alignment.
+    alignments = first, _alignment(node, rest, 1)
+
+    def run(lanes: Lanes, to: Value, source: Value, size: Value = target.pointee.size) -> None:
+        copy_bytes(lanes, node, to, source, size, alignments)
+
+    node.require(len(node.inputs) == 2 + sized, "has memory operands that OpenCL lacks")
+    return Code(run, writes=(0,))
+
+
+@instruction("Unwritten")
+def unwritten(node: Node) -> Code:
+    """The value of a promoted variable before its first store."""
+    name = quoted(node.name) if node.name else f"%{node.id}"
+    origin = Origin(node, f"declares the variable {name}, which was given no value")
+    of, parts = node.type, [leaf for _, leaf in types.leaves_of(node.type)]
+    zeros = zero(of)
+    masked = wholly_undefined(zeros, of, origin)
+
+    def run(lanes: Lanes) -> Value:
+        launch = lanes.launch
+        if not launch.options.seed:
+            return masked if launch.tracks_memory else zeros
+        bits = int.from_bytes(launch.random().bytes(8), "little")
+        value = assemble(of, (from_bits(bits & leaf.mask, leaf) for leaf in parts))
+        return wholly_undefined(value, of, origin) if launch.tracks_memory else value
+
+    return Code(run)
+
+
+@instruction("OpLifetimeStart", "OpLifetimeStop")
+def lifetime(node: Node) -> Code:
+    typed(node, inputs(node, 1)[0].type, types.Pointer)
+    stops = node.op == "OpLifetimeStop"
+
+    def run(lanes: Lanes, pointer: Value) -> None:
+        pointer = bare(pointer)
+        if pointer.index is not None or pointer.offset:
+            return
+        held = lanes.allocations[pointer.allocation]
+        if held.space is not Space.PRIVATE:
+            return
+        everyone = lanes.everyone is None
+        if not stops and lanes.launch.tracks_memory:
+            held.forget(slice(None) if everyone else lanes.index)
+        if Kind.USE_AFTER_SCOPE not in lanes.launch.checks:
+            return
+        if not stops and (everyone or held.dead is None):
+            held.dead = None
+        else:
+            if held.dead is None:
+                held.dead = np.zeros(lanes.batch.count, bool)
+            held.dead[lanes.index] = stops
+        held.direct = held.dead is None and not held.stride
+
+    return Code(run, writes=())
