@@ -43,7 +43,8 @@ def initial_bytes(context: Context, flags: int, size: int, host: Pointer | None)
 
 def _create(context: Context, flags: int, size: int, host: Pointer | None) -> Buffer:
     check_flags(flags)
-    if not 0 < size <= (largest := context.platform.largest_allocation):
+    largest = context.platform.largest_allocation
+    if not 0 < size <= largest:
         raise CLError(
             c.CL_INVALID_BUFFER_SIZE,
             f"the size {size} is not between 1 and {largest} (a quarter of SPIRVM_GLOBAL_MEMORY)",

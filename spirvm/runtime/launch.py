@@ -138,11 +138,10 @@ class Launch(Command):
         self.ndrange = NDRange(size, local, offset)
 
     def uses(self) -> Iterable[Use]:
-        parameters = self.kernel.signature.parameters
-        for parameter, (value, _) in zip(parameters, self.arguments, strict=True):
+        written = self.kernel.executable.written_arguments(self.kernel.name)
+        for index, (value, _) in enumerate(self.arguments):
             if isinstance(value, Window):
-                constant = parameter.passing is Passing.CONSTANT or "const" in parameter.qualifiers
-                writes = not (constant or value.read_only)
+                writes = index in written and not value.read_only
                 yield Use(value.storage, value.start, value.size, True, writes)
 
     def run(self, event: Event) -> None:

@@ -1,0 +1,1 @@
+"""The platform, contexts, queues, programs and kernels, with their error codes."""

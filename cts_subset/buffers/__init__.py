@@ -1,0 +1,1 @@
+"""Buffers: flags, sub-buffers, transfers and maps."""

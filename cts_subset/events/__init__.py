@@ -1,0 +1,1 @@
+"""The order of commands: wait lists, user events, markers, callbacks and profiling."""

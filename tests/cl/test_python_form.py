@@ -1,0 +1,81 @@
+"""`spirvm.cl` with values that C could not pass."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import spirvm
+from spirvm import cl
+from spirvm.cl import registry
+from spirvm.cl.devices import DEVICE_INFO
+from tests.support import ROOT
+
+
+@pytest.fixture
+def queue():
+    context = cl.clCreateContextFromType(None, cl.CL_DEVICE_TYPE_ALL)
+    return cl.clCreateCommandQueue(context, context.devices[0])
+
+
+@pytest.fixture
+def buffer(queue):
+    return cl.clCreateBuffer(queue.context, cl.CL_MEM_COPY_HOST_PTR, 16, bytes(range(16)))
+
+
+def test_an_error_has_a_code_a_name_and_a_reason(queue):
+    with pytest.raises(spirvm.Error, match="^CL_INVALID_VALUE: size: -1 is not") as caught:
+        cl.clCreateBuffer(queue.context, 0, size=-1)
+    assert caught.value.code == -30
+
+
+@pytest.mark.parametrize(
+    "host", [np.zeros(8, np.uint8)[::2], bytes(4), [0] * 4, None, np.array([None]), "text"]
+)
+def test_memory_that_cannot_be_written_in_place_is_refused(queue, buffer, host):
+    with pytest.raises(cl.CLError, match="CL_INVALID_VALUE"):
+        cl.clEnqueueReadBuffer(queue, buffer, True, 0, host)
+
+
+def test_no_call_goes_past_the_hosts_memory(queue, buffer):
+    zero = (0, 0, 0)
+    with pytest.raises(cl.CLError, match="do not fit"):
+        cl.clEnqueueReadBufferRect(
+            queue, buffer, 1, zero, zero, (4, 2, 1), 0, 0, 8, 0, bytearray(11)
+        )
+    with pytest.raises(cl.CLError, match="CL_INVALID_BUFFER_SIZE"):
+        cl.clCreateBuffer(queue.context, cl.CL_MEM_COPY_HOST_PTR, 5, bytes(4))
+    with pytest.raises(cl.CLError, match="not in an SVM allocation"):
+        cl.clEnqueueSVMMemcpy(queue, True, bytearray(4), 4096, 4)
+    with pytest.raises(cl.CLError, match="CL_INVALID_HOST_PTR"):
+        cl.clCreateBuffer(queue.context, cl.CL_MEM_USE_HOST_PTR, 4, bytes(4))
+
+
+def test_a_released_object_gets_its_error(queue, buffer):
+    cl.clReleaseMemObject(buffer)
+    with pytest.raises(cl.CLError, match="CL_INVALID_MEM_OBJECT.*released"):
+        cl.clEnqueueReadBuffer(queue, buffer, True, 0, bytearray(4))
+
+
+@pytest.mark.parametrize("junk", [None, "junk", -1, 1.5, [object()]], ids=str)
+def test_junk_in_every_parameter_raises_only_cl_errors(junk):
+    registry.load_all()
+    for entry in registry.ENTRIES.values():
+        for kind in entry.kinds:
+            try:
+                kind.check(junk)
+            except cl.CLError as error:
+                assert error.code < 0 and error.reason
+
+
+def test_every_device_query_has_an_answer_that_c_can_take(queue):
+    registry.load_all()
+    for name, query in DEVICE_INFO.items():
+        assert isinstance(query.pack(cl.clGetDeviceInfo(queue.device, name)), bytes)
+
+
+def test_importing_loads_no_feature():
+    script = "import sys; from spirvm import cl; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+    assert not {"spirvm.cl.devices", "spirvm.ops", "spirvm.icd", "frontends"} & set(loaded)
