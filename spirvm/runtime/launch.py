@@ -1,9 +1,11 @@
 """The command that runs a kernel, and the rules for its sizes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from math import prod
+from typing import Any
 
-from spirvm.diagnostics import Error
+from spirvm.diagnostics import Error, Kind
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.request import NDRange, Outcome
 from spirvm.ir.interface import Passing
@@ -113,6 +115,15 @@ def _check_memory(queue: Queue, kernel: Kernel, arguments: Sequence[Argument]) -
                 )
 
 
+@cache
+def _checkers(kinds: frozenset[Kind]) -> Sequence[Callable[[Any], Any]]:
+    if not kinds:
+        return ()
+    from spirvm.checks import observers
+
+    return observers(kinds)
+
+
 class Launch(Command):
     """It keeps the arguments and the queue's options as they were when it was made."""
 
@@ -155,7 +166,8 @@ class Launch(Command):
             if their_poll:
                 their_poll(finished, total)
 
-        options = self.options._replace(poll=poll, resolve=context.svm.resolve)
+        observers = (*_checkers(self.options.checks), *self.options.observers)
+        options = self.options._replace(poll=poll, resolve=context.svm.resolve, observers=observers)
         values = [argument.value for argument in self.arguments]
         event.outcome = kernel.executable.launch(kernel.name, values, self.ndrange, options)
         if event.queue and not event.queue.quiet:
