@@ -26,6 +26,6 @@ class Arithmetic(FaultChecker):
         Cause.UNSIGNED_WRAP: Wording(
             Kind.UNSIGNED_OVERFLOW,
             "uses the result of a forbidden unsigned wrap {use}",
-            "the compiler inferred that this cannot wrap: look for an earlier fault, or a compiler bug",
+            "the compiler inferred that this cannot wrap: look for an earlier fault",
         ),
     }

@@ -13,7 +13,7 @@ class Divergence(FaultChecker):
         Cause.WORK_GROUP_DIVERGED: Wording(
             Kind.BARRIER_DIVERGENCE,
             "reaches {op} with only {arrived} of a work-group's {size} work-items",
-            "every work-item of the group must reach it, equally often: move it out of the condition",
+            "the whole group must reach it, equally often: move it out of the condition",
         ),
         Cause.WORK_GROUP_OPERAND: Wording(
             Kind.BARRIER_DIVERGENCE,

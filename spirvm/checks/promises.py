@@ -4,7 +4,7 @@ from spirvm.diagnostics.events import Cause
 
 
 class Promises(FaultChecker):
-    """Finds false assumptions and unreachable code that is reached. Misses what was optimised out."""
+    """Finds false assumptions, and unreachable code that runs. Misses what was optimised out."""
 
     wordings = {
         Cause.FALSE_ASSUMPTION: Wording(

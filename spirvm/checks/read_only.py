@@ -4,7 +4,7 @@ from spirvm.diagnostics.events import Cause
 
 
 class ReadOnly(FaultChecker):
-    """Finds writes to constant memory and to read-only buffers. Misses a cast that drops `const`."""
+    """Finds writes to constant memory and read-only buffers. Misses a cast that drops `const`."""
 
     wordings = {
         Cause.READ_ONLY: Wording(

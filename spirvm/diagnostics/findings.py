@@ -35,12 +35,12 @@ DEFAULT_CHECKS = frozenset(Kind) - {Kind.SAME_VALUE_RACE}
 
 
 class Site(NamedTuple):
-    """An instruction. `index` is its position among the module's instructions."""
+    """An instruction. `position` is its position among the module's instructions."""
 
     function: str
     instruction: str  # "%24 = OpLoad" or "OpStore %17"
     result_id: int | None = None
-    index: int = 0
+    position: int = 0
     file: str | None = None
     line: int | None = None
     column: int | None = None

@@ -79,7 +79,7 @@ class Arguments:
         return Pointer(self.space.add(allocation, mapped=len(sharing) == 1), window.pointer)
 
     def _add_hull(self, first: Allocation, windows: list[Window]) -> None:
-        """An address cannot say which of several arguments it came from, so it may reach them all."""
+        """An address cannot say which argument it came from, so it may reach them all."""
         start = min(window.start for window in windows)
         size = max(window.start + window.size for window in windows) - start
         read_only = all(window.read_only for window in windows)

@@ -69,7 +69,7 @@ class _Builder:
         general = f"{call}({', '.join(['lanes', *names])})"
         if not code.inline or not self.repeats or self.probe:
             return general
-        guards = {}
+        guards: dict[str, None] = {}
         for operand, name in zip(inputs, names, strict=True):
             wanted = _class_name(operand.type)
             if self.classes.get(operand) != wanted:
@@ -86,7 +86,7 @@ class _Builder:
         reads = dict.fromkeys([*plan.reads[self.position], *(block.phis if self.probe else ())])
         for node in reads:  # all at the top: if one is missing, nothing has happened yet
             self.lines.append(f"{self.define(node)} = slots[{plan.slots[node]}]")
-        self.hook(self.probe and self.probe.on_entry(block), block.phis)
+        self.hook(self.probe.on_entry(block) if self.probe else None, block.phis)
         last_use = {operand: node for node in block.nodes for operand in node.inputs}
         for node in (*block.exit.inputs, *(a for edge in block.edges for a in edge.arguments)):
             last_use[node] = block.exit
@@ -98,7 +98,7 @@ class _Builder:
             targets = [self.define(node)] if node in last_use else []
             targets += [f"slots[{plan.slots[node]}]"] if node in plan.slots else []
             self.lines.append(" = ".join([*targets, expression]))
-        self.hook(self.probe and self.probe.on_exit(block), block.exit.inputs)
+        self.hook(self.probe.on_exit(block) if self.probe else None, block.exit.inputs)
 
     def follow(self, edge: Edge) -> str:
         pairs = zip(edge.target.phis, edge.arguments, strict=True)

@@ -65,8 +65,9 @@ class Executable:
 
     def refusal(self, name: str) -> Error | None:
         try:
-            for kernel in (*self.module.constructors, name):
-                self.plan(kernel)
+            for constructor in self.module.constructors:
+                self.plan(constructor)
+            self.plan(name)
         except Error as error:
             return error
         return None

@@ -52,7 +52,7 @@ class Globals:
             allocation = allocation_for(variable, address)
             contents = self._contents.get(variable)
             if allocation.owned and variable in used:
-                allocation.initial = contents and contents.data
+                allocation.initial = contents.data if contents else None
             elif contents and not allocation.owned:
                 read_only = variable.space is Space.CONSTANT or "Constant" in variable.decorations
                 allocation.attach(Window(contents, 0, allocation.size, read_only))

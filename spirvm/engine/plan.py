@@ -46,8 +46,8 @@ class Plan:
                 self.convergent |= code.convergent
                 if code.holds is not None:
                     self.holds[at] = code.holds
-                if code.polls and (loop := self.loop_of[at]):
-                    self.polling_headers.add(loop.start)
+                if code.polls and (around := self.loop_of[at]):
+                    self.polling_headers.add(around.start)
         self._live: dict[int, tuple[int, ...]] = {}
 
     def code(self, node: Node) -> Code:

@@ -20,7 +20,7 @@ class FirstFinding(Exception):
 
 
 @cache
-def _hooks_of(observer: type) -> list[str]:
+def _hooks_of(observer: Any) -> list[str]:
     return [name for name in _HOOKS if getattr(observer, name) is not getattr(Observer, name)]
 
 
@@ -42,7 +42,7 @@ class Launch:
         self._features: dict[object, Any] = {}
 
     def observe(self, observer: Observer) -> None:
-        for hook in _hooks_of(type(observer)):
+        for hook in _hooks_of(observer.__class__):
             self.listeners.setdefault(hook, []).append(getattr(observer, hook))
 
     def handle(self, of: Any) -> int:
@@ -69,7 +69,7 @@ class Launch:
         """Keep one finding a cause: a kind, some instructions and a variable."""
         if finding.kind not in self.checks:
             return
-        sites = frozenset(step.site.index for step in finding.steps if step.site)
+        sites = frozenset(step.site.position for step in finding.steps if step.site)
         cause = (finding.kind, sites, finding.memory and finding.memory.label)
         if first := self.findings.get(cause):
             total = first.occurrences + finding.occurrences

@@ -118,7 +118,7 @@ def _region(allocation: Allocation, lanes: Lanes, start: int, index: Any, scale:
     """For offsets that are known to be inside."""
     start += allocation.start
     stride = allocation.stride
-    owners = allocation.owners(lanes) if stride else 0
+    owners: Any = allocation.owners(lanes) if stride else 0
     if type(owners) is int:
         start += owners * stride
         owners, stride = None, 0
