@@ -171,8 +171,9 @@ _LANGUAGES: info.InfoTable = {
     c.CL_DEVICE_SPIRV_CAPABILITIES: Query(
         info.array_of(UINT), lambda _: sorted(set(features.spirv().capabilities.values()))
     ),
-    # These three describe the external compiler.
+    # These describe the external compiler.
     c.CL_DEVICE_OPENCL_C_VERSION: fixed(STRING, "OpenCL C 1.2 spirvm"),
+    c.CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR: fixed(UINT, info.version_number((1, 2, 0))),
     c.CL_DEVICE_OPENCL_C_ALL_VERSIONS: fixed(
         info.NAME_VERSIONS, _versioned(("OpenCL C", version) for version in _OPENCL_C)
     ),

@@ -1,5 +1,6 @@
 """Reference counts, and how long an object lives."""
 
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -23,8 +24,8 @@ class Life:
         self.parents = parents
         self.finalizers: list[Callable[[], object]] = []
 
-    def __del__(self) -> None:
-        while self.finalizers:
+    def __del__(self, too_late: Callable[[], bool] = sys.is_finalizing) -> None:
+        while self.finalizers and not too_late():
             call_host(self.finalizers.pop())
 
 

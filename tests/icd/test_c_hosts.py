@@ -28,8 +28,9 @@ def test_scenario(spirvm, c_host, module, scenario, printed):
 
 def test_a_childs_finding_is_told_once_and_turns_the_status_to_3(spirvm, c_host, module):
     done = spirvm("exec", "sh", "-c", '"$0" findings "$1"; true', c_host, module)
-    assert (done.returncode, done.stdout) == (3, "0 0 0 heard 1\n")
-    assert done.stderr.count("error[out-of-bounds]: kernel 'increment'") == 1
+    assert (done.returncode, done.stdout) == (3, "0 0 0 heard 2\n")
+    for cause in ("reads", "writes"):
+        assert done.stderr.count(f"error[out-of-bounds]: kernel 'increment' {cause}") == 1
 
 
 @pytest.mark.parametrize("option", ["--checks=none", "--allow=out-of-bounds"])
@@ -45,7 +46,8 @@ def test_fail_fast_fails_the_event(spirvm, c_host, module):
 
 def test_clinfo_has_no_failed_query_and_shows_the_limits(spirvm):
     limits = ["--local-memory=16K", "--work-group-size=64", "--device-type=gpu"]
-    done = spirvm("exec", *limits, "--", "clinfo", SPIRVM_GLOBAL_MEMORY="256M")
+    # For one line of its report clinfo builds a source program.
+    done = spirvm("exec", "--source", *limits, "--", "clinfo", SPIRVM_GLOBAL_MEMORY="256M")
     assert done.returncode == 0
     assert not re.findall(r"<.*(?:error|mismatch).*>", done.stdout)
     for line in (

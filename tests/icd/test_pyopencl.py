@@ -6,7 +6,8 @@ import textwrap
 import pytest
 
 PRELUDE = """
-import sys, time, numpy as np, pyopencl as cl
+import sys, time, warnings, numpy as np, pyopencl as cl
+warnings.filterwarnings("ignore", "Pre-build attribute")
 context = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(context)
 def launch(name, value=0):

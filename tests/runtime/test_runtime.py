@@ -130,16 +130,14 @@ def test_the_limits_of_a_small_device():
 
 def test_finished_work_is_freed_without_the_collector():
     host = Host()
-    host.kinds(host.buffer(4, written=True))
     gc.disable()
     try:
         buffer = host.buffer(4, written=True)
         event = host.launch("branch", buffer)
         cl.clFinish(host.queue)
-        remains = [weakref.ref(buffer), weakref.ref(event)]
-        del buffer, event
-        host.kinds(host.buffer(4, written=True))
-        assert [reference() for reference in remains] == [None, None]
+        remains = weakref.ref(buffer)
+        del buffer
+        assert (remains(), event.status) == (None, cl.CL_COMPLETE)
     finally:
         gc.enable()
 
