@@ -24,11 +24,17 @@ def test_each_work_item_has_its_own_copy_of_a_structure(device, packed):
     k, type = e.k, t.Struct(t.u8, t.u64, t.Array(t.u16, 3), t.f32, packed=packed)
     pointer = e.argument(t.private(type), np.array((1, 2, [3, 4, 5], 6.5), type.dtype).tobytes())
     e.module.decorate(pointer, "FuncParamAttr", "ByVal")
-    k.store(pointer, 0, 1, k.load(pointer, 0, 1) + k.cast(t.u64, e.id))
-    e.expect("first", k.load(pointer, 0, 0), 1)
-    e.expect("changed", k.load(pointer, 0, 1), lambda i: 2 + i)
-    e.expect("array", k.load(pointer, 0, 2, e.id % 3), lambda i: 3 + i % 3)
-    e.expect("last", k.load(pointer, 0, 3), 6.5)
+    alignment = ("Aligned", 1) if packed else ()
+
+    def load(*path):
+        member = k.at(pointer, 0, *path)
+        return k.op("Load", member.pointer.pointee, member, *alignment)
+
+    k.do("Store", k.at(pointer, 0, 1), load(1) + k.cast(t.u64, e.id), *alignment)
+    e.expect("first", load(0), 1)
+    e.expect("changed", load(1), lambda i: 2 + i)
+    e.expect("array", load(2, e.id % 3), lambda i: 3 + i % 3)
+    e.expect("last", load(3), 6.5)
     e.check(device)
 
 
