@@ -1,0 +1,1 @@
+"""Tools for validating compiler output: made-up inputs, comparison, reduction and corpora."""
