@@ -1,0 +1,27 @@
+"""Launches a kernel on the engine itself, which takes options that no way in offers."""
+
+import numpy as np
+
+from spirvm.checks import observers
+from spirvm.diagnostics import DEFAULT_CHECKS
+from spirvm.engine.executable import Executable
+from spirvm.engine.request import NDRange, Options
+from spirvm.ir import decode
+from spirvm.memory.storage import LocalSize, Storage, Window
+
+
+def load(module):
+    return Executable(decode(module))
+
+
+def _argument(value):
+    if isinstance(value, np.ndarray):
+        return Window(Storage(value.reshape(-1).view(np.uint8)), 0, value.nbytes)
+    return LocalSize(value) if type(value) is int else value.tobytes()
+
+
+def launch(executable, name, values, items, group, checks=DEFAULT_CHECKS, **options):
+    """An array is a buffer, a NumPy scalar a value, and an int some bytes of local memory."""
+    chosen = Options(checks=checks, observers=observers(checks), timeout=120, **options)
+    sizes = NDRange(items, group, (0,) * len(items))
+    return executable.launch(name, [*map(_argument, values)], sizes, chosen)

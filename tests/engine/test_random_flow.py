@@ -1,0 +1,57 @@
+import os
+
+import numpy as np
+import pytest
+
+from spirvm.diagnostics import DEFAULT_CHECKS
+from tests.engine import random_programs as programs
+from tests.engine.launching import launch, load
+from tests.support import assemble
+
+SEEDS = range(int(os.environ.get("RANDOM_PROGRAMS", 60)))
+ITEMS = 23
+# (work-group size, lanes a batch, seed, checks)
+LAUNCHES = [
+    (1, 1, 0, DEFAULT_CHECKS),
+    (1, 2, 0, frozenset()),
+    (4, 8, 0, DEFAULT_CHECKS),
+    (ITEMS, None, 0, frozenset()),
+    (5, None, 7, DEFAULT_CHECKS),
+]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_batch_size_agrees_with_a_one_lane_model(seed):
+    functions = programs.generate(seed)
+    table = np.random.default_rng(seed).integers(0, 1 << 32, programs.TABLE, np.uint32)
+    table[::3] %= 8
+    start = seed // 2
+    wanted = [programs.model(functions, item, table.tolist(), start) for item in range(ITEMS)]
+    executable = load(assemble(programs.assembly(functions, variables=seed % 2)))
+    for group, lanes, order, checks in LAUNCHES:
+        out = np.zeros((ITEMS, programs.OWN + 1), np.uint32)
+        values = [table, out, np.uint32(start)]
+        options = {"batch_lanes": lanes, "seed": order, "sub_group_size": 2}
+        outcome = launch(executable, "main", values, (ITEMS,), (group,), checks, **options)
+        assert (out.tolist(), outcome.findings) == (wanted, [])
+
+
+def _is_irreducible(blocks):
+    """Whether blocks are left after merging each into its only source, self-loops aside."""
+    sources, work = {0: set()}, [0]
+    for at in work:
+        for target in blocks[at].targets if at < len(blocks) else ():
+            work += [target] * (target not in sources)
+            sources.setdefault(target, set()).add(at)
+    while lone := [(b, *s - {b}) for b, s in sources.items() if b and len(s - {b}) == 1]:
+        block, source = lone[0]
+        del sources[block]
+        sources = {b: {source if s == block else s for s in each} for b, each in sources.items()}
+    return len(sources) > 1
+
+
+def test_the_programs_hold_irreducible_flow_and_calls():
+    kernels = [programs.generate(seed)[-1] for seed in SEEDS]
+    steps = [step for blocks in kernels for block in blocks for step in block.steps]
+    assert sum(map(_is_irreducible, kernels)) >= 5
+    assert sum(step[0] == "call" for step in steps) >= 5
