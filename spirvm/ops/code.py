@@ -44,6 +44,11 @@ FAMILIES = (
     "barriers",
     "std",
     "std_memory",
+    "group_arithmetic",
+    "group_moves",
+    "sub_group_ballots",
+    "sub_group_blocks",
+    "async_copies",
 )
 
 
