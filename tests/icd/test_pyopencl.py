@@ -87,7 +87,7 @@ def test_source_gets_options_headers_macros_and_a_log(host, tmp_path):
         __attribute__((reqd_work_group_size(1, 1, 1)))
         kernel void k(global const int *unused)
         {{ printf("%d%d%d\\\\\\\\n", ONE, TWO, three()); }}''')
-    main.compile(["-DONE=1", '-I "{tmp_path}/on disk"'], headers=[("three.h", header._get_prg())])
+    main.compile(["-DONE=1", '-I "{tmp_path}/on disk"'], headers=[("three.h", header)])
     other = cl.Program(context, "int three(void) {{ return 3; }}").compile()
     kernel = cl.link_program(context, [main, other]).k
     kernel(queue, (1,), None, None).wait()
