@@ -60,12 +60,13 @@ class _Builder:
         self.names[node] = self.free.pop() if self.free else f"v{len(self.lines)}"
         return self.names[node]
 
-    def expression(self, node: Node) -> str:
+    def expression(self, node: Node, used: bool) -> str:
         code, inputs = self.plan.code(node), node.inputs
         names = [self.name(operand) for operand in inputs]
         if code.inline and not code.scalars and not self.probe:
             return code.inline.format(*names)
-        call = self.bound(self.probe.wrap(node, code.call) if self.probe else code.call)
+        plain = code.call if used else code.unused or code.call
+        call = self.bound(self.probe.wrap(node, code.call) if self.probe else plain)
         general = f"{call}({', '.join(['lanes', *names])})"
         if not code.inline or not self.repeats or self.probe:
             return general
@@ -91,7 +92,7 @@ class _Builder:
         for node in (*block.exit.inputs, *(a for edge in block.edges for a in edge.arguments)):
             last_use[node] = block.exit
         for node in block.nodes:
-            expression = self.expression(node)
+            expression = self.expression(node, node in last_use or node in plan.slots)
             for operand in dict.fromkeys(node.inputs):
                 if last_use[operand] is node and not plan.is_constant(operand):
                     self.free.append(self.names[operand])

@@ -26,6 +26,7 @@ class Code(NamedTuple):
     polls: bool = False  # it may be how one work-item waits for another
     writes: Sequence[int] | None = None  # the inputs it may write through or leak; None for all
     derives: bool = False  # its result points where its pointer inputs do, and it writes nothing
+    unused: Call | None = None  # has the effects of `call` and is quicker, but gives no value
 
 
 Binder = Callable[[Node], Code]
@@ -44,6 +45,9 @@ FAMILIES = (
     "barriers",
     "std",
     "std_memory",
+    "atomics",
+    "imports",
+    "printf",
     "group_arithmetic",
     "group_moves",
     "sub_group_ballots",
