@@ -1,0 +1,54 @@
+"""Expectations, assumptions and the kernel clock."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from spirvm.diagnostics.events import Cause
+from spirvm.ir import types
+from spirvm.ir.ssa import Node
+from spirvm.ir.types import Int
+from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.launch import Launch
+from spirvm.lanes.values import Value
+from spirvm.ops.code import Code, instruction
+from spirvm.ops.operands import alike, inputs, typed
+
+_WORD = Int(32)
+
+
+@instruction("OpExpectKHR")
+def expect(node: Node) -> Code:
+    alike(node, 2, types.Scalar)
+    return Code(lambda _, value, expected: value, "{0}")
+
+
+@instruction("OpAssumeTrueKHR")
+def assume(node: Node) -> Code:
+    node.require(inputs(node, 1)[0].type is types.BOOL)
+
+    def run(lanes: Lanes, condition: Value) -> None:
+        false = np.logical_not(lanes.decide(condition, node, "as an assumption"))
+        if false.any():
+            lanes.fault(Cause.FALSE_ASSUMPTION, node, false)
+
+    return Code(run)
+
+
+def _clock(_: Launch) -> Iterator[int]:
+    return count(1)
+
+
+@instruction("OpReadClockKHR")
+def read_clock(node: Node) -> Code:
+    """The clock ticks once whenever lanes read it, so that runs repeat."""
+    typed(node, inputs(node, 1)[0].type, Int)
+    split = node.type == types.Vector(_WORD, 2)
+    node.require(split or node.type == Int(64), "gives neither a long nor two ints")
+
+    def run(lanes: Lanes, _: Value) -> Value:
+        now = next(lanes.launch.feature(_clock))
+        return (now & _WORD.mask, now >> 32) if split else now
+
+    return Code(run)
