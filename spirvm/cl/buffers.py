@@ -14,6 +14,8 @@ from spirvm.runtime import constants as c
 from spirvm.runtime.context import Context
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.memory import Buffer, MemObject, check_flags
+from spirvm.runtime.past import Past
+from spirvm.runtime.svm import BUFFER, READ_ONLY, Allocation, address_of
 
 
 def initial_bytes(context: Context, flags: int, size: int, host: Pointer | None) -> Bytes | None:
@@ -36,7 +38,7 @@ def initial_bytes(context: Context, flags: int, size: int, host: Pointer | None)
             f"the size is {size}, and the host has {len(host.array)} bytes",
         )
     if flags & c.CL_MEM_USE_HOST_PTR and not host.array.flags.writeable:
-        if not flags & c.CL_MEM_READ_ONLY:
+        if not flags & READ_ONLY:
             raise CLError(c.CL_INVALID_HOST_PTR, "read-only host memory needs CL_MEM_READ_ONLY")
     return host.array[:size]
 
@@ -66,8 +68,14 @@ def clCreateBufferWithProperties(
     size: int,
     host: Pointer | None = None,
 ) -> Buffer:
-    kinds.property_map(properties, (), c.CL_INVALID_PROPERTY)
+    known = (c.CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT,)
+    given = kinds.property_map(properties, known, c.CL_INVALID_PROPERTY)
+    if (addressed := given.get(c.CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, 0)) not in (0, 1):
+        raise CLError(c.CL_INVALID_PROPERTY, "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT is true or false")
     buffer = _create(context, flags, size, host)
+    if addressed and buffer.storage.address is None:
+        context.svm.add(Allocation(buffer.storage, flags, BUFFER))
+        buffer.on_death(partial(context.svm.free, address_of(buffer.data)))
     buffer.properties = kinds.terminated(properties)
     return buffer
 
@@ -88,7 +96,15 @@ counted("MemObject", MemObject)
 def clSetMemObjectDestructorCallback(
     memory: MemObject, notify: Callable[[MemObject], object]
 ) -> None:
+    scheduler = memory.context.scheduler
     memory.on_death(partial(notify, memory))
+    # The callback tells the host that some commands have ended, and no record says which.
+    memory.on_death(lambda: scheduler.learn(Past(scheduler.count)))
+
+
+def _uses_svm(memory: MemObject) -> bool:
+    found = memory.context.svm.find(memory.storage.address or 0)
+    return found is not None and found.type != BUFFER
 
 
 MEM_INFO: InfoTable = {
@@ -101,7 +117,7 @@ MEM_INFO: InfoTable = {
     c.CL_MEM_CONTEXT: info.CONTEXT,
     c.CL_MEM_ASSOCIATED_MEMOBJECT: Query(info.HANDLE, lambda memory: memory.parent),
     c.CL_MEM_OFFSET: Query(info.SIZE, lambda memory: memory.offset),
-    c.CL_MEM_USES_SVM_POINTER: Query(info.BOOL, lambda memory: memory.storage.address is not None),
+    c.CL_MEM_USES_SVM_POINTER: Query(info.BOOL, _uses_svm),
     c.CL_MEM_PROPERTIES: Query(info.PROPERTIES, lambda memory: list(memory.properties)),
 }
 

@@ -39,11 +39,18 @@ def clSetEventCallback(event: Event, status: int, notify: Callable[[Event, int],
     event.context.scheduler.add_callback(event, status, notify)
 
 
+def _status(event: Event) -> int:
+    """Hosts order their commands by polling this, although OpenCL 3.1.1 does not promise it."""
+    if (status := event.status) <= c.CL_COMPLETE:
+        event.context.scheduler.learn(event.past)
+    return status
+
+
 EVENT_INFO: InfoTable = {
     c.CL_EVENT_COMMAND_QUEUE: Query(info.HANDLE, lambda event: event.queue),
     c.CL_EVENT_CONTEXT: info.CONTEXT,
     c.CL_EVENT_COMMAND_TYPE: Query(info.UINT, lambda event: event.type),
-    c.CL_EVENT_COMMAND_EXECUTION_STATUS: Query(info.INT, lambda event: event.status),
+    c.CL_EVENT_COMMAND_EXECUTION_STATUS: Query(info.INT, _status),
     c.CL_EVENT_REFERENCE_COUNT: info.REFERENCES,
 }
 
@@ -60,7 +67,7 @@ def _time_of(status: int) -> Query:
                 c.CL_PROFILING_INFO_NOT_AVAILABLE,
                 "the event is not from a queue with CL_QUEUE_PROFILING_ENABLE",
             )
-        if event.status != c.CL_COMPLETE:
+        if _status(event) != c.CL_COMPLETE:
             raise CLError(c.CL_PROFILING_INFO_NOT_AVAILABLE, "the command is not complete")
         return event.times[status]
 

@@ -1,4 +1,4 @@
-"""Finds the memory behind a pointer argument: an SVM allocation, or the host's own."""
+"""Finds the memory behind a pointer argument: an SVM or USM allocation, or the host's own."""
 
 from spirvm.cl import native
 from spirvm.cl.kinds import Pointer, invalid
@@ -9,16 +9,16 @@ from spirvm.runtime.transfers import Box, Region
 
 
 def shared_region(context: Context, pointer: Pointer | None, box: Box) -> Region | None:
-    """None if the pointer is not into an SVM allocation."""
+    """None if the pointer is not into a shared allocation."""
     if pointer is None:
         raise invalid("the pointer is null")
     window = context.svm.resolve(pointer.address)
     if not window or window.pointer == window.size:
         return None
     if window.storage.freed:
-        raise invalid("the SVM allocation has been freed")
+        raise invalid("the shared allocation has been freed")
     if box.offset + box.extent > (left := window.size - window.pointer):
-        raise invalid(f"{box.offset + box.extent} bytes do not fit in the SVM allocation's {left}")
+        raise invalid(f"{box.offset + box.extent} bytes do not fit in the allocation's {left}")
     return Region(window.storage, box._replace(offset=window.pointer + box.offset))
 
 
@@ -30,7 +30,7 @@ def host_region(context: Context, pointer: Pointer | None, box: Box, writes: boo
     if pointer.trusted:
         return Region(Storage(native.array_at(pointer.address, end)), box)
     if pointer.array is None:
-        raise invalid(f"{pointer.address:#x} is not in an SVM allocation")
+        raise invalid(f"{pointer.address:#x} is not in a shared allocation")
     if end > len(pointer.array):
         raise invalid(f"{end} bytes do not fit in the host's {len(pointer.array)}")
     if writes and not pointer.array.flags.writeable:

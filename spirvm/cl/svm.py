@@ -1,7 +1,7 @@
 """Shared virtual memory: coarse-grained and fine-grained buffers."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from spirvm.cl import kinds, native
@@ -12,7 +12,7 @@ from spirvm.cl.results import ALLOCATED, EVENT, VOID
 from spirvm.cl.transfers import PATTERN, check_migration_flags
 from spirvm.diagnostics.text import printable
 from spirvm.ir.interface import Passing
-from spirvm.memory.storage import Bytes
+from spirvm.memory.storage import Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
 from spirvm.runtime.command import Command
 from spirvm.runtime.context import Context
@@ -21,8 +21,11 @@ from spirvm.runtime.event import Event
 from spirvm.runtime.kernel import Argument, Kernel
 from spirvm.runtime.memory import KERNEL_ACCESS, check_flags
 from spirvm.runtime.output import call_host
+from spirvm.runtime.past import Past
 from spirvm.runtime.queue import Queue
-from spirvm.runtime.transfers import Box, Copy, Fill, Map, Region
+from spirvm.runtime.shared_misuse import check_free
+from spirvm.runtime.svm import SVM
+from spirvm.runtime.transfers import Box, Copy, Fill, Map, Region, SharedUnmap
 
 FreeFunction = Callable[[Queue, list[int]], object]
 _LARGEST_ALIGNMENT = 1 << 16
@@ -45,9 +48,18 @@ def clSVMAlloc(context: Context, flags: int, size: int, alignment: int = 0) -> B
     return context.svm.allocate(size, flags, alignment)
 
 
+def free_shared(context: Context, address: int, types: Collection[int], past: Past) -> bool:
+    """False if no live allocation of these types starts there. `past` has ended by now."""
+    found = context.svm.find(address)
+    if not found or found.type not in types or found.storage.address != address:
+        return False
+    check_free(context, found, past)
+    return context.svm.free(address)
+
+
 @entry(Context, POINTER, returns=VOID)
 def clSVMFree(context: Context, pointer: Pointer | None) -> None:
-    if pointer and not context.svm.free(pointer.address):
+    if pointer and not free_shared(context, pointer.address, (SVM,), context.scheduler.known):
         raise invalid("the pointer is not the start of a live SVM allocation of this context")
 
 
@@ -58,10 +70,11 @@ class _Free(Command):
 
     def run(self, event: Event) -> None:
         if self.free:
+            event.context.scheduler.learn(event.past)
             call_host(self.free, event.queue, self.addresses)
         else:
             for address in self.addresses:
-                event.context.svm.free(address)
+                free_shared(event.context, address, (SVM,), event.past)
 
 
 def _read_free(address: int, user_data: int) -> FreeFunction | None:
@@ -118,14 +131,17 @@ def clEnqueueSVMMap(
 ) -> Event:
     if not size:
         raise invalid("the size is zero")
-    command = Map(c.CL_COMMAND_SVM_MAP, _region(queue.context, pointer, size), flags)
+    region = _region(queue.context, pointer, size)
+    command: Command = Map(c.CL_COMMAND_SVM_MAP, region, flags)
+    found = queue.context.svm.find(region.storage.address or 0)
+    if found and (found.type != SVM or found.flags & c.CL_MEM_SVM_FINE_GRAIN_BUFFER):
+        command = Command(c.CL_COMMAND_SVM_MAP)  # the host may use it anyway
     return queue.enqueue(command, wait, blocking)
 
 
 @entry(Queue, POINTER, WAIT, returns=EVENT)
 def clEnqueueSVMUnmap(queue: Queue, pointer: Pointer | None, wait: Wait = None) -> Event:
-    _region(queue.context, pointer, 0)
-    return queue.enqueue(Command(c.CL_COMMAND_SVM_UNMAP), wait)
+    return queue.enqueue(SharedUnmap(_region(queue.context, pointer, 0)), wait)
 
 
 # The count comes with the addresses, so C's array is read once that is known.
@@ -146,23 +162,32 @@ def clEnqueueSVMMigrateMem(
     return queue.enqueue(Command(c.CL_COMMAND_SVM_MIGRATE_MEM), wait)
 
 
-@entry(Kernel, UINT, POINTER)
-def clSetKernelArgSVMPointer(kernel: Kernel, index: int, pointer: Pointer | None) -> None:
+def pointer_argument(kernel: Kernel, index: int, pointer: Pointer | None) -> Argument:
+    """Any address may be passed. One that is in no allocation points to no bytes."""
     parameter = kernel.parameter(index)
     if parameter.passing not in (Passing.GLOBAL, Passing.CONSTANT):
         raise CLError(
             c.CL_INVALID_ARG_VALUE,
             f"{printable(parameter.label)} is not a pointer to global or constant memory",
         )
-    window = kernel.context.svm.resolve(pointer.address) if pointer else None
-    if pointer and not window:
+    if pointer is None:
+        return Argument(None)
+    if window := kernel.context.svm.resolve(pointer.address):
+        return Argument(window)
+    if pointer.array is not None:
         raise CLError(
-            c.CL_INVALID_ARG_VALUE, "the pointer is not into an SVM allocation of this context"
+            c.CL_INVALID_ARG_VALUE, "the array is not in a shared allocation of this context"
         )
-    kernel.arguments[index] = Argument(window)
+    signed = ctypes.c_int64(pointer.address).value
+    return Argument(Window(Storage(aligned_zeros(0), address=signed), 0, 0))
 
 
-def _svm_pointers(kernel: Kernel, value: Any) -> list[int]:
+@entry(Kernel, UINT, POINTER)
+def clSetKernelArgSVMPointer(kernel: Kernel, index: int, pointer: Pointer | None) -> None:
+    kernel.arguments[index] = pointer_argument(kernel, index, pointer)
+
+
+def exec_pointers(kernel: Kernel, value: Any) -> list[int]:
     if not isinstance(value, bytes):
         return _check_addresses(value)
     if len(value) % native.WORD:
@@ -184,15 +209,15 @@ def _system_svm(kernel: Kernel, value: Any) -> bool:
 
 # Each checks a value, which is bytes if it comes from C, and returns what the kernel keeps.
 EXEC_INFO: dict[int, Callable[[Kernel, Any], Any]] = {
-    c.CL_KERNEL_EXEC_INFO_SVM_PTRS: _svm_pointers,
+    c.CL_KERNEL_EXEC_INFO_SVM_PTRS: exec_pointers,
     c.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM: _system_svm,
 }
-_EXEC_VALUE = Kind(
+EXEC_VALUE = Kind(
     2, lambda size, address: kinds.DATA.read(address, size) if size else b"", lambda value: value
 )
 
 
-@entry(Kernel, UINT, _EXEC_VALUE)
+@entry(Kernel, UINT, EXEC_VALUE)
 def clSetKernelExecInfo(kernel: Kernel, name: int, value: Any) -> None:
     if name not in EXEC_INFO:
         load_all()
@@ -201,7 +226,7 @@ def clSetKernelExecInfo(kernel: Kernel, name: int, value: Any) -> None:
     kernel.exec_info[name] = EXEC_INFO[name](kernel, value)
 
 
-@entry(Kernel, UINT, _EXEC_VALUE)
+@entry(Kernel, UINT, EXEC_VALUE)
 def clSetKernelExecInfoCODEPLAY(kernel: Kernel, name: int, value: Any) -> None:
     """The extension defines no name of its own, so it takes those of clSetKernelExecInfo."""
     clSetKernelExecInfo(kernel, name, value)

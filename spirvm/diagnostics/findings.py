@@ -27,6 +27,7 @@ class Kind(StrEnum):
     ENQUEUE_MISUSE = "enqueue-misuse"
     MAPPED_BUFFER = "mapped-buffer"
     UNORDERED_COMMANDS = "unordered-commands"
+    UNDECLARED_POINTER = "undeclared-pointer"
     SAME_VALUE_RACE = "same-value-race"
 
 

@@ -4,6 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
+from itertools import count
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from spirvm.diagnostics import Finding
 from spirvm.diagnostics.render import render
@@ -42,6 +45,9 @@ class Context(Object):
         self.scheduler = Scheduler()
         self.svm = SharedMemory(self.platform)
         self.on_death(self.svm.close)
+        self.queues: set[int] = set()  # the numbers of the live ones
+        self.queue_numbers = count(1)
+        self.mapped: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()  # by storage
         self._causes: set[Hashable] = set()
         self._lock = threading.Lock()
 

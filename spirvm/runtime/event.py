@@ -9,6 +9,7 @@ from spirvm.runtime import constants as c
 from spirvm.runtime.command import Command
 from spirvm.runtime.context import Context, Member
 from spirvm.runtime.objects import Life
+from spirvm.runtime.past import NOTHING
 
 if TYPE_CHECKING:
     from spirvm.runtime.queue import Queue
@@ -23,6 +24,7 @@ class Event(Member):
     outcome: Outcome | None = None  # of a launch that ran to its end
     error: BaseException | None = None  # what this command, or one that it waited for, raised
     cancelled = False
+    past = NOTHING  # what certainly ends before it starts; once it has run, itself too
 
     def __init__(
         self, context: Context, queue: "Queue | None" = None, command: Command | None = None

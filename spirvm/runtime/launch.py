@@ -127,6 +127,8 @@ def _checkers(kinds: frozenset[Kind]) -> Sequence[Callable[[Any], Any]]:
 class Launch(Command):
     """It keeps the arguments and the queue's options as they were when it was made."""
 
+    is_kernel = True
+
     def __init__(
         self,
         type: int,
@@ -146,7 +148,11 @@ class Launch(Command):
             _check_local_size(queue, kernel, size, local)
         _check_memory(queue, kernel, self.arguments)
         self.kernel, self.options = kernel, queue.options
-        self.ndrange = NDRange(size, local, offset)
+        self.ndrange, self.exec_info = NDRange(size, local, offset), dict(kernel.exec_info)
+
+    @property
+    def title(self) -> str:
+        return f"kernel {quoted(self.kernel.name)}"
 
     def uses(self) -> Iterable[Use]:
         written = self.kernel.executable.written_arguments(self.kernel.name)
@@ -156,6 +162,9 @@ class Launch(Command):
                 yield Use(value.storage, value.start, value.size, True, writes)
 
     def run(self, event: Event) -> None:
+        self.run_observed(event, ())
+
+    def run_observed(self, event: Event, observers: Sequence[Any]) -> None:
         if not all(self.ndrange.global_size):
             event.outcome = Outcome([], [], b"")
             return
@@ -166,7 +175,7 @@ class Launch(Command):
             if their_poll:
                 their_poll(finished, total)
 
-        observers = (*_checkers(self.options.checks), *self.options.observers)
+        observers = (*_checkers(self.options.checks), *self.options.observers, *observers)
         options = self.options._replace(poll=poll, resolve=context.svm.resolve, observers=observers)
         values = [argument.value for argument in self.arguments]
         event.outcome = kernel.executable.launch(kernel.name, values, self.ndrange, options)

@@ -7,15 +7,19 @@ from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zer
 from spirvm.runtime import constants as c
 from spirvm.runtime.context import Context, Member
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.svm import address_of
+from spirvm.runtime.svm import READ_ONLY, address_of
 
 KERNEL_ACCESS = c.CL_MEM_READ_WRITE | c.CL_MEM_WRITE_ONLY | c.CL_MEM_READ_ONLY
+IMMUTABLE = c.CL_MEM_IMMUTABLE_EXT
+_NEVER_IMMUTABLE = c.CL_MEM_READ_WRITE | c.CL_MEM_WRITE_ONLY | c.CL_MEM_HOST_WRITE_ONLY
 HOST_ACCESS = c.CL_MEM_HOST_WRITE_ONLY | c.CL_MEM_HOST_READ_ONLY | c.CL_MEM_HOST_NO_ACCESS
 HOST_POINTER = c.CL_MEM_USE_HOST_PTR | c.CL_MEM_ALLOC_HOST_PTR | c.CL_MEM_COPY_HOST_PTR
 MAP_WRITES = c.CL_MAP_WRITE | c.CL_MAP_WRITE_INVALIDATE_REGION
 
 
-def check_flags(flags: int, known: int = KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER) -> None:
+def check_flags(
+    flags: int, known: int = KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER | IMMUTABLE
+) -> None:
     if flags & ~known:
         problem = f"{flags & ~known:#x} is not a memory flag that can be used here"
     elif (flags & KERNEL_ACCESS).bit_count() > 1:
@@ -24,6 +28,8 @@ def check_flags(flags: int, known: int = KERNEL_ACCESS | HOST_ACCESS | HOST_POIN
         problem = "the CL_MEM_HOST_ flags exclude each other"
     elif flags & c.CL_MEM_USE_HOST_PTR and flags & HOST_POINTER != c.CL_MEM_USE_HOST_PTR:
         problem = "CL_MEM_USE_HOST_PTR excludes CL_MEM_ALLOC_HOST_PTR and CL_MEM_COPY_HOST_PTR"
+    elif flags & IMMUTABLE and flags & _NEVER_IMMUTABLE:
+        problem = "CL_MEM_IMMUTABLE_EXT excludes the flags that ask for writing"
     else:
         return
     raise CLError(c.CL_INVALID_VALUE, problem)
@@ -31,7 +37,8 @@ def check_flags(flags: int, known: int = KERNEL_ACCESS | HOST_ACCESS | HOST_POIN
 
 def inherit_flags(flags: int, parent: int) -> int:
     """The flags of an object that is made from another."""
-    check_flags(flags, KERNEL_ACCESS | HOST_ACCESS)
+    flags |= parent & IMMUTABLE
+    check_flags(flags, KERNEL_ACCESS | HOST_ACCESS | IMMUTABLE)
     restricted = parent & (c.CL_MEM_WRITE_ONLY | c.CL_MEM_READ_ONLY)
     if restricted and flags & KERNEL_ACCESS not in (0, restricted):
         raise CLError(c.CL_INVALID_VALUE, "the flags allow kernels more than the parent's do")
@@ -40,7 +47,7 @@ def inherit_flags(flags: int, parent: int) -> int:
         raise CLError(c.CL_INVALID_VALUE, "the flags allow the host more than the parent's do")
     for group in (KERNEL_ACCESS, HOST_ACCESS, HOST_POINTER):
         flags |= 0 if flags & group else parent & group
-    return flags
+    return flags & ~_NEVER_IMMUTABLE if flags & IMMUTABLE else flags
 
 
 def check_map_flags(flags: int) -> None:
@@ -71,6 +78,8 @@ class MemObject(Member):
         parent: "MemObject | None" = None,
         offset: int = 0,
     ) -> None:
+        if flags & IMMUTABLE and host is None and not parent:
+            raise CLError(c.CL_INVALID_VALUE, "CL_MEM_IMMUTABLE_EXT needs the host's bytes")
         super().__init__(context, parent)
         self.flags, self.size, self.parent, self.offset = flags, size, parent, offset
         self.properties: list[int] = []
@@ -111,7 +120,13 @@ class MemObject(Member):
                 f"{size} bytes at offset {offset} do not fit in a {self.noun} of {self.size}",
             )
 
+    def require_mutable(self) -> None:
+        if self.flags & IMMUTABLE:
+            raise CLError(c.CL_INVALID_OPERATION, f"the {self.noun} is immutable")
+
     def require_host_access(self, reads: bool = False, writes: bool = False) -> None:
+        if writes:
+            self.require_mutable()
         if reads and self.flags & (c.CL_MEM_HOST_WRITE_ONLY | c.CL_MEM_HOST_NO_ACCESS):
             raise CLError(c.CL_INVALID_OPERATION, f"the {self.noun}'s flags forbid host reads")
         if writes and self.flags & (c.CL_MEM_HOST_READ_ONLY | c.CL_MEM_HOST_NO_ACCESS):
@@ -123,7 +138,7 @@ class Buffer(MemObject):
     type = c.CL_MEM_OBJECT_BUFFER
 
     def window(self) -> Window:
-        return Window(self.storage, self.start, self.size, bool(self.flags & c.CL_MEM_READ_ONLY))
+        return Window(self.storage, self.start, self.size, bool(self.flags & READ_ONLY))
 
     def sub_buffer(self, flags: int, origin: int, size: int) -> "Buffer":
         if self.parent:

@@ -1,6 +1,7 @@
 """Command queues on the host."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from spirvm.runtime import constants as c
 from spirvm.runtime.command import Command
@@ -8,6 +9,7 @@ from spirvm.runtime.context import Context, Member
 from spirvm.runtime.device import Device
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.event import Event
+from spirvm.runtime.past import NOTHING
 
 # Each is told of a command as it is enqueued, with its wait list, under the scheduler's lock.
 WATCHERS: list[Callable[[Event, Command, Sequence[Event]], None]] = []
@@ -49,6 +51,11 @@ class Queue(Member):
         self.pending: dict[Event, None] = {}
         self.fences: dict[Event, None] = {}
         self.failed: Event | None = None  # a command that raised, until a wait has said so
+        self.ended = self.fenced = NOTHING  # the joined pasts of those that have left these sets
+        self.number = next(context.queue_numbers)
+        if not flags & c.CL_QUEUE_ON_DEVICE:
+            context.queues.add(self.number)
+            self.on_death(partial(context.queues.discard, self.number))
 
     @property
     def in_order(self) -> bool:
@@ -66,8 +73,10 @@ class Queue(Member):
             for watcher in WATCHERS:
                 watcher(event, command, wait)
             before = list(wait)
+            event.past = scheduler.known.join(self.fenced)
             if command.type in _GATHERS and not wait and not self.in_order:
                 before += self.pending
+                event.past = event.past.join(self.ended)
             elif self.fences:
                 before.append(next(reversed(self.fences)))
             self.pending[event] = None
@@ -85,6 +94,7 @@ class Queue(Member):
         with self.context.scheduler.lock:
             pending = list(self.pending)
         self.context.scheduler.wait(pending)
+        self.context.scheduler.learn(self.ended)
         self._own_up()
 
     def _own_up(self) -> None:

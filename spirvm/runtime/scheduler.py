@@ -12,11 +12,13 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spirvm.diagnostics import Cancelled, Error
 from spirvm.runtime import constants as c
+from spirvm.runtime.hazards import perform
 from spirvm.runtime.output import call_host, report_exception
+from spirvm.runtime.past import NOTHING, Past
 
 if TYPE_CHECKING:
     from spirvm.runtime.event import Event
@@ -56,10 +58,25 @@ class Scheduler:
         self._idle = 0
         self._calls: deque[tuple[Callable[..., object], Event, int, object]] = deque()
         self._caller: threading.Thread | None = None
+        self.count = 0  # of the commands that have started
+        self.known = NOTHING  # those that the host has seen end
+        self.history: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+        self._unfinished = 0
         _schedulers.add(self)
+
+    def learn(self, past: Past) -> None:
+        """The host has seen these commands end, so they precede all that it does from now on."""
+        with self.lock:
+            self.known = self.known.join(past)
+            if not self._unfinished and self.known == (self.count, 0):
+                self.history.clear()
 
     def submit(self, event: "Event", before: Sequence["Event"]) -> None:
         """The caller holds the lock."""
+        self._unfinished += 1
+        for other in before:
+            if other.status <= 0:
+                event.past = event.past.join(other.past)
         for other in before:
             if other.status < 0:
                 event.error = other.error
@@ -83,9 +100,13 @@ class Scheduler:
         event.times[status] = time.monotonic_ns()
         if status <= 0:
             event.command = None
-            if event.queue:
-                event.queue.pending.pop(event, None)
-                event.queue.fences.pop(event, None)
+            if queue := event.queue:
+                self._unfinished -= 1
+                queue.pending.pop(event, None)
+                queue.ended = queue.ended.join(event.past)
+                if event in queue.fences:
+                    del queue.fences[event]
+                    queue.fenced = queue.fenced.join(event.past)
         if event.callbacks:
             self._calls += [
                 (callback, event, status if status < 0 else trigger, life)
@@ -106,6 +127,7 @@ class Scheduler:
                 if dependent.status < 0:
                     continue
                 dependent.blockers -= 1
+                dependent.past = dependent.past.join(source.past)
                 if status < 0:
                     dependent.error = event.error
                     self._advance(dependent, c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
@@ -120,11 +142,12 @@ class Scheduler:
         self._changed.notify_all()
         return held
 
-    def signal(self, event: "Event", status: int) -> bool:
-        """End a user event. False if it had ended before."""
+    def signal(self, event: "Event", status: int, past: Past | None = None) -> bool:
+        """End a user event, which follows `past` or else the host. False if it had ended before."""
         with self.lock:
             if event.status <= 0:
                 return False
+            event.past = self.known if past is None else past
             held = self._end(event, status)
         del held
         self._let_callbacks_run()
@@ -138,6 +161,7 @@ class Scheduler:
             if status > trigger:
                 event.callbacks.append((trigger, callback, event.life))
                 return
+        self.learn(event.past)
         call_host(callback, event, status if status < 0 else trigger)
 
     def _take(self, wanted: Callable[["Event"], bool]) -> "Event | None":
@@ -155,7 +179,7 @@ class Scheduler:
             with self.lock:
                 self._advance(event, c.CL_RUNNING)
             assert event.command
-            event.command.run(event)
+            perform(event.command, event)
             status = c.CL_COMPLETE
         except Exception as error:
             self._blame(event, error)
@@ -192,6 +216,7 @@ class Scheduler:
             for event in events:
                 while event.status > 0 and not sys.is_finalizing():
                     self._step_towards(event)
+                self.learn(event.past)
         except BaseException:
             running = self._running
             if running and any(running.queue is event.queue for event in events):
@@ -253,6 +278,7 @@ class Scheduler:
                     self._changed.notify_all()
                     return
                 call = self._calls.popleft()
+            self.learn(call[1].past)
             call_host(*call[:3])
             del call
 

@@ -7,20 +7,27 @@ from typing import NamedTuple
 
 from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
-from spirvm.runtime.device import Platform
+from spirvm.runtime.device import Device, Platform
 
 # Freed memory is kept for a while, so that its address is not reused and a late access is seen.
 _QUARANTINE_BYTES = 64 << 20
 _QUARANTINE_COUNT = 1024
+
+READ_ONLY = c.CL_MEM_READ_ONLY | c.CL_MEM_IMMUTABLE_EXT  # either flag forbids a kernel to write
 
 
 def address_of(data: Bytes) -> int:
     return int(data.__array_interface__["data"][0])
 
 
+SVM, BUFFER = 0, 1  # the types of allocation besides USM's, which are CL_MEM_TYPE_..._INTEL
+
+
 class Allocation(NamedTuple):
     storage: Storage
-    flags: int
+    flags: int  # CL_MEM_..., or for USM CL_MEM_ALLOC_..._INTEL
+    type: int = SVM
+    device: Device | None = None
 
 
 class SharedMemory:
@@ -31,15 +38,24 @@ class SharedMemory:
         self._allocations: dict[int, Allocation] = {}
         self._freed: deque[int] = deque()
         self._freed_bytes = 0
+        self.in_use = False
+        self.last_uses: dict[int, tuple[int, str]] = {}  # a command's number and description
 
-    def allocate(self, size: int, flags: int, alignment: int) -> Bytes:
+    def allocate(
+        self, size: int, flags: int, alignment: int, type: int = SVM, device: Device | None = None
+    ) -> Bytes:
         data = aligned_zeros(size, max(alignment, ALIGNMENT))
         self._platform.reserve(size)
-        address = address_of(data)
-        with self._lock:
-            self._allocations[address] = Allocation(Storage(data, address=address), flags)
-            insort(self._addresses, address)
+        unseen_writes = type != c.CL_MEM_TYPE_DEVICE_INTEL
+        self.add(Allocation(Storage(data, written=unseen_writes), flags, type, device))
         return data
+
+    def add(self, allocation: Allocation) -> None:
+        address = allocation.storage.address = address_of(allocation.storage.data)
+        with self._lock:
+            self._allocations[address] = allocation
+            insort(self._addresses, address)
+            self.in_use = True
 
     def find(self, address: int) -> Allocation | None:
         """The allocation, live or freed, that an address is in or just past the end of."""
@@ -54,7 +70,8 @@ class SharedMemory:
     def resolve(self, address: int) -> Window | None:
         if not (found := self.find(address)):
             return None
-        storage, read_only = found.storage, bool(found.flags & c.CL_MEM_READ_ONLY)
+        storage = found.storage
+        read_only = found.type in (SVM, BUFFER) and bool(found.flags & READ_ONLY)
         return Window(storage, 0, len(storage.data), read_only, address - (storage.address or 0))
 
     def free(self, address: int) -> bool:
@@ -64,7 +81,9 @@ class SharedMemory:
             if not found or found.storage.freed:
                 return False
             found.storage.freed = True
-            self._platform.give_back(len(found.storage.data))
+            self.last_uses.pop(address, None)
+            if found.type != BUFFER:
+                self._platform.give_back(len(found.storage.data))
             self._freed.append(address)
             self._freed_bytes += len(found.storage.data)
             while self._freed_bytes > _QUARANTINE_BYTES or len(self._freed) > _QUARANTINE_COUNT:

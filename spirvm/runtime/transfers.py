@@ -1,7 +1,8 @@
 """Commands that move bytes: copies between any two kinds of memory, fills and maps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
+from weakref import ref
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from spirvm.runtime import constants as c
 from spirvm.runtime.command import Command, Use
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.event import Event
-from spirvm.runtime.memory import MAP_WRITES, Mapping, MemObject, check_map_flags
+from spirvm.runtime.memory import MAP_WRITES, Buffer, Mapping, MemObject, check_map_flags
 from spirvm.runtime.svm import address_of
 
 _PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -73,7 +74,11 @@ class Region(NamedTuple):
             self.view(storage.defined)[...] = 0xFF
 
     def use(self, reads: bool = False, writes: bool = False) -> Use:
-        return Use(self.storage, self.box.offset, self.box.extent, reads, writes)
+        offset, width, height, depth, row_pitch, slice_pitch = self.box
+        extent, rows = self.box.extent, None
+        if extent != width * height * depth:
+            rows = (depth, height, width), (slice_pitch * (depth > 1), row_pitch * (height > 1), 1)
+        return Use(self.storage, offset, extent, reads, writes, rows)
 
     def row_addresses(self) -> np.ndarray[Any, Any]:
         box = self.box
@@ -98,6 +103,8 @@ class Copy(Command):
     def __init__(self, type: int, source: Region, target: Region) -> None:
         super().__init__(type, [side.owner for side in (source, target) if side.owner])
         self.source, self.target = source, target
+        if target.owner:
+            target.owner.require_mutable()
 
     def refuse_overlap(self) -> "Copy":
         source, target = self.source, self.target
@@ -125,6 +132,8 @@ class Fill(Command):
     def __init__(self, type: int, target: Region, pattern: bytes, position: int) -> None:
         """`position` is the offset or the address, which must be aligned to the pattern."""
         super().__init__(type, [target.owner] if target.owner else [])
+        if target.owner:
+            target.owner.require_mutable()
         size = len(pattern)
         if size not in _PATTERN_SIZES:
             raise CLError(
@@ -148,6 +157,30 @@ class Fill(Command):
         self.target.mark_written()
 
 
+class Mapped(NamedTuple):
+    """Bytes that are the host's, from when a map has run until its unmap has."""
+
+    start: int
+    end: int
+    writes: bool
+    queue: int
+    owner: "ref[MemObject] | None"  # None for SVM
+
+    @property
+    def is_alive(self) -> bool:
+        return self.owner is None or bool((owner := self.owner()) and owner.life)
+
+
+def _end_mapping(event: Event, storage: Storage, matches: Callable[[Mapped], bool]) -> None:
+    everything = event.context.mapped
+    mapped = [each for each in everything.get(storage, ()) if each.is_alive]
+    if found := next(filter(matches, mapped), None):
+        mapped.remove(found)
+    everything[storage] = mapped
+    if not mapped:
+        del everything[storage]
+
+
 class Map(Command):
     """The host gets the object's own bytes, so nothing is copied."""
 
@@ -164,8 +197,13 @@ class Map(Command):
         return (self.region.use(bool(self.flags & c.CL_MAP_READ), bool(self.flags & MAP_WRITES)),)
 
     def run(self, event: Event) -> None:
-        if self.flags & MAP_WRITES:
+        assert event.queue
+        storage, box, owner = self.region
+        if writes := bool(self.flags & MAP_WRITES):
             self.region.mark_written()
+        start, size = (owner.start, owner.size) if owner else (box.offset, box.extent)
+        mapped = Mapped(start, start + size, writes, event.queue.number, owner and ref(owner))
+        event.context.mapped.setdefault(storage, []).append(mapped)
 
 
 class Unmap(Command):
@@ -175,4 +213,21 @@ class Unmap(Command):
         self.mapping = mapping
 
     def uses(self) -> Iterable[Use]:
-        return (self.region.use(writes=True),) if self.mapping.flags & MAP_WRITES else ()
+        exact = isinstance(self.region.owner, Buffer)  # an image's rows may have gaps
+        return (self.region.use(writes=True),) if exact and self.mapping.flags & MAP_WRITES else ()
+
+    def run(self, event: Event) -> None:
+        storage, _, owner = self.region
+        mine = ref(owner), bool(self.mapping.flags & MAP_WRITES)
+        _end_mapping(event, storage, lambda mapped: (mapped.owner, mapped.writes) == mine)
+
+
+class SharedUnmap(Command):
+    def __init__(self, region: Region) -> None:
+        super().__init__(c.CL_COMMAND_SVM_UNMAP)
+        self.region = region
+
+    def run(self, event: Event) -> None:
+        storage, box, _ = self.region
+        for _ in event.context.mapped.get(storage, ()):  # OpenCL keeps no count of these
+            _end_mapping(event, storage, lambda m: not m.owner and m.start <= box.offset < m.end)

@@ -46,7 +46,7 @@ def test_no_call_goes_past_the_hosts_memory(queue, buffer):
         )
     with pytest.raises(cl.CLError, match="CL_INVALID_BUFFER_SIZE"):
         cl.clCreateBuffer(queue.context, cl.CL_MEM_COPY_HOST_PTR, 5, bytes(4))
-    with pytest.raises(cl.CLError, match="not in an SVM allocation"):
+    with pytest.raises(cl.CLError, match="not in a shared allocation"):
         cl.clEnqueueSVMMemcpy(queue, True, bytearray(4), 4096, 4)
     with pytest.raises(cl.CLError, match="CL_INVALID_HOST_PTR"):
         cl.clCreateBuffer(queue.context, cl.CL_MEM_USE_HOST_PTR, 4, bytes(4))
