@@ -8,6 +8,7 @@ from spirvm.checks.alignment import Alignment
 from spirvm.checks.arithmetic import Arithmetic
 from spirvm.checks.bounds import Bounds
 from spirvm.checks.divergence import Divergence
+from spirvm.checks.images import Images
 from spirvm.checks.lifetime import Lifetime
 from spirvm.checks.promises import Promises
 from spirvm.checks.read_only import ReadOnly
@@ -24,6 +25,7 @@ _FAULT_CHECKERS = (
     Arithmetic,
     Promises,
     Divergence,
+    Images,
 )
 
 

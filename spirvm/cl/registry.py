@@ -23,6 +23,9 @@ MODULES = (
     "svm",
     "kernel_queries",
     "devices",
+    "images",
+    "samplers",
+    "image_transfers",
 )
 
 # Each is told of every call from C: its name, its arguments, and its result or its error.

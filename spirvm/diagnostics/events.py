@@ -58,6 +58,12 @@ class Cause(Enum):
     WORK_GROUP_OPERAND = auto()  # differs within the group, or is out of range
     SUB_GROUP_DIVERGED = auto()
     SUB_GROUP_OPERAND = auto()
+    OUTSIDE_IMAGE = auto()
+    IMAGE_FORMAT = auto()
+    IMAGE_SAMPLER = auto()
+    IMAGE_COORDINATE = auto()
+    IMAGE_HANDLE = auto()
+    IMAGE_BLOCK = auto()
 
 
 class Fault(NamedTuple):

@@ -46,6 +46,12 @@ class Arguments:
         if not isinstance(of, types.Pointer):
             if parameter.passing is Passing.VALUE:
                 return self._unpack(argument, of)
+            if parameter.passing is Passing.SAMPLER:
+                return argument
+            if parameter.passing is Passing.IMAGE:
+                texels = Allocation(Space.GLOBAL, parameter.name, parameter.label).attach(argument)
+                texels.argument, texels.written = parameter.index_, not argument.read_only
+                argument = self._buffer(texels, argument)
             return 0 if argument is None else self.launch.handle(argument)
         if argument is None:
             return NULL

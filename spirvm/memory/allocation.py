@@ -33,6 +33,7 @@ class Allocation:
         "argument",
         "dead",
         "direct",
+        "image",
         "initial",
         "label",
         "name",
@@ -52,6 +53,7 @@ class Allocation:
     def __init__(self, space: Space, name: str, label: str, size: int = 0) -> None:
         self.space, self.name, self.label, self.size = space, name, label, size
         self.argument: int | None = None
+        self.image: Any = None  # as in its Window
         self.address = 0
         self.storage, self.start, self.stride = _NOTHING, 0, 0
         self.views: dict[np.dtype[Any], Array] = {}
@@ -70,6 +72,7 @@ class Allocation:
 
     def attach(self, window: Window) -> "Allocation":
         self.storage, self.start, self.size = window.storage, window.start, window.size
+        self.image = window.image
         self.read_only = window.read_only or not window.storage.data.flags.writeable
         return self
 

@@ -57,6 +57,7 @@ class Window(NamedTuple):
     size: int
     read_only: bool = False
     pointer: int = 0  # from `start`; an SVM pointer may point into the middle of its allocation
+    image: Any = None  # a spirvm.memory.images.Layout, if the argument is an image
 
 
 class LocalSize(NamedTuple):

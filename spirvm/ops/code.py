@@ -57,6 +57,7 @@ FAMILIES = (
     "sub_group_ballots",
     "sub_group_blocks",
     "async_copies",
+    "images",
 )
 
 
