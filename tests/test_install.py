@@ -45,6 +45,7 @@ def install_and_run(requirement, folder):
     options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(site), "PATH": str(folder)}}
     where = call(sys.executable, "-c", "import spirvm; print(spirvm.__file__)", **options)
     assert where.startswith(str(site))
+    assert "--cl-device-info" in call(site / "bin/spirvm-offline-compiler", "--help", **options)
     return call(site / "bin/spirvm", *SAXPY, **options)
 
 

@@ -1,0 +1,99 @@
+"""`spirvm-offline-compiler`: `spirvm cc` behind the interface that the Khronos CTS calls.
+
+It is started once for each kernel, so it imports neither click nor, as a rule, NumPy.
+"""
+
+import argparse
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import frontends
+import spirvm
+from frontends import cache
+from spirvm.diagnostics.text import printable
+
+_DEFAULT_STANDARD = "CL1.2"  # OpenCL's rule, for options that name none
+_LONGEST_LINE = 2000
+# The CTS gives these to an offline compiler alone. clang has no use for them.
+_NOT_CLANGS = ("-cl-fp16-enable", "-cl-fp64-enable")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="spirvm-offline-compiler",
+        description="Compile OpenCL C for the Khronos CTS, as its --compilation-program.",
+        epilog="SPIRVM_PRODUCER chooses the compiler, and SPIRVM_SOURCE_OPTIONS adds options.",
+    )
+    parser.add_argument("--mode", required=True, choices=["spir-v"])
+    parser.add_argument("--source", required=True, metavar="FILE", type=Path)
+    parser.add_argument("--output", required=True, metavar="FILE", type=Path)
+    parser.add_argument("--cl-device-info", required=True, metavar="FILE", type=Path)
+    parser.add_argument("options", nargs="*", metavar="-- BUILD_OPTION")
+    return parser
+
+
+def _device_info(path: Path) -> dict[str, str]:
+    rows = (line.partition("=") for line in path.read_text(errors="replace").splitlines())
+    return {name.strip(): value.strip().strip('"') for name, _, value in rows}
+
+
+def _language_features() -> list[str]:
+    """The CTS does not pass these on. Asking the device is slow, so its answer is cached."""
+    package = Path(spirvm.__file__).parent
+    files = [file for name in ("cl", "ops", "runtime") for file in os.scandir(package / name)]
+    edited = max(file.stat().st_mtime_ns for file in files if file.is_file())
+    folder, key = cache.default_folder(), cache.key_of(str(package), spirvm.__version__, edited)
+    if folder and (found := cache.fetch(folder, key)):
+        return found[1].split()
+
+    from spirvm.cl.registry import load_all
+    from spirvm.runtime.features import offered
+
+    load_all()
+    names = list(offered("__opencl_c_"))
+    if folder:
+        cache.store(folder, key, b"", " ".join(names))
+    return names
+
+
+def _settings(info: dict[str, str], options: list[str]) -> frontends.Settings:
+    bits = info.get("CL_DEVICE_ADDRESS_BITS")
+    if bits not in ("32", "64"):
+        raise ValueError("the device file does not set CL_DEVICE_ADDRESS_BITS to 32 or 64")
+    if len(options) == 1:  # the CTS's batch script passes all of them as one word
+        options = shlex.split(options[0])
+    options += shlex.split(os.environ.get("SPIRVM_SOURCE_OPTIONS", ""))
+    return frontends.Settings(
+        standard=_DEFAULT_STANDARD,
+        address_bits=int(bits),
+        options=[option for option in options if option not in _NOT_CLANGS],
+        features=[*info.get("CL_DEVICE_EXTENSIONS", "").split(), *_language_features()],
+    )
+
+
+def _remark(text: str) -> None:
+    for line in text.splitlines():
+        print(printable(line, _LONGEST_LINE), file=sys.stderr)
+
+
+def main() -> int:
+    given = _parser().parse_args()
+    try:
+        if given.output.exists() and given.output.samefile(given.source):
+            raise ValueError("the output would replace the source")
+        settings = _settings(_device_info(given.cl_device_info), given.options)
+        compiled = frontends.compile_file(given.source, settings)
+        _remark(compiled.log)
+        # The CTS trusts any file that it finds, so none may be half written.
+        if not cache.write(given.output, compiled.module):
+            raise OSError(f"cannot write {given.output}")
+    except (frontends.ToolError, OSError, ValueError) as error:
+        _remark(f"spirvm-offline-compiler: {error}")
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
