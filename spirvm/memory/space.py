@@ -29,7 +29,8 @@ class Addresses:
 
     def take(self, size: int) -> int:
         address = self.next
-        self.next += size + -size % self.gap + self.gap
+        # Not a multiple of the gap: addresses, and distances, still differ once cut to 32 bits.
+        self.next += size + -size % NULL_PAGE + NULL_PAGE + self.gap
         if self.next > self.end:
             raise LimitReached("the kernel's memory does not fit the module's address space")
         return address
