@@ -66,6 +66,27 @@ _GENERATORS: dict[str, Callable[[Dtype, int, int], Array]] = {
 }
 
 
+def _shape(text: str, element_size: int) -> list[int]:
+    shape = [_count(size, "a number of elements") for size in text.split("x", 7)]
+    if math.prod(size or 1 for size in shape) * element_size > LARGEST_BUFFER:
+        raise LimitReached(f"a buffer of {text} elements is larger than {LARGEST_BUFFER >> 30} GiB")
+    return shape
+
+
+def _mixed(rest: str, seed: int) -> Array:
+    from spirvm.host.mixed import mixed, parse_bounds
+
+    form = re.fullmatch(r"([^:]+):([^:]+)(?::(\d+))?(?::([^:+][^:]*))?(?::\+([^:]+))?", rest)
+    if not form:
+        raise BadInput("the form is mixed:TYPE:SHAPE[:SEED][:LOW..HIGH][:+VALUE,...]")
+    dtypes = [_dtype(name) for name in form[1].split("+")]
+    shape = _shape(form[2], sum(dtype.itemsize for dtype in dtypes))
+    seed = _count(form[3], "a seed") if form[3] else seed
+    bounds = parse_bounds(form[4]) if form[4] else None
+    extra = parse_numbers(form[5]) if form[5] else ()
+    return mixed(dtypes, math.prod(shape), seed, bounds, extra).reshape(shape)
+
+
 def _generate(form: str, rest: str, seed: int) -> Array:
     fields = rest.split(":")
     if len(fields) == 3 and form == "random":
@@ -73,9 +94,7 @@ def _generate(form: str, rest: str, seed: int) -> Array:
     if len(fields) != 2:
         raise BadInput(f"the form is {form}:TYPE:SHAPE, such as {form}:f32:64x64")
     dtype = _dtype(fields[0])
-    shape = [_count(size, "a number of elements") for size in fields[1].split("x", 7)]
-    if math.prod(size or 1 for size in shape) * dtype.itemsize > LARGEST_BUFFER:
-        raise LimitReached(f"{form}:{rest} is larger than {LARGEST_BUFFER >> 30} GiB")
+    shape = _shape(fields[1], dtype.itemsize)
     return _GENERATORS[form](dtype, math.prod(shape), seed).reshape(shape)
 
 
@@ -120,6 +139,8 @@ class ArgumentReader:
             return array
         if colon and form in _GENERATORS:
             return _generate(form, rest, seed)
+        if colon and form == "mixed":
+            return _mixed(rest, seed)
         if colon and form == "raw":
             name, colon, path = rest.partition(":")
             if not colon:
