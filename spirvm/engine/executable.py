@@ -83,6 +83,12 @@ class Executable:
         plan = self.plan(name)
         return frozenset(i for i, node in enumerate(plan.body.parameters) if node in plan.written)
 
+    def texel_kinds(self, name: str, index: int) -> frozenset[str]:
+        """The suffixes of the read_image and write_image functions that an argument meets."""
+        from spirvm.engine.image_uses import texel_kinds
+
+        return texel_kinds(self.plan(name), index)
+
     def launch(
         self, kernel: Kernel | str, arguments: Sequence[Any], ndrange: NDRange, options: Options
     ) -> Outcome:

@@ -124,6 +124,10 @@ class ArgumentReader:
                     return files.read_raw(path, dtype)
                 if path.lower().endswith(".npy"):
                     return files.read_npy(path)
+                if path.lower().endswith(".png"):
+                    from spirvm.host.pictures import read_png
+
+                    return read_png(path)
                 from spirvm.host.tables import read_table
 
                 return read_table(path, dtype)
@@ -152,7 +156,7 @@ class ArgumentReader:
             if rest.lower().endswith(".npy"):
                 raise BadInput(f"a .npy file has its own element type: leave out '{form}:'")
             return as_array(parse_numbers(rest), DTYPES[form])
-        if text.lower().endswith((".npy", *files.TABLE_SUFFIXES)):
+        if text.lower().endswith((".npy", ".png", *files.TABLE_SUFFIXES)):
             return self._file(text, dtype)
         forms = _BUFFER_FORMS.format("f32" if dtype is None else dtype_name(dtype))
         raise BadInput(f"{quoted(text)} is not a buffer, which is one of {forms}")
@@ -178,6 +182,10 @@ class ArgumentReader:
             if not text.startswith("local:"):
                 raise BadInput(f"is a local pointer, so it needs local:BYTES, not {quoted(text)}")
             return Local(_count(text.removeprefix("local:"), "a number of bytes"))
+        if parameter.passing is Passing.SAMPLER:
+            return text
+        if parameter.passing is Passing.IMAGE:
+            return self.buffer(text, DTYPES["f32"], parameter.index_)
         if parameter.passing not in BUFFERS:
             raise BadInput(f"the command line has no form for a {parameter.passing.value}")
         if text == "null":

@@ -9,7 +9,7 @@ from spirvm import cl
 from spirvm.host.errors import BadInput, about
 from spirvm.host.signatures import BUFFERS, Array, check_count, declared_dtype, label
 from spirvm.host.values import Local, check_buffer, describe, pack
-from spirvm.ir.interface import Kernel, Parameter, Passing
+from spirvm.ir.interface import Parameter, Passing
 from spirvm.runtime.memory import Buffer
 
 
@@ -25,7 +25,12 @@ def _checked(parameter: Parameter, value: Any) -> Any:
         raise BadInput("is not a pointer to local memory")
     if parameter.passing is Passing.VALUE:
         return pack(value, parameter.type, declared_dtype(parameter))
-    if parameter.passing not in BUFFERS:
+    if parameter.passing is Passing.SAMPLER:
+        return None
+    if parameter.passing is Passing.IMAGE:
+        if not isinstance(value, np.ndarray) or not value.size:
+            raise BadInput("is an image, so it needs an array with at least one texel")
+    elif parameter.passing not in BUFFERS:
         raise BadInput(f"only spirvm.cl can make the {parameter.passing.value} that it needs")
     if value is not None:
         check_buffer(value)
@@ -74,8 +79,18 @@ def _buffers(context: Any, group: dict[int, Array]) -> dict[int, Any]:
     }
 
 
-def bind(context: Any, kernel: Kernel, values: Sequence[Any]) -> list[Any]:
-    """The buffers share the arrays' memory, so the caller keeps `values` alive."""
+def _image_or_sampler(kernel: Any, parameter: Parameter, value: Any, buffer: Any) -> Any:
+    from spirvm.host import images
+
+    with about(label(parameter)):
+        if parameter.passing is Passing.SAMPLER:
+            return images.make_sampler(kernel.context, value)
+        return images.make_image(kernel, parameter, value, buffer)
+
+
+def bind(made: Any, values: Sequence[Any]) -> list[Any]:
+    """For a kernel object. The buffers share the arrays' memory, so the caller keeps `values`."""
+    context, kernel = made.context, made.signature
     check_count(kernel, len(values))
     bound = []
     for parameter, value in zip(kernel.parameters, values, strict=True):
@@ -85,4 +100,7 @@ def bind(context: Any, kernel: Kernel, values: Sequence[Any]) -> list[Any]:
     for group in _overlapping(arrays):
         for index, buffer in _buffers(context, group).items():
             bound[index] = buffer
+    for index, parameter in enumerate(kernel.parameters):
+        if parameter.passing in (Passing.IMAGE, Passing.SAMPLER):
+            bound[index] = _image_or_sampler(made, parameter, values[index], bound[index])
     return bound

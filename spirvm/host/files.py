@@ -111,16 +111,24 @@ def check_destination(path: str, inputs: list[str]) -> None:
 def check_format(path: str, array: Array) -> None:
     if path.lower().endswith(TABLE_SUFFIXES) and array.dtype.kind not in "iuf":
         raise BadInput(f"a table cannot hold {dtype_name(array.dtype)} elements: use .npy")
+    if path.lower().endswith(".png"):
+        from spirvm.host.pictures import check_png
+
+        check_png(array)
 
 
 def write_array(path: str, array: Array) -> None:
-    """As .npy or as a table if the name says so, and otherwise as raw bytes."""
+    """As .npy, PNG or a table if the name says so, and otherwise as raw bytes."""
     check_format(path, array)
     name = path.lower()
     with replacing(path) as file:
         if name.endswith(".npy"):
             # Given a real file, NumPy writes through C and loses the reason for a failure.
             np.lib.format.write_array(SimpleNamespace(write=file.write), array, allow_pickle=False)
+        elif name.endswith(".png"):
+            from spirvm.host.pictures import write_png
+
+            write_png(file, array)
         elif name.endswith(TABLE_SUFFIXES):
             separator = "\t" if name.endswith(".tsv") else ","
             columns = array.shape[-1] if array.ndim > 1 else 1

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from spirvm import cl
 from spirvm.diagnostics.text import quoted
 from spirvm.host.errors import BadInput
@@ -63,6 +65,17 @@ def _format(order: str, dtype: Dtype, kinds: frozenset[str]) -> Format:
     if format.numbers not in FORMATS:
         raise BadInput(f"a depth image holds f32 or u16, not {dtype_name(dtype)}")
     return format
+
+
+def made_up_form(
+    executable: Any, kernel: str, parameter: Parameter, global_size: tuple[int, ...]
+) -> tuple[Dtype, tuple[int, ...]]:
+    """The dtype and shape of an image that suits a parameter, with a texel a work-item."""
+    geometry, depth, _, _ = declared(parameter)
+    kinds = executable.texel_kinds(kernel, parameter.index_)
+    dtype = "f4" if "f" in kinds or not kinds else "u4" if "ui" in kinds else "i4"
+    sizes = (*global_size, 1, 1)[: geometry.coordinates]
+    return np.dtype(dtype), (*(max(size, 1) for size in reversed(sizes)), *(() if depth else (4,)))
 
 
 def make_image(kernel: Any, parameter: Parameter, array: Array, buffer: Buffer) -> Image:

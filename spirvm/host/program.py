@@ -168,7 +168,7 @@ def enqueue(
     signature = find_kernel(program.kernels, name)
     with _own_errors():
         kernel = cl.clCreateKernel(program._program, signature.name)
-    bound = bind(program._context, signature, arguments)
+    bound = bind(kernel, arguments)
     for index, value in enumerate(bound):
         cl.clSetKernelArg(kernel, index, value)
     queue = cl.clCreateCommandQueueWithProperties(program._context, program._device)

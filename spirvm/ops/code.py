@@ -58,6 +58,7 @@ FAMILIES = (
     "sub_group_blocks",
     "async_copies",
     "images",
+    "image_blocks",
 )
 
 

@@ -26,7 +26,8 @@ _FEATURES = {
     "SPV_EXT_shader_atomic_float16_add": "AtomicFloat16AddEXT",
     "SPV_EXT_shader_atomic_float_min_max": "AtomicFloat16MinMaxEXT AtomicFloat32MinMaxEXT"
     " AtomicFloat64MinMaxEXT",
-    "SPV_INTEL_subgroups": "SubgroupShuffleINTEL SubgroupBufferBlockIOINTEL",
+    "SPV_INTEL_subgroups": "SubgroupShuffleINTEL SubgroupBufferBlockIOINTEL"
+    " SubgroupImageBlockIOINTEL",
 }
 EXTENSIONS = tuple(name for name in _FEATURES if name)
 CAPABILITIES = {
