@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-SUITES = ("workloads", "further")
+SUITES = ("workloads", "further", "images")
 
 
 @dataclass
@@ -16,6 +16,7 @@ class Launch:
     args: list  # an array is a buffer, a NumPy scalar a value, an int the bytes of a local buffer
     output: int  # the argument that holds the result
     answer: np.ndarray
+    images: tuple[int, ...] = ()  # the arguments that are RGBA images of UNORM_INT8 or FLOAT
 
     def is_right(self, result):
         got, want = result.ravel(), self.answer.ravel()

@@ -41,7 +41,11 @@ def build(queue, source, level=2, producer=None):
     return cl.Program(queue.context, compiled(source, level, producer)).build()
 
 
-def upload(queue, arg):
+def upload(queue, arg, is_image=False):
+    if is_image:
+        of = cl.channel_type.FLOAT if arg.dtype.kind == "f" else cl.channel_type.UNORM_INT8
+        format, flags = cl.ImageFormat(cl.channel_order.RGBA, of), cl.mem_flags.COPY_HOST_PTR
+        return cl.create_image(queue.context, flags, format, arg.shape[1::-1], hostbuf=arg)
     if isinstance(arg, np.ndarray):
         return cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=arg)
     return cl.LocalMemory(arg) if isinstance(arg, int) else arg
@@ -49,7 +53,8 @@ def upload(queue, arg):
 
 def download(queue, buffer, like):
     result = np.empty_like(like)
-    cl.enqueue_copy(queue, result, buffer)
+    whole = {"origin": (0, 0), "region": buffer.shape} if isinstance(buffer, cl.Image) else {}
+    cl.enqueue_copy(queue, result, buffer, **whole)
     return result
 
 
@@ -85,7 +90,7 @@ def kernels(suite, names, level, producer, repeat):
         kernel, launch = cl.Kernel(program, name), makers[name]()
         times, right = [], True
         for _ in range(repeat):
-            args = [upload(queue, arg) for arg in launch.args]
+            args = [upload(queue, arg, at in launch.images) for at, arg in enumerate(launch.args)]
             kernel.set_args(*args)
             times.append(timed_launch(queue, kernel, launch.global_size, launch.local_size))
             result = download(queue, args[launch.output], launch.args[launch.output])

@@ -34,6 +34,7 @@ SMALL = {
     "contend": [512],
     "collatz": [128],
     "find_root": [512],
+    "linear_blur": [32],
 }
 
 
