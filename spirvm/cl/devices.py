@@ -24,7 +24,9 @@ _DEVICE_UUID = bytes.fromhex("5f1c9a7e2b6d4c08a3e1737069727630")
 _OPENCL_C = ((1, 0, 0), (1, 1, 0), (1, 2, 0), (3, 0, 0), (3, 1, 0))
 _PLATFORM_EXTENSIONS = dict.fromkeys(("cl_khr_extended_versioning", "cl_khr_icd"), (1, 0, 0))
 
-_IEEE = c.CL_FP_DENORM | c.CL_FP_INF_NAN | c.CL_FP_ROUND_TO_NEAREST | c.CL_FP_FMA
+# SPIR-V can choose a rounding mode only for a conversion, and each is exact there.
+_ROUNDINGS = c.CL_FP_ROUND_TO_NEAREST | c.CL_FP_ROUND_TO_ZERO | c.CL_FP_ROUND_TO_INF
+_IEEE = c.CL_FP_DENORM | c.CL_FP_INF_NAN | c.CL_FP_FMA | _ROUNDINGS
 _ATOMICS = (
     c.CL_DEVICE_ATOMIC_ORDER_RELAXED
     | c.CL_DEVICE_ATOMIC_ORDER_ACQ_REL

@@ -11,7 +11,7 @@ _FEATURES = {
     "": "Addresses Linkage Kernel Vector16 Float16Buffer Float16 Float64 Int8 Int16 Int64"
     " Int64Atomics Groups GenericPointer SubgroupDispatch GroupNonUniform GroupNonUniformVote"
     " GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle"
-    " GroupNonUniformShuffleRelative GroupNonUniformClustered"
+    " GroupNonUniformShuffleRelative GroupNonUniformClustered UniformDecoration"
     " ImageBasic ImageReadWrite LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer",
     "SPV_KHR_bit_instructions": "BitInstructions",
     "SPV_KHR_expect_assume": "ExpectAssumeKHR",
