@@ -18,6 +18,8 @@ _DEFAULT_STANDARD = "CL1.2"  # OpenCL's rule, for options that name none
 _LONGEST_LINE = 2000
 # The CTS gives these to an offline compiler alone. clang has no use for them.
 _NOT_CLANGS = ("-cl-fp16-enable", "-cl-fp64-enable")
+# clang insists that each of these features comes and goes with its extension.
+_TWINS = {"__opencl_c_fp64": "cl_khr_fp64", "__opencl_c_3d_image_writes": "cl_khr_3d_image_writes"}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -65,11 +67,14 @@ def _settings(info: dict[str, str], options: list[str]) -> frontends.Settings:
     if len(options) == 1:  # the CTS's batch script passes all of them as one word
         options = shlex.split(options[0])
     options += shlex.split(os.environ.get("SPIRVM_SOURCE_OPTIONS", ""))
+    extensions = info.get("CL_DEVICE_EXTENSIONS", "").split()
+    features = [name for name in _language_features() if name not in _TWINS]
+    features += [name for name, extension in _TWINS.items() if extension in extensions]
     return frontends.Settings(
         standard=_DEFAULT_STANDARD,
         address_bits=int(bits),
         options=[option for option in options if option not in _NOT_CLANGS],
-        features=[*info.get("CL_DEVICE_EXTENSIONS", "").split(), *_language_features()],
+        features=[*extensions, *features],
     )
 
 
