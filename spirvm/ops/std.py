@@ -30,7 +30,13 @@ from spirvm.memory.access import Accessor
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.lanewise import Hazard, Rule, lanewise, leaf_call, over_components
 from spirvm.ops.logical import select
-from spirvm.ops.operands import component, inputs, typed
+from spirvm.ops.operands import alike, component, inputs, typed
+
+# LLVM has intrinsics for these, which producers turn into OpenCL.std at any width.
+_COUNTING = ("clz", "ctz", "popcount")
+_ANY_WIDTH = {*_COUNTING} | {
+    f"{sign}_{name}" for sign in "su" for name in ("abs", "min", "max", "add_sat", "sub_sat")
+}
 
 
 def _described(node: Node, of: Type) -> tuple[str, int, int]:
@@ -55,6 +61,20 @@ def _elementwise(node: Node, function: Function) -> Code:
     elif function.name in INTEGER and isinstance(of, Int):
         rule = rule._replace(scalar=INTEGER[function.name](of.bits))
     return lanewise(node, rule)
+
+
+def _at_odd_width(node: Node, function: Function, of: Int) -> Code:
+    """Operands move to the top of their dtype, where its order and its limits are theirs."""
+    alike(node, function.signature.arity, Int)
+    spare, counts = 8 * of.size - of.bits, function.name in _COUNTING
+
+    def compute(*operands: Array) -> Array:
+        result: Array = function.compute(*(x << spare for x in operands))
+        if function.name == "ctz":
+            return result - spare
+        return np.minimum(result, of.bits) if counts else result >> spare
+
+    return lanewise(node, Rule(compute, flat=True))
 
 
 def _tainted(value: Value, of: Scalar, operands: Any) -> Value:
@@ -122,6 +142,8 @@ def _on_vectors(node: Node, function: Function) -> Code:
 def std(node: Node) -> Code:
     function = STD[node.op.removeprefix(f"{STD_SET}.")]
     operands = [operand.type for operand in inputs(node, function.signature.arity)]
+    if isinstance(odd := scalar_of(node.type), Int) and odd.odd and function.name in _ANY_WIDTH:
+        return _at_odd_width(node, function, odd)
     described: list[Any] = [None] * len(operands)
     for position, of in enumerate(operands):
         if function.form is Form.STORES and position == len(operands) - 1:
