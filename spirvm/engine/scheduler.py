@@ -90,6 +90,11 @@ class Scheduler:
                     raise
             if position >= 2 * count:
                 position = self.admit(cohort, position - 2 * count)
+        self.settle(cohort, position)
+
+    def settle(self, cohort: Cohort, position: int) -> None:
+        """Act on what a cohort's last block returned."""
+        count = self.blocks.count
         if position < count:
             self.arrive(cohort, position)
         elif position < 2 * count:
@@ -105,6 +110,14 @@ class Scheduler:
             self.hold(cohort, position)
             return 3 * self.blocks.count
         spin = self.spins[position]
+        if spin.is_contended(cohort):
+            from spirvm.engine.contention import Turnstile
+
+            turnstile = Turnstile(self.blocks, position, self.settle)
+            if turnstile.applies:
+                spin.note_served(turnstile.serve(cohort, self.tick))
+                return 3 * self.blocks.count
+            spin.note_served(0)
         if spin.should_yield(cohort, self.plan.phis(position)) and (self.ready or self.waves):
             changes = cohort.lanes.launch.changes
             self.fruitless = self.fruitless + 1 if changes == self.changes else 0
