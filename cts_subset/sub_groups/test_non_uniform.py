@@ -86,12 +86,12 @@ def test_ballots(collectives):
     c.run()
 
 
-def test_ballot_bits_beyond_the_sub_group_do_not_count(collectives):
-    c = collectives("GroupNonUniformBallot", whole=True)
-    ones = c.k.const(BALLOT, 0xFFFFFFFF)
+def test_ballot_bits_count_up_to_the_largest_sub_group_size(collectives):
+    c = collectives("GroupNonUniformBallot")
+    ones, size = c.k.const(BALLOT, 0xFFFFFFFF), c.expect("size", c.k.builtin("SubgroupMaxSize"))
     count = non_uniform(c, "BallotBitCount", u32, "Reduce", ones)
-    c.in_groups("BitCount", count, c.active, for_all(len))
-    c.in_groups("FindMSB", non_uniform(c, "BallotFindMSB", u32, ones), c.active, for_all(max))
+    c.expect("BitCount", count, lambda _: size.got[0])
+    c.expect("FindMSB", non_uniform(c, "BallotFindMSB", u32, ones), lambda _: size.got[0] - 1)
     c.run()
 
 

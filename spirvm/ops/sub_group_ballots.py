@@ -62,9 +62,9 @@ def ballot(node: Node) -> Code:
     return collective(node, run)
 
 
-def _bits(lanes: Lanes, ballot: Value, low: Array | int, high: Array) -> Array:
+def _bits(lanes: Lanes, ballot: Value, low: Array | int, high: Array | int) -> Array:
     """A row a word, with only the bits from `low` up to `high`, as uint64s."""
-    count = -(-layout_of(lanes).width // 32)
+    count = -(-lanes.batch.grid.sub_group_size // 32)
     starts = 32 * np.arange(count)[:, None]
     below_low, below_high = ((1 << np.clip(end - starts, 0, 32)) - 1 for end in (low, high))
     words = np.array([as_lanes(word, _WORD.dtype, lanes.count) for word in ballot[:count]])
@@ -76,7 +76,7 @@ def _read(
     lanes: Lanes,
     ballot: Value,
     low: Array | int,
-    high: Array,
+    high: Array | int,
     compute: Callable[[Array], Array],
     of: Leaf,
 ) -> Value:
@@ -124,8 +124,9 @@ def bit_count(node: Node) -> Code:
     of, operation = typed(node, node.type, Int), operation_of(node)
 
     def run(lanes: Lanes, _: Value, ballot: Value) -> Value:
-        layout = layout_of(lanes)
-        end = layout.sizes if operation == "Reduce" else layout.ids + (operation == "InclusiveScan")
+        end: Array | int = lanes.batch.grid.sub_group_size  # even in a partial sub-group
+        if operation != "Reduce":
+            end = layout_of(lanes).ids + (operation == "InclusiveScan")
         return _read(lanes, ballot, 0, end, lambda bits: np.bitwise_count(bits).sum(0), of)
 
     return collective(node, run)
@@ -144,7 +145,7 @@ def find_bit(node: Node) -> Code:
         return np.where(bits.any(0), found.min(0) if lowest else found.max(0), -1)
 
     def run(lanes: Lanes, _: Value, ballot: Value) -> Value:
-        result = _read(lanes, ballot, 0, layout_of(lanes).sizes, find, of)
+        result = _read(lanes, ballot, 0, lanes.batch.grid.sub_group_size, find, of)
         if lanes.launch.tracks_undefined:
             result = undefined_where(result, bare(result) == of.mask, of, empty)
         return result
