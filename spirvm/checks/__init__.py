@@ -10,7 +10,9 @@ from spirvm.checks.bounds import Bounds
 from spirvm.checks.divergence import Divergence
 from spirvm.checks.images import Images
 from spirvm.checks.lifetime import Lifetime
+from spirvm.checks.printf import Printf
 from spirvm.checks.promises import Promises
+from spirvm.checks.races.detector import Races
 from spirvm.checks.read_only import ReadOnly
 from spirvm.checks.uninitialized import Uninitialized
 from spirvm.diagnostics import Kind
@@ -24,6 +26,7 @@ _FAULT_CHECKERS = (
     Uninitialized,
     Arithmetic,
     Promises,
+    Printf,
     Divergence,
     Images,
 )
@@ -32,8 +35,11 @@ _FAULT_CHECKERS = (
 @cache
 def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Any], Observer], ...]:
     """The checkers that can find these kinds."""
-    return tuple(
+    found: list[Callable[[Any], Observer]] = [
         checker
         for checker in _FAULT_CHECKERS
         if any(wording.kind in kinds for wording in checker.wordings.values())
-    )
+    ]
+    if kinds & {Kind.DATA_RACE, Kind.SAME_VALUE_RACE}:
+        found.append(Races)
+    return tuple(found)

@@ -3,7 +3,7 @@
 Nodes, lanes and regions are the engine's own objects, which this package cannot name.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, IntEnum, IntFlag, auto
 from typing import Any, NamedTuple
 
@@ -54,6 +54,7 @@ class Cause(Enum):
     UNSIGNED_WRAP = auto()
     FALSE_ASSUMPTION = auto()
     UNREACHABLE = auto()
+    PRINTF_FORMAT = auto()
     WORK_GROUP_DIVERGED = auto()
     WORK_GROUP_OPERAND = auto()  # differs within the group, or is out of range
     SUB_GROUP_DIVERGED = auto()
@@ -86,6 +87,7 @@ class Access(NamedTuple):
     value: Any = None  # what a plain store writes
     atomic: Ordering | None = None
     copy: Any = None  # the event handle, a lane, of the async copy that makes the access
+    written: Callable[[], Any] | None = None  # gives a plain write's bytes: a row a lane, or one
 
 
 class Barrier(NamedTuple):

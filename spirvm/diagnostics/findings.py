@@ -22,6 +22,7 @@ class Kind(StrEnum):
     UNSIGNED_OVERFLOW = "unsigned-overflow"
     BROKEN_ASSUMPTION = "broken-assumption"
     UNREACHABLE = "unreachable"
+    PRINTF_MISUSE = "printf-misuse"
     IMAGE_MISUSE = "image-misuse"
     PIPE_MISUSE = "pipe-misuse"
     ENQUEUE_MISUSE = "enqueue-misuse"
@@ -46,6 +47,11 @@ class Site(NamedTuple):
     line: int | None = None
     column: int | None = None
     source: str | None = None  # the line's text, where the module embeds it
+
+    @property
+    def origin(self) -> object:
+        """The same for the copies that unrolling and inlining make of one piece of source."""
+        return (self.file, self.line, self.column) if self.line else self.position
 
 
 class WorkItem(NamedTuple):

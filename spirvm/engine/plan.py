@@ -40,10 +40,12 @@ class Plan:
             self.loop_of[loop.start : loop.stop] = [loop] * len(loop)
         self.holds: dict[int, int] = {}  # the scope that each holding block waits for
         self.polling_headers: set[int] = set()
-        self.convergent = False
+        self.convergent = self.polls = False
+        self.instructions = frozenset(node.op for block in self.blocks for node in block.nodes)
         for at, block in enumerate(self.blocks):
             for code in map(self.code, block.nodes):
                 self.convergent |= code.convergent
+                self.polls |= code.polls
                 if code.holds is not None:
                     self.holds[at] = code.holds
                 if code.polls and (around := self.loop_of[at]):

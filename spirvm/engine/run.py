@@ -41,6 +41,7 @@ class Run:
         self.grid = Grid(*ndrange, plan.kernel.sub_group_size or options.sub_group_size)
         self.space = address_space(plan, options.resolve)
         self.launch = Launch(plan.kernel.name, self.grid, self.space, options)
+        self.launch.instructions, self.launch.polls = plan.instructions, plan.polls
         self.values = Arguments(plan, self.launch).values(arguments)
         self.finished = 0
         now = time.monotonic()

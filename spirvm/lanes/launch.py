@@ -32,6 +32,8 @@ class Launch:
         self.checks: frozenset[Kind] = options.checks
         self.tracks_undefined = not _NEED_MASKS.isdisjoint(self.checks)
         self.tracks_memory = Kind.UNINITIALIZED in self.checks
+        self.instructions: frozenset[str] = frozenset()  # the names of those in the kernel
+        self.polls = True  # False if the kernel has no atomic or volatile read
         self.handles: list[Any] = [None]  # the opaque objects; handle 0 is null
         self.changes = 0  # counts the atomics that altered memory: a sign of progress
         self.printed = bytearray()
@@ -69,7 +71,7 @@ class Launch:
         """Keep one finding a cause: a kind, some instructions and a variable."""
         if finding.kind not in self.checks:
             return
-        sites = frozenset(step.site.position for step in finding.steps if step.site)
+        sites = frozenset(step.site.origin for step in finding.steps if step.site)
         cause = (finding.kind, sites, finding.memory and finding.memory.label)
         if first := self.findings.get(cause):
             total = first.occurrences + finding.occurrences

@@ -1,6 +1,6 @@
 """Typed loads and stores, which carry undefined bits to and from memory."""
 
-from functools import reduce
+from functools import partial, reduce
 from operator import and_
 from typing import Any
 
@@ -22,6 +22,7 @@ from spirvm.lanes.values import (
     leaves,
     mask_of,
     ndarray,
+    plain,
     undefined,
     zero,
 )
@@ -104,8 +105,19 @@ class Accessor:
         ):
             part = each.lanes.take(value, lanes)
             if each.allocation.watched:
-                lanes.launch.notify("on_access", Access("write", self.node, each, self.size, part))
+                written = partial(self._bytes_of, each.lanes, part)
+                event = Access("write", self.node, each, self.size, part, None, None, written)
+                lanes.launch.notify("on_access", event)
             self.write(each, part)
+
+    def _bytes_of(self, lanes: Lanes, value: Value) -> Any:
+        """A row a lane, with zeros for padding."""
+        rows = np.zeros((lanes.count, self.size), np.uint8)
+        for (at, leaf, as_is), part in zip(self.pieces, map(plain, leaves(value)), strict=True):
+            bits = part if as_is else _to_memory(lanes, part, leaf)
+            array = np.array(bits, leaf.dtype if as_is else leaf.raw, ndmin=1)
+            rows[:, at : at + leaf.size] = array.view(np.uint8).reshape(-1, leaf.size)
+        return rows
 
     def write(self, region: Region, value: Value) -> None:
         """Put a value in a region, with no event."""

@@ -1,6 +1,7 @@
 """Copies of untyped bytes. They carry undefined bits along and never report them: padding."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,13 +70,23 @@ def copy_bytes(
             _move(node, origin, targets, amount, lanes, copy)
 
 
+def _copied(source: Region | None, target: Region, size: int) -> Any:
+    """The bytes that a copy is about to write."""
+    if source is None:
+        return np.uint8(0)
+    rows = _read(source, source.allocation.storage.data, size)
+    whole = len(rows) == 1 or target.lanes is source.lanes
+    return rows if whole else rows[target.lanes.within(source.lanes)]
+
+
 def _move(
     node: Node, source: Region | None, targets: list[Region], size: int, lanes: Lanes, copy: Value
 ) -> None:
     launch = lanes.launch
     for action, region in [("read", source), *(("write", target) for target in targets)]:
         if region and region.allocation.watched:
-            event = Access(action, node, region, size, copy=region.lanes.take(copy, lanes))
+            handle, written = region.lanes.take(copy, lanes), partial(_copied, source, region, size)
+            event = Access(action, node, region, size, copy=handle, written=written)
             launch.notify("on_access", event)
     data: Any = 0
     defined: Any = 0xFF

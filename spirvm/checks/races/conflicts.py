@@ -1,0 +1,128 @@
+"""The exact check of an access against the shadow of its memory."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spirvm.checks.races.clocks import instances, shared_scope
+from spirvm.checks.races.flights import Flights
+from spirvm.checks.races.footprint import COPIES, EVERYWHERE, PLAIN, REACH, WRITES, Footprint
+from spirvm.checks.races.order import LOCAL, Order
+from spirvm.checks.races.reports import Race, Side
+from spirvm.checks.races.shadow import Shadow, Stamps
+from spirvm.diagnostics import Place
+from spirvm.diagnostics.events import Access, Scope
+from spirvm.lanes.linear import Array
+
+_PLAIN_WRITE = WRITES | PLAIN
+
+
+def _place(access: Access, lane: int, distance: int, length: int) -> Place:
+    region = access.region
+    place: Place = region.allocation.place(region.offset(lane) + distance, length)
+    return place
+
+
+class Conflicts:
+    def __init__(self, order: Order, stamps: Stamps, memory: int, size: int) -> None:
+        self.order, self.stamps, self.memory, self.grid = order, stamps, memory, order.grid
+        self.shadow = Shadow(stamps, size, dense=memory == LOCAL)
+        self.flights = Flights(order.grid, size)
+
+    def record(self, footprints: list[Footprint]) -> None:
+        """Accesses that are known to be harmless."""
+        for footprint in footprints:
+            self.shadow.record(footprint, *self.shadow.cells(footprint), harmless=True)
+
+    def with_copies(self, access: Access, footprint: Footprint) -> Iterator[Race]:
+        for copy, lanes, item, distance in self.flights.crossed_by(footprint):
+            lane = int(lanes[0])
+            later = Side(footprint.node, footprint.manner, int(footprint.items[lane]))
+            place = _place(access, lane, distance, min(access.size - distance, copy.size))
+            yield Race(later, Side(copy.node, copy.manner, item), place, self.memory, len(lanes))
+
+    def check(self, access: Access, footprint: Footprint) -> list[Race]:
+        """Check an access that is about to happen, and record it."""
+        shadow, manner = self.shadow, footprint.manner
+        cells, items = shadow.cells(footprint)
+        # A copy is the whole group's doing, so it does not even follow its own lane's accesses.
+        is_foreign = manner & COPIES and self.grid.group_size > 1
+        owners = np.full(len(items), -1) if is_foreign else items
+        at, stamps = shadow.witnesses(cells, owners, readers=manner & ~COPIES != PLAIN)
+        at, stamps = self._unordered(manner, items, at, stamps)
+        rivals = np.full(len(at), -1)  # the position within this access, if that is the other side
+        if manner & WRITES and manner & REACH != EVERYWHERE and len(footprint.numbers) > 1:
+            losers, winners = shadow.collisions(cells)
+            if len(losers):
+                reach = manner & REACH
+                apart = shared_scope(self.grid, items[losers], items[winners]) < reach
+                mine = self.stamps.of(footprint, items[winners[apart]])
+                at, stamps = np.concatenate([at, losers[apart]]), np.concatenate([stamps, mine])
+                rivals = np.concatenate([rivals, winners[apart]])
+        shadow.record(footprint, cells, items, harmless=not len(at))
+        if manner & COPIES:
+            self.flights.start(footprint, access.copy)
+        return list(self._races(access, footprint, at, stamps, rivals)) if len(at) else []
+
+    def _unordered(
+        self, manner: int, items: Array, at: Array, stamps: Array
+    ) -> tuple[Array, Array]:
+        """Those of some earlier accesses that conflict with this one and are not before it."""
+        book, order = self.stamps, self.order
+        if not len(at):
+            return at, stamps
+        clocks = order.clocks[self.memory]
+        left = ~clocks.separate(stamps >> book.shift, stamps & book.time_mask, items[at])
+        at, stamps = at[left], stamps[left]
+        if not len(at):
+            return at, stamps
+        earlier, later, manners = stamps >> book.shift, items[at], book.manners(stamps)
+        left = (manners | manner) & WRITES != 0
+        if manner & REACH != PLAIN:
+            reach = np.maximum(manners & REACH, manner & REACH)
+            left &= shared_scope(self.grid, earlier, later) < reach
+        if (copied := manners & COPIES != 0).any():
+            groups = [instances(self.grid, each, Scope.WORKGROUP) for each in (earlier, later)]
+            left &= ~copied | (groups[0] != groups[1])
+            if order.releases:  # any work-item that waited for the copy may have published it
+                left &= ~copied | (stamps & book.time_mask > order.releases.last_release)
+        if left.any():
+            times = stamps[left] & book.time_mask
+            left[left] = ~order.synchronised(earlier[left], times, later[left], self.memory)
+        return at[left], stamps[left]
+
+    def _same_values(self, access: Access, at: Array, rivals: Array) -> Array:
+        """Which cells get the bytes that they already hold, or that the rival lane gives them."""
+        assert access.written is not None
+        region, unit = access.region, self.shadow.unit
+        new = np.broadcast_to(access.written(), (region.lanes.count, access.size)).reshape(-1, unit)
+        lanes, parts = np.divmod(at, access.size // unit)
+        starts = region.positions()[lanes] + parts * unit
+        held = region.allocation.storage.data[starts[:, None] + np.arange(unit)]
+        same: Array = (new[at] == np.where(rivals[:, None] < 0, held, new[rivals])).all(1)
+        return same
+
+    def _races(
+        self, access: Access, footprint: Footprint, at: Array, stamps: Array, rivals: Array
+    ) -> Iterator[Race]:
+        book, unit = self.stamps, self.shadow.unit
+        each = access.size // unit
+        manners, same = book.manners(stamps), np.zeros(len(at), bool)
+        if footprint.manner & ~COPIES == _PLAIN_WRITE and access.written:
+            same = (manners & ~COPIES == _PLAIN_WRITE) & self._same_values(access, at, rivals)
+        instructions = book.instructions(stamps)
+        for instruction in np.unique(instructions).tolist():
+            chosen = instructions == instruction
+            if not (same_value := bool(same[chosen].all())):
+                chosen &= ~same
+            first = int(chosen.nonzero()[0][at[chosen].argmin()])
+            lane = int(at[first]) // each
+            stamp = int(stamps[first])
+            later = Side(footprint.node, footprint.manner, int(footprint.items[lane]))
+            earlier = Side(book.nodes[instruction], int(manners[first]), stamp >> book.shift)
+            common = at[(stamps == stamp) & (at // each == lane)] % each
+            place = _place(access, lane, int(common.min()) * unit, (int(np.ptp(common)) + 1) * unit)
+            time = stamp & book.time_mask
+            barrier = self.order.idle_barrier(self.memory, earlier.item, time, later.item)
+            count = int(np.count_nonzero(np.bincount(at[chosen] // each)))
+            yield Race(later, earlier, place, self.memory, count, same_value, barrier)

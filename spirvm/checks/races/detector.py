@@ -1,0 +1,147 @@
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import count
+from typing import TYPE_CHECKING
+
+from spirvm.checks.races.backlog import Backlog
+from spirvm.checks.races.footprint import Footprint, manner_of
+from spirvm.checks.races.order import GLOBAL, IMAGE, LOCAL, Order
+from spirvm.diagnostics import Finding
+from spirvm.diagnostics.events import Access, Barrier, CopiesDone, Findings, Observer
+from spirvm.ir.types import Space
+from spirvm.lanes.grid import Batch
+from spirvm.lanes.launch import Launch
+from spirvm.memory.allocation import Allocation
+from spirvm.memory.storage import Storage
+
+if TYPE_CHECKING:  # few kernels need these, so they are imported late
+    from spirvm.checks.races.conflicts import Conflicts
+    from spirvm.checks.races.reports import Reports
+    from spirvm.checks.races.shadow import Stamps
+
+_ADDRESS_BITS = 38
+
+
+class _Watch:
+    """One buffer for a launch, or one local allocation for a batch."""
+
+    def __init__(self, memory: int, size: int, number: int) -> None:
+        self.memory, self.size, self.base = memory, size, number << _ADDRESS_BITS
+        self.backlog = Backlog()
+        self.conflicts: Conflicts | None = None
+
+
+class Races(Observer):
+    """Finds two accesses to one byte of local or global memory that nothing orders.
+
+    One of them writes, and they are not both atomics within each other's scope. It can miss:
+
+    - races on paths, or in orders of atomics, that this run did not take;
+    - further pairs of instructions on a byte that has already shown a race;
+    - a third reader or writer of a byte, if releases and acquires order the two that are kept, or
+      if those two are atomics or async copies and the third is not their like;
+    - read-modify-writes of work-group scope in different work-groups: OpenCL 1.x atomics are so;
+    - a race with an access from before the last million lanes of atomics and fences, or behind a
+      web of releases too large to search;
+    - a fence paired through an atomic in the other memory, a release sequence that a plain store
+      broke or its own work-item resumed, and a copy that any work-item's release followed;
+    - races on pipes and private memory, with the host, and between launches.
+    """
+
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch)
+        self.order = Order(launch)
+        self.watches: dict[Storage, _Watch] = {}
+        self.numbers = count(1)
+        grid, allocations = launch.grid, launch.memory.allocations
+        copies = "OpGroupAsyncCopy" in launch.instructions
+        if grid.item_count > 1 or copies:
+            buffers = [each for each in allocations if each.space is Space.GLOBAL]
+            written = {each.storage for each in buffers if each.written and not each.read_only}
+            for each in allocations:
+                if each.space is Space.LOCAL:
+                    each.watched |= grid.group_size > 1 or copies
+                elif each.storage in written:
+                    each.watched = True
+            launch.memory.on_add = self._adopt
+
+    def _adopt(self, allocation: Allocation) -> None:
+        allocation.watched |= not allocation.read_only
+
+    @cached_property
+    def stamps(self) -> "Stamps":
+        from spirvm.checks.races.shadow import Stamps
+
+        return Stamps(self.launch.grid)
+
+    @cached_property
+    def reports(self) -> "Reports":
+        from spirvm.checks.races.reports import Reports
+
+        return Reports(self.launch)
+
+    def _settled(self, watch: _Watch) -> "Conflicts":
+        """The shadow, brought up to date."""
+        if watch.conflicts is None:
+            from spirvm.checks.races.conflicts import Conflicts
+
+            watch.conflicts = Conflicts(self.order, self.stamps, watch.memory, watch.size)
+        watch.conflicts.record(watch.backlog.drain())
+        return watch.conflicts
+
+    def on_batch(self, batch: Batch) -> None:
+        self.order.begin(batch)
+        self.watches = {key: each for key, each in self.watches.items() if each.memory != LOCAL}
+        for watch in self.watches.values():
+            watch.backlog.fold()
+            if watch.conflicts:
+                watch.conflicts.flights.flights.clear()
+
+    def on_access(self, access: Access) -> Findings:
+        allocation, order = access.region.allocation, self.order
+        watch = self.watches.get(allocation.storage)
+        if watch is None:
+            if allocation.space is Space.PRIVATE:  # another observer asked for it
+                return None
+            memory = LOCAL if allocation.space is Space.LOCAL else GLOBAL
+            memory = IMAGE if allocation.image else memory
+            watch = _Watch(memory, len(allocation.storage.data), next(self.numbers))
+            self.watches[allocation.storage] = watch
+        order.time += 1
+        if access.atomic is not None:
+            order.atomic(access, watch.memory, watch.base)
+        manner, backlog = manner_of(access), watch.backlog
+        harmless = not access.size or backlog.accepts(
+            order.time, manner, access, order.clocks[watch.memory]
+        )
+        if harmless and watch.conflicts is None and not backlog.is_full:
+            return None
+        return list(self._examine(watch, access, manner, harmless))
+
+    def _examine(
+        self, watch: _Watch, access: Access, manner: int, harmless: bool
+    ) -> Iterator[Finding]:
+        time, conflicts = self.order.time, watch.conflicts
+        if time > self.stamps.time_mask:  # billions of work-items and of instructions
+            watch.backlog = Backlog()
+            return
+        if conflicts is None or not harmless or watch.backlog.is_full:
+            conflicts = self._settled(watch)
+        if not harmless or conflicts.flights.flights:
+            footprint = Footprint.of(time, manner, access, self.order.clocks[watch.memory])
+            races = list(conflicts.with_copies(access, footprint))
+            races += [] if harmless else conflicts.check(access, footprint)
+            yield from map(self.reports.finding, races)
+
+    def on_barrier(self, barrier: Barrier) -> None:
+        memories = self.order.barrier(barrier)
+        if self.launch.grid.group_count > 1:
+            memories &= LOCAL
+        for watch in self.watches.values():
+            if watch.memory & memories and watch.backlog.classes:
+                watch.backlog = Backlog()
+
+    def on_copies_done(self, done: CopiesDone) -> None:
+        for watch in self.watches.values():
+            if watch.conflicts:
+                watch.conflicts.flights.land(done.lanes.items, done.copy)

@@ -1,0 +1,72 @@
+"""An access in the form that the detector keeps: who touched which bytes, when and how."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spirvm.checks.races.clocks import Clocks
+from spirvm.diagnostics.events import Access, Scope
+from spirvm.ir.ssa import Node
+from spirvm.ir.types import Space
+from spirvm.lanes.linear import Array
+from spirvm.memory.region import Spread
+
+# A manner is these flags over the scope within which the access is atomic.
+REACH, WRITES, COPIES = 7, 8, 16
+PLAIN = int(Scope.INVOCATION)
+EVERYWHERE = int(Scope.DEVICE)
+
+
+def manner_of(access: Access) -> int:
+    writes = 0 if access.action == "read" else WRITES
+    if access.atomic is None:
+        return writes | PLAIN | (0 if access.copy is None else COPIES)
+    scope = min(max(access.atomic.scope, EVERYWHERE), PLAIN)
+    if scope == Scope.WORKGROUP:
+        # Compilers give OpenCL 1.x atomics this scope, though they are atomic across the device.
+        legacy = access.node.op not in ("OpAtomicLoad", "OpAtomicStore", "OpAtomicFlagClear")
+        if legacy or access.region.allocation.space is Space.LOCAL:
+            scope = EVERYWHERE
+    return writes | scope
+
+
+def lowest_bit(number: int) -> int:
+    return number & -number
+
+
+class Footprint(NamedTuple):
+    """It shares its arrays with the engine, and holds neither lanes nor values."""
+
+    time: int
+    node: Node
+    manner: int
+    start: int
+    spread: Spread | None
+    size: int
+    numbers: Array  # of the work-items, less `first`
+    first: int
+    clocks: Clocks
+
+    @classmethod
+    def of(cls, time: int, manner: int, access: Access, clocks: Clocks) -> "Footprint":
+        region, grid = access.region, clocks.grid
+        if grid.uniform:
+            who = region.lanes.index, clocks.first_group * grid.group_size
+        else:
+            who = region.lanes.items, 0
+        start, spread = region.start, region.spread
+        return cls(time, access.node, manner, start, spread, access.size, *who, clocks)
+
+    @property
+    def items(self) -> Array:
+        return self.numbers + self.first
+
+    @property
+    def grain(self) -> int:
+        """The greatest power of two that divides every lane's first byte and the size."""
+        return lowest_bit(self.start | self.size | (self.spread.grain if self.spread else 0))
+
+    def positions(self, unit: int = 1) -> Array:
+        if self.spread is None:
+            return np.full(len(self.numbers), self.start // unit)
+        return self.spread.elements(unit) + self.start // unit

@@ -1,0 +1,110 @@
+"""Happens-before for one launch: barriers first, and then releases and acquires."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spirvm.checks.races.clocks import Clocks
+from spirvm.diagnostics.events import Access, Barrier, Scope, Semantics
+from spirvm.ir.ssa import Node
+from spirvm.lanes.grid import Batch
+from spirvm.lanes.launch import Launch
+from spirvm.lanes.linear import Array
+
+if TYPE_CHECKING:
+    from spirvm.checks.races.releases import Releases
+
+LOCAL, GLOBAL = int(Semantics.WORKGROUP_MEMORY), int(Semantics.CROSS_WORKGROUP_MEMORY)
+IMAGE = int(Semantics.IMAGE_MEMORY)
+_ALL = LOCAL | GLOBAL | IMAGE
+_SEQUENTIAL = int(Semantics.SEQUENTIALLY_CONSISTENT)
+_ACQUIRING = int(Semantics.ACQUIRE | Semantics.ACQUIRE_RELEASE) | _SEQUENTIAL
+_RELEASING = int(Semantics.RELEASE | Semantics.ACQUIRE_RELEASE) | _SEQUENTIAL
+
+
+class Order:
+    def __init__(self, launch: Launch) -> None:
+        self.grid, self.time = launch.grid, 0
+        self.has_atomics = launch.polls  # fences order nothing without them
+        self.memories = [LOCAL, GLOBAL]
+        if any(allocation.image for allocation in launch.memory.allocations):
+            self.memories.append(IMAGE)
+        self.clocks: dict[int, Clocks] = {}  # by memory; replaced whole, never changed
+        self.releases: Releases | None = None  # from the first release on
+        # By memory, the latest barrier that did not order it, and its time.
+        self.idle_barriers: dict[int, tuple[Barrier, int]] = {}
+
+    def begin(self, batch: Batch) -> None:
+        self.clocks, self.idle_barriers = dict.fromkeys(self.memories, Clocks.of(batch)), {}
+
+    def barrier(self, barrier: Barrier) -> int:
+        """Gives the memories that it ordered for every work-group of the batch."""
+        _, lanes, execution, (scope, semantics) = barrier
+        memories = semantics & _ALL
+        if execution == Scope.INVOCATION:
+            every = memories and semantics & _SEQUENTIAL
+            self._fence(barrier, semantics, _ALL if every else memories)
+            return 0
+        if scope < execution:  # only then do its fences reach further than it does itself
+            self._fence(barrier, Semantics.ACQUIRE, memories)
+        self.time += 1
+        reach, self.clocks = max(scope, execution), dict(self.clocks)
+        for memory, clocks in self.clocks.items():
+            if memory & memories and reach < Scope.INVOCATION:
+                self.clocks[memory] = clocks.passed(lanes, reach, self.time)
+            if not memory & memories or reach > execution:
+                self.idle_barriers[memory] = barrier, self.time
+        if scope < execution:
+            self._fence(barrier, Semantics.RELEASE, memories)
+        return memories if reach == Scope.WORKGROUP and lanes.everyone is None else 0
+
+    def idle_barrier(self, memory: int, earlier: int, time: int, later: int) -> Node | None:
+        """A barrier that two work-items passed after a time, without ordering this memory."""
+        if memory in self.idle_barriers:
+            barrier, when = self.idle_barriers[memory]
+            clocks = Clocks.of(barrier.lanes.batch).passed(barrier.lanes, barrier.execution, when)
+            if clocks.separate(np.array([earlier]), np.array([time]), np.array([later]))[0]:
+                node: Node = barrier.node
+                return node
+        return None
+
+    def _fence(self, fence: Barrier, semantics: int, memories: int) -> None:
+        if self.has_atomics and memories:
+            self.time += 1
+            items = fence.lanes.items
+            self._note("fence", fence.ordering.scope, semantics, memories, items, 0 * items)
+
+    def atomic(self, access: Access, memory: int, base: int) -> None:
+        """Note an atomic at the present time. `base` tells its memory's addresses from others'."""
+        assert access.atomic is not None
+        scope, semantics = access.atomic
+        if self.releases or semantics & _RELEASING:
+            lanes = access.region.lanes
+            items, addresses = lanes.items, access.region.positions() + base
+            if (turns := lanes.order) is not None:
+                items, addresses = items[turns], addresses[turns]
+            memories = _ALL if semantics & _SEQUENTIAL else memory | semantics & _ALL
+            self._note(access.action, scope, semantics, memories, items, addresses)
+
+    def _note(
+        self, action: str, scope: int, semantics: int, memories: int, items: Array, at: Array
+    ) -> None:
+        from spirvm.checks.races import releases as notes
+
+        deeds = notes.READS * (action in ("read", "update"))
+        deeds |= notes.WRITES * (action in ("write", "update"))
+        if scope < Scope.INVOCATION:
+            deeds |= notes.ACQUIRES * bool(semantics & _ACQUIRING and action != "write")
+            deeds |= notes.RELEASES * bool(semantics & _RELEASING and action != "read")
+        if self.releases is None and deeds & notes.RELEASES:
+            self.releases = notes.Releases(self.grid)
+        if self.releases and deeds:
+            scope = min(max(scope, Scope.DEVICE), Scope.INVOCATION)
+            memories |= IMAGE if memories & GLOBAL else 0
+            self.releases.add(notes.Note(self.time, deeds, scope, memories, items, at, self.clocks))
+
+    def synchronised(self, earlier: Array, times: Array, later: Array, memory: int) -> Array:
+        """For which pairs a release and an acquire order the earlier access before the present."""
+        if self.releases is None:
+            return np.zeros(len(times), bool)
+        return self.releases.order(earlier, times, later, memory, self.clocks[memory], self.time)

@@ -1,0 +1,195 @@
+"""The order that releases and acquires give.
+
+Atomics and fences are only written down. When two accesses conflict and no barrier parts them, the
+notes become a graph of timelines: work-items, their groups, and each release sequence at each
+scope. The accesses are ordered if a path leads from the one to the other.
+"""
+
+from collections import deque
+from collections.abc import Mapping
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spirvm.checks.races.clocks import Clocks, instances
+from spirvm.checks.races.paths import Graph, States
+from spirvm.diagnostics.events import Scope
+from spirvm.lanes.grid import Grid
+from spirvm.lanes.linear import Array
+
+READS, WRITES, ACQUIRES, RELEASES = 1, 2, 4, 8  # a fence neither reads nor writes
+_MOST_LANES = 1 << 20
+_OVERHEAD = 32  # of one note, counted as lanes
+_EFFORT, _EFFORT_A_QUESTION, _EFFORT_A_LANE = 20_000_000, 8000, 16
+# Kinds of timeline. The first four are also one for each scope.
+_OWN, _FENCED, _PENDING, _SEQUENCE, _CONTINUED = 0, 5, 10, 15, 20
+_KINDS = 32
+_GROUPS = (Scope.SUBGROUP, Scope.WORKGROUP)
+
+
+class Note(NamedTuple):
+    time: int
+    deeds: int
+    scope: int
+    memories: int  # the `Semantics` bits of those that it orders
+    items: Array  # in the order of their turns
+    addresses: Array
+    clocks: Mapping[int, Clocks]  # by memory
+
+
+class _Timelines:
+    """The graph of some notes, for one memory. It has a row for each lane of each note."""
+
+    def __init__(self, grid: Grid, notes: list[Note], memory: int, now: int) -> None:
+        self.grid, self.notes, self.memory = grid, notes, memory
+        counts = [len(note.items) for note in notes]
+        facts = [
+            (n.time, n.deeds if n.memories & memory else n.deeds & (READS | WRITES), n.scope)
+            for n in notes
+        ]
+        self.times, self.deeds, self.scopes = np.array(facts).T.repeat(counts, 1)
+        self.items = np.concatenate([note.items for note in notes])
+        self.addresses = np.concatenate([note.addresses for note in notes])
+        # Each row has two ticks: it reads and acquires, and then it releases and writes.
+        self.ticks = self.times + 2 * np.arange(len(self.items))
+        self.span = now + 2 * len(self.items) + 2
+        self.barriers = {scope: self.tick(self._barrier_times(scope)) for scope in _GROUPS}
+        self.edges: list[list[Array]] = [[self.items[:0]] * 4]
+        self.sequences = self._sequences()
+        for scope in np.unique(self.scopes[self.deeds >= ACQUIRES]).tolist():
+            self._releases(scope)
+            self._acquires(scope)
+        self.graph = Graph(self.span, *map(np.concatenate, zip(*self.edges, strict=True)))
+        self.edges = []
+
+    def tick(self, times: Any) -> Array:
+        ticks: Array = times + 2 * self.times.searchsorted(times)
+        return ticks
+
+    def line(self, items: Array, scope: int, kind: int = _OWN) -> Array:
+        return instances(self.grid, items, scope) * _KINDS + kind + scope
+
+    def _barrier_times(self, scope: int) -> Array:
+        lasts = ((n.items, n.clocks[self.memory].last(n.items, scope)) for n in self.notes)
+        return np.concatenate([np.full(len(items), last) for items, last in lasts])
+
+    def _sequences(self) -> Array:
+        """The number of each row's release sequence. Every store starts one."""
+        order = self.addresses.argsort(kind="stable")
+        stores = self.deeds[order] & (READS | WRITES) == WRITES
+        numbers = np.empty(len(order), np.int64)
+        numbers[order] = (stores | (np.diff(self.addresses[order], prepend=-1) != 0)).cumsum()
+        return numbers
+
+    def _rows(self, wanted: int, among: int = 0, scope: int = Scope.INVOCATION) -> Array:
+        return ((self.deeds & (wanted | among) == wanted) & (self.scopes <= scope)).nonzero()[0]
+
+    def _sequence(self, rows: Array, scope: int) -> Array:
+        """A release reaches only those within its scope, so each instance has its own timeline."""
+        room = self.grid.group_count * self.grid.group_size
+        numbers = self.sequences[rows] * room + instances(self.grid, self.items[rows], scope)
+        lines: Array = numbers * _KINDS + _SEQUENCE + scope
+        return lines
+
+    def _aside(self, rows: Array, kind: int) -> Array:
+        return self.items[rows] * _KINDS + kind
+
+    def _publish(self, rows: Array, targets: Array) -> None:
+        """A work-item passes on what it knows, and what its groups knew at their last barrier."""
+        items, ticks = self.items[rows], self.ticks[rows] + 1
+        self.edges.append([self.line(items, Scope.INVOCATION), ticks, targets, ticks])
+        for scope in _GROUPS:
+            self.edges.append([self.line(items, scope), self.barriers[scope][rows], targets, ticks])
+
+    def _learn(self, rows: Array, sources: Array) -> None:
+        items, ticks = self.items[rows], self.ticks[rows]
+        for scope in (Scope.INVOCATION, *_GROUPS):
+            self.edges.append([sources, ticks, self.line(items, scope), ticks])
+
+    def _releases(self, scope: int) -> None:
+        heads = self._rows(RELEASES | WRITES, scope=scope)
+        self._publish(heads, self._sequence(heads, scope))
+        if len(fences := self._rows(RELEASES, READS | WRITES, scope)):
+            self._publish(fences, self._aside(fences, _FENCED + scope))
+            rows = self._rows(WRITES)
+            ticks, fenced = self.ticks[rows] + 1, self._aside(rows, _FENCED + scope)
+            self.edges.append([fenced, ticks, self._sequence(rows, scope), ticks])
+        stores = self._rows(WRITES, READS)
+        if len(heads) and len(stores := np.setdiff1d(stores, heads, assume_unique=True)):
+            # A work-item's own later stores continue its release sequence.
+            places = np.unique(self.addresses, return_inverse=True)[1]
+            lines = (self.items * len(places) + places) * _KINDS + _CONTINUED + scope
+            self._publish(heads, lines[heads])
+            ticks = self.ticks[stores] + 1
+            self.edges.append([lines[stores], ticks, self._sequence(stores, scope), ticks])
+
+    def _acquires(self, scope: int) -> None:
+        rows = self._rows(ACQUIRES | READS, scope=scope)
+        self._learn(rows, self._sequence(rows, scope))
+        if len(fences := self._rows(ACQUIRES, READS | WRITES, scope)):
+            self._learn(fences, self._aside(fences, _PENDING + scope))
+            rows = self._rows(READS)
+            ticks, pending = self.ticks[rows], self._aside(rows, _PENDING + scope)
+            self.edges.append([self._sequence(rows, scope), ticks, pending, ticks])
+
+    def states(self, items: Array, ticks: list[Any]) -> States:
+        """For each work-item its own timeline and its groups', at three times."""
+        lines = [self.line(items, scope) for scope in (Scope.INVOCATION, *_GROUPS)]
+        times = [np.minimum(np.full(len(items), each), self.span - 1) for each in ticks]
+        return States(np.tile(np.arange(len(items)), 3), *map(np.concatenate, (lines, times)))
+
+
+class Releases:
+    """Where it has forgotten or runs out of effort, it says that accesses are ordered."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.notes: deque[Note] = deque()
+        self.lanes = 0
+        self.horizon = 0  # the time of the last note that was dropped
+        self.last_release = self.last_acquire = 0
+        self.effort = _EFFORT
+        self._built: dict[int, tuple[int, _Timelines]] = {}  # by memory, with the time it is from
+
+    def add(self, note: Note) -> None:
+        self.notes.append(note)
+        self.lanes += len(note.items) + _OVERHEAD
+        self.effort += _EFFORT_A_LANE * len(note.items)
+        self.last_release = note.time if note.deeds & RELEASES else self.last_release
+        self.last_acquire = note.time if note.deeds & ACQUIRES else self.last_acquire
+        self._built.clear()
+        while self.lanes > _MOST_LANES:
+            dropped = self.notes.popleft()
+            self.lanes, self.horizon = self.lanes - len(dropped.items) - _OVERHEAD, dropped.time
+
+    def order(
+        self, earlier: Array, times: Array, later: Array, memory: int, clocks: Clocks, now: int
+    ) -> Array:
+        """For which pairs the earlier work-item's access happens before what the later does now."""
+        ordered: Array = times <= min(self.last_release, self.last_acquire)
+        asked = (ordered & (times > self.horizon)).nonzero()[0]
+        if not len(asked):
+            return ordered
+        self.effort += _EFFORT_A_QUESTION
+        earlier, times, later = earlier[asked], times[asked], later[asked]
+        if lines := self._timelines(memory, int(times.min()), now):
+            starts = lines.states(earlier, [lines.tick(times)] * 3)
+            passed = [lines.tick(clocks.last(later, scope)) for scope in _GROUPS]
+            ends = lines.states(later, [lines.span, *passed])
+            ordered[asked], self.effort = lines.graph.connects(
+                len(asked), starts, ends, self.effort
+            )
+        return ordered
+
+    def _timelines(self, memory: int, since: int, now: int) -> _Timelines | None:
+        if memory in self._built and self._built[memory][0] <= since:
+            return self._built[memory][1]
+        notes = list(takewhile(lambda note: note.time >= since, reversed(self.notes)))[::-1]
+        cost = sum(4 * (len(note.items) + _OVERHEAD) for note in notes)
+        if cost > self.effort:
+            self.horizon = since
+            return None
+        self.effort -= cost
+        self._built[memory] = since, _Timelines(self.grid, notes, memory, now)
+        return self._built[memory][1]

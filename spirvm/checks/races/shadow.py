@@ -1,0 +1,166 @@
+"""For each cell of a memory, two of its writers and two of its readers.
+
+The two are the lowest and the highest work-item whose access no barrier has settled. Groups are
+ranges of work-items, so whatever is unordered with any such access is unordered with one of them.
+"""
+
+import numpy as np
+
+from spirvm.checks.races.clocks import Clocks
+from spirvm.checks.races.footprint import PLAIN, REACH, WRITES, Footprint
+from spirvm.ir.ssa import Node
+from spirvm.lanes.grid import Grid
+from spirvm.lanes.linear import Array
+
+_WIDEST_CELL = 16
+_PAGE = 256  # bytes of memory that get their cells together
+_SMALL = 1 << 16  # bytes, which all get cells at once
+_MANNER_BITS = 5
+
+
+class Stamps:
+    """A stamp is a work-item's number over a time, in 63 bits. 0 is no access."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.shift = 63 - (grid.group_count * grid.group_size).bit_length()
+        self.time_mask = (1 << self.shift) - 1
+        self.item_mask = (1 << 63) - 1 - self.time_mask
+        self.nodes: list[Node] = []
+        self._numbers: dict[Node, int] = {}
+        self._deeds = np.zeros(1024, np.int32)  # by time: an instruction's number over a manner
+
+    def of(self, footprint: Footprint, items: Array) -> Array:
+        time, node = footprint.time, footprint.node
+        if node not in self._numbers:
+            self._numbers[node] = len(self.nodes)
+            self.nodes.append(node)
+        if time >= len(self._deeds):
+            self._deeds.resize(2 * time, refcheck=False)
+        self._deeds[time] = self._numbers[node] << _MANNER_BITS | footprint.manner
+        return items << self.shift | time
+
+    def manners(self, stamps: Array) -> Array:
+        return self._deeds.take(stamps & self.time_mask) & (1 << _MANNER_BITS) - 1
+
+    def instructions(self, stamps: Array) -> Array:
+        """Positions in `nodes`."""
+        return self._deeds.take(stamps & self.time_mask) >> _MANNER_BITS
+
+    def flipped(self, stamps: Array) -> Array:
+        """Reverses the order of work-items, so that a maximum finds the lowest. Its own inverse."""
+        return np.where(stamps, stamps ^ self.item_mask, 0)
+
+
+class Shadow:
+    """Cells are as wide as every access so far allows. A plane has a stamp for each cell.
+
+    A pair of planes is the highest work-item, and then the lowest, flipped. The second is absent
+    for as long as it would say the same as the first.
+    """
+
+    def __init__(self, stamps: Stamps, size: int, dense: bool) -> None:
+        self.stamps, self.unit = stamps, _WIDEST_CELL
+        self.writers: list[Array] = []
+        self.readers: list[Array] = []
+        self.pages: Array | None = None  # where each page's cells are; 0 until it is touched
+        self.used = self.room = size + -size % _PAGE  # in bytes of memory
+        if size > _SMALL and not dense:
+            self.pages = np.zeros(self.room // _PAGE, np.int32)
+            self.used = self.room = _PAGE
+
+    def cells(self, footprint: Footprint) -> tuple[Array, Array]:
+        """The cells of each lane in turn, and the work-item for each."""
+        if (grain := footprint.grain) < self.unit:
+            for pair in (self.writers, self.readers):
+                pair[:] = [plane.repeat(self.unit // grain) for plane in pair]
+            self.unit = grain
+        cells, items = footprint.positions(self.unit), footprint.items
+        if (each := footprint.size // self.unit) > 1:
+            cells, items = (cells[:, None] + np.arange(each)).ravel(), items.repeat(each)
+        return (cells if self.pages is None else self._paged(self.pages, cells)), items
+
+    def _paged(self, table: Array, cells: Array) -> Array:
+        bits = (_PAGE // self.unit).bit_length() - 1
+        pages = cells >> bits
+        found = table.take(pages)
+        if not found.all():
+            fresh = pages[found == 0]
+            fresh = np.unique(fresh[np.diff(fresh, prepend=-1) != 0])
+            table[fresh] = np.arange(len(fresh)) + self.used // _PAGE
+            self.used += len(fresh) * _PAGE
+            if self.used > self.room:
+                self.room = max(self.used, self.room + self.room // (8 * _PAGE) * _PAGE)
+                for plane in (*self.writers, *self.readers):
+                    plane.resize(self.room // self.unit, refcheck=False)
+            found = table.take(pages)
+        moved: Array = cells + ((found - pages) << bits)
+        return moved
+
+    def _highest(self, pair: list[Array]) -> Array:
+        if not pair:
+            pair.append(np.zeros(self.room // self.unit, np.int64))
+        return pair[0]
+
+    def witnesses(self, cells: Array, items: Array, readers: bool) -> tuple[Array, Array]:
+        """The stamps of other work-items on some cells: positions, and stamps."""
+        positions, found = [cells[:0]], [cells[:0]]
+        shift, mask = self.stamps.shift, self.stamps.item_mask
+        for pair in (self.writers, self.readers) if readers else (self.writers,):
+            for plane, flip in zip(pair, (0, mask), strict=False):
+                stamps = plane.take(cells)
+                if stamps.any():
+                    present = stamps != 0
+                    stamps ^= flip
+                    positions.append((present & (stamps >> shift != items)).nonzero()[0])
+                    found.append(stamps.take(positions[-1]))
+        return np.concatenate(positions), np.concatenate(found)
+
+    def collisions(self, cells: Array) -> tuple[Array, Array]:
+        """The positions whose cell occurs at another position too, and such another for each."""
+        scratch, positions = self._highest(self.writers), np.arange(len(cells))
+        saved = scratch.take(cells)
+        scratch[cells[::-1]] = positions[::-1]
+        winners = scratch.take(cells)
+        scratch[cells] = saved
+        losers = (winners != positions).nonzero()[0]
+        return losers, winners.take(losers)
+
+    def record(self, footprint: Footprint, cells: Array, items: Array, harmless: bool) -> None:
+        """`harmless` says that the access came after all that it conflicts with, and alone."""
+        stamps, manner = self.stamps.of(footprint, items), footprint.manner
+        if not manner & WRITES:
+            self._merge(self.readers, cells, stamps, footprint.clocks)
+        elif harmless and manner & REACH == PLAIN:
+            self._highest(self.writers)[cells] = stamps
+            for plane in self.writers[1:]:
+                plane[cells] = stamps ^ self.stamps.item_mask
+            for plane in self.readers:
+                plane[cells] = 0
+        else:
+            if manner & REACH != PLAIN and self.writers:
+                self._spare_plain_write(cells)
+            self._merge(self.writers, cells, stamps, footprint.clocks)
+
+    def _spare_plain_write(self, cells: Array) -> None:
+        """Later atomics can race with it, so it moves to the readers, whom they also check."""
+        old = self.writers[0].take(cells)
+        plain = (self.stamps.manners(old) & REACH == PLAIN).nonzero()[0]
+        if len(plain):
+            cells = cells.take(plain)
+            self._merge(self.readers, cells, old.take(plain), None)
+            for plane in self.writers:
+                plane[cells] = 0
+
+    def _merge(self, pair: list[Array], cells: Array, stamps: Array, clocks: Clocks | None) -> None:
+        book = self.stamps
+        settles = bool(pair) and clocks is not None and clocks.started
+        if len(pair) < 2:
+            pair.append(book.flipped(pair[0]) if pair else np.zeros_like(self._highest(pair)))
+        for plane, flip in zip(pair, (0, book.item_mask), strict=True):
+            if settles and clocks is not None:
+                old = plane.take(cells) ^ flip
+                done = clocks.separate(
+                    old >> book.shift, old & book.time_mask, stamps >> book.shift
+                )
+                plane[cells[done]] = 0
+            np.maximum.at(plane, cells, stamps ^ flip)
