@@ -12,7 +12,7 @@ from spirvm.ir.types import Float, Int, Leaf, Type
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Base
 from spirvm.lanes.packing import same
-from spirvm.lanes.values import Value, bare, ndarray, plain
+from spirvm.lanes.values import Value, as_array, bare, plain
 from spirvm.memory.access import Accessor, gather
 from spirvm.memory.region import Region, Spread, regions
 from spirvm.ops import atomics_serial as serial
@@ -136,18 +136,18 @@ def _some(region: Region, chosen: Value, size: int) -> Region | None:
 
 @instruction("OpAtomicCompareExchange", "OpAtomicCompareExchangeWeak")
 def compare_exchange(node: Node) -> Code:
-    """The weak form never fails spuriously."""
-    of = _checked(node, typed(node, node.type, Int), 3, 2)
+    """The weak form never fails spuriously. LLVM's back end gives it floats: bits are compared."""
+    of = _checked(node, node.type, 3, 2)
     updater = Updater(node, of, _COMPARE)
 
     def step(region: Region, scope: Value, equal: Value, unequal: Value, *values: Value) -> Value:
         desired, expected = (plain(region.lanes.decide(value, node, _OPERAND)) for value in values)
         found = updater.fetch(region, desired, expected)
         if region.allocation.watched:
-            won = bare(found) == expected
+            won = np.equal(*(as_array(bare(x), of.dtype).view(of.raw) for x in (found, expected)))
             if winners := _some(region, won, of.size):
                 _announce("update", node, winners, of.size, scope, equal)
-            if losers := _some(region, ~won if type(won) is ndarray else not won, of.size):
+            if losers := _some(region, ~won, of.size):
                 _announce("read", node, losers, of.size, scope, unequal)
         return found
 

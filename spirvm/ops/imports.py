@@ -141,7 +141,7 @@ def _cast(space: Space, to: Rewrite) -> None:
     to.emit("OpGenericCastToPtrExplicit", to.call.type, *to.take(1), int(space))
 
 
-def _convert_double(mode: str, to: Rewrite) -> None:
+def _convert(mode: str, to: Rewrite) -> None:
     (value,) = to.take(1)
     if value.type == to.call.type:
         to.emit("OpCopyObject", to.call.type, value)
@@ -189,7 +189,8 @@ BUILT_INS: dict[str, Callable[[Rewrite], None]] = {
         for suffix in ("", "_explicit")
     },
     **{
-        f"convert_double{count}{suffix}": partial(_convert_double, suffix[1:].upper() or "RTE")
+        f"convert_{name}{count}{suffix}": partial(_convert, suffix[1:].upper() or "RTE")
+        for name in ("half", "double")
         for count in ("", 2, 3, 4, 8, 16)
         for suffix in ("", "_rte", "_rtz", "_rtp", "_rtn")
     },

@@ -9,7 +9,6 @@ import numpy as np
 
 from extinst.printf import Conversion, Format, FormatError, parse
 from spirvm.binary.grammar import STD_SET
-from spirvm.diagnostics import Unsupported
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
@@ -22,7 +21,12 @@ from spirvm.ops.code import Code, instruction
 from spirvm.ops.operands import inputs, typed
 
 _USE = "as an argument of printf"
-_KINDS = {"int": Int, "float": Float, "string": types.Pointer, "pointer": (types.Pointer, Int)}
+_KINDS: dict[str, Any] = {
+    "int": Int,
+    "float": Float,
+    "string": types.Pointer,
+    "pointer": (types.Pointer, Int),
+}
 _parse = lru_cache(256)(parse)
 
 
@@ -88,27 +92,23 @@ def _column(lanes: Lanes, node: Node, conversion: Conversion, value: Value, of: 
     return columns[0] if conversion.count == 1 else list(zip(*columns, strict=True))
 
 
-def _checked(node: Node, text: bytes, size_bits: int) -> Format:
-    """No output would be right for a format that its arguments do not fit."""
-    arguments = node.inputs[1:]
-    try:
-        format = _parse(text, size_bits)
-    except FormatError as error:
-        raise _refusal(node, str(error)) from None
-    if len(arguments) < len(format.conversions):
-        raise _refusal(node, f"{len(format.conversions)} conversions, {len(arguments)} arguments")
-    for number, (conversion, argument) in enumerate(
-        zip(format.conversions, arguments, strict=False), 1
-    ):
-        of, kind = argument.type, _KINDS[conversion.kind]
-        if not isinstance(scalar_of(of), kind) or count_of(of) != conversion.count:  # type: ignore[arg-type]
-            vector = f"v{conversion.count}" * (conversion.count > 1)
-            raise _refusal(node, f"argument {number} is {of}, for %{vector}{conversion.letter}")
+def _fits(conversion: Conversion, of: Type) -> bool:
+    """`%d` of a size_t is undefined too, but it is everywhere, and its meaning is evident."""
+    scalar = scalar_of(of)
+    if isinstance(scalar, Int) and conversion.letter != "c" and scalar.bits < conversion.bits:
+        return False
+    return isinstance(scalar, _KINDS[conversion.kind]) and count_of(of) == conversion.count
+
+
+def _checked(text: bytes, arguments: list[Node], size_bits: int) -> Format:
+    """Raises FormatError."""
+    format = _parse(text, size_bits)
+    for number, conversion in enumerate(format.conversions, 1):
+        if number > len(arguments):
+            raise FormatError(f"conversion {number} has no argument")
+        if not _fits(conversion, of := arguments[number - 1].type):
+            raise FormatError(f"conversion {number} ({conversion.letter}) does not fit its {of}")
     return format
-
-
-def _refusal(node: Node, why: str) -> Unsupported:
-    return node.unsupported(f"has a format whose behaviour OpenCL leaves undefined: {why}")
 
 
 @instruction(f"{STD_SET}.printf")
@@ -118,7 +118,11 @@ def printf(node: Node) -> Code:
     result = typed(node, node.type, Int)
 
     def rendered(lanes: Lanes, text: bytes, values: Value) -> Iterable[bytes]:
-        format = _checked(node, text, size_bits)
+        try:
+            format = _checked(text, arguments, size_bits)
+        except FormatError as error:
+            lanes.fault(Cause.PRINTF_FORMAT, node, why=str(error))
+            return ()
         triples = zip(format.conversions, values, arguments, strict=False)
         columns = [_column(lanes, node, each, value, of.type) for each, value, of in triples]
         return map(format.render, zip(*columns, strict=True) if columns else repeat(()))
