@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from weakref import ref
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
@@ -11,6 +12,7 @@ from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.memory.storage import Bytes
 from spirvm.runtime import constants as c
+from spirvm.runtime import features
 from spirvm.runtime.context import Context
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.memory import Buffer, MemObject, check_flags
@@ -74,7 +76,7 @@ def clCreateBufferWithProperties(
         raise CLError(c.CL_INVALID_PROPERTY, "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT is true or false")
     buffer = _create(context, flags, size, host)
     if addressed and buffer.storage.address is None:
-        context.svm.add(Allocation(buffer.storage, flags, BUFFER))
+        context.svm.add(Allocation(buffer.storage, flags, BUFFER, buffer=ref(buffer)))
         buffer.on_death(partial(context.svm.free, address_of(buffer.data)))
     buffer.properties = kinds.terminated(properties)
     return buffer
@@ -125,3 +127,6 @@ MEM_INFO: InfoTable = {
 @entry(MemObject, UINT, returns=INFO)
 def clGetMemObjectInfo(memory: MemObject, name: int) -> Answer:
     return answer(MEM_INFO, name, memory)
+
+
+features.offer("cl_ext_immutable_memory_objects")

@@ -26,6 +26,11 @@ MODULES = (
     "images",
     "samplers",
     "image_transfers",
+    "usm",
+    "command_buffers",
+    "mutable_dispatch",
+    "semaphores",
+    "device_addresses",
 )
 
 # Each is told of every call from C: its name, its arguments, and its result or its error.
@@ -39,6 +44,7 @@ class Entry(NamedTuple):
     kinds: tuple[Kind, ...]
     result: Result
     public: bool = True
+    names: tuple[str, ...] = ()  # of the parameters
 
     @property
     def arity(self) -> int:
@@ -50,35 +56,39 @@ ENTRIES: dict[str, Entry] = {}
 
 
 def entry(
-    *parameters: Kind | type[Object], returns: Result = STATUS, aliases: tuple[str, ...] = ()
+    *parameters: Kind | type[Object],
+    returns: Result = STATUS,
+    aliases: tuple[str, ...] = (),
+    names: tuple[str, ...] = (),
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Declare the function under its own name, with a kind for each of its parameters.
 
     A class stands for a handle of that class. `aliases` are older names that only C sees.
+    `names` are those of the parameters, if the function does not spell them out.
     """
     kinds = tuple(handle(kind) if isinstance(kind, type) else kind for kind in parameters)
     checks = [kind.check for kind in kinds]
     to_python = returns.to_python
 
     def declare(function: Callable[..., Any]) -> Callable[..., Any]:
-        names = function.__code__.co_varnames[: len(kinds)]
-        by_name = dict(zip(names, checks, strict=True))
+        own = names or function.__code__.co_varnames[: len(kinds)]
+        by_name = dict(zip(own, checks, strict=True))
 
         @wraps(function)
         def python(*given: Any, **named: Any) -> Any:
             values = []
             try:
-                for name, check, value in zip(names, checks, given, strict=False):  # noqa: B007
+                for name, check, value in zip(own, checks, given, strict=False):  # noqa: B007
                     values.append(check(value))
                 for name in named.keys() & by_name.keys():
                     named[name] = by_name[name](named[name])
             except CLError as error:
                 raise CLError(error.code, f"{name}: {error.reason}") from None
-            result = function(*values, *given[len(names) :], **named)
+            result = function(*values, *given[len(own) :], **named)
             return to_python(result) if to_python else result
 
         for name in (function.__name__, *aliases):
-            ENTRIES[name] = Entry(name, function, python, kinds, returns, name not in aliases)
+            ENTRIES[name] = Entry(name, function, python, kinds, returns, name not in aliases, own)
         return python
 
     return declare

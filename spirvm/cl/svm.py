@@ -101,6 +101,22 @@ def clEnqueueSVMFree(
     return queue.enqueue(_Free(pointers, free), wait)
 
 
+def pointer_copy(
+    type: int, context: Context, dst: Pointer | None, src: Pointer | None, size: int
+) -> Copy:
+    target = host_region(context, dst, Box(0, size), writes=True)
+    source = host_region(context, src, Box(0, size), writes=False)
+    return Copy(type, source, target).refuse_overlap()
+
+
+def pointer_fill(
+    type: int, context: Context, pointer: Pointer | None, pattern: bytes, size: int
+) -> Fill:
+    target = host_region(context, pointer, Box(0, size), writes=True)
+    assert pointer
+    return Fill(type, target, pattern, pointer.address)
+
+
 @entry(Queue, BOOL, POINTER, POINTER, SIZE, WAIT, returns=EVENT)
 def clEnqueueSVMMemcpy(
     queue: Queue,
@@ -110,9 +126,7 @@ def clEnqueueSVMMemcpy(
     size: int,
     wait: Wait = None,
 ) -> Event:
-    target = host_region(queue.context, dst, Box(0, size), writes=True)
-    source = host_region(queue.context, src, Box(0, size), writes=False)
-    command = Copy(c.CL_COMMAND_SVM_MEMCPY, source, target).refuse_overlap()
+    command = pointer_copy(c.CL_COMMAND_SVM_MEMCPY, queue.context, dst, src, size)
     return queue.enqueue(command, wait, blocking)
 
 
@@ -120,9 +134,8 @@ def clEnqueueSVMMemcpy(
 def clEnqueueSVMMemFill(
     queue: Queue, pointer: Pointer | None, pattern: bytes, size: int, wait: Wait = None
 ) -> Event:
-    target = host_region(queue.context, pointer, Box(0, size), writes=True)
-    assert pointer
-    return queue.enqueue(Fill(c.CL_COMMAND_SVM_MEMFILL, target, pattern, pointer.address), wait)
+    command = pointer_fill(c.CL_COMMAND_SVM_MEMFILL, queue.context, pointer, pattern, size)
+    return queue.enqueue(command, wait)
 
 
 @entry(Queue, BOOL, FLAGS, POINTER, SIZE, WAIT, returns=EVENT)

@@ -122,6 +122,8 @@ def _bind_image(parameter: Parameter, image: Image) -> Window:
         problem = "the parameter is read_only, and the image is CL_MEM_WRITE_ONLY"
     elif not wanted.readable and image.flags & c.CL_MEM_READ_ONLY:
         problem = "the parameter is write_only, and the image is CL_MEM_READ_ONLY"
+    elif wanted.writeable and image.flags & c.CL_MEM_IMMUTABLE_EXT:
+        problem = "the parameter can be written, and the image is CL_MEM_IMMUTABLE_EXT"
     else:
         read_only = not wanted.writeable or bool(image.flags & c.CL_MEM_READ_ONLY)
         return Window(image.storage, image.start, image.size, read_only, image=image.layout)

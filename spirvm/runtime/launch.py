@@ -97,6 +97,18 @@ def _check_local_size(queue: Queue, kernel: Kernel, size: Sizes, local: Sizes) -
     raise CLError(c.CL_INVALID_WORK_GROUP_SIZE, f"the local size {local} {problem}")
 
 
+def checked_range(
+    queue: Queue, kernel: Kernel, offset: Sizes | None, size: Sizes, local: Sizes | None
+) -> NDRange:
+    offset = (0,) * len(size) if offset is None else offset
+    check_range(kernel, offset, size)
+    if local is None:
+        local = suggested_local_size(queue, kernel, size)
+    if all(size):
+        _check_local_size(queue, kernel, size, local)
+    return NDRange(size, local, offset)
+
+
 def _check_memory(queue: Queue, kernel: Kernel, arguments: Sequence[Argument]) -> None:
     settings = queue.device.settings
     if (needed := kernel.local_bytes()) > settings.local_memory:
@@ -139,16 +151,13 @@ class Launch(Command):
         local: Sizes | None,
     ) -> None:
         self.arguments = bound_arguments(queue, kernel)
-        super().__init__(type, [owner for _, owner in self.arguments if owner])
-        offset = (0,) * len(size) if offset is None else offset
-        check_range(kernel, offset, size)
-        if local is None:
-            local = suggested_local_size(queue, kernel, size)
-        if all(size):
-            _check_local_size(queue, kernel, size, local)
+        owners = [owner for _, owner in self.arguments]
+        addresses = kernel.exec_info.get(c.CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT, ())
+        owners += map(queue.context.svm.buffer_at, addresses)
+        super().__init__(type, [owner for owner in owners if owner])
+        self.ndrange = checked_range(queue, kernel, offset, size, local)
         _check_memory(queue, kernel, self.arguments)
-        self.kernel, self.options = kernel, queue.options
-        self.ndrange, self.exec_info = NDRange(size, local, offset), dict(kernel.exec_info)
+        self.kernel, self.options, self.exec_info = kernel, queue.options, dict(kernel.exec_info)
 
     @property
     def title(self) -> str:

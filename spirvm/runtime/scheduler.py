@@ -61,19 +61,19 @@ class Scheduler:
         self.count = 0  # of the commands that have started
         self.known = NOTHING  # those that the host has seen end
         self.history: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
-        self._unfinished = 0
+        self.unfinished: dict[Event, None] = {}
         _schedulers.add(self)
 
     def learn(self, past: Past) -> None:
         """The host has seen these commands end, so they precede all that it does from now on."""
         with self.lock:
             self.known = self.known.join(past)
-            if not self._unfinished and self.known == (self.count, 0):
+            if not self.unfinished and self.known == (self.count, 0):
                 self.history.clear()
 
     def submit(self, event: "Event", before: Sequence["Event"]) -> None:
         """The caller holds the lock."""
-        self._unfinished += 1
+        self.unfinished[event] = None
         for other in before:
             if other.status <= 0:
                 event.past = event.past.join(other.past)
@@ -101,7 +101,7 @@ class Scheduler:
         if status <= 0:
             event.command = None
             if queue := event.queue:
-                self._unfinished -= 1
+                self.unfinished.pop(event, None)
                 queue.pending.pop(event, None)
                 queue.ended = queue.ended.join(event.past)
                 if event in queue.fences:
@@ -142,12 +142,12 @@ class Scheduler:
         self._changed.notify_all()
         return held
 
-    def signal(self, event: "Event", status: int, past: Past | None = None) -> bool:
-        """End a user event, which follows `past` or else the host. False if it had ended before."""
+    def signal(self, event: "Event", status: int) -> bool:
+        """End a user event. False if it had ended before."""
         with self.lock:
             if event.status <= 0:
                 return False
-            event.past = self.known if past is None else past
+            event.past = self.known
             held = self._end(event, status)
         del held
         self._let_callbacks_run()

@@ -3,7 +3,8 @@
 import threading
 from bisect import bisect_right, insort
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
@@ -28,6 +29,7 @@ class Allocation(NamedTuple):
     flags: int  # CL_MEM_..., or for USM CL_MEM_ALLOC_..._INTEL
     type: int = SVM
     device: Device | None = None
+    buffer: Callable[[], Any] | None = None  # a weak reference, for the type BUFFER
 
 
 class SharedMemory:
@@ -66,6 +68,12 @@ class SharedMemory:
             start = self._addresses[index - 1]
             found = self._allocations[start]
         return found if address - start <= len(found.storage.data) else None
+
+    def buffer_at(self, address: int) -> Any:
+        """The live buffer that has this device address, or None."""
+        found = self.find(address)
+        buffer = found and found.buffer and found.buffer()
+        return buffer if buffer and buffer.life else None
 
     def resolve(self, address: int) -> Window | None:
         if not (found := self.find(address)):

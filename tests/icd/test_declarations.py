@@ -10,6 +10,8 @@ from spirvm.cl import registry
 from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY
 
 HEADERS = "#define CL_TARGET_OPENCL_VERSION 300\n#include <CL/cl_icd.h>\n#include <CL/cl_ext.h>\n"
+# Older headers hold other drafts of command buffers. tests/icd/extensions.c calls these from C.
+DRAFT = re.compile(r"clCommand\w+KHR|\w*Mutable\w*|\w*MUTABLE_DISPATCH_CONFIG\w*")
 
 
 def cc(source, *options):
@@ -29,7 +31,7 @@ def test_constants():
     checks = [
         f'#ifdef {name}\n_Static_assert({name} == {getattr(cl, name)}, "{name}");\n#endif\n'
         for name in dir(cl)
-        if name.startswith("CL_")
+        if name.startswith("CL_") and not DRAFT.fullmatch(name)
     ]
     assert len(checks) > 400
     cc(HEADERS + "".join(checks), "-fsyntax-only")
@@ -52,6 +54,6 @@ def test_each_function_takes_as_many_arguments_as_in_c(declared):
         name: 0 if parameters.strip() == "void" else parameters.count(",") + 1
         for name, parameters in re.findall(r"\b(cl[A-Z]\w+)\s*\(([^()]*)\)", flat)
     }
-    shared = ours.keys() & theirs.keys()
+    shared = {name for name in ours.keys() & theirs.keys() if not DRAFT.fullmatch(name)}
     assert len(shared) > 100
     assert {name: ours[name] for name in shared} == {name: theirs[name] for name in shared}
