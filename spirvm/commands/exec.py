@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,16 @@ import click
 from spirvm.commands.output import remark
 from spirvm.commands.status import Status
 from spirvm.diagnostics.text import quoted
+from spirvm.host.files import replacing
 from spirvm.icd import vendors
-from spirvm.runtime.settings import SETTINGS, TALLY_VARIABLE, Setting, Settings
+from spirvm.runtime.settings import (
+    GRAPH_VARIABLE,
+    LOG_VARIABLE,
+    SETTINGS,
+    TALLY_VARIABLE,
+    Setting,
+    Settings,
+)
 
 _CANNOT_RUN, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as in a shell
 _PASSED_ON = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
@@ -75,16 +84,28 @@ def _run(words: tuple[str, ...], environment: dict[str, str]) -> int:
     return status if status >= 0 else _SIGNALLED - status
 
 
+def _start_log(path: str) -> str:
+    """The command's processes append to it as they go, so that it survives their crash."""
+    if path == "-":
+        return path
+    with open(path, "wb"):
+        return os.path.abspath(path)
+
+
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @_setting_options
+@click.option("--log", metavar="FILE", help="Write a line for each OpenCL call; - is stderr.")
+@click.option("--graph", metavar="FILE", help="Write the commands and their order as Graphviz DOT.")
 @click.argument("words", metavar="[--] COMMAND...", nargs=-1, required=True)
-def command(words: tuple[str, ...], **given: str | None) -> None:
+def command(
+    words: tuple[str, ...], log: str | None, graph: str | None, **given: str | None
+) -> None:
     """Run an OpenCL program with spirvm as its only platform.
 
     Findings go to stderr, once for each cause. The exit status is the command's, except that 0
     becomes 3 if it or a child process had a finding.
 
-    Each option is also an environment variable: --local-memory is SPIRVM_LOCAL_MEMORY.
+    Each option but --log and --graph is also an environment variable: --local-memory is SPIRVM_LOCAL_MEMORY.
     """
     environment = dict(os.environ)
     environment |= {s.variable: text for s in SETTINGS if (text := given[s.name]) is not None}
@@ -92,7 +113,15 @@ def command(words: tuple[str, ...], **given: str | None) -> None:
         Settings(environment)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
-    with tempfile.TemporaryDirectory(prefix="spirvm-") as folder:
+    with tempfile.TemporaryDirectory(prefix="spirvm-") as folder, ExitStack() as files:
+        # Opened now, so that a bad path is refused before the command runs.
+        drawing = files.enter_context(replacing(graph)) if graph else None
+        pieces = Path(folder, "graph").absolute()
+        if drawing:
+            pieces.touch()
+            environment[GRAPH_VARIABLE] = str(pieces)
+        if log:
+            environment[LOG_VARIABLE] = _start_log(log)
         vendors.register(Path(folder), link=True)
         tally = Path(folder, "findings").absolute()
         tally.touch()
@@ -102,6 +131,8 @@ def command(words: tuple[str, ...], **given: str | None) -> None:
         environment.setdefault("PYOPENCL_NO_CACHE", "1")
         status = _run(words, environment)
         found = Counter(tally.read_text(errors="replace").split() if tally.exists() else ())
+        if drawing:
+            drawing.write(b"digraph commands {\n  node [shape=box];\n%s}\n" % pieces.read_bytes())
     if found:
         kinds = ", ".join(f"{count} {kind}" for kind, count in found.items())
         remark(f"spirvm: undefined behaviour: {kinds}")

@@ -11,11 +11,12 @@ from spirvm.cl.registry import CALL_WATCHERS, Entry
 from spirvm.cl.results import Result, Style
 from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY, MISSING_CODES
 from spirvm.runtime import constants as c
-from spirvm.runtime import output, program, scheduler
+from spirvm.runtime import output, program, queue, scheduler
 from spirvm.runtime.context import Context
 from spirvm.runtime.device import the_platform
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import Object
+from spirvm.runtime.settings import GRAPH_VARIABLE, LOG_VARIABLE
 
 PROTOCOL = 1  # of `start` and `_Slot`; a registered copy of the shim may be older than this file
 
@@ -133,6 +134,16 @@ def start(protocol: int, table: int, slots: int, count: int) -> Callable[[], Non
         from spirvm.icd.source import compile_program
 
         program.source_compiler = compile_program
+    if path := os.environ.get(LOG_VARIABLE):
+        from spirvm.icd.call_log import CallLog
+
+        CALL_WATCHERS.append(CallLog(path).on_call)
+    if path := os.environ.get(GRAPH_VARIABLE):
+        from spirvm.icd.graph import Graph
+
+        graph = Graph(path)
+        CALL_WATCHERS.append(graph.on_call)
+        queue.WATCHERS.append(graph.on_command)
     output.stdout_writer = _write_stdout
     native.dispatch_table = table
 

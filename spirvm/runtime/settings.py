@@ -10,6 +10,8 @@ from spirvm.runtime import constants as c
 
 # `spirvm exec` names a file here, to which each process of its command adds a line a finding.
 TALLY_VARIABLE = "_SPIRVM_TALLY"
+# Likewise the files for its --log and its --graph.
+LOG_VARIABLE, GRAPH_VARIABLE = "_SPIRVM_LOG", "_SPIRVM_GRAPH"
 
 _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _DEVICE_TYPES = {
@@ -42,14 +44,14 @@ def _one_of(choices: Mapping[str, Any]) -> Callable[[str], Any]:
     return parse
 
 
-def _seconds(text: str) -> float:
+def parse_seconds(text: str) -> float:
     if not text.replace(".", "", 1).isdecimal() or not float(text):
         raise ValueError(f"{quoted(text)} is not a positive number of seconds")
     return float(text)
 
 
 _switch = _one_of({"0": False, "1": True, "false": False, "true": True})
-_bytes = _whole(1, 1 << 48, _UNITS)
+parse_bytes = _whole(1, 1 << 48, _UNITS)
 
 
 class Setting(NamedTuple):
@@ -77,7 +79,7 @@ SETTINGS = (
     Setting("allow", "KIND[:NAME]", parse_allowances, "", "Findings that are deliberate."),
     Setting("fail_fast", "", _switch, "0", "Stop a launch at its first finding, and fail it."),
     Setting("seed", "N", _whole(0, 2**64 - 1), "0", "Shuffle the order of work-items."),
-    Setting("timeout", "SECONDS", _seconds, "", "Fail a launch that runs for longer."),
+    Setting("timeout", "SECONDS", parse_seconds, "", "Fail a launch that runs for longer."),
     Setting("explain", "", _switch, "0", "Say on stderr why each failed OpenCL call failed."),
     Setting(
         "sub_group_size",
@@ -87,9 +89,9 @@ SETTINGS = (
         "Work-items in a sub-group, unless a kernel requires another size.",
     ),
     Setting("work_group_size", "N", _whole(1, 1 << 16), "1024", "The largest work-group."),
-    Setting("global_memory", "BYTES", _bytes, "4G", "Room for all buffers together."),
-    Setting("local_memory", "BYTES", _bytes, "64K", "Local memory of a work-group."),
-    Setting("constant_memory", "BYTES", _bytes, "4M", "The largest constant buffer."),
+    Setting("global_memory", "BYTES", parse_bytes, "4G", "Room for all buffers together."),
+    Setting("local_memory", "BYTES", parse_bytes, "64K", "Local memory of a work-group."),
+    Setting("constant_memory", "BYTES", parse_bytes, "4M", "The largest constant buffer."),
     Setting("device_type", "TYPE", _one_of(_DEVICE_TYPES), "cpu", "cpu, gpu or accelerator."),
 )
 
