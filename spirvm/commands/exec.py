@@ -105,7 +105,8 @@ def command(
     Findings go to stderr, once for each cause. The exit status is the command's, except that 0
     becomes 3 if it or a child process had a finding.
 
-    Each option but --log and --graph is also an environment variable: --local-memory is SPIRVM_LOCAL_MEMORY.
+    Each option but --log and --graph is also an environment variable:
+    --local-memory is SPIRVM_LOCAL_MEMORY.
     """
     environment = dict(os.environ)
     environment |= {s.variable: text for s in SETTINGS if (text := given[s.name]) is not None}

@@ -9,7 +9,7 @@ from typing import Any
 from spirvm.cl import kinds, native, registry
 from spirvm.cl.registry import CALL_WATCHERS, Entry
 from spirvm.cl.results import Result, Style
-from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY, MISSING_CODES
+from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY, FOUND_BUT_MISSING, MISSING_CODES
 from spirvm.runtime import constants as c
 from spirvm.runtime import output, program, queue, scheduler
 from spirvm.runtime.context import Context
@@ -150,6 +150,7 @@ def start(protocol: int, table: int, slots: int, count: int) -> Callable[[], Non
     registry.load_all()
     addresses: dict[str, int] = {}
     entries = registry.ENTRIES | {entry.name: entry for entry in _lookups(addresses)}
+    entries |= {name: _missing(name) for name in FOUND_BUT_MISSING}
     names = list(dict.fromkeys([*DISPATCH_TABLE, *entries]))
     if len(names) >= count:
         raise RuntimeError("the shim has too few slots")

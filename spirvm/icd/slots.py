@@ -69,6 +69,9 @@ ERRCODE_ARITY = {
     "clCreateImageWithProperties": 7,
 }
 
+# Hosts of cl_khr_semaphore look this up, although only external semaphores have a use for it.
+FOUND_BUT_MISSING = ("clGetSemaphoreHandleForTypeKHR",)
+
 # No object of the type can exist. Every other missing function is CL_INVALID_OPERATION.
 MISSING_CODES = {
     "clGetImageInfo": c.CL_INVALID_MEM_OBJECT,

@@ -95,8 +95,8 @@ class CommandBuffer(Member):
         if self.finalized:
             raise CLError(c.CL_INVALID_OPERATION, "the command buffer has been finalized")
 
-    def enqueue(self, command: Command, wait: Sequence[int] = ()) -> int:
-        """Record a command. It has a queue's name, so that a clEnqueue function can call it."""
+    def enqueue(self, command: Command, wait: Sequence[int] = (), blocking: bool = False) -> int:
+        """Record a command. It is shaped like a queue's, so clEnqueue functions can call it."""
         self.require_peers(command.objects)
         with self.context.scheduler.lock:
             self.require_recording()
