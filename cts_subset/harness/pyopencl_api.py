@@ -9,6 +9,8 @@ import numpy as np
 import pyopencl
 import pytest
 
+from cts_subset.harness import pyopencl_images
+
 CLError = pyopencl.Error
 
 # Where PyOpenCL keeps the constants of each prefix.
@@ -17,16 +19,23 @@ _NAMESPACES = {
     "CL_DEVICE_": ("device_info",),
     "CL_PLATFORM_": ("platform_info",),
     "CL_CONTEXT_": ("context_info",),
+    "CL_MEM_OBJECT_": ("mem_object_type",),
+    "CL_IMAGE_": ("image_info",),
+    "CL_SAMPLER_": ("sampler_info",),
+    "CL_ADDRESS_": ("addressing_mode",),
+    "CL_FILTER_": ("filter_mode",),
     "CL_MEM_": ("mem_flags", "mem_info"),
     "CL_PROGRAM_BUILD_": ("program_build_info",),
     "CL_PROGRAM_": ("program_info",),
     "CL_KERNEL_": ("kernel_info", "kernel_work_group_info"),
     "CL_EVENT_": ("event_info",),
-    "CL_": ("status_code", "command_execution_status"),
+    "CL_": ("status_code", "command_execution_status", "channel_order", "channel_type"),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name.startswith("cl") and hasattr(pyopencl_images, name):
+        return getattr(pyopencl_images, name)
     for prefix, namespaces in _NAMESPACES.items():
         for namespace in namespaces if name.startswith(prefix) else ():
             value = getattr(getattr(pyopencl, namespace), name.removeprefix(prefix), None)
