@@ -7,10 +7,12 @@ from typing import Any
 from spirvm.checks.alignment import Alignment
 from spirvm.checks.arithmetic import Arithmetic
 from spirvm.checks.bounds import Bounds
+from spirvm.checks.device_events import DeviceEvents
 from spirvm.checks.divergence import Divergence
 from spirvm.checks.images import Images
 from spirvm.checks.lifetime import Lifetime
 from spirvm.checks.printf import Printf
+from spirvm.checks.pipes import Pipes
 from spirvm.checks.promises import Promises
 from spirvm.checks.races.detector import Races
 from spirvm.checks.read_only import ReadOnly
@@ -29,6 +31,8 @@ _FAULT_CHECKERS = (
     Printf,
     Divergence,
     Images,
+    Pipes,
+    DeviceEvents,
 )
 
 

@@ -60,7 +60,7 @@ def clGetEventInfo(event: Event, name: int) -> Answer:
     return answer(EVENT_INFO, name, event)
 
 
-def _time_of(status: int) -> Query:
+def _time_of(status: int, without_children: bool = False) -> Query:
     def get(event: Event) -> int:
         if not event.queue or not event.queue.flags & c.CL_QUEUE_PROFILING_ENABLE:
             raise CLError(
@@ -69,7 +69,7 @@ def _time_of(status: int) -> Query:
             )
         if _status(event) != c.CL_COMPLETE:
             raise CLError(c.CL_PROFILING_INFO_NOT_AVAILABLE, "the command is not complete")
-        return event.times[status]
+        return (without_children and event.kernel_ended) or event.times[status]
 
     return Query(info.ULONG, get)
 
@@ -78,7 +78,7 @@ PROFILING_INFO: InfoTable = {
     c.CL_PROFILING_COMMAND_QUEUED: _time_of(c.CL_QUEUED),
     c.CL_PROFILING_COMMAND_SUBMIT: _time_of(c.CL_SUBMITTED),
     c.CL_PROFILING_COMMAND_START: _time_of(c.CL_RUNNING),
-    c.CL_PROFILING_COMMAND_END: _time_of(c.CL_COMPLETE),
+    c.CL_PROFILING_COMMAND_END: _time_of(c.CL_COMPLETE, without_children=True),
     c.CL_PROFILING_COMMAND_COMPLETE: _time_of(c.CL_COMPLETE),
 }
 

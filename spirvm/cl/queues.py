@@ -66,7 +66,9 @@ counted("CommandQueue", Queue)
 
 
 def _size(queue: Queue) -> int:
-    raise CLError(c.CL_INVALID_COMMAND_QUEUE, "only a queue on the device has a size")
+    if not queue.flags & c.CL_QUEUE_ON_DEVICE:
+        raise CLError(c.CL_INVALID_COMMAND_QUEUE, "only a queue on the device has a size")
+    return queue.size
 
 
 QUEUE_INFO: InfoTable = {
@@ -76,7 +78,9 @@ QUEUE_INFO: InfoTable = {
     c.CL_QUEUE_PROPERTIES: Query(info.BITFIELD, lambda queue: queue.flags),
     c.CL_QUEUE_PROPERTIES_ARRAY: Query(info.PROPERTIES, lambda queue: list(queue.properties)),
     c.CL_QUEUE_SIZE: Query(info.UINT, _size),
-    c.CL_QUEUE_DEVICE_DEFAULT: info.fixed(info.HANDLE, None),
+    c.CL_QUEUE_DEVICE_DEFAULT: Query(
+        info.HANDLE, lambda queue: queue.context.default_queues.get(queue.device)
+    ),
 }
 
 

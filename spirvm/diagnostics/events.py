@@ -65,6 +65,13 @@ class Cause(Enum):
     IMAGE_COORDINATE = auto()
     IMAGE_HANDLE = auto()
     IMAGE_BLOCK = auto()
+    PIPE_HANDLE = auto()
+    PIPE_PACKET = auto()
+    PIPE_BOTH_ENDS = auto()
+    PIPE_RESERVATION = auto()
+    PIPE_CROWDED = auto()
+    PIPE_UNCOMMITTED = auto()
+    ENQUEUE_OPERAND = auto()
 
 
 class Fault(NamedTuple):

@@ -1,6 +1,6 @@
 """Gives a launch its memory, and turns the host's arguments into values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,9 @@ class Arguments:
         self.addresses = Addresses(self.space.bits, for_arguments=True)
         self.starts: dict[Storage, int] = {}
 
-    def values(self, arguments: Sequence[Any]) -> list[Value]:
+    def values(self, arguments: Sequence[Any] | Callable[..., list[Value]]) -> list[Value]:
+        if callable(arguments):  # a block that a kernel enqueued
+            return arguments(self.plan, self.launch)
         self.windows = [each for each in arguments if isinstance(each, Window)]
         triples = zip(
             self.plan.kernel.parameters, self.plan.body.parameters, arguments, strict=True

@@ -186,6 +186,8 @@ class ArgumentReader:
             return text
         if parameter.passing is Passing.IMAGE:
             return self.buffer(text, DTYPES["f32"], parameter.index_)
+        if parameter.passing is Passing.PIPE:
+            return self.buffer(text, declared_dtype(parameter), parameter.index_)
         if parameter.passing not in BUFFERS:
             raise BadInput(f"the command line has no form for a {parameter.passing.value}")
         if text == "null":

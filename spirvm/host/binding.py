@@ -25,7 +25,7 @@ def _checked(parameter: Parameter, value: Any) -> Any:
         raise BadInput("is not a pointer to local memory")
     if parameter.passing is Passing.VALUE:
         return pack(value, parameter.type, declared_dtype(parameter))
-    if parameter.passing is Passing.SAMPLER:
+    if parameter.passing in (Passing.SAMPLER, Passing.PIPE):
         return None
     if parameter.passing is Passing.IMAGE:
         if not isinstance(value, np.ndarray) or not value.size:
@@ -103,4 +103,9 @@ def bind(made: Any, values: Sequence[Any]) -> list[Any]:
     for index, parameter in enumerate(kernel.parameters):
         if parameter.passing in (Passing.IMAGE, Passing.SAMPLER):
             bound[index] = _image_or_sampler(made, parameter, values[index], bound[index])
+        elif parameter.passing is Passing.PIPE:
+            from spirvm.host.pipes import pipe_for
+
+            with about(label(parameter)):
+                bound[index] = pipe_for(context, parameter, values[index])
     return bound

@@ -98,6 +98,12 @@ class Program:
             for key, value in (spec_constants or {}).items():
                 self._specialise(key, value)
             cl.clBuildProgram(self._program, None, options)
+        if "DeviceEnqueue" in self._program.module.capabilities:
+            flags = cl.CL_QUEUE_ON_DEVICE | cl.CL_QUEUE_ON_DEVICE_DEFAULT
+            size = cl.clGetDeviceInfo(self._device, cl.CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE)
+            flags |= cl.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+            properties = {cl.CL_QUEUE_PROPERTIES: flags, cl.CL_QUEUE_SIZE: size}
+            cl.clCreateCommandQueueWithProperties(self._context, self._device, properties)
 
     def _specialise(self, key: int | str, value: Any) -> None:
         constants = self._program.module.spec_constants.values()

@@ -65,6 +65,8 @@ class EntryPoints:
     def _add(self, name: str, id: int, modes: dict[str, Instruction]) -> None:
         if name in self.kernels:
             raise InvalidModule(f"two entry points are named {quoted(name)}")
+        if "DeviceEnqueue" in self._declared.capabilities and self._is_block(id):
+            return
         try:
             kernel = Kernel(name, id, self._parameters(name, id), **self._requirements(modes))
         except Unsupported as error:
@@ -75,6 +77,14 @@ class EntryPoints:
             self.destructors.append(kernel)
         else:
             self.kernels[name] = kernel
+
+    def _is_block(self, id: int) -> bool:
+        """The translator makes an entry point of each block, which only a kernel can enqueue."""
+        try:
+            first = self._module.function(id).type.parameters[:1]
+        except Unsupported:
+            return False
+        return any(isinstance(of, types.Pointer) and of.space is Space.GENERIC for of in first)
 
     def _requirements(self, modes: dict[str, Instruction]) -> dict[str, Any]:
         fields = {}

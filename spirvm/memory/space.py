@@ -1,7 +1,7 @@
 """A launch's allocations by number, and the addresses that map back to them."""
 
 from bisect import bisect_right, insort
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,14 @@ class AddressSpace:
             first, last = allocation.address - slack, allocation.address + allocation.size + slack
             insort(self._reach, (first, last, number))
         return number
+
+    def relocate(self, numbers: Collection[int], distance: int) -> None:
+        """Move some allocations' addresses, before any has been given out."""
+        for number in numbers:
+            self.allocations[number].address += distance
+        moves = [(distance * (n in numbers), first, last, n) for first, last, n in self._reach]
+        self._reach = sorted((first + by, last + by, n) for by, first, last, n in moves)
+        self._tables.clear()
 
     def _table(self, name: str) -> Array:
         if name not in self._tables:

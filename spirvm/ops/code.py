@@ -59,6 +59,9 @@ FAMILIES = (
     "async_copies",
     "images",
     "image_blocks",
+    "pipes",
+    "enqueue",
+    "enqueue_queries",
 )
 
 

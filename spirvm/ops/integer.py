@@ -10,7 +10,7 @@ from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
-from spirvm.ir.types import Int, count_of
+from spirvm.ir.types import Int, Opaque, count_of
 from spirvm.lanes import linear
 from spirvm.lanes.linear import Array, Linear
 from spirvm.lanes.values import Value, as_signed
@@ -343,7 +343,9 @@ def ordering(node: Node) -> Code:
 
 @instruction("OpIEqual", "OpINotEqual")
 def equality(node: Node) -> Code:
-    of, equal = compared(node, 2, Int), node.op == "OpIEqual"
+    # The translator also compares queues and events so.
+    is_object, equal = isinstance(inputs(node, 1)[0].type, Opaque), node.op == "OpIEqual"
+    of = Int(compared(node, 2, Opaque).bits) if is_object else compared(node, 2, Int)
 
     def short_cut(a: Value, b: Value) -> Value:
         a_ends, b_ends = _ends(a, of, True), _ends(b, of, True)

@@ -24,6 +24,13 @@ def typed(node: Node, of: Type, kind: type[_T]) -> _T:
     return of
 
 
+def opaque(node: Node, of: Type, name: str) -> types.Opaque:
+    """An object's type, such as Pipe."""
+    found = typed(node, of, types.Opaque)
+    node.require(found.name == name)
+    return found
+
+
 def component(node: Node, of: Type, kind: type[_T]) -> _T:
     """The component type of a scalar or a vector."""
     return typed(node, scalar_of(of), kind)

@@ -48,6 +48,8 @@ class Context(Object):
         self.queues: set[int] = set()  # the numbers of the live ones
         self.queue_numbers = count(1)
         self.mapped: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()  # by storage
+        self.device_queues: list[Any] = []
+        self.default_queues: dict[Device, Any] = {}
         self._causes: set[Hashable] = set()
         self._lock = threading.Lock()
 

@@ -24,6 +24,7 @@ class Event(Member):
     outcome: Outcome | None = None  # of a launch that ran to its end
     error: BaseException | None = None  # what this command, or one that it waited for, raised
     cancelled = False
+    kernel_ended = 0  # the time, if the kernel had children that ran afterwards
     past = NOTHING  # what certainly ends before it starts; once it has run, itself too
 
     def __init__(

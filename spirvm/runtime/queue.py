@@ -39,6 +39,7 @@ class Queue(Member):
     invalid = c.CL_INVALID_COMMAND_QUEUE
 
     quiet = False  # leave findings, failures and printf's output in the events
+    size = 0  # in bytes, of a queue on the device
     deferred = False  # run commands only in a thread that waits
 
     def __init__(
