@@ -1,0 +1,80 @@
+"""The detector against a plain model. A long sweep: `python -m tests.checks.test_race_model N`."""
+
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from spirvm.checks import observers
+from spirvm.checks.races import backlog, shadow
+from spirvm.diagnostics import Kind
+from spirvm.engine.request import NDRange, Options
+from spirvm.memory.storage import LocalSize, Storage, Window
+from tests.checks import random_kernels as kernels
+from tests.checks.happens_before import Model
+from tests.engine.launching import load
+from tests.support import assemble
+
+RACES = frozenset({Kind.DATA_RACE, Kind.SAME_VALUE_RACE})
+# Items, lanes in a batch, and the seed. With 11 items the last work-group is short.
+SCHEDULES = [(12, 12, 0), (12, 4, 0), (11, 8, 0), (12, 8, 5), (4, 4, 0)]
+
+
+def compare(executable, name, items, batch_lanes, seed):
+    models = []
+    options = Options(
+        checks=RACES,
+        observers=[*observers(RACES), lambda launch: models.append(Model(launch)) or models[0]],
+        sub_group_size=kernels.SUB_GROUP_SIZE,
+        batch_lanes=batch_lanes,
+        seed=seed,
+    )
+    arguments = [
+        *(
+            Window(Storage(np.zeros(kernels.BYTES, "u1")), 0, kernels.BYTES)
+            for _ in kernels.GLOBALS
+        ),
+        *(LocalSize(kernels.BYTES) for _ in kernels.LOCALS),
+    ]
+    sizes = NDRange((items,), (kernels.GROUP_SIZE,), (0,))
+    findings = executable.launch(name, arguments, sizes, options).findings
+    [model], where = models, (name, items, batch_lanes, seed)
+    for finding in findings:
+        sides = [finding.steps[0], finding.steps[-1]]
+        a, b = ((side.work_item.global_id[0], side.site.position) for side in sides)
+        pair = {(finding.memory.name, *a, *b), (finding.memory.name, *b, *a)}
+        assert pair & model.races, f"a false alarm in {where}: {pair}"
+    reported = {finding.memory.name for finding in findings}
+    assert model.certain <= reported, f"a miss in {where}: {model.certain - reported}"
+    racy, touched = {race[0] for race in model.races}, {byte[0] for byte in model.history}
+    return Counter(
+        certain=len(model.certain),
+        racy=len(racy),
+        missed=len(racy - reported),
+        clean=len(touched - racy),
+        handed_over=len(model.handed_over - racy),
+    )
+
+
+def sweep(first, count):
+    names = [f"k{number}" for number in range(first, first + count)]
+    executable = load(assemble(kernels.module_text(names)))
+    runs = (compare(executable, name, *schedule) for name in names for schedule in SCHEDULES)
+    return sum(runs, Counter())
+
+
+@pytest.mark.parametrize("cramped", [False, True])
+def test_the_detector_agrees_with_the_model(cramped, monkeypatch):
+    if cramped:  # the paths that otherwise take millions of accesses
+        monkeypatch.setattr(backlog, "_MOST_LANES", 200)
+        monkeypatch.setattr(backlog, "_MOST_WINDOWS", 1)
+        monkeypatch.setattr(shadow, "_SMALL", 0)
+        monkeypatch.setattr(shadow, "_PAGE", 16)
+    totals = sweep(40 * cramped, 40)
+    assert min(totals["certain"], totals["clean"]) > 200
+    assert totals["handed_over"] > 15
+
+
+if __name__ == "__main__":
+    print(sum((sweep(first, 50) for first in range(0, int(sys.argv[1]), 50)), Counter()))
