@@ -11,8 +11,8 @@ from spirvm.checks.device_events import DeviceEvents
 from spirvm.checks.divergence import Divergence
 from spirvm.checks.images import Images
 from spirvm.checks.lifetime import Lifetime
-from spirvm.checks.printf import Printf
 from spirvm.checks.pipes import Pipes
+from spirvm.checks.printf import Printf
 from spirvm.checks.promises import Promises
 from spirvm.checks.races.detector import Races
 from spirvm.checks.read_only import ReadOnly

@@ -31,6 +31,8 @@ MODULES = (
     "mutable_dispatch",
     "semaphores",
     "device_addresses",
+    "pipes",
+    "device_queues",
 )
 
 # Each is told of every call from C: its name, its arguments, and its result or its error.

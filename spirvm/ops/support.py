@@ -12,6 +12,7 @@ _FEATURES = {
     " Int64Atomics Groups GenericPointer SubgroupDispatch GroupNonUniform GroupNonUniformVote"
     " GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle"
     " GroupNonUniformShuffleRelative GroupNonUniformClustered UniformDecoration"
+    " Pipes DeviceEnqueue"
     " ImageBasic ImageReadWrite LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer",
     "SPV_KHR_bit_instructions": "BitInstructions",
     "SPV_KHR_expect_assume": "ExpectAssumeKHR",

@@ -1,5 +1,6 @@
 """The command that runs a kernel, and the rules for its sizes."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from math import prod
@@ -60,7 +61,11 @@ def suggested_local_size(queue: Queue, kernel: Kernel, size: Sizes) -> Sizes:
         return signature.local_size[: len(size)]
     if signature.sub_groups:
         return (signature.sub_groups * kernel.sub_group_size(queue.options), 1, 1)[: len(size)]
-    room = min(_PREFERRED_WORK_GROUP, queue.device.settings.work_group_size)
+    return moderate_local_size(queue.device.settings.work_group_size, size)
+
+
+def moderate_local_size(largest: int, size: Sizes) -> Sizes:
+    room = min(_PREFERRED_WORK_GROUP, largest)
     chosen = []
     for count in size:
         side = next(n for n in range(min(room, max(count, 1)), 0, -1) if not count % n)
@@ -151,7 +156,8 @@ class Launch(Command):
         local: Sizes | None,
     ) -> None:
         self.arguments = bound_arguments(queue, kernel)
-        owners = [owner for _, owner in self.arguments]
+        self.default_queue = queue.context.default_queues.get(queue.device)
+        owners = [*(owner for _, owner in self.arguments), self.default_queue]
         addresses = kernel.exec_info.get(c.CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT, ())
         owners += map(queue.context.svm.buffer_at, addresses)
         super().__init__(type, [owner for owner in owners if owner])
@@ -184,12 +190,27 @@ class Launch(Command):
             if their_poll:
                 their_poll(finished, total)
 
+        families: list[Any] = []
+
+        def family(launch: Any) -> Any:
+            if not families:
+                from spirvm.runtime.children import Family
+
+                families.append(Family(self, launch))
+            return families[0]
+
         observers = (*_checkers(self.options.checks), *self.options.observers, *observers)
         options = self.options._replace(poll=poll, resolve=context.svm.resolve, observers=observers)
+        options, started = options._replace(services=family), time.monotonic()
         values = [argument.value for argument in self.arguments]
         event.outcome = kernel.executable.launch(kernel.name, values, self.ndrange, options)
+        if families:
+            event.kernel_ended = time.monotonic_ns()
+            event.outcome = families[0].finish(event.outcome, options, started)
         if event.queue and not event.queue.quiet:
             self._publish(event, event.outcome)
+        if families:
+            families.pop().raise_failure()
 
     def _publish(self, event: Event, outcome: Outcome) -> None:
         name, context = self.kernel.name, event.context
