@@ -20,7 +20,7 @@ def in_checkout(monkeypatch):
     monkeypatch.chdir(ROOT)
 
 
-@pytest.mark.parametrize("block", blocks("cli.md", "console"))
+@pytest.mark.parametrize("block", blocks("cli.md", "console") + blocks("inspect.md", "console"))
 def test_a_command_prints_what_is_shown(block):
     line, _, shown = block.partition("\n")
     assert spirvm_command(*shlex.split(line.removeprefix("$ spirvm"))).output == shown

@@ -12,6 +12,9 @@ from spirvm.commands.status import report_failure
 # The summaries are here so that `spirvm --help` imports no command.
 COMMANDS = {
     "run": "Run a kernel.",
+    "check": "Validate modules, and say what spirvm cannot run.",
+    "trace": "Show one work-item's instructions and values.",
+    "profile": "Count a launch's instructions and memory traffic, and show its coverage.",
     "info": "Show a module's kernels and requirements.",
     "cc": "Compile OpenCL C to SPIR-V with an installed clang.",
     "exec": "Run an OpenCL program with spirvm as its only platform.",

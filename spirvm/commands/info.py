@@ -17,6 +17,7 @@ from spirvm.host.signatures import BUFFERS, dtype_name, likely_dtype, spell, spe
 from spirvm.ir import decode
 from spirvm.ir.interface import Kernel, Parameter, Passing, SpecConstant
 from spirvm.ir.types import Float, Int, Pointer, scalar_of
+from spirvm.verify.tolerated import tolerated
 
 Data = dict[str, Any]
 _ITEMS = 64
@@ -86,8 +87,8 @@ def _lines(data: Data) -> Iterator[str]:
     for key in ("capabilities", "extensions"):
         if data[key]:
             yield f"{key}: {printable(', '.join(data[key]), 4000)}"
-    for tolerated in data["tolerated"]:
-        yield f"invalid, but tolerated: {printable(tolerated)}"
+    for form in data["tolerated"]:
+        yield f"invalid, but tolerated: {printable(form)}"
     for constant in data["spec_constants"]:
         declaration = f"{constant['type']} {printable(constant['name'])}".rstrip()
         yield f"specialisation constant {constant['id']}: {declaration} = {constant['default']}"
@@ -116,15 +117,16 @@ def command(path: str, as_json: bool) -> None:
     with naming(path):
         module = decode(module_bytes(path))
         executable = Executable(module)
+    kernels = [_kernel(path, kernel, executable) for kernel in module.kernels.values()]
     data = {
         "spirv_version": "{}.{}".format(*module.binary.version),
         "address_bits": module.address_bits,
         "has_lines": module.has_lines,
         "capabilities": sorted(module.capabilities),
         "extensions": sorted(module.extensions),
-        "tolerated": list(module.tolerated),
+        "tolerated": tolerated(module),
         "spec_constants": [_spec_constant(c) for _, c in sorted(module.spec_constants.items())],
-        "kernels": [_kernel(path, kernel, executable) for kernel in module.kernels.values()],
+        "kernels": kernels,
     }
     if as_json:
         output.emit_json(data)

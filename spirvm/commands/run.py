@@ -128,6 +128,7 @@ def _show(data: report.Data, performed: Performed, findings: list[Finding]) -> N
     is_flag=True,
     help="Rerun with other seeds and sub-group sizes, and say whether the result depends on them.",
 )
+@click.option("--strict", is_flag=True, help="Refuse a module that `spirvm check` faults.")
 @output.json_option
 def command(
     module: str,
@@ -137,12 +138,18 @@ def command(
     rtol: float | None,
     atol: float,
     shake: bool,
+    strict: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
     """Run a kernel of MODULE (.spv or .spvasm), and show the buffers that it changed."""
     reader = ArgumentReader()
     launch, program = describe_launch(module, arguments, LaunchFlags(**flags), reader)
+    if strict:
+        from spirvm.verify.check import check_module, refusal
+
+        if error := refusal(check_module(launch.module)):
+            raise error
     kernel = program.kernels[launch.kernel]
     expected = _expected(kernel, launch, expect, reader)
     destinations = _destinations(kernel, launch, save, reader.inputs)

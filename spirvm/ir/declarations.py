@@ -100,6 +100,7 @@ class Declarations:
             self.extensions.append(operands[0])
         elif op == "OpEntryPoint":
             self.entry_points.append(instruction)
+            self.names.setdefault(operands[1], operands[2])
         elif op in ("OpExecutionMode", "OpExecutionModeId"):
             self.modes.append(instruction)
         elif op == "OpMemoryModel":

@@ -101,8 +101,9 @@ class _Decoder:
 
     def declare(self, variable: Variable, source: Instruction, block: Block, late: bool) -> None:
         variable.require(variable.space is Space.PRIVATE, "is not of the Function storage class")
-        if late:
-            self.module.declared.tolerate("an OpVariable is outside the first block: hoisted")
+        before = [self.module.binary.instructions[node.index].op for node in block.nodes[-1:]]
+        if late or before not in ([], ["OpVariable"]):
+            self.module.declared.tolerate("an OpVariable follows a function's code: hoisted")
         self.body.variables.append(variable)
         if len(source.operands) > 1:
             operands = (variable.id, source.operands[1])

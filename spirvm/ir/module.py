@@ -18,6 +18,7 @@ from spirvm.ir.ssa import NO_DECORATIONS, Body, Function, Node, Variable
 from spirvm.ir.type_table import TypeTable
 
 _ADDRESS_BITS = {"Physical32": 32, "Physical64": 64}
+_FORWARDS = "a constant or an initialiser refers forwards, and is evaluated on demand"
 
 
 def decode(data: bytes) -> "Module":
@@ -84,7 +85,10 @@ class Module:
     def initializer(self, variable: Variable) -> Node | None:
         """Apart from the variable, since initialisers may refer to each other's variables."""
         operands = self.declared.definition(variable.id).operands
-        return self.constant(operands[1]) if len(operands) > 1 else None
+        node = self.constant(operands[1]) if len(operands) > 1 else None
+        if node and node.index > variable.index:
+            self.declared.tolerate(_FORWARDS)
+        return node
 
     def function(self, id: int) -> Function:
         if id not in self._functions:
@@ -180,7 +184,7 @@ class Module:
             raise InvalidModule(f"%{id} is used as a value, but is {instruction.op}")
         node = self.node(instruction, self.declared.positions[id])
         if self._decoding[:-1] and node.index > self.declared.positions[self._decoding[-2]]:
-            self.declared.tolerate("a constant refers forwards, and is evaluated on demand")
+            self.declared.tolerate(_FORWARDS)
         if isinstance(node, Variable):
             return node
         self.resolve(node, instruction, {})

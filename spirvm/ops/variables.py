@@ -155,6 +155,6 @@ def lifetime(node: Node) -> Code:
             if held.dead is None:
                 held.dead = np.zeros(lanes.batch.count, bool)
             held.dead[lanes.index] = stops
-        held.direct = held.dead is None and not held.stride
+        held.direct = held.dead is None and not (held.stride or held.watched)
 
     return Code(run, writes=())

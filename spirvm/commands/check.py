@@ -1,0 +1,48 @@
+"""`spirvm check`"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from spirvm.commands import output
+from spirvm.commands.corpus_options import CorpusFlags, corpus_options
+from spirvm.commands.modules import module_bytes, naming
+from spirvm.commands.status import Status, classify
+from spirvm.verify.check import check_module, problem_text, refusal
+
+
+def check_file(path: str) -> dict[str, Any]:
+    with naming(path):
+        problems = check_module(module_bytes(path))
+    status = classify(error)[0] if (error := refusal(problems)) else Status.FINE
+    return {
+        "status": status.word,
+        "exit_status": int(status),
+        "problems": [problem.data() for problem in problems],
+    }
+
+
+def report_text(report: dict[str, Any]) -> str:
+    return "\n".join(map(problem_text, report["problems"])) or "valid, and spirvm can run it"
+
+
+@click.command("check")
+@click.argument("paths", nargs=-1, required=True, metavar="MODULE|FOLDER...")
+@corpus_options
+@output.json_option
+def command(paths: Sequence[str], as_json: bool, **flags: Any) -> None:
+    """Check modules without running them: spirv-val, the rules of the OpenCL environment, the
+    invalid forms that spirvm tolerates, and what it cannot run."""
+    corpus = CorpusFlags.take(flags)
+    if len(paths) > 1 or corpus.apply_to(paths):
+        from spirvm.commands.corpus import each_file, run_corpus
+        from spirvm.verify.corpus.jobs import MODULE_SUFFIXES
+
+        run_corpus("check", paths, each_file(paths, MODULE_SUFFIXES), None, corpus, as_json)
+    report = check_file(paths[0])
+    if as_json:
+        output.emit_json(report)
+    else:
+        output.say(report_text(report))
+    raise click.exceptions.Exit(report["exit_status"])

@@ -1,0 +1,42 @@
+"""What a corpus's child process does with one job."""
+
+import gc
+import traceback
+
+from spirvm.commands.check import check_file, report_text
+from spirvm.commands.status import Status, classify
+from spirvm.verify.corpus.isolation import serve
+from spirvm.verify.corpus.jobs import Job, Result, failure
+
+
+def _check(job: Job) -> Result:
+    report = check_file(*job.paths)
+    summary = "".join(f"{p['stage']}: {p['message']}" for p in report["problems"][:1])
+    return {"summary": summary, "text": report_text(report), "report": report}
+
+
+def _diff(job: Job) -> Result:
+    from spirvm.verify.diff import diff_files
+    from spirvm.verify.diff_text import render
+
+    first, second = (*job.paths, None)[:2]
+    report = diff_files(first, second, job.settings)
+    return {"summary": report["summary"], "text": render(report), "report": report}
+
+
+def handle(job: Job) -> Result:
+    try:
+        result = {"check": _check, "diff": _diff}[job.task](job)
+        return {"exit_status": result["report"]["exit_status"], **result}
+    except Exception as error:
+        status, message = classify(error)
+        if status is Status.INTERNAL_ERROR:
+            return failure(status, message) | {"text": traceback.format_exc()}
+        return failure(status, message)
+    finally:
+        gc.collect()  # one module's garbage must not count against the next one's limit
+
+
+if __name__ == "__main__":
+    gc.freeze()
+    serve(handle)

@@ -1,0 +1,1 @@
+"""Runs one task over many modules: each under limits, here or on a cluster, and resumably."""
