@@ -43,14 +43,11 @@ class Clocks(NamedTuple):
     groups: int
     work_groups: Array | int = 0
     sub_groups: Array | int = 0
+    latest: int = 0
 
     @classmethod
     def of(cls, batch: Batch) -> "Clocks":
         return cls(batch.grid, batch.first_group, batch.groups)
-
-    @property
-    def started(self) -> bool:
-        return bool(np.any(self.work_groups) or np.any(self.sub_groups))
 
     def _places(self, items: Array, scope: int) -> Array:
         return instances(self.grid, items, scope) - self.first_group * _per_group(self.grid, scope)
@@ -63,10 +60,10 @@ class Clocks(NamedTuple):
             count = self.groups * _per_group(self.grid, scope)
             times = np.full(count, self.work_groups if whole else self.sub_groups)
             times[self._places(lanes.items, scope)] = time
-        grid, first, groups, work_groups, sub_groups = self
+        grid, first, groups, work_groups, sub_groups, _ = self
         if whole:
-            return Clocks(grid, first, groups, times, sub_groups)
-        return Clocks(grid, first, groups, work_groups, times)
+            return Clocks(grid, first, groups, times, sub_groups, time)
+        return Clocks(grid, first, groups, work_groups, times, time)
 
     def last(self, items: Array, scope: int) -> Array | int:
         """The time of each work-item's latest barrier of a scope."""

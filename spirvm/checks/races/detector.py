@@ -38,8 +38,8 @@ class Races(Observer):
 
     - races on paths, or in orders of atomics, that this run did not take;
     - further pairs of instructions on a byte that has already shown a race;
-    - a third reader or writer of a byte, if releases and acquires order the two that are kept, or
-      if those two are atomics or async copies and the third is not their like;
+    - an access that is not among the two reads and two writes kept of a byte. That matters only
+      if releases order those, or if they mix plain accesses, copies and atomics or their scopes;
     - read-modify-writes of work-group scope in different work-groups: OpenCL 1.x atomics are so;
     - a race with an access from before the last million lanes of atomics and fences, or behind a
       web of releases too large to search;
@@ -140,6 +140,8 @@ class Races(Observer):
         for watch in self.watches.values():
             if watch.memory & memories and watch.backlog.classes:
                 watch.backlog = Backlog()
+                if watch.conflicts:
+                    watch.conflicts.shadow.forget(self.order.time)
 
     def on_copies_done(self, done: CopiesDone) -> None:
         for watch in self.watches.values():

@@ -62,11 +62,16 @@ class Shadow:
         self.stamps, self.unit = stamps, _WIDEST_CELL
         self.writers: list[Array] = []
         self.readers: list[Array] = []
+        self.oldest = 0  # no stamp is from before this time
         self.pages: Array | None = None  # where each page's cells are; 0 until it is touched
         self.used = self.room = size + -size % _PAGE  # in bytes of memory
         if size > _SMALL and not dense:
             self.pages = np.zeros(self.room // _PAGE, np.int32)
             self.used = self.room = _PAGE
+
+    def forget(self, now: int) -> None:
+        """Every access so far is before all that can follow."""
+        self.writers, self.readers, self.oldest = [], [], now
 
     def cells(self, footprint: Footprint) -> tuple[Array, Array]:
         """The cells of each lane in turn, and the work-item for each."""
@@ -153,7 +158,7 @@ class Shadow:
 
     def _merge(self, pair: list[Array], cells: Array, stamps: Array, clocks: Clocks | None) -> None:
         book = self.stamps
-        settles = bool(pair) and clocks is not None and clocks.started
+        settles = bool(pair) and clocks is not None and clocks.latest > self.oldest
         if len(pair) < 2:
             pair.append(book.flipped(pair[0]) if pair else np.zeros_like(self._highest(pair)))
         for plane, flip in zip(pair, (0, book.item_mask), strict=True):
