@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from spirvm.engine.builder import Runner, build
+from spirvm.engine.builder import build
 from spirvm.engine.plan import Plan
 from spirvm.engine.probe import Probe
+from spirvm.engine.source import Runner
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import Value
 
@@ -17,6 +18,7 @@ class Blocks:
     """
 
     def __init__(self, plan: Plan, tracks_undefined: bool, probe: Probe | None) -> None:
+        """With a probe, every block is run once each time, by exactly the lanes that reach it."""
         self.plan, self.count = plan, len(plan.blocks)
         self._options = tracks_undefined, probe
         self._bodies: dict[int, Runner] = {}
@@ -25,6 +27,8 @@ class Blocks:
             [plan.slots[node] for node in (*reads, *(block.phis if probe else ()))]
             for reads, block in zip(plan.reads, plan.blocks, strict=True)
         ]
+        self.passes = [None if probe else plan.passes(at) for at in range(self.count)]
+        self._loops: dict[int, tuple[Runner, list[int]]] = {}
         # Lanes that go to one of these are simply done.
         self.endings = {
             at
@@ -36,6 +40,25 @@ class Blocks:
         if position not in self._bodies:
             self._bodies[position] = build(self.plan, position, *self._options)
         return self._bodies[position]
+
+    def solo(self, header: int) -> tuple[Runner, list[int]]:
+        """A loop's function for one lane, and the slots that it reads."""
+        from spirvm.engine.solo import build_loop, wanted_slots
+
+        if header not in self._loops:
+            loop = self.plan.loop_of[header]
+            assert loop
+            runner = build_loop(self.plan, loop, self._options[0])
+            self._loops[header] = runner, wanted_slots(self.plan, loop)
+        return self._loops[header]
+
+    def _most_solo(self, position: int) -> int:
+        loop = self.plan.loop_of[position]
+        if not loop or loop.start != position or self._options[1]:
+            return 0
+        from spirvm.engine.solo import most_lanes
+
+        return most_lanes(self.plan, loop)
 
     def _first_run(self, position: int, lanes: Lanes, slots: dict[int, Value]) -> int:
         body, ask = self.body(position), 2 * self.count + position
@@ -49,6 +72,14 @@ class Blocks:
         def poll(lanes: Lanes, slots: dict[int, Value]) -> int:
             return body(lanes, slots) if lanes.everyone is None else ask
 
-        polls = position in self.plan.polling_headers
-        self.runners[position] = hold if scope is not None else poll if polls else body
+        def repeat(lanes: Lanes, slots: dict[int, Value]) -> int:
+            return body(lanes, slots) if lanes.count > most else ask
+
+        most = self._most_solo(position)
+        if scope is not None:
+            self.runners[position] = hold
+        elif position in self.plan.polling_headers:
+            self.runners[position] = poll
+        else:
+            self.runners[position] = repeat if most else body
         return self.runners[position](lanes, slots)

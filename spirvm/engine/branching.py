@@ -1,14 +1,18 @@
 """Which edge the lanes take at the end of a block."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value, ndarray, plain
 from spirvm.ops.code import Call
 
 BRANCH = -1  # the slot where a block whose lanes disagree leaves their ways and edge arguments
 _USE = "to decide a branch"
+_FEW_CASES = 16  # up to which comparing with each is quicker than searching
 
 
 def branch_on(exit: Node) -> Call:
@@ -36,8 +40,21 @@ def switch_on(exit: Node) -> Call:
             value = plain(lanes.decide(value, exit, _USE))
         if type(value) is int:
             return cases.get(value, 0)
-        nearest = literals.searchsorted(value)
-        ways = edges.take(nearest, mode="clip") * (literals.take(nearest, mode="clip") == value)
+        if len(cases) <= _FEW_CASES:
+            ways = np.zeros(len(value), np.uint8)
+            for literal, edge in cases.items():
+                ways += (value == literal).view(np.uint8) * edge
+        else:
+            nearest = literals.searchsorted(value)
+            ways = edges.take(nearest, mode="clip") * (literals.take(nearest, mode="clip") == value)
         return ways.item(0) if (ways == ways[0]).all() else ways
 
     return choose
+
+
+def takers(ways: Array, edges: int) -> Iterator[tuple[int, Array]]:
+    """Edges that some lanes may take, each with those lanes."""
+    if ways.dtype.kind == "b":
+        return enumerate((ways, ~ways))
+    taken = range(edges) if edges <= _FEW_CASES else np.bincount(ways).nonzero()[0].tolist()
+    return ((edge, ways == edge) for edge in taken)

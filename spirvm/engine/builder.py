@@ -1,59 +1,20 @@
-"""Turns a block into one Python function, `run(lanes, slots) -> next position`.
-
-The text is made of numbers, our own names and the `inline` entries of `ops`. No string from a
-module ever enters it.
-"""
+"""Turns a block into one Python function, `run(lanes, slots) -> next position`."""
 
 from collections.abc import Callable
-from typing import Any
-
-import numpy as np
 
 from spirvm.engine.branching import BRANCH, branch_on, switch_on
 from spirvm.engine.plan import Plan
 from spirvm.engine.probe import Probe
-from spirvm.ir import types
-from spirvm.ir.ssa import Edge, Node, Variable
-from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.values import Pointer, Value
-from spirvm.ops.lanewise import scalar_class
-
-Runner = Callable[[Lanes, dict[int, Value]], int]
-_CLASSES = {cls.__name__: cls for cls in (Pointer, np.float16, np.float32, np.float64)}
-_MOST_INLINED = 2000  # nodes in a block; past it, compiling the short cuts costs too much
+from spirvm.engine.source import MOST_INLINED, Runner, Source
+from spirvm.ir.ssa import Edge, Node
 
 
-def _class_name(of: types.Type) -> str:
-    assert isinstance(of, types.Leaf)
-    return "Pointer" if isinstance(of, types.Pointer) else scalar_class(of).__name__
-
-
-class _Builder:
+class _Builder(Source):
     def __init__(self, plan: Plan, position: int, tracks_undefined: bool, probe: Probe | None):
-        self.plan, self.position, self.block = plan, position, plan.blocks[position]
-        self.tracks_undefined, self.probe = tracks_undefined, probe
-        self.scope: dict[str, Any] = dict(_CLASSES)
-        self.lines: list[str] = []
-        self.names: dict[Node, str] = {}
-        self.classes: dict[Node, str] = {}  # of the constants
+        super().__init__(plan, tracks_undefined)
+        self.position, self.block, self.probe = position, plan.blocks[position], probe
         self.free: list[str] = []
-        self.repeats = plan.loop_of[position] is not None and len(self.block.nodes) < _MOST_INLINED
-
-    def bound(self, value: Any) -> str:
-        name = f"k{len(self.scope)}"
-        self.scope[name] = value
-        return name
-
-    def name(self, node: Node) -> str:
-        if node not in self.names:
-            plan = self.plan
-            if isinstance(node, Variable) and node in plan.numbers:
-                value = Pointer(plan.numbers[node], 0)
-            else:
-                value = plan.globals.value(node, self.tracks_undefined)
-            self.classes[node] = type(value).__name__
-            self.names[node] = repr(value) if type(value) in (int, bool) else self.bound(value)
-        return self.names[node]
+        self.repeats = plan.loop_of[position] is not None and len(self.block.nodes) < MOST_INLINED
 
     def define(self, node: Node) -> str:
         """Reusing names lets go of each array as soon as it is dead."""
@@ -61,26 +22,17 @@ class _Builder:
         return self.names[node]
 
     def expression(self, node: Node, used: bool) -> str:
-        code, inputs = self.plan.code(node), node.inputs
-        names = [self.name(operand) for operand in inputs]
-        if code.inline and not code.scalars and not self.probe:
-            return code.inline.format(*names)
-        plain = code.call if used else code.unused or code.call
-        call = self.bound(self.probe.wrap(node, code.call) if self.probe else plain)
-        general = f"{call}({', '.join(['lanes', *names])})"
-        if not code.inline or not self.repeats or self.probe:
-            return general
-        guards: dict[str, None] = {}
-        for operand, name in zip(inputs, names, strict=True):
-            wanted = _class_name(operand.type)
-            if self.classes.get(operand) != wanted:
-                guards[f"type({name}) is {wanted}"] = None
-        guard = " and ".join([*guards, *[(code.guard or "").format(*names)] * bool(code.guard)])
-        return f"({code.inline.format(*names)}) if {guard or True} else {general}"
+        code = self.plan.code(node)
+        if self.probe:
+            return self.call(self.probe.wrap(node, code.call), node.inputs)
+        if code.inline and not code.scalars:
+            return code.inline.format(*map(self.name, node.inputs))
+        general = self.call(code.call if used else code.unused or code.call, node.inputs)
+        return self.guarded(node, code.inline, general) if code.inline and self.repeats else general
 
     def hook(self, function: Callable[..., None] | None, nodes: list[Node]) -> None:
         if function:
-            self.lines.append(f"{self.bound(function)}(lanes, {', '.join(map(self.name, nodes))})")
+            self.lines.append(self.call(function, nodes))
 
     def body(self) -> None:
         plan, block = self.plan, self.block
@@ -115,7 +67,7 @@ class _Builder:
         if edges:
             chooser = branch_on(exit) if exit.op == "OpBranchConditional" else switch_on(exit)
             value = self.name(exit.operands[0])
-            way = f"{self.bound(chooser)}(lanes, {value})"
+            way = self.call(chooser, exit.inputs)
             if exit.op == "OpBranchConditional":
                 self.lines.append(f"way = {value} if type({value}) is bool else {way}")
                 self.lines.append(f"if way is True: {self.follow(edges[0])}")
@@ -132,7 +84,4 @@ def build(plan: Plan, position: int, tracks_undefined: bool, probe: Probe | None
     builder = _Builder(plan, position, tracks_undefined, probe)
     builder.body()
     builder.exit()
-    source = "def run(lanes, slots):\n " + "\n ".join(builder.lines)
-    exec(compile(source, f"<block {position}>", "exec"), builder.scope)
-    runner: Runner = builder.scope["run"]
-    return runner
+    return builder.compiled(f"block {position}")

@@ -1,13 +1,10 @@
-"""A cohort is the lanes at one position, with their live values. Cohorts split and merge."""
+"""A cohort is the lanes at one position, with their live values. This is how it splits."""
 
 from collections.abc import Iterable, Sequence
-
-import numpy as np
 
 from spirvm.engine.plan import Plan
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
-from spirvm.lanes.packing import merge
 from spirvm.lanes.values import Value
 
 # A value, and the lanes that it spans.
@@ -20,13 +17,21 @@ class Cohort:
 
     One is narrowed into `slots` when a block first reads it. If it was only read, a merge finds
     the same source on every side and has nothing to copy either.
+
+    Just after a branch a cohort is masked: it still spans the lanes from before, of which only
+    those in `active` are its own. Instructions know no masks, so it is packed before any has an
+    effect.
     """
 
-    __slots__ = ("fetched", "lanes", "parked", "slots")
+    __slots__ = ("active", "count", "fetched", "lanes", "left", "parked", "slots", "waste")
 
     def __init__(self, lanes: Lanes, slots: dict[int, Value], parked: dict[int, Source]) -> None:
         self.lanes, self.slots, self.parked = lanes, slots, parked
         self.fetched: dict[int, Value] = {}
+        self.active: Array | None = None
+        self.count = lanes.count  # of its own lanes
+        self.waste = 0  # the work done for lanes that are not its own
+        self.left: int | None = None  # the start of the loop that it has just left
 
     def fetch(self, wanted: Iterable[int]) -> bool:
         """Narrow the parked values among these slots. Says whether there was one."""
@@ -45,60 +50,34 @@ class Cohort:
         self.fetch((slot,))
         return self.slots[slot]
 
+    def keep(self, active: Array, count: int) -> None:
+        self.active, self.count = None if count == self.lanes.count else active, count
+
     def part(self, positions: Array, live: Iterable[int]) -> "Cohort":
         """Some of the lanes, with these slots parked."""
         source = self.source
         return Cohort(self.lanes.subset(positions), {}, {slot: source(slot) for slot in live})
 
-    def follow(
-        self, plan: Plan, origin: int, target: int, positions: Array, arguments: Sequence[Value]
-    ) -> "Cohort":
-        """The lanes that take one edge of a branch."""
-        part = self.part(positions, plan.live(target))
-        lanes, outer = part.lanes, self.lanes
-        for slot, argument in zip(plan.phis(target), arguments, strict=True):
-            part.slots[slot] = lanes.take(argument, outer)
+    def follow(self, plan: Plan, origin: int, target: int, arguments: Sequence[Value]) -> "Cohort":
+        """A cohort on the same lanes, as it would be after one edge of a branch."""
+        slots, fetched, live = self.slots, self.fetched, plan.live(target)
+        after = Cohort(self.lanes, {s: slots[s] for s in live if s in slots}, self.parked)
+        after.slots.update(zip(plan.phis(target), arguments, strict=True))
+        if fetched:
+            after.fetched = {slot: fetched[slot] for slot in live if slot in fetched}
         loop = plan.loop_of[origin]
-        if loop and target not in loop:  # parking would keep every iteration's arrays alive
-            for slot in [slot for slot in part.parked if plan.defined_at[slot] >= loop.start]:
-                part.slots[slot] = lanes.take(*part.parked.pop(slot))
-            lanes.bases.clear()
+        after.waste, after.left = self.waste, loop.start if loop and target not in loop else None
+        return after
+
+    def packed(self, plan: Plan, position: int) -> "Cohort":
+        """The same cohort, with no mask."""
+        if self.active is None:
+            return self
+        part = self.part(self.active.nonzero()[0], plan.state(position))
+        phis, floor = plan.phis(position), len(plan.blocks) if self.left is None else self.left
+        # Parking what a loop made would keep every iteration's arrays alive.
+        for slot in [s for s in part.parked if plan.defined_at[s] >= floor or s in phis]:
+            part.slots[slot] = part.lanes.take(*part.parked.pop(slot))
+        if self.left is not None:
+            part.lanes.bases.clear()
         return part
-
-
-def _united(cohorts: Sequence[Cohort], shared: Iterable[Source]) -> Lanes:
-    first = cohorts[0].lanes
-    count = sum(cohort.lanes.count for cohort in cohorts)
-    if first.everyone and count == first.everyone.count:
-        return first.everyone
-    for _, lanes in shared:  # lanes that parted and have all met again
-        if lanes.count == count:
-            return lanes
-    index = np.concatenate([cohort.lanes.index for cohort in cohorts])
-    index.sort(kind="stable")
-    return first.at(index)
-
-
-def unite(cohorts: Sequence[Cohort], plan: Plan, position: int) -> Cohort:
-    first, *others = cohorts
-    if not others:
-        return first
-    parked: dict[int, Source] = {}
-    differing = plan.phis(position)
-    for slot in plan.live(position):
-        value, lanes = source = first.source(slot)
-        for other in others:
-            other_value, other_lanes = other.source(slot)
-            if other_value is not value or other_lanes is not lanes:
-                differing.append(slot)
-                break
-        else:
-            parked[slot] = source
-    lanes = _united(cohorts, parked.values())
-    slots = {slot: value for slot, (value, spanned) in parked.items() if spanned is lanes}
-    if differing:
-        places = [cohort.lanes.within(lanes) for cohort in cohorts]
-        for slot in differing:
-            parts = [cohort.value(slot) for cohort in cohorts]
-            slots[slot] = merge(parts, places, lanes.count, plan.nodes[slot].type)
-    return Cohort(lanes, slots, parked)

@@ -114,6 +114,7 @@ class Plan:
                 made.add(node)
             self.reads.append(list(reads))
         self.nodes = list(self.slots)  # by slot
+        self._phis = [tuple([self.slots[phi] for phi in block.phis]) for block in self.blocks]
         self.defined_at = [-1] * len(self.slots)
         used, defined = [], []
         for at, block in enumerate(self.blocks):
@@ -135,8 +136,23 @@ class Plan:
             self._live[position] = tuple(_members(self._live_bits[position]))
         return self._live[position]
 
-    def phis(self, position: int) -> list[int]:
-        return [self.slots[phi] for phi in self.blocks[position].phis]
+    def phis(self, position: int) -> tuple[int, ...]:
+        return self._phis[position]
+
+    def state(self, position: int) -> tuple[int, ...]:
+        """All the slots that hold something on entry to a block."""
+        return self.live(position) + self._phis[position]
+
+    def passes(self, position: int) -> int | None:
+        """The cost of a block that has no effect but its values. None for any other."""
+        block, total = self.blocks[position], 2
+        if position in self.polling_headers or not block.edges:
+            return None
+        for node in block.nodes:
+            if (passes := self.code(node).passes) is None:
+                return None
+            total += passes * node.type.leaves
+        return total
 
     @cached_property
     def value_bytes(self) -> int:

@@ -4,7 +4,7 @@ Cohorts that may merge form a wave. A spinning cohort yields by starting a wave 
 seed deals sub-groups into several. Waves take turns, and meet only at barriers and collectives.
 """
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from itertools import repeat
 
@@ -13,8 +13,10 @@ import numpy as np
 from spirvm.diagnostics import Step
 from spirvm.diagnostics.events import Cause, Scope
 from spirvm.engine.blocks import Blocks
-from spirvm.engine.branching import BRANCH
-from spirvm.engine.cohort import Cohort, unite
+from spirvm.engine.branching import BRANCH, takers
+from spirvm.engine.cohort import Cohort
+from spirvm.engine.merging import gather, meet, unite
+from spirvm.engine.speculation import Speculation
 from spirvm.engine.spinning import Spin
 from spirvm.lanes.linear import Array
 
@@ -22,6 +24,8 @@ Wave = dict[int, list[Cohort]]
 _QUANTUM = 1 << 18  # about so many lanes run a block between two looks at the clock
 _PATIENCE = 4096  # quanta for which a cohort may keep others waiting
 _SEEDED_WAVES = 4
+_SOLO_LAPS = 48  # of a loop by a few lanes, before they run it one by one
+_SOLO_PATIENCE = 512  # such turns, for which they may keep others waiting
 _MOST_FRUITLESS = 64  # turns of every wave, before lanes that wait on their sub-group go on
 
 
@@ -32,6 +36,8 @@ class Scheduler:
         self.waves: deque[Wave] = deque()
         self.held: Wave = {}
         self.spins: dict[int, Spin] = defaultdict(Spin)
+        self.speculation = Speculation(blocks)
+        self.laps: Counter[int] = Counter()
         self.fruitless, self.changes = 0, 0  # yields since an atomic last changed memory
 
     def run(self, cohort: Cohort) -> None:
@@ -39,21 +45,22 @@ class Scheduler:
         while self.ready or self.waves or self.held:
             if self.ready:
                 position = min(self.ready)
-                self.advance(unite(self.ready.pop(position), self.plan, position), position)
+                self.advance(meet(self.ready.pop(position), self.plan, position), position)
             elif self.waves:
                 self.ready = self.waves.popleft()
             else:
                 self.release_diverged()
 
     def arrive(self, cohort: Cohort, position: int, wave: Wave | None = None) -> None:
-        (self.ready if wave is None else wave).setdefault(position, []).append(cohort)
+        waiting = (self.ready if wave is None else wave).setdefault(position, [])
+        gather(waiting, cohort, self.plan, position)
 
     def part(self, cohort: Cohort, position: int, chosen: Array) -> Cohort | None:
         """Some lanes of a cohort that stands at the start of a block."""
         positions = chosen.nonzero()[0]
         if len(positions) in (0, cohort.lanes.count):
             return cohort if len(positions) else None
-        return cohort.part(positions, (*self.plan.live(position), *self.plan.phis(position)))
+        return cohort.part(positions, self.plan.state(position))
 
     def resume(self, cohort: Cohort, position: int) -> None:
         """Let lanes go on together, or with a seed, a few sub-groups at a time."""
@@ -69,9 +76,16 @@ class Scheduler:
 
     def advance(self, cohort: Cohort, position: int) -> None:
         """Run a cohort until it splits, ends, must wait, or catches up with another."""
-        blocks, lanes, slots = self.blocks, cohort.lanes, cohort.slots
-        runners, count = blocks.runners, blocks.count
+        blocks, runners, count = self.blocks, self.blocks.runners, self.blocks.count
         limit = min(self.ready, default=count)
+        while cohort.active is not None and position < limit:
+            self.tick()
+            following = self.speculation.run(cohort, position)
+            if following is None:
+                cohort = cohort.packed(self.plan, position)
+            else:
+                position = following
+        lanes, slots = cohort.lanes, cohort.slots
         quantum, quanta = _QUANTUM // (lanes.count + 512) + 1, 0
         while position < limit:
             self.tick()
@@ -109,6 +123,8 @@ class Scheduler:
         if position in self.plan.holds:
             self.hold(cohort, position)
             return 3 * self.blocks.count
+        if position not in self.plan.polling_headers:
+            return self.run_loop(cohort, position)
         spin = self.spins[position]
         if spin.is_contended(cohort):
             from spirvm.engine.contention import Turnstile
@@ -127,6 +143,27 @@ class Scheduler:
             self.give_way(cohort, position, whole=self.plan.convergent and not stuck)
             return 3 * self.blocks.count
         return self.run_body(cohort, position)
+
+    def run_loop(self, cohort: Cohort, header: int) -> int:
+        """A few lanes are at a loop's header. If the loop proves long, they run it one by one."""
+        lanes, others = cohort.lanes, self.ready or self.waves
+        laps = self.laps[header] = self.laps[header] + 1
+        if lanes.count == 1 and not others and laps >= _SOLO_LAPS:
+            run, reads = self.blocks.solo(header)
+            cohort.fetch(reads)
+            return run(lanes, cohort.slots)
+        if laps % _SOLO_LAPS:
+            return self.run_body(cohort, header)
+        if others and laps % (_SOLO_LAPS * _SOLO_PATIENCE) == 0:
+            self.give_way(cohort, header, whole=self.plan.convergent)
+            return 3 * self.blocks.count
+        run, reads = self.blocks.solo(header)
+        for lane in range(lanes.count) if lanes.order is None else lanes.order.tolist():
+            part = cohort.part(np.array([lane]), self.plan.state(header))
+            part.fetch(reads)
+            self.tick()
+            self.arrive(part, run(part.lanes, part.slots))
+        return 3 * self.blocks.count
 
     def give_way(self, cohort: Cohort, position: int, whole: bool) -> None:
         """Let the others run. If `whole`, the rest of the cohort's sub-groups wait with it."""
@@ -152,13 +189,14 @@ class Scheduler:
         if not block.edges:
             return
         ways, arguments = cohort.slots.pop(BRANCH)
-        is_switch = block.exit.op == "OpSwitch"
-        for index in np.unique(ways).tolist() if is_switch else (0, 1):
+        for index, chosen in takers(ways, len(block.edges)):
             target = self.plan.position[block.edges[index].target]
-            if target not in self.blocks.endings:
-                chosen = ways == index if is_switch else ~ways if index else ways
-                positions = chosen.nonzero()[0]
-                part = cohort.follow(self.plan, position, target, positions, arguments[index])
+            if target in self.blocks.endings:
+                continue
+            chosen = chosen if cohort.active is None else chosen & cohort.active
+            if count := int(np.count_nonzero(chosen)):
+                part = cohort.follow(self.plan, position, target, arguments[index])
+                part.keep(chosen, count)
                 self.arrive(part, target)
 
     def hold(self, cohort: Cohort, position: int) -> None:

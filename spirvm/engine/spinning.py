@@ -40,7 +40,7 @@ class Spin:
         self.patience = _TRICKLES if lanes >= _CROWD // 2 else 2 * self.patience
         self.trickles, self.yielded = 0, False
 
-    def should_yield(self, cohort: Cohort, phis: list[int]) -> bool:
+    def should_yield(self, cohort: Cohort, phis: tuple[int, ...]) -> bool:
         lanes, state = cohort.lanes, [cohort.value(slot) for slot in phis]
         changes = lanes.launch.changes
         stayed = lanes.index.tobytes() if lanes.count < 64 else (lanes.count, lanes.index.item(0))

@@ -10,8 +10,8 @@ from spirvm.diagnostics import Place, Step, WorkItem
 from spirvm.diagnostics.events import Cause, Fault, Scope
 from spirvm.ir.ssa import Node
 from spirvm.lanes.grid import Batch
-from spirvm.lanes.launch import Launch
-from spirvm.lanes.linear import Array, Base
+from spirvm.lanes.launch import Abandoned, Launch
+from spirvm.lanes.linear import Array, Base, pick
 from spirvm.lanes.packing import Selection, selection_of, take
 from spirvm.lanes.values import Origin, Undefined, Value, ndarray
 
@@ -52,7 +52,7 @@ class Lanes:
         """The lanes at some ascending positions among these."""
         if len(positions) == self.count:
             return self
-        part = self.at(positions if self.everyone is None else self.index.take(positions))
+        part = self.at(positions if self.everyone is None else pick(self.index, positions))
         part.memo[self.serial] = selection_of(positions)
         return part
 
@@ -65,9 +65,13 @@ class Lanes:
             elif self.count * 16 < outer.count:
                 positions = outer.index.searchsorted(self.index)
             else:
-                positions = outer.once(_positions).take(self.index)
+                positions = pick(outer.once(_positions), self.index)
             found = self.memo[outer.serial] = selection_of(positions)
         return found
+
+    def known_within(self, outer: "Lanes") -> bool:
+        """Whether it is plain that other lanes include these."""
+        return outer.everyone is None or outer.serial in self.memo
 
     def take(self, value: Value, outer: "Lanes") -> Value:
         """These lanes' part of a value that spans others."""
@@ -81,7 +85,7 @@ class Lanes:
         return found
 
     def of_batch(self, per_lane: Array) -> Array:
-        return per_lane if self.everyone is None else per_lane.take(self.index)
+        return per_lane if self.everyone is None else pick(per_lane, self.index)
 
     @property
     def items(self) -> Array:
@@ -131,6 +135,8 @@ class Lanes:
         **facts: Any,
     ) -> None:
         """Tell the observers that the `faulty` lanes, of which there is at least one, did wrong."""
+        if self.launch.speculating:
+            raise Abandoned
         if "on_fault" in self.launch.listeners:
             position, number = self.first(faulty)
             steps = (Step(action, node.site, self.work_item(position)), *others)

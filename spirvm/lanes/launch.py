@@ -19,6 +19,10 @@ class FirstFinding(Exception):
     """Ends a launch that was asked to stop at its first finding."""
 
 
+class Abandoned(Exception):
+    """Ends a block that was run for lanes that are not there, just before anyone would know."""
+
+
 @cache
 def _hooks_of(observer: Any) -> list[str]:
     return [name for name in _HOOKS if getattr(observer, name) is not getattr(Observer, name)]
@@ -36,6 +40,7 @@ class Launch:
         self.polls = True  # False if the kernel has no atomic or volatile read
         self.handles: list[Any] = [None]  # the opaque objects; handle 0 is null
         self.changes = 0  # counts the atomics that altered memory: a sign of progress
+        self.speculating = False  # whether some of the running lanes are only filling a mask
         self.printed = bytearray()
         self.printf_overflowed = False
         self.after_batch: list[Callable[[], None]] = []
@@ -63,6 +68,8 @@ class Launch:
         return self.feature(_generator)
 
     def notify(self, hook: str, event: Any) -> None:
+        if self.speculating:
+            raise Abandoned
         for listener in self.listeners.get(hook, ()):
             for finding in listener(event) or ():
                 self.report(finding)

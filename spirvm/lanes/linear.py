@@ -22,6 +22,22 @@ def wrap64(value: int) -> int:
     return (value - INT64_MIN) % (1 << 64) + INT64_MIN
 
 
+def pick(values: Array, positions: Array) -> Array:
+    """For positions that are known to be inside, where "wrap" is NumPy's quickest mode."""
+    return values.take(positions, mode="wrap")
+
+
+def highest(values: Array) -> int:
+    """Quicker than `max`, which has a microsecond of overhead."""
+    found: int = values.item(values.argmax())
+    return found
+
+
+def lowest(values: Array) -> int:
+    found: int = values.item(values.argmin())
+    return found
+
+
 class Base:
     """An int64 a lane, all within `low` and `high`, which may be loose.
 
@@ -49,17 +65,17 @@ class Base:
         if self.looseness == 0:
             return False
         if self.looseness == 2:  # read as unsigned, one maximum also shows that none is negative
-            highest = int(np.maximum.reduce(self.values.view(np.uint64)))
-            if highest <= INT64_MAX:
-                self.low, self.high, self.looseness = max(self.low, 0), highest, 1
+            high = highest(self.values.view(np.uint64))
+            if high <= INT64_MAX:
+                self.low, self.high, self.looseness = max(self.low, 0), high, 1
                 return True
-            self.high = int(np.maximum.reduce(self.values))
-        self.low, self.looseness = int(np.minimum.reduce(self.values)), 0
+            self.high = highest(self.values)
+        self.low, self.looseness = lowest(self.values), 0
         return True
 
     def subset(self, selection: Array | slice) -> "Base":
         if not isinstance(selection, slice):
-            return Base(self.values.take(selection), self.low, self.high)
+            return Base(pick(self.values, selection), self.low, self.high)
         if self.counts:
             low = self.low + selection.start
             return Base(self.values[selection], low, self.low + selection.stop - 1, True)

@@ -7,22 +7,26 @@ import numpy as np
 
 from spirvm.ir import types
 from spirvm.ir.types import Type
-from spirvm.lanes.linear import Array, Base, Linear
+from spirvm.lanes.linear import Array, Base, Linear, pick
 from spirvm.lanes.values import (
     Pointer,
     Undefined,
     Value,
+    as_array,
     bare,
     element,
+    from_array,
     mask_of,
     ndarray,
     plain,
     pointer_at,
     undefined,
+    undefined_where,
 )
 
 # Positions among some lanes. A single lane is an int, and its values become uniform.
 Selection = Array | slice | int
+_FEW_LANES = 400  # below which np.where's mispredicted branches cost less than three passes
 
 
 def selection_of(positions: Array) -> Selection:
@@ -47,7 +51,7 @@ def take(value: Value, selection: Selection, bases: dict[int, Base]) -> Value:
     kind = type(value)
     if kind is ndarray:
         if type(selection) is ndarray:
-            return value.take(selection)
+            return pick(value, selection)
         return element(value, selection) if type(selection) is int else value[selection]
     if kind is Linear:
         if type(selection) is int:
@@ -67,6 +71,13 @@ def take(value: Value, selection: Selection, bases: dict[int, Base]) -> Value:
         mask = take(value.mask, selection, bases)
         return undefined(take(value.value, selection, bases), mask, value.origin)
     return value
+
+
+def only_lane(value: Value, tracks_undefined: bool) -> Value:
+    """A single lane's value in its uniform form."""
+    if type(value) is tuple:
+        return tuple([only_lane(member, tracks_undefined) for member in value])
+    return take(value if tracks_undefined else bare(value), 0, {})
 
 
 def _agree(parts: Sequence[Value]) -> bool:
@@ -102,6 +113,43 @@ def merge(parts: Sequence[Value], places: Sequence[Selection], count: int, of: T
         offsets = _scatter([part.offsets() for part in parts], places, count, np.int64)
         return pointer_at(allocations, offsets)
     return _scatter([*map(plain, parts)], places, count, of.dtype)
+
+
+def blend(condition: Array, yes: Value, no: Value, dtype: np.dtype[np.generic]) -> Value:
+    """Each lane's choice between two bare numbers."""
+    if yes is no or (type(yes) is int and type(no) is int and yes == no):
+        return yes
+    a, b = as_array(yes, dtype), as_array(no, dtype)
+    if len(condition) < _FEW_LANES:
+        return from_array(np.where(condition, a, b))
+    if dtype.kind == "f":
+        raw = np.dtype(f"u{dtype.itemsize}")
+        return blend(condition, a.view(raw), b.view(raw), raw).view(dtype)
+    return (a ^ b) * condition ^ b
+
+
+def _select_leaf(condition: Array, yes: Value, no: Value, of: types.Leaf) -> Value:
+    if type(yes) is Undefined or type(no) is Undefined:
+        origin = (yes if type(yes) is Undefined else no).origin
+        value = _select_leaf(condition, bare(yes), bare(no), of)
+        return undefined(value, blend(condition, mask_of(yes), mask_of(no), of.raw), origin)
+    if type(yes) is not Pointer:
+        return blend(condition, yes, no, of.dtype)
+    allocation = blend(condition, yes.allocation, no.allocation, np.dtype(np.intp))
+    return pointer_at(allocation, blend(condition, yes.offsets(), no.offsets(), np.dtype(np.int64)))
+
+
+def select(condition: Value, yes: Value, no: Value, of: Type) -> Value:
+    if type(condition) is bool:
+        return yes if condition else no
+    if isinstance(of, types.Composite):
+        members = zip(yes, no, types.members_of(of), strict=True)
+        return tuple([select(condition, *member) for member in members])
+    assert isinstance(of, types.Leaf)
+    if type(condition) is ndarray:
+        return _select_leaf(condition, yes, no, of)
+    chosen = select(condition.value, yes, no, of)
+    return undefined_where(chosen, condition.mask != 0, of, condition.origin)
 
 
 def same(a: Value, b: Value) -> bool:

@@ -124,6 +124,11 @@ def plain(value: Value) -> Value:
     return value.array() if type(value) is Linear else value
 
 
+def scalar_class(of: Leaf) -> type:
+    """The class of a uniform value."""
+    return of.dtype.type if isinstance(of, types.Float) else bool if of is types.BOOL else int
+
+
 def is_uniform(value: Value) -> bool:
     """Whether a bare leaf is held once for all lanes."""
     kind = type(value)

@@ -86,7 +86,7 @@ class Allocation:
     def begin_batch(self, launch: Launch, batch: Batch) -> None:
         if self.owned:
             self._renew(launch, batch.groups if self.space is Space.LOCAL else batch.count)
-        self.direct = not (self.stride or self.start or self.watched or self.storage.freed)
+        self.direct = not (self.start or self.watched or self.storage.freed)
 
     def _renew(self, launch: Launch, owners: int) -> None:
         room = self.size + -self.size % _WIDEST if self.size > 4 else 4
@@ -125,6 +125,11 @@ class Allocation:
         """Which copy each lane uses."""
         owners: Base | int = lanes.once(_group_of if self.space is Space.LOCAL else _lane_of)
         return owners
+
+    def owner(self, lanes: Lanes) -> int:
+        """Which copy a single lane uses."""
+        lane: int = lanes.index.item(0)
+        return lanes.batch.shape.group.values.item(lane) if self.space is Space.LOCAL else lane
 
     def place(self, offset: int, length: int) -> Place:
         space = str(self.space)

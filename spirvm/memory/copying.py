@@ -17,27 +17,40 @@ from spirvm.memory.storage import Bytes
 _MOST_BYTES = 1 << 24  # held at once, between reading and writing
 
 
-def _rows(data: Bytes, size: int) -> Array:
-    """A row of `size` bytes at every offset."""
-    return np.ndarray((len(data) - size + 1, size), np.uint8, data, 0, (1, 1))
+def _rows(region: Region, data: Bytes, size: int) -> tuple[Array, Any]:
+    """Rows of `size` bytes, each one element, and those among them that the lanes touch."""
+    rows = np.ndarray(len(data) - size + 1, f"V{size}", data, 0, (1,))
+    spread = region.spread
+    if spread is None:
+        return rows, slice(region.start, region.start + 1)
+    if spread.step >= size:
+        first = region.start + spread.first
+        return rows, slice(first, first + spread.step * region.lanes.count, spread.step)
+    return rows, region.positions()
 
 
 def _read(region: Region, data: Bytes, size: int) -> Array:
-    if region.spread is None:
-        return data[None, region.start : region.start + size].copy()
-    rows: Array = _rows(data, size)[region.positions()]
-    return rows
+    rows, chosen = _rows(region, data, size)
+    found: Array = rows[chosen].copy() if type(chosen) is slice else rows[chosen]
+    return found.view(np.uint8).reshape(-1, size)
 
 
-def _write(region: Region, data: Bytes, rows: Any, size: int) -> None:
-    positions, order = region.positions(), region.lanes.order
-    if order is not None and type(rows) is ndarray and len(rows) > 1:
-        positions, rows = positions[order], rows[order]
-    _rows(data, size)[positions] = rows
+def _write(region: Region, data: Bytes, new: Any, size: int) -> None:
+    """`new` is a row of bytes for each lane or for all, or one byte. The last lane wins."""
+    (rows, chosen), order = _rows(region, data, size), region.lanes.order
+    new = (new if type(new) is ndarray else np.full(size, new, np.uint8)).view(rows.dtype).ravel()
+    if len(new) > 1 and region.spread is None:
+        new = new[-1 if order is None else order[-1]]
+    elif len(new) > 1 and order is not None and type(chosen) is not slice:
+        chosen, new = chosen[order], new[order]
+    rows[chosen] = new
 
 
 def _pieces(lanes: Lanes, size: Value) -> Iterator[tuple[Lanes, int]]:
     """Parts of the lanes that copy the same amount."""
+    if type(size) is int and 0 < size * lanes.count <= _MOST_BYTES:
+        yield lanes, size
+        return
     for amount in np.unique(size).tolist() if type(size) is ndarray else [size]:
         if amount:
             positions = np.broadcast_to(size == amount, lanes.count).nonzero()[0]

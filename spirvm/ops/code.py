@@ -26,6 +26,8 @@ class Code(NamedTuple):
     polls: bool = False  # it may be how one work-item waits for another
     writes: Sequence[int] | None = None  # the inputs it may write through or leak; None for all
     derives: bool = False  # its result points where its pointer inputs do, and it writes nothing
+    passes: int | None = None  # its cost a component, if it has no effect but its value and events
+    distance: str | None = None  # like `inline`, the bytes that it adds to the pointer {0}
     unused: Call | None = None  # has the effects of `call` and is quicker, but gives no value
 
 
@@ -65,11 +67,14 @@ FAMILIES = (
 )
 
 
-def instruction(*names: str) -> Callable[[Binder], Binder]:
+def instruction(*names: str, passes: int | None = None) -> Callable[[Binder], Binder]:
     """Declare a function that checks a node's operands and gives its code."""
 
     def declare(binder: Binder) -> Binder:
-        BINDERS.update(dict.fromkeys(names, binder))
+        def priced(node: Node) -> Code:
+            return binder(node)._replace(passes=passes)
+
+        BINDERS.update(dict.fromkeys(names, binder if passes is None else priced))
         return binder
 
     return declare

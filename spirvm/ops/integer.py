@@ -12,7 +12,7 @@ from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, Opaque, count_of
 from spirvm.lanes import linear
-from spirvm.lanes.linear import Array, Linear
+from spirvm.lanes.linear import Array, Linear, highest, lowest
 from spirvm.lanes.values import Value, as_signed
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.lanewise import Hazard, Rule, lanewise
@@ -21,7 +21,7 @@ from spirvm.ops.operands import alike, compared, component, inputs
 
 def signed_text(operand: int, of: Int) -> str:
     """An expression for a uniform operand's signed value."""
-    return f"(({{{operand}}} ^ {of.sign}) - {of.sign})"
+    return f"({{{operand}}} if {{{operand}}} < {of.sign} else {{{operand}}} - {2 * of.sign})"
 
 
 def wrapped(compute: Callable[..., Array], of: Int) -> Callable[..., Array]:
@@ -54,7 +54,7 @@ def masks_of_xor(_: list[Array], masks: list[Array]) -> Array:
 
 def _extent(array: Array) -> int:
     """The greatest magnitude."""
-    return max(int(array.max()), -int(array.min()))
+    return max(highest(array), -lowest(array))
 
 
 def _product_wraps(of: Int, signed: bool) -> Callable[..., Array | None]:
@@ -77,7 +77,7 @@ def _promising(
     node: Node, of: Int, rule: Rule, exact: str, signed: Callable[..., Any], unsigned: Any
 ) -> Rule:
     """Add the promises that a node's decorations make. `exact` is its unbounded result."""
-    hazards, guards = list(rule.hazards), [rule.guard] if rule.guard else []
+    hazards, guards = list(rule.hazards), []
     shifts = node.op == "OpShiftLeftLogical"
     if "NoSignedWrap" in node.decorations:
         why = "overflows, though marked NoSignedWrap"
@@ -89,7 +89,10 @@ def _promising(
         hazards.append(Hazard(Kind.UNSIGNED_OVERFLOW, Cause.UNSIGNED_WRAP, unsigned, why))
         guards.append(f"0 <= {exact} <= {of.mask}")
         rule = rule._replace(linear=_when_natural(rule.linear, of))
-    return rule._replace(hazards=hazards, guard=" and ".join(guards) or None)
+    if not guards:
+        return rule
+    kept = f"(0 <= {exact} < {of.sign} > {{0}} or {' and '.join(guards)})"  # the usual case first
+    return rule._replace(hazards=hazards, guard=f"{rule.guard} and {kept}" if rule.guard else kept)
 
 
 def _natural(value: Value, of: Int) -> bool:
@@ -111,7 +114,7 @@ def _ring(of: Int, compute: Any, exact: str, short_cut: Any) -> Rule:
 
 
 def _top_bit(bits: Array, of: Int) -> Array | None:
-    return bits >= of.sign if bits.max() >= of.sign else None
+    return bits >= of.sign if highest(bits) >= of.sign else None
 
 
 @instruction("OpIAdd")
@@ -268,7 +271,7 @@ def _division(node: Node, of: Int, compute: Any, symbol: str, signed: bool) -> C
     if signed and divisor in (None, of.mask):
 
         def overflows(_: Array, a: Array, b: Array) -> Array | None:
-            return (a == of.sign) & (b == of.mask) if b.max() == of.mask else None
+            return (a == of.sign) & (b == of.mask) if highest(b) == of.mask else None
 
         hazards.append(Hazard(Kind.SIGNED_OVERFLOW, Cause.QUOTIENT_OVERFLOW, overflows))
     guard = f"{{0}} < {of.sign} and 0 < {{1}} < {of.sign}" if signed else "{1}"
@@ -284,7 +287,7 @@ def _signed_quotient(a: Array, b: Array, of: Int) -> Array:
     return (quotient ^ negative) - negative
 
 
-@instruction("OpUDiv", "OpUMod")
+@instruction("OpUDiv", "OpUMod", passes=10)
 def unsigned_division(node: Node) -> Code:
     of = alike(node, 2, Int)
     if node.op == "OpUDiv":
@@ -292,7 +295,7 @@ def unsigned_division(node: Node) -> Code:
     return _division(node, of, lambda a, b: a - a // b * b, "%", False)
 
 
-@instruction("OpSDiv", "OpSRem", "OpSMod")
+@instruction("OpSDiv", "OpSRem", "OpSMod", passes=10)
 def signed_division(node: Node) -> Code:
     of = alike(node, 2, Int)
 

@@ -27,6 +27,7 @@ from spirvm.lanes.values import (
     from_array,
     mask_of,
     ndarray,
+    scalar_class,
     undefined,
     undefined_where,
 )
@@ -63,11 +64,6 @@ def _compiled(inline: str, guard: str | None, arity: int) -> Callable[..., Value
     body = f"({inline}) if ({guard or True}) else None".format(*names)
     function: Callable[..., Value] = eval(f"lambda {', '.join(names)}: {body}")  # our own text
     return function
-
-
-def scalar_class(of: Leaf) -> type:
-    """The class of a uniform value."""
-    return of.dtype.type if isinstance(of, types.Float) else bool if of is types.BOOL else int
 
 
 def _any_undefined(masks: list[Array], result: Leaf) -> Array:
@@ -125,30 +121,38 @@ def _unary(rule: Rule, general: Call, scalar: Any, uniform: type) -> Call:
 
 
 def _binary(rule: Rule, general: Call, scalar: Any, operands: Sequence[Leaf]) -> Call:
-    compute, linear, ndmin = rule.compute, rule.linear, int(rule.flat)
-    kinds = frozenset(hazard.kind for hazard in rule.hazards)
+    compute, linear, hazards, ndmin = rule.compute, rule.linear, rule.hazards, int(rule.flat)
     a_dtype, b_dtype = (of.dtype for of in operands)
     a_uniform, b_uniform = map(scalar_class, operands)
+    last: tuple[Value, Any] = None, None  # a uniform `b` is mostly a constant: keep its array
 
     def run(lanes: Lanes, a: Value, b: Value) -> Value:
-        a_kind, b_kind = type(a), type(b)
-        if a_kind is a_uniform and b_kind is b_uniform:
-            result = scalar(a, b) if scalar else None
-            return general(lanes, a, b) if result is None else result
-        if a_kind is Undefined or b_kind is Undefined:
-            return general(lanes, a, b)
-        if a_kind is Linear or b_kind is Linear:
-            if linear and (result := linear(a, b)) is not None:
-                return result
-            a = a.array() if a_kind is Linear else a
-            b = b.array() if b_kind is Linear else b
-        if kinds and not kinds.isdisjoint(lanes.launch.checks):
-            return general(lanes, a, b)
-        if a_kind is a_uniform:
-            a = np.array(a, a_dtype, ndmin=ndmin)
-        elif b_kind is b_uniform:
-            b = np.array(b, b_dtype, ndmin=ndmin)
-        return compute(a, b)
+        nonlocal last
+        a_kind, b_kind, x, y = type(a), type(b), a, b
+        if a_kind is not ndarray or b_kind is not ndarray:
+            if a_kind is a_uniform and b_kind is b_uniform:
+                result = scalar(a, b) if scalar else None
+                return general(lanes, a, b) if result is None else result
+            if a_kind is Undefined or b_kind is Undefined:
+                return general(lanes, a, b)
+            if a_kind is Linear or b_kind is Linear:
+                if linear and (result := linear(a, b)) is not None:
+                    return result
+                x = a.array() if a_kind is Linear else a
+                y = b.array() if b_kind is Linear else b
+            if a_kind is a_uniform:
+                x = np.array(a, a_dtype, ndmin=ndmin)
+            elif b_kind is b_uniform:
+                seen, y = last
+                if seen is not b:
+                    last = b, (y := np.array(b, b_dtype, ndmin=ndmin))
+        result = compute(x, y)
+        for hazard in hazards:
+            if hazard.kind in lanes.launch.checks:
+                faulty = hazard.find(result, x, y)
+                if faulty is not None and np.count_nonzero(faulty):
+                    return general(lanes, a, b)
+        return result
 
     return run
 
@@ -206,5 +210,5 @@ def lanewise(node: Node, rule: Rule) -> Code:
     assert isinstance(result, Leaf)
     call = leaf_call(node, rule, scalars, result)
     if isinstance(node.type, types.Vector):
-        return Code(over_components(call, node))
-    return Code(call, rule.inline, True, rule.guard)
+        return Code(over_components(call, node), passes=1)
+    return Code(call, rule.inline, True, rule.guard, passes=1)

@@ -6,28 +6,17 @@ import numpy as np
 
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
-from spirvm.ir.types import BOOL, Bool, Leaf, Type, count_of, scalar_of
+from spirvm.ir.types import BOOL, Bool, count_of, scalar_of
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.linear import Array
+from spirvm.lanes.packing import select
 from spirvm.lanes.values import (
-    Pointer,
-    Undefined,
     Value,
-    as_array,
-    bare,
-    from_array,
-    mask_of,
-    ndarray,
-    pointer_at,
-    undefined,
-    undefined_where,
 )
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.integer import masks_of_and, masks_of_or, masks_of_xor
 from spirvm.ops.lanewise import Rule, lanewise, leaf_call, over_components
 from spirvm.ops.operands import alike, component, inputs
 
-_FEW_LANES = 400  # below which np.where's mispredicted branches cost less than three passes
 _LOGIC = {
     "OpLogicalAnd": Rule(np.bitwise_and, "{0} and {1}", masks=masks_of_and),
     "OpLogicalOr": Rule(np.bitwise_or, "{0} or {1}", masks=masks_of_or),
@@ -48,7 +37,7 @@ def negation(node: Node) -> Code:
     return lanewise(node, Rule(np.logical_not, "not {0}"))
 
 
-@instruction("OpAny", "OpAll")
+@instruction("OpAny", "OpAll", passes=3)
 def any_or_all(node: Node) -> Code:
     """LLVM's back end also gives these integers, meaning their sign bits."""
     of = component(node, inputs(node, 1)[0].type, types.Scalar)
@@ -68,44 +57,7 @@ def any_or_all(node: Node) -> Code:
     return Code(run)
 
 
-def blend(condition: Array, yes: Value, no: Value, dtype: np.dtype[np.generic]) -> Value:
-    """Each lane's choice between two bare numbers."""
-    if yes is no or (type(yes) is int and type(no) is int and yes == no):
-        return yes
-    a, b = as_array(yes, dtype), as_array(no, dtype)
-    if len(condition) < _FEW_LANES:
-        return from_array(np.where(condition, a, b))
-    if dtype.kind == "f":
-        raw = np.dtype(f"u{dtype.itemsize}")
-        return blend(condition, a.view(raw), b.view(raw), raw).view(dtype)
-    return (a ^ b) * condition ^ b
-
-
-def _select_leaf(condition: Array, yes: Value, no: Value, of: Leaf) -> Value:
-    if type(yes) is Undefined or type(no) is Undefined:
-        origin = (yes if type(yes) is Undefined else no).origin
-        value = _select_leaf(condition, bare(yes), bare(no), of)
-        return undefined(value, blend(condition, mask_of(yes), mask_of(no), of.raw), origin)
-    if type(yes) is not Pointer:
-        return blend(condition, yes, no, of.dtype)
-    allocation = blend(condition, yes.allocation, no.allocation, np.dtype(np.intp))
-    return pointer_at(allocation, blend(condition, yes.offsets(), no.offsets(), np.dtype(np.int64)))
-
-
-def select(condition: Value, yes: Value, no: Value, of: Type) -> Value:
-    if type(condition) is bool:
-        return yes if condition else no
-    if isinstance(of, types.Composite):
-        members = zip(yes, no, types.members_of(of), strict=True)
-        return tuple([select(condition, *member) for member in members])
-    assert isinstance(of, Leaf)
-    if type(condition) is ndarray:
-        return _select_leaf(condition, yes, no, of)
-    chosen = select(condition.value, yes, no, of)
-    return undefined_where(chosen, condition.mask != 0, of, condition.origin)
-
-
-@instruction("OpSelect")
+@instruction("OpSelect", passes=3)
 def selection(node: Node) -> Code:
     condition, yes, no = inputs(node, 3)
     node.require(scalar_of(condition.type) is BOOL and yes.type == no.type == node.type)

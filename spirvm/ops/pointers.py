@@ -11,6 +11,7 @@ from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import BOOL, Int, Leaf, Space
 from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.packing import select
 from spirvm.lanes.values import (
     NULL,
     Pointer,
@@ -22,8 +23,8 @@ from spirvm.lanes.values import (
 )
 from spirvm.ops.code import Call, Code, instruction
 from spirvm.ops.conversion import IDENTITY, keeping_mask, resizing
+from spirvm.ops.integer import signed_text
 from spirvm.ops.lanewise import Rule, leaf_call
-from spirvm.ops.logical import select
 from spirvm.ops.operands import inputs, typed
 
 
@@ -64,7 +65,11 @@ def _steps(node: Node) -> tuple[int, list[tuple[int, int, Int]]]:
 
 
 @instruction(
-    "OpAccessChain", "OpInBoundsAccessChain", "OpPtrAccessChain", "OpInBoundsPtrAccessChain"
+    "OpAccessChain",
+    "OpInBoundsAccessChain",
+    "OpPtrAccessChain",
+    "OpInBoundsPtrAccessChain",
+    passes=2,
 )
 def access_chain(node: Node) -> Code:
     """Leaving the allocation is a fault only once the pointer is used."""
@@ -84,10 +89,10 @@ def access_chain(node: Node) -> Code:
     def run(lanes: Lanes, *values: Value) -> Value:
         return (careful if Undefined in map(type, values) else walk)(lanes, *values)
 
-    terms = [f"(({{{at}}} ^ {of.sign}) - {of.sign}) * {stride}" for at, stride, of in steps]
-    offset = " + ".join(["{0}.offset", *terms, *[str(distance)] * bool(distance)])
-    inline = f"Pointer({{0}}.allocation, {offset}, {{0}}.index, {{0}}.scale)"
-    return Code(run, inline, True, derives=True)
+    terms = [f"{signed_text(at, of)} * {stride}" for at, stride, of in steps]
+    added = " + ".join([*terms, *[str(distance)] * bool(distance)])
+    inline = f"Pointer({{0}}.allocation, {{0}}.offset + {added}, {{0}}.index, {{0}}.scale)"
+    return Code(run, inline, True, derives=True, distance=added)
 
 
 def _pointer_cast(node: Node) -> types.Pointer:
@@ -95,7 +100,7 @@ def _pointer_cast(node: Node) -> types.Pointer:
     return typed(node, node.type, types.Pointer)
 
 
-@instruction("OpPtrCastToGeneric", "OpGenericCastToPtr")
+@instruction("OpPtrCastToGeneric", "OpGenericCastToPtr", passes=0)
 def generic_cast(node: Node) -> Code:
     _pointer_cast(node)
     return IDENTITY
@@ -166,7 +171,7 @@ def _on_addresses(node: Node, compute: Callable[..., Any], result: Leaf) -> Code
     return Code(run, writes=())
 
 
-@instruction("OpPtrEqual", "OpPtrNotEqual")
+@instruction("OpPtrEqual", "OpPtrNotEqual", passes=6)
 def pointer_equality(node: Node) -> Code:
     node.require(node.type is BOOL)
     return _on_addresses(node, np.equal if node.op == "OpPtrEqual" else np.not_equal, BOOL)

@@ -15,6 +15,7 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Int, Scalar, Type, count_of, scalar_of
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
+from spirvm.lanes.packing import select
 from spirvm.lanes.values import (
     Undefined,
     Value,
@@ -29,7 +30,6 @@ from spirvm.lanes.values import (
 from spirvm.memory.access import Accessor
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.lanewise import Hazard, Rule, lanewise, leaf_call, over_components
-from spirvm.ops.logical import select
 from spirvm.ops.operands import alike, component, inputs, typed
 
 # LLVM has intrinsics for these, which producers turn into OpenCL.std at any width.
@@ -60,7 +60,7 @@ def _elementwise(node: Node, function: Function) -> Code:
         rule = rule._replace(hazards=[hazard])
     elif function.name in INTEGER and isinstance(of, Int):
         rule = rule._replace(scalar=INTEGER[function.name](of.bits))
-    return lanewise(node, rule)
+    return lanewise(node, rule)._replace(passes=8 if isinstance(of, Float) else 2)
 
 
 def _at_odd_width(node: Node, function: Function, of: Int) -> Code:
@@ -110,7 +110,8 @@ def _select(node: Node) -> Code:
     of, flags = scalar_of(node.type), component(node, node.inputs[2].type, Int)
     least = flags.sign if count_of(node.type) > 1 else 1
     test = leaf_call(node, Rule(lambda c: c >= least, f"{{0}} >= {least}"), [flags], types.BOOL)
-    return Code(over_components(lambda lanes, a, b, c: select(test(lanes, c), b, a, of), node))
+    call = over_components(lambda lanes, a, b, c: select(test(lanes, c), b, a, of), node)
+    return Code(call, passes=4)
 
 
 def _on_vectors(node: Node, function: Function) -> Code:
@@ -135,7 +136,7 @@ def _on_vectors(node: Node, function: Function) -> Code:
             results = [_tainted(result, of, used) for result in results]
         return tuple(results) if count_of(node.type) > 1 else results[0]
 
-    return Code(run)
+    return Code(run, passes=16)
 
 
 @instruction(*(f"{STD_SET}.{name}" for name in STD))

@@ -13,7 +13,6 @@ from spirvm.ir.types import Space, Type
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import (
     Origin,
-    Pointer,
     Value,
     assemble,
     bare,
@@ -23,8 +22,8 @@ from spirvm.lanes.values import (
 )
 from spirvm.memory.access import Accessor
 from spirvm.memory.copying import copy_bytes
-from spirvm.ops.code import Call, Code, instruction
-from spirvm.ops.lanewise import scalar_class
+from spirvm.memory.uniform import quick_load, quick_store
+from spirvm.ops.code import Code, instruction
 from spirvm.ops.operands import inputs, typed
 
 _VOLATILE, _ALIGNED = (enum_values("MemoryAccess")[name] for name in ("Volatile", "Aligned"))
@@ -45,52 +44,18 @@ def _accessor(node: Node, of: Type, operands: Sequence[int]) -> Accessor:
     return Accessor(node, of, _alignment(node, operands, of.alignment))
 
 
-def _uniform_load(accessor: Accessor) -> Call:
-    """One work-item's access is common enough to skip the general path."""
-    general, size, dtype = accessor.load, accessor.size, accessor.pieces[0][1].dtype
-    misaligned, is_float = max(size, accessor.alignment) - 1, dtype.kind == "f"
-
-    def load(lanes: Lanes, pointer: Value) -> Value:
-        if type(pointer) is Pointer and pointer.index is None:
-            held, offset = lanes.allocations[pointer.allocation], pointer.offset
-            if held.direct and 0 <= offset <= held.size - size and not offset & misaligned:
-                view = held.views.get(dtype)
-                if view is not None and held.storage.defined is None:
-                    return view[offset // size] if is_float else view.item(offset // size)
-        return general(lanes, pointer)
-
-    return load
-
-
-def _uniform_store(accessor: Accessor) -> Call:
-    general, size, leaf = accessor.store, accessor.size, accessor.pieces[0][1]
-    misaligned, uniform, dtype = max(size, accessor.alignment) - 1, scalar_class(leaf), leaf.dtype
-
-    def store(lanes: Lanes, pointer: Value, value: Value) -> None:
-        if type(value) is uniform and type(pointer) is Pointer and pointer.index is None:
-            held, offset = lanes.allocations[pointer.allocation], pointer.offset
-            if held.direct and 0 <= offset <= held.size - size and not offset & misaligned:
-                view = held.views.get(dtype)
-                if view is not None and held.storage.defined is None and not held.read_only:
-                    view[offset // size] = value
-                    return
-        general(lanes, pointer, value)
-
-    return store
-
-
 @instruction("OpLoad")
 def load(node: Node) -> Code:
     operands = node.operands[1:]
     accessor = _accessor(node, node.type, operands)
-    call = _uniform_load(accessor) if accessor.single else accessor.load
-    return Code(call, writes=(), polls=bool(operands and operands[0] & _VOLATILE))
+    polls = bool(operands and operands[0] & _VOLATILE)
+    return Code(quick_load(accessor), writes=(), polls=polls, passes=None if polls else 10)
 
 
 @instruction("OpStore")
 def store(node: Node) -> Code:
     accessor = _accessor(node, inputs(node, 2)[1].type, node.operands[2:])
-    return Code(_uniform_store(accessor) if accessor.single else accessor.store)
+    return Code(quick_store(accessor))
 
 
 @instruction("OpCopyMemory", "OpCopyMemorySized")
@@ -112,7 +77,7 @@ def copy_memory(node: Node) -> Code:
     return Code(run, writes=(0,))
 
 
-@instruction("Unwritten")
+@instruction("Unwritten", passes=0)
 def unwritten(node: Node) -> Code:
     """The value of a promoted variable before its first store."""
     name = quoted(node.name) if node.name else f"%{node.id}"
@@ -155,6 +120,6 @@ def lifetime(node: Node) -> Code:
             if held.dead is None:
                 held.dead = np.zeros(lanes.batch.count, bool)
             held.dead[lanes.index] = stops
-        held.direct = held.dead is None and not (held.stride or held.watched)
+        held.direct = held.dead is None and not held.watched
 
     return Code(run, writes=())

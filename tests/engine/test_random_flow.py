@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from spirvm.diagnostics import DEFAULT_CHECKS
+from spirvm.engine import scheduler
 from tests.engine import random_programs as programs
 from tests.engine.launching import launch, load
 from tests.support import assemble
@@ -21,7 +22,8 @@ LAUNCHES = [
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_batch_size_agrees_with_a_one_lane_model(seed):
+def test_every_batch_size_agrees_with_a_one_lane_model(seed, monkeypatch):
+    monkeypatch.setattr(scheduler, "_SOLO_LAPS", 1 + seed % 7)  # these loops are short
     functions = programs.generate(seed)
     table = np.random.default_rng(seed).integers(0, 1 << 32, programs.TABLE, np.uint32)
     table[::3] %= 8

@@ -1,0 +1,77 @@
+"""Short cuts for the loads and stores whose pointer is the same in every lane.
+
+Each gives way to the `Accessor` unless it is plain that nothing is wrong and nobody watches.
+They take a `distance` to add to the pointer, which saves a single lane from making a new one.
+"""
+
+from collections.abc import Callable
+
+from spirvm.ir import types
+from spirvm.ir.types import Space
+from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.values import Pointer, Value, ndarray, scalar_class
+from spirvm.memory.access import Accessor, is_stored_as_is
+from spirvm.memory.allocation import Allocation
+
+
+def _is_column(held: Allocation, lanes: Lanes) -> bool:
+    """Whether each of the allocation's copies has one lane here."""
+    return held.space is Space.PRIVATE and lanes.everyone is None and held.stride > 0
+
+
+def quick_load(accessor: Accessor) -> Callable[..., Value]:
+    general, size, leaf = accessor.load, accessor.size, types.scalar_of(accessor.of)
+    dtype = leaf.dtype if isinstance(leaf, types.Leaf) and is_stored_as_is(leaf) else None
+    unit, count = leaf.size, types.count_of(accessor.of)
+    misaligned, is_float = max(unit, accessor.alignment) - 1, isinstance(leaf, types.Float)
+
+    def load(lanes: Lanes, pointer: Value, distance: int = 0) -> Value:
+        if type(pointer) is Pointer and pointer.index is None:
+            held, at = lanes.allocations[pointer.allocation], pointer.offset + distance
+            view, defined = held.views.get(dtype), held.storage.defined
+            if view is not None and held.direct and 0 <= at <= held.size - size:
+                if at & misaligned:
+                    pass
+                elif not held.stride or lanes.count == 1:
+                    if held.stride:
+                        at += held.stride * held.owner(lanes)
+                    if defined is None or not defined[at : at + size].tobytes().strip(b"\xff"):
+                        if count == 1:
+                            return view[at // unit] if is_float else view.item(at // unit)
+                        parts = view[at // unit : at // unit + count]
+                        return tuple(parts if is_float else parts.tolist())
+                elif count == 1 and defined is None and _is_column(held, lanes):
+                    return view[at // unit :: held.stride // unit].copy()
+        return general(lanes, pointer.moved(distance) if distance else pointer)
+
+    return load
+
+
+def quick_store(accessor: Accessor) -> Callable[..., None]:
+    general, size, leaf = accessor.store, accessor.size, accessor.of
+    dtype, uniform = None, None
+    if isinstance(leaf, types.Leaf) and accessor.single:
+        dtype, uniform = leaf.dtype, scalar_class(leaf)
+    misaligned = max(size, accessor.alignment) - 1
+
+    def store(lanes: Lanes, pointer: Value, value: Value, distance: int = 0) -> None:
+        if type(pointer) is Pointer and pointer.index is None:
+            held, at = lanes.allocations[pointer.allocation], pointer.offset + distance
+            view, defined = held.views.get(dtype), held.storage.defined
+            if view is not None and held.direct and 0 <= at <= held.size - size:
+                if at & misaligned or held.read_only:
+                    pass
+                elif type(value) is uniform and (not held.stride or lanes.count == 1):
+                    if held.stride:
+                        at += held.stride * held.owner(lanes)
+                    view[at // size] = value
+                    if defined is not None:
+                        defined[at : at + size] = 0xFF
+                        held.note_defined(size)
+                    return
+                elif type(value) is ndarray and defined is None and _is_column(held, lanes):
+                    view[at // size :: held.stride // size] = value
+                    return
+        general(lanes, pointer.moved(distance) if distance else pointer, value)
+
+    return store
