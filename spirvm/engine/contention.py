@@ -22,7 +22,7 @@ class Turnstile:
         plan = blocks.plan
         self.blocks, self.plan, self.header, self.arrive = blocks, plan, header, arrive
         self.loop = plan.loop_of[header] or range(0)
-        self.live = (*plan.live(header), *plan.phis(header))
+        self.live = plan.state(header)
 
     @property
     def applies(self) -> bool:
