@@ -20,13 +20,17 @@ def in_checkout(monkeypatch):
     monkeypatch.chdir(ROOT)
 
 
-@pytest.mark.parametrize("block", blocks("cli.md", "console") + blocks("inspect.md", "console"))
+@pytest.mark.parametrize(
+    "block",
+    [*blocks("cli.md", "console"), *blocks("images.md", "console")]
+    + blocks("inspect.md", "console"),
+)
 def test_a_command_prints_what_is_shown(block):
     line, _, shown = block.partition("\n")
     assert spirvm_command(*shlex.split(line.removeprefix("$ spirvm"))).output == shown
 
 
-@pytest.mark.parametrize("block", blocks("python.md", "python"))
+@pytest.mark.parametrize("block", [*blocks("python.md", "python"), *blocks("images.md", "python")])
 def test_a_python_example_passes_its_own_assertions(block):
     assert "\nassert " in block
     exec(block, {})

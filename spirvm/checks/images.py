@@ -1,6 +1,8 @@
+from typing import Any
+
 from spirvm.checks.checker import FaultChecker, Wording
 from spirvm.diagnostics import Kind
-from spirvm.diagnostics.events import Cause
+from spirvm.diagnostics.events import Cause, Observer
 
 
 class Images(FaultChecker):
@@ -42,3 +44,13 @@ class Images(FaultChecker):
             "see the restrictions in cl_intel_subgroups",
         ),
     }
+
+
+def image_fences(launch: Any) -> Observer:
+    """An observer that listens only if the kernel has a read-write image."""
+    images = [each for each in launch.memory.allocations if each.image and each.image.read_write]
+    if not images:
+        return Observer(launch)
+    from spirvm.checks.image_fences import ImageFences
+
+    return ImageFences(launch, images)

@@ -25,6 +25,7 @@ Each ARG is one of these, with NAME= before it to give it out of order:
   random:f32:64x64[:SEED]
   ro:ARG          null            a read-only buffer, a null pointer
   local:BYTES                     local memory
+  x.png           linear,clamp    an image (or any buffer form), a sampler
 Element types: i8 u8 i16 u16 i32 u32 i64 u64 f16 f32 f64.
 """
 

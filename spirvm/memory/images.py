@@ -57,6 +57,7 @@ class Layout(NamedTuple):
     format: Format
     sizes: tuple[int, ...]
     pitches: tuple[int, ...]  # in bytes, and multiples of the first, which is a texel's size
+    read_write: bool = False  # of a kernel's argument: whether its parameter allows both
 
     @property
     def size(self) -> int:

@@ -35,6 +35,7 @@ from spirvm.ops.operands import component, inputs, typed
 
 _LOD, _SIGN_EXTEND, _ZERO_EXTEND = 0x2, 0x1000, 0x2000
 _HINTS = 0x400 | 0x800 | 0x4000  # NonPrivateTexel, VolatileTexel and Nontemporal
+_NO_FILTER = 0xFFFFFFFF  # from the translator, for a source that names none
 _NO_MIPMAPS = "has a level of detail other than 0, and mipmaps are not supported"
 
 
@@ -257,6 +258,7 @@ def query(node: Node) -> Code:
 def constant_sampler(node: Node) -> Code:
     _opaque(node, node.type, "Sampler")
     mode, normalized, linear = node.operands
+    linear = 0 if linear == _NO_FILTER else linear
     node.require(mode <= max(Addressing) and normalized <= 1 and linear <= 1, "has a bad mode")
     bits = Sampling(Addressing(mode), bool(normalized), bool(linear)).bits
     return Code(lambda _: bits)

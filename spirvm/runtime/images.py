@@ -126,7 +126,8 @@ def _bind_image(parameter: Parameter, image: Image) -> Window:
         problem = "the parameter can be written, and the image is CL_MEM_IMMUTABLE_EXT"
     else:
         read_only = not wanted.writeable or bool(image.flags & c.CL_MEM_READ_ONLY)
-        return Window(image.storage, image.start, image.size, read_only, image=image.layout)
+        layout = image.layout._replace(read_write=wanted.readable and wanted.writeable)
+        return Window(image.storage, image.start, image.size, read_only, image=layout)
     raise CLError(c.CL_INVALID_ARG_VALUE, problem)
 
 
