@@ -95,7 +95,8 @@ def _format(numbers: Numbers, geometry: Geometry) -> Format:
 
 def _layout(geometry: Geometry, format: Format, given: Descriptor, code: int) -> Layout:
     """`code` is the error for a bad pitch, which the deprecated calls have their own of."""
-    sizes = given[1 : 1 + geometry.axes] + (given.image_array_size,) * geometry.arrayed
+    sizes = (given.image_width, given.image_height, given.image_depth)[: geometry.axes]
+    sizes += (given.image_array_size,) * geometry.arrayed
     runtime.check_sizes(geometry, sizes)
     width = given.image_width * format.size
     row = given.image_row_pitch or width

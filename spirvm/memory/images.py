@@ -44,7 +44,7 @@ def declared(of: Type) -> Declared | None:
     if not isinstance(of, Opaque) or of.name != "Image":
         return None
     _, dim, depth, arrayed, multisampled, _, _, access = (*of.operands, 0)[:8]
-    geometry = _GEOMETRIES.get((dim, arrayed))
+    geometry = _GEOMETRIES.get((dim, bool(arrayed)))
     if geometry is None or multisampled:
         return None
     return Declared(geometry, depth == 1, access != 1, access != 0)

@@ -70,7 +70,7 @@ def per_image(node: Node, image: Declared, run: Callable[..., Value], shift: int
 
     def one(lanes: Lanes, handle: int, *values: Value) -> Value:
         handles, at = lanes.launch.handles, handle >> shift
-        found = handles[at] if at < len(handles) else None
+        found: Any = handles[at] if at < len(handles) else None
         layout = type(found) is Pointer and lanes.allocations[found.allocation].image
         if not layout or layout.geometry != image.geometry:
             lanes.fault(Cause.IMAGE_HANDLE, node, what=image.geometry.name)
