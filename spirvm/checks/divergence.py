@@ -1,12 +1,16 @@
+from collections.abc import Iterator
+from typing import Any
+
 from spirvm.checks.checker import FaultChecker, Wording
-from spirvm.diagnostics import Kind
-from spirvm.diagnostics.events import Cause
+from spirvm.diagnostics import Finding, Kind
+from spirvm.diagnostics.events import Cause, Fault
 
 
 class Divergence(FaultChecker):
     """Finds barriers and collectives that part of a group reaches, or with operands that differ.
 
-    Misses work-items that all reach one barrier equally often, but in different iterations.
+    Misses work-items that all reach one barrier equally often, but in different iterations. Once
+    a work-group has diverged, its later barriers are bound to, and they are not reported.
     """
 
     wordings = {
@@ -31,3 +35,14 @@ class Divergence(FaultChecker):
             "pass the same, valid operand in every work-item of the sub-group",
         ),
     }
+
+    def __init__(self, launch: Any) -> None:
+        super().__init__(launch)
+        self.first_sites: dict[object, object] = {}  # by work-group
+
+    def on_fault(self, fault: Fault) -> Iterator[Finding]:
+        _, site, item, _ = fault.steps[0]
+        if fault.cause is Cause.WORK_GROUP_DIVERGED and item:
+            if self.first_sites.setdefault(item.group_id, site) != site:
+                return
+        yield from super().on_fault(fault)

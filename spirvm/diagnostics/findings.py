@@ -51,7 +51,7 @@ class Site(NamedTuple):
     @property
     def origin(self) -> object:
         """The same for the copies that unrolling and inlining make of one piece of source."""
-        return (self.file, self.line, self.column) if self.line else self.position
+        return (self.file, self.line) if self.line else self.position
 
 
 class WorkItem(NamedTuple):
@@ -94,3 +94,14 @@ class Finding(NamedTuple):
     def lines(self) -> tuple[int, ...]:
         """The source lines involved, where the module has them."""
         return tuple(sorted({s.site.line for s in self.steps if s.site and s.site.line}))
+
+    @property
+    def cause(self) -> object:
+        """Equal for findings that one correction would remove, which are reported as one."""
+        sites = [step.site for step in self.steps if step.site]
+        origins = [step.site for step in self.steps if step.site and step.action == "origin"]
+        if self.memory and self.kind in (Kind.USE_AFTER_SCOPE, Kind.USE_AFTER_FREE):
+            sites = sites if self.memory.name == "" else []
+        # Where no variable tells two faults of one line apart, the column does.
+        places = {(s.origin, None if self.memory else s.column) for s in origins[-1:] or sites}
+        return self.kind, self.help, frozenset(places), self.memory and self.memory.label

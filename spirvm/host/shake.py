@@ -39,7 +39,8 @@ def _differences(first: Performed, again: Performed) -> Iterator[Difference]:
 
 
 def _cause(finding: Finding) -> object:
-    return finding.kind, frozenset(step.site for step in finding.steps)
+    """Another schedule may meet a race from its other side, and so give other help."""
+    return finding._replace(help="").cause
 
 
 def shake(launch: Launch, first: Performed) -> Iterator[Rerun]:

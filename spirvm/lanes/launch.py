@@ -75,11 +75,10 @@ class Launch:
                 self.report(finding)
 
     def report(self, finding: Finding) -> None:
-        """Keep one finding a cause: a kind, some instructions and a variable."""
+        """Keep one finding a cause."""
         if finding.kind not in self.checks:
             return
-        sites = frozenset(step.site.origin for step in finding.steps if step.site)
-        cause = (finding.kind, sites, finding.memory and finding.memory.label)
+        cause = finding.cause
         if first := self.findings.get(cause):
             total = first.occurrences + finding.occurrences
             self.findings[cause] = first._replace(occurrences=total)

@@ -10,7 +10,7 @@ from spirvm.diagnostics.events import Access
 from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Value, ndarray, plain
+from spirvm.lanes.values import Origin, Value, ndarray, plain
 from spirvm.memory.region import Region, regions
 from spirvm.memory.storage import Bytes
 
@@ -112,7 +112,8 @@ def _move(
     for target in targets:
         allocation, storage = target.allocation, target.allocation.storage
         if source and type(defined) is ndarray:
-            allocation.origin = source.allocation.origin
+            why = f"copies bytes of {source.allocation.label} that were given no value"
+            allocation.origin = source.allocation.origin or Origin(node, why)
             if storage.defined is None:
                 storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
         for into, rows in ((storage.data, data), (storage.defined, defined)):

@@ -52,6 +52,7 @@ class Races(Observer):
         super().__init__(launch)
         self.order = Order(launch)
         self.watches: dict[Storage, _Watch] = {}
+        self.allocations: set[Allocation] = set()  # other observers may watch more
         self.numbers = count(1)
         grid, allocations = launch.grid, launch.memory.allocations
         copies = "OpGroupAsyncCopy" in launch.instructions
@@ -60,13 +61,21 @@ class Races(Observer):
             written = {each.storage for each in buffers if each.written and not each.read_only}
             for each in allocations:
                 if each.space is Space.LOCAL:
-                    each.watched |= grid.group_size > 1 or copies
+                    if grid.group_size > 1 or copies:
+                        self._adopt(each)
                 elif each.storage in written:
-                    each.watched = True
-            launch.memory.on_add = self._adopt
+                    self._adopt(each)
+            self._also_on_add, launch.memory.on_add = launch.memory.on_add, self._on_add
 
     def _adopt(self, allocation: Allocation) -> None:
-        allocation.watched |= not allocation.read_only
+        allocation.watched = True
+        self.allocations.add(allocation)
+
+    def _on_add(self, allocation: Allocation) -> None:
+        if self._also_on_add:
+            self._also_on_add(allocation)
+        if not allocation.read_only:
+            self._adopt(allocation)
 
     @cached_property
     def stamps(self) -> "Stamps":
@@ -101,7 +110,7 @@ class Races(Observer):
         allocation, order = access.region.allocation, self.order
         watch = self.watches.get(allocation.storage)
         if watch is None:
-            if allocation.space is Space.PRIVATE:  # another observer asked for it
+            if allocation not in self.allocations:
                 return None
             memory = LOCAL if allocation.space is Space.LOCAL else GLOBAL
             memory = IMAGE if allocation.image else memory
