@@ -13,6 +13,7 @@ from spirvm.commands.status import report_failure
 COMMANDS = {
     "run": "Run a kernel.",
     "check": "Validate modules, and say what spirvm cannot run.",
+    "diff": "Run two modules on the same inputs, and say whether they agree.",
     "trace": "Show one work-item's instructions and values.",
     "profile": "Count a launch's instructions and memory traffic, and show its coverage.",
     "info": "Show a module's kernels and requirements.",

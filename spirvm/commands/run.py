@@ -12,8 +12,10 @@ from spirvm.commands.options import (
     Assignment,
     LaunchCommand,
     LaunchFlags,
-    describe_launch,
+    check_launch_file,
+    describe,
     launch_options,
+    save_launch_option,
 )
 from spirvm.commands.status import Status
 from spirvm.diagnostics import Finding
@@ -52,6 +54,17 @@ def _expected(
     return expected
 
 
+def _saved_expectations(
+    kernel: Kernel, launch: Launch, saved: Sequence[tuple[int, Array]]
+) -> list[tuple[Parameter, Array]]:
+    expected = []
+    for index, wanted in saved:
+        parameter, array = _buffer(kernel, launch, str(index))
+        check_comparable(array, wanted)
+        expected.append((parameter, wanted))
+    return expected
+
+
 def _destinations(
     kernel: Kernel, launch: Launch, save: Assignments, inputs: list[str]
 ) -> dict[str, int]:
@@ -78,7 +91,9 @@ def _shake(launch: Launch, performed: Performed, findings: list[Finding]) -> rep
     return report.reruns(performed, reruns)
 
 
-def _show(data: report.Data, performed: Performed, findings: list[Finding]) -> None:
+def _show(
+    data: report.Data, performed: Performed, findings: list[Finding], doubtful: list[Finding]
+) -> None:
     lines = [
         report.buffer_text(buffer, performed.arguments[buffer["argument"]])
         for buffer in data["buffers"]
@@ -91,10 +106,15 @@ def _show(data: report.Data, performed: Performed, findings: list[Finding]) -> N
     output.emit_printed(printed + b"\n" if lines and printed[-1:] not in b"\n" else printed)
     if lines:
         output.say("\n".join(lines))
-    elif not printed and not findings:
+    elif not printed and not findings and not doubtful:
         output.remark("spirvm: the kernel changed no buffer and printed nothing")
     if performed.outcome.allowed:
         output.remark(render_all(performed.outcome.allowed, "allowed"))
+    if doubtful:
+        output.remark(render_all(doubtful, "made-up inputs"))
+        output.remark(
+            "spirvm: no made-up inputs avoided this, so give arguments that suit the kernel"
+        )
     if findings:
         output.remark(render_all(findings))
 
@@ -129,6 +149,7 @@ def _show(data: report.Data, performed: Performed, findings: list[Finding]) -> N
     help="Rerun with other seeds and sub-group sizes, and say whether the result depends on them.",
 )
 @click.option("--strict", is_flag=True, help="Refuse a module that `spirvm check` faults.")
+@save_launch_option
 @output.json_option
 def command(
     module: str,
@@ -139,12 +160,18 @@ def command(
     atol: float,
     shake: bool,
     strict: bool,
+    save_launch: str | None,
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Run a kernel of MODULE (.spv or .spvasm), and show the buffers that it changed."""
+    """Run a kernel of MODULE (.spv or .spvasm), and show the buffers that it changed.
+
+    Inputs that are not given are made up. A saved launch (.launch) is replayed.
+    """
     reader = ArgumentReader()
-    launch, program = describe_launch(module, arguments, LaunchFlags(**flags), reader)
+    launch, program, made_up, line, stored = describe(
+        module, arguments, LaunchFlags(**flags), reader
+    )
     if strict:
         from spirvm.verify.check import check_module, refusal
 
@@ -153,6 +180,19 @@ def command(
     kernel = program.kernels[launch.kernel]
     expected = _expected(kernel, launch, expect, reader)
     destinations = _destinations(kernel, launch, save, reader.inputs)
+    tolerance = Tolerance(rtol, atol)
+    if stored:
+        shake, tolerance = (
+            shake or stored.shake,
+            tolerance if tolerance != Tolerance() else stored.tolerance,
+        )
+        expected = expected or _saved_expectations(kernel, launch, stored.expected)
+    if save_launch:  # first, so that a launch that never ends is saved too
+        from spirvm.host import saved
+
+        check_launch_file(save_launch, reader.inputs)
+        wanted = tuple((parameter.index_, array) for parameter, array in expected)
+        saved.write(save_launch, saved.Saved(launch.packed(kernel), wanted, tolerance, shake))
     for note in reader.notes:
         output.remark(f"spirvm: warning: {note}")
 
@@ -169,12 +209,13 @@ def command(
         destinations, expected = {}, []
     shaken = _shake(launch, performed, findings) if shake and not stopped else None
 
-    tolerance = Tolerance(rtol, atol)
     verdicts = [report.expectation(p, after[p.index_], wanted, tolerance) for p, wanted in expected]
     differs = not all(v["matches"] for v in verdicts) or bool(shaken and shaken["depends_on"])
     status = Status.RESULTS_DIFFER if differs else Status.FINE
-    if findings:
-        status = Status.UNDEFINED_BEHAVIOR
+    doubtful = [finding for finding in findings if made_up and made_up.may_have_caused(finding)]
+    findings = [finding for finding in findings if finding not in doubtful]
+    if findings or doubtful:
+        status = Status.UNDEFINED_BEHAVIOR if findings else Status.USAGE
     data = {
         "status": status.word,
         "exit_status": int(status),
@@ -186,6 +227,7 @@ def command(
         "buffers": list(report.buffers(launch, performed)),
         "expectations": verdicts,
         "shake": shaken,
+        "made_up": line and {"line": line, "faults": [*map(as_data, doubtful)]},
         "warnings": reader.notes,
     }
     try:
@@ -193,7 +235,7 @@ def command(
             files.write_array(path, after[index])
     finally:  # a full disk does not cost the findings too
         if not as_json:
-            _show(data, performed, findings)
+            _show(data, performed, findings, doubtful)
     if as_json:
         output.emit_json(data)
     raise click.exceptions.Exit(status)

@@ -221,3 +221,17 @@ class ArgumentReader:
             with about(label(parameter)):
                 values.append(self.argument(text, parameter))
         return tuple(values)
+
+    def some_arguments(self, kernel: Kernel, texts: Sequence[str]) -> dict[int, Any]:
+        """By index. Arguments may be left out if all the others are placed with `NAME=`."""
+        named = [found for text in texts if (found := re.fullmatch(r"(\w+)=(.*)", text, re.DOTALL))]
+        if len(named) < len(texts) or len(texts) >= len(kernel.parameters):
+            return dict(enumerate(self.arguments(kernel, texts)))
+        values = {}
+        for found in named:
+            parameter = find_parameter(kernel, found[1])
+            if parameter.index_ in values:
+                raise BadInput(f"{label(parameter)} is given twice")
+            with about(label(parameter)):
+                values[parameter.index_] = self.argument(found[2], parameter)
+        return values

@@ -6,8 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spirvm.engine.request import NDRange, Options, Outcome
+from spirvm.host.errors import about
 from spirvm.host.program import Program, enqueue
-from spirvm.ir.interface import Kernel
+from spirvm.host.signatures import declared_dtype, label
+from spirvm.host.values import pack
+from spirvm.ir.interface import Kernel, Passing
+
+SAVED_SUFFIX = ".launch"
 
 
 class Launch(NamedTuple):
@@ -23,6 +28,16 @@ class Launch(NamedTuple):
 
     def build(self) -> Program:
         return Program(self.module, self.build_options, dict(self.spec_constants))
+
+    def packed(self, kernel: Kernel) -> "Launch":
+        """With scalars, vectors and structs as bytes, which mean the same to any module."""
+        arguments = []
+        for parameter, value in zip(kernel.parameters, self.arguments, strict=True):
+            with about(label(parameter)):
+                if parameter.passing is Passing.VALUE:
+                    value = pack(value, parameter.type, declared_dtype(parameter))
+            arguments.append(value)
+        return self._replace(arguments=tuple(arguments))
 
 
 class Performed(NamedTuple):

@@ -1,0 +1,72 @@
+"""`spirvm diff`"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from spirvm.commands import output
+from spirvm.commands.comparing import (
+    compile_option,
+    device_option,
+    rounds_option,
+    settings_of,
+    split,
+)
+from spirvm.commands.modules import shell_word
+from spirvm.commands.options import (
+    ARGUMENT_HELP,
+    LaunchCommand,
+    LaunchFlags,
+    check_launch_file,
+    launch_options,
+    save_launch_option,
+)
+from spirvm.host import saved
+from spirvm.verify.diff import comparisons, gravest, report
+from spirvm.verify.diff_text import render_comparison, render_verdict
+
+
+@click.command("diff", cls=LaunchCommand, epilog=ARGUMENT_HELP)
+@click.argument("first", metavar="A")
+@click.argument("rest", nargs=-1, metavar="[B] [ARG]...")
+@launch_options
+@rounds_option
+@device_option
+@compile_option
+@save_launch_option
+@output.json_option
+def command(
+    first: str,
+    rest: Sequence[str],
+    rounds: int,
+    device: str | None,
+    compile_options: Sequence[str],
+    save_launch: str | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Run two modules on the same inputs, and say whether they agree.
+
+    Inputs that are not given are made up. A source (.cl) is compared across optimisation levels
+    and the installed producers, and a saved launch (.launch) is compared again.
+    """
+    second, arguments = split(first, rest, device)
+    settings = settings_of(LaunchFlags(**flags), arguments, rounds, device, compile_options)
+    if save_launch:
+        check_launch_file(save_launch, [first, second or first])
+    found = []
+    for comparison in comparisons(first, second, settings):
+        found.append(comparison)
+        if not as_json:
+            output.say(render_comparison(comparison.data))
+    data = report(found)
+    if not as_json and len(found) > 1:
+        output.say(render_verdict(data))
+    failure = gravest(found).failure
+    if save_launch and failure:
+        saved.write(save_launch, failure.saved())
+        output.remark(f"spirvm: to shrink it: spirvm reduce {shell_word(save_launch)}")
+    if as_json:
+        output.emit_json(data | {"saved_launch": save_launch if failure else None})
+    raise click.exceptions.Exit(data["exit_status"])

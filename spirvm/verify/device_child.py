@@ -1,0 +1,81 @@
+"""The child process of `device.py`. It imports nothing of spirvm, and its stdout is printf's."""
+
+import json
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+
+def _choose(cl: Any, wanted: str) -> tuple[Any, list[str]]:
+    names, found = [], None
+    with suppress(cl.Error):
+        for p, platform in enumerate(cl.get_platforms()):
+            with suppress(cl.Error):
+                for d, device in enumerate(platform.get_devices()):
+                    names.append(f"{p}:{d} {platform.name}, {device.name}")
+                    text = f"{platform.name} {platform.version} {device.name}".lower()
+                    by_place = re.fullmatch(r"\d+:\d+", wanted)
+                    if wanted == f"{p}:{d}" if by_place else wanted.lower() in text:
+                        found = found or device
+    return found, names
+
+
+def _launch(cl: Any, folder: Path, job: Any, context: Any, kernel: Any) -> None:
+    queue, flags = cl.CommandQueue(context), cl.mem_flags.COPY_HOST_PTR
+    buffers = {}
+    for index, (form, content) in enumerate(job["arguments"]):
+        value = None
+        if form == "buffer":
+            value = cl.Buffer(context, flags, hostbuf=(folder / content).read_bytes())
+            buffers[content] = value
+        elif form != "null":
+            value = bytes.fromhex(content) if form == "value" else cl.LocalMemory(content)
+        kernel.set_arg(index, value)
+    cl.enqueue_nd_range_kernel(queue, kernel, *job["sizes"]).wait()
+    for name, buffer in buffers.items():
+        cl.enqueue_copy(queue, data := bytearray(buffer.size), buffer)
+        (folder / name).write_bytes(data)
+    queue.finish()
+
+
+def answer(folder: Path) -> dict[str, Any]:
+    import pyopencl as cl
+
+    job = json.loads((folder / "job.json").read_text())
+    device, names = _choose(cl, job["device"])
+    if device is None:
+        message = f"no device matches '{job['device']}'; there are: {'; '.join(names) or 'none'}"
+        return {"problem": "choice", "message": message}
+    stage = "build"
+    try:
+        context = cl.Context([device])
+        if "SPIR-V" not in device.il_version:
+            return {"problem": stage, "message": f"{device.name} does not take SPIR-V"}
+        program = cl.Program(context, (folder / "module.spv").read_bytes())
+        for spec_id, value in job["spec_constants"]:
+            program.set_specialization_constant(spec_id, bytes.fromhex(value))
+        kernel = cl.Kernel(program.build(), job["kernel"])
+        if kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device) < max(
+            job["sizes"][1]
+        ):
+            return {"problem": stage, "message": f"{device.name} has no work-groups so large"}
+        stage = "launch"
+        _launch(cl, folder, job, context, kernel)
+    except cl.Error as error:
+        return {"problem": stage, "message": f"{device.name} failed to {stage} it: {error}"}
+    size = None
+    with suppress(cl.Error):
+        query = cl.kernel_sub_group_info.MAX_SUB_GROUP_SIZE_FOR_NDRANGE
+        size = kernel.get_sub_group_info(device, query, tuple(job["sizes"][1]))
+    flushes = []
+    for bits, name in ((16, "half"), (32, "single"), (64, "double")):
+        with suppress(cl.Error):
+            if not getattr(device, f"{name}_fp_config") & cl.device_fp_config.DENORM:
+                flushes.append(bits)
+    return {"name": device.name, "sub_group_size": size, "flushes": flushes}
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1], "answer.json").write_text(json.dumps(answer(Path(sys.argv[1]))))

@@ -1,0 +1,312 @@
+"""Makes up a launch: tries inputs, and changes what a fault depends on until there is none."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from spirvm.diagnostics import Finding, Kind, Unsupported
+from spirvm.engine.request import Options
+from spirvm.host.arguments import ArgumentReader
+from spirvm.host.errors import about
+from spirvm.host.launch import Launch
+from spirvm.host.signatures import BUFFERS, label
+from spirvm.ir.interface import Parameter, Passing
+from spirvm.verify import recipes
+from spirvm.verify.recipes import Recipe, Scale, Sizes, Spread
+from spirvm.verify.subject import Seen, Subject, TooLong
+from spirvm.verify.usage import Usage
+
+MOST_TRIALS = 48
+TRIAL_STEPS = 250_000
+_MOST_LONG_TRIALS = 3
+_ROOM = {Passing.GLOBAL: 1 << 22, Passing.CONSTANT: 1 << 16, Passing.LOCAL: 1 << 15}  # bytes
+_BYTES_AN_ITEM = 32
+_SCALES = (Scale.SIDE, Scale.RAGGED, Scale.SIDE, Scale.SMALL)  # by round
+_OVERFLOWS = (Kind.SIGNED_OVERFLOW, Kind.UNSIGNED_OVERFLOW)
+_SMALLER = (Spread.INDEX, Spread.DIGIT, Spread.QUARTER, Spread.BIT)
+_CURES = {
+    **dict.fromkeys(_OVERFLOWS, (Spread.LARGE, Spread.MEDIUM, *_SMALLER)),
+    Kind.DIVISION_BY_ZERO: (Spread.NONZERO, Spread.DIGIT),
+    Kind.DATA_RACE: (Spread.ASCENDING,),
+}
+
+
+class Given(NamedTuple):
+    """What the user did say."""
+
+    arguments: Mapping[int, Any] = {}
+    global_size: Sizes | None = None
+    local_size: Sizes | None = None
+    global_offset: Sizes | None = None
+
+
+class MadeUp(NamedTuple):
+    launch: Launch
+    texts: dict[int, str]  # of the arguments that were made up
+    seen: list[Seen] | None  # each module on these inputs, with longer buffers; None if too slow
+    caused: list[tuple[Kind, int]]  # the faults that remain and may be the inputs' doing
+    avoided: list[Kind]  # those that other inputs had
+
+    def may_have_caused(self, finding: Finding) -> bool:
+        return cause_of(finding) in self.caused
+
+
+def cause_of(finding: Finding) -> tuple[Kind, int]:
+    site = finding.steps[0].site if finding.steps else None
+    return finding.kind, site.position if site else 0
+
+
+class _Trial(NamedTuple):
+    recipe: Recipe
+    seen: list[Seen] | None
+    faults: list[tuple[int, Finding]]  # that other inputs should avoid, with their module's index
+
+    @property
+    def causes(self) -> set[Any]:
+        return {(at, cause_of(f)) for at, f in self.faults} if self.seen else {"too long"}
+
+    @property
+    def badness(self) -> float:
+        return len(self.faults) if self.seen else math.inf
+
+
+def _keeps_promises(subject: Subject, kernel: str) -> bool:
+    """Whether a module shows every overflow of its source: it is unoptimised, and marks them."""
+    module = subject.module
+    spills = {each.operands[1] for each in module.binary.instructions if each.op == "OpStore"}
+    functions = {node.function for node in subject.plan(kernel).body.nodes() if node.function}
+    parameters = {parameter.id for f in functions for parameter in module.body(f).parameters}
+    marks = "SPV_KHR_no_integer_wrap_decoration" in module.extensions or any(
+        "NoSignedWrap" in decorations for decorations in module.declared.decorations.values()
+    )
+    return marks and parameters <= spills | {p.id for p in subject.plan(kernel).body.parameters}
+
+
+class Maker:
+    """For one kernel of one or more modules. What one round learns, the next starts from."""
+
+    def __init__(
+        self, subjects: Sequence[Subject], kernel: str, given: Given, options: Options, seed: int
+    ) -> None:
+        self.subjects, self.given, self.options, self.seed = subjects, given, options, seed
+        plans = [subject.plan(kernel) for subject in subjects]
+        self.kernel, self.usage = plans[0].kernel, Usage(plans)
+        self.open = [p for p in self.kernel.parameters if p.index_ not in given.arguments]
+        self.shapes = recipes.shapes(self.kernel, self.usage, given.global_size, given.local_size)
+        self.dtypes = {
+            p.index_: recipes.element_dtypes(p, self.usage.uses[p.index_])
+            for p in self.open
+            if p.passing in _ROOM
+        }
+        self._bytes: dict[int, int] = {}
+        self._learnt: Recipe | None = None
+
+    @property
+    def varies(self) -> bool:
+        """Whether one round differs from the next."""
+        return any(parameter.passing is not Passing.LOCAL for parameter in self.open)
+
+    def _room(self, parameter: Parameter) -> int:
+        sharing = sum(p.passing is Passing.LOCAL for p in self.open)
+        return _ROOM[parameter.passing] // (sharing if parameter.passing is Passing.LOCAL else 1)
+
+    def _text(self, recipe: Recipe, parameter: Parameter, size: int) -> str:
+        index, use = parameter.index_, self.usage.uses[parameter.index_]
+        seed = (self.seed * 1000 + recipe.round) % 10**12 * 100 + index
+        if parameter.passing is Passing.VALUE:
+            return recipes.value_text(recipe, parameter, use, seed)
+        if parameter.passing is Passing.LOCAL:
+            return f"local:{size}"
+        if parameter.passing in BUFFERS:
+            count = -(-size // sum(dtype.itemsize for dtype in self.dtypes[index]))
+            return recipes.buffer_text(recipe, parameter, use, seed, str(count), self.dtypes[index])
+        if parameter.passing is Passing.SAMPLER:
+            return "nearest,clamp-to-edge"
+        if parameter.passing is not Passing.IMAGE:
+            raise Unsupported(f"{label(parameter)} is a {parameter.passing.value}: none is made up")
+        from spirvm.host.images import made_up_form
+
+        executable, whole = self.subjects[0].executable, recipe.shape.global_size
+        dtype, shape = made_up_form(executable, self.kernel.name, parameter, whole)
+        use.read = True
+        return recipes.buffer_text(recipe, parameter, use, seed, "x".join(map(str, shape)), [dtype])
+
+    def _launch(self, recipe: Recipe, sizes: Mapping[int, int]) -> tuple[Launch, dict[int, str]]:
+        texts = {p.index_: self._text(recipe, p, sizes.get(p.index_, 0)) for p in self.open}
+        values = dict(self.given.arguments)
+        for parameter in self.open:
+            with about(label(parameter)):
+                values[parameter.index_] = ArgumentReader().argument(
+                    texts[parameter.index_], parameter
+                )
+        whole, group = recipe.shape
+        offset = self.given.global_offset or ((group or whole) if recipe.shifted else None)
+        first = self.subjects[0]
+        arguments = tuple(values[index] for index in sorted(values))
+        described = (self.kernel.name, arguments, whole, group, offset, self.options)
+        return Launch(first.code, *described, first.spec_constants), texts
+
+    def _grow(self, findings: Sequence[Finding]) -> bool:
+        grown = False
+        for finding in findings:
+            place = finding.memory
+            if finding.kind is Kind.OUT_OF_BOUNDS and place and place.argument in self._bytes:
+                assert place.argument is not None
+                room = self._room(self.kernel.parameters[place.argument])
+                if place.size < (needed := place.offset + place.length) <= room:
+                    self._bytes[place.argument] = min(8 * needed, room)
+                    grown = True
+        return grown
+
+    def _try(self, recipe: Recipe) -> _Trial:
+        for parameter in self.open:
+            if parameter.passing in _ROOM:
+                least = min(_BYTES_AN_ITEM * math.prod(recipe.shape[0]), self._room(parameter))
+                self._bytes[parameter.index_] = max(self._bytes.get(parameter.index_, 1024), least)
+        checks = self.options.checks | {Kind.OUT_OF_BOUNDS}
+        # A large launch takes many batches, each with its own steps.
+        steps = TRIAL_STEPS * (1 + math.prod(recipe.shape.global_size) // 4096)
+        seen: list[Seen] = []
+        while len(seen) < len(self.subjects):
+            launch = self._launch(recipe, self._bytes)[0]
+            launch = launch._replace(options=self.options._replace(checks=checks, fail_fast=False))
+            try:
+                budget = max([steps, *(20 * each.steps for each in seen)])
+                seen.append(self.subjects[len(seen)].watch(launch, budget))
+            except TooLong:
+                return _Trial(recipe, None, [])
+            if self._grow(seen[-1].findings):
+                seen = []
+        faults = [(at, finding) for at, each in enumerate(seen) for finding in each.findings]
+        clean = [s for s, each in zip(self.subjects, seen, strict=True) if not each.findings]
+        if faults and clean:
+            # A fault in one module alone is a result, unless the other could not have shown it.
+            telling = any(_keeps_promises(subject, self.kernel.name) for subject in clean)
+            faults = [(at, f) for at, f in faults if f.kind in _OVERFLOWS and not telling]
+        return _Trial(recipe, seen, faults)
+
+    def _sources(self, module: int, finding: Finding) -> set[int]:
+        """The made-up parameters whose values a fault depends on."""
+        steps = [step for step in finding.steps if step.action == "origin"] or finding.steps
+        depends = self.usage.depends[module]
+        found = {i for step in steps if step.site for i in depends.get(step.site.position, ())}
+        return found - self.given.arguments.keys()
+
+    def _changes(self, trial: _Trial) -> Iterator[Recipe]:
+        """Other recipes, the likeliest cure first."""
+        recipe, uses = trial.recipe, self.usage.uses
+        kind, place, sources = None, None, {parameter.index_ for parameter in self.open}
+        if trial.faults:
+            kind, place = trial.faults[0][1].kind, trial.faults[0][1].memory
+            sources = self._sources(*trial.faults[0])
+        by_value = {i for i in sources if self.kernel.parameters[i].passing is Passing.VALUE}
+        sizes = sorted(i for i in by_value if uses[i].index or uses[i].size)
+
+        def spread(to: Spread, chosen: set[int]) -> Recipe:
+            spreads = (to if at in chosen else old for at, old in enumerate(recipe.spreads))
+            return recipe._replace(spreads=tuple(spreads))
+
+        if self._learnt:
+            yield recipe._replace(scale=self._learnt.scale, scales=self._learnt.scales)
+        if not trial.seen:
+            for to in (Spread.DIGIT, Spread.BIT):
+                yield spread(to, sources)._replace(scale=Scale.SMALL, scales=())
+            return
+        if place and place.offset < 0 and not self.given.global_offset:
+            yield recipe._replace(shifted=True)
+        by_shape = [recipe._replace(shape=shape) for shape in self.shapes]
+        if not sources:
+            yield from by_shape
+            # It may still depend on which way a branch went.
+            sources = {p.index_ for p in self.open if uses[p.index_].read or p.type.leaves}
+            sizes = [p.index_ for p in self.open if uses[p.index_].size and p.passing not in _ROOM]
+        for to in _CURES.get(kind, _SMALLER) if kind and sources - set(sizes) else ():
+            wilder = {i for i in sources - set(sizes) if recipe.spreads[i].value < to.value}
+            yield spread(to, wilder)
+        yield from (
+            recipe._replace(scale=scale) for scale in Scale if sizes and scale.name != "ZERO"
+        )
+        for scale in (Scale.ONE, Scale.ZERO) if len(sizes) > 1 or trial.faults else ():
+            for index in sizes if scale is Scale.ONE else [i for i in sizes if not uses[i].size]:
+                yield recipe._replace(scales=tuple({**dict(recipe.scales), index: scale}.items()))
+        yield from by_shape
+
+    def _search(self, start: Recipe) -> tuple[_Trial, list[_Trial]]:
+        """The best trial, and all of them. It follows any change that cures the first fault."""
+        trials = {start: self._try(start)}
+        frontier = [trials[start]]
+        while frontier and (current := frontier.pop(0)).badness:
+            first = next(iter(current._replace(faults=current.faults[:1]).causes))
+            for recipe in self._changes(current):
+                slow = sum(not trial.seen for trial in trials.values())
+                if recipe in trials or len(trials) >= MOST_TRIALS or slow >= _MOST_LONG_TRIALS:
+                    continue
+                trial = trials[recipe] = self._try(recipe)
+                if trial.seen and first not in trial.causes:
+                    frontier.append(trial)
+                    if trial.badness < current.badness:
+                        break
+            frontier.sort(key=lambda trial: trial.badness)
+        return min(trials.values(), key=lambda trial: trial.badness), list(trials.values())
+
+    def _start(self, round: int) -> Recipe:
+        scale = _SCALES[round % len(_SCALES)]
+        if learnt := self._learnt:
+            scale = learnt.scale if scale is Scale.SIDE else scale
+            return learnt._replace(round=round, scale=scale)
+        spreads = []
+        for parameter, use in zip(self.kernel.parameters, self.usage.uses, strict=True):
+            dtypes = self.dtypes.get(parameter.index_, [])
+            integers = [dtype.itemsize for dtype in dtypes if dtype.kind != "f"]
+            fits = max(integers, default=1) == 1 and (use.index_limit or 256) >= 256
+            if (use.index and not fits) or (use.size and max(integers, default=1) > 1):
+                spreads.append(Spread.INDEX)
+            else:
+                spreads.append(Spread.LARGE if self.usage.finite else Spread.ANY)
+        return Recipe(round, self.shapes[0], False, scale, tuple(spreads))
+
+    def _excuses(self, module: int, finding: Finding) -> bool:
+        place = finding.memory
+        outside = finding.kind is Kind.OUT_OF_BOUNDS and place and place.argument in self._bytes
+        return bool(outside or self._sources(module, finding))
+
+    def make(self, round: int = 0) -> MadeUp:
+        start = self._start(round)
+        if not self.open and self.given.global_size:
+            return MadeUp(*self._launch(start, {}), None, [], [])
+        best, trials = self._search(start)
+        if not best.badness and not self._learnt:
+            self._learnt = best.recipe
+        sizes = dict(self._bytes)
+        findings = [(at, f) for at, each in enumerate(best.seen or ()) for f in each.findings]
+        for index in sizes if best.seen else ():
+            ends = [each.spans.get(index, (0, 1))[1] for each in best.seen or ()]
+            stride = self.usage.uses[index].stride
+            whole = max(ends) + -max(ends) % (stride if 0 < stride <= 256 else 1)
+            sizes[index] = min(whole, sizes[index])
+        remaining = {finding.kind for _, finding in findings}
+        avoided = [finding.kind for trial in trials[:1] for _, finding in trial.faults]
+        return MadeUp(
+            *self._launch(best.recipe, sizes),
+            best.seen,
+            [cause_of(finding) for at, finding in findings if self._excuses(at, finding)],
+            [kind for kind in dict.fromkeys(avoided) if kind not in remaining],
+        )
+
+
+def spell_inputs(made: MadeUp, parameters: Sequence[Parameter]) -> list[str]:
+    """The words of a command line that give what was made up."""
+    launch, words = made.launch, []
+    sizes = {
+        "global": launch.global_size,
+        "local": launch.local_size,
+        "offset": launch.global_offset,
+    }
+    for option, size in sizes.items():
+        words += [f"--{option}", ",".join(map(str, size))] if size else []
+    names = [parameter.name for parameter in parameters]
+    for index, text in made.texts.items():
+        usable = re.fullmatch(r"[A-Za-z_]\w*", names[index]) and names.count(names[index]) == 1
+        words.append(f"{names[index] if usable else index}={text}")
+    return words

@@ -1,0 +1,78 @@
+"""Where the modules of a comparison come from: files, or the builds of one source."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from spirvm.diagnostics import InvalidModule
+from spirvm.diagnostics.text import printable
+from spirvm.host.errors import BadInput
+from spirvm.host.files import read_module
+
+SOURCE_SUFFIXES = (".cl", ".clcpp")
+_RELAXING = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "-ffast-math")
+
+
+class Entry(NamedTuple):
+    label: str
+    code: bytes
+    problem: str = ""  # why there is no code
+
+
+def assemble_file(path: str) -> bytes:
+    import frontends
+
+    with open(path, "rb") as file:
+        text = file.read()
+    # spirv-dis records the version in a comment, which spirv-as does not read.
+    version = re.search(rb"^; Version: (1\.[0-6])", text, re.MULTILINE)
+    try:
+        target = f"spv{version[1].decode()}" if version else "spv1.6"
+        return frontends.assemble(text, target, keep_ids=True)
+    except frontends.ToolFailed as error:
+        raise InvalidModule(f"spirv-as: {error.log.removeprefix('error: ')}") from None
+
+
+def read_entry(path: str) -> Entry:
+    if path.lower().endswith(SOURCE_SUFFIXES):
+        raise BadInput(f"{printable(path)} is source: give it alone, or compile it first")
+    return Entry(
+        path, assemble_file(path) if path.lower().endswith(".spvasm") else read_module(path)
+    )
+
+
+def is_relaxed(options: Sequence[str]) -> bool:
+    return any(option in _RELAXING for option in options)
+
+
+def builds(path: str, options: Sequence[str]) -> list[Entry]:
+    """By each installed producer, unoptimised and optimised. The most trusted comes first.
+
+    An `-O` among the options chooses the optimised levels.
+    """
+    import frontends
+    from spirvm.runtime.features import offered
+
+    os.stat(path)
+    levels = [option[2:] for option in options if re.fullmatch("-O[0-3sz]", option)]
+    rest = [option for option in options if option[2:] not in levels or option[:2] != "-O"]
+    standard = "CLC++2021" if path.lower().endswith(".clcpp") else "CL3.0"
+    entries, errors = [], []
+    for producer in frontends.installed_producers() or [frontends.find_producer()]:
+        for level in dict.fromkeys(["0", *levels, "2"][: 1 + max(len(levels), 1)]):
+            label = f"{producer.name} -O{level}"
+            settings = frontends.Settings(level, standard, options=rest, features=list(offered()))
+            try:
+                entries.append(
+                    Entry(label, frontends.compile_file(path, settings, producer).module)
+                )
+            except frontends.ToolFailed as error:
+                errors.append(error)
+                lines = error.log.strip().splitlines() or [""]
+                said = next((line for line in lines if "error" in line.lower()), lines[0])
+                problem = f"{label}: the compiler failed: {said.rpartition('error: ')[2]}"
+                entries.append(Entry(label, b"", problem))
+    if len(errors) == len(entries):
+        raise errors[0]
+    return sorted(entries, key=lambda entry: bool(entry.problem))
