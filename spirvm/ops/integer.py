@@ -348,6 +348,10 @@ def ordering(node: Node) -> Code:
 def equality(node: Node) -> Code:
     # The translator also compares queues and events so.
     is_object, equal = isinstance(inputs(node, 1)[0].type, Opaque), node.op == "OpIEqual"
+    if isinstance(node.inputs[0].type, types.Float):
+        # LLVM's back end ends a compare-exchange of floats so, and means their bits.
+        raw, test = compared(node, 2, types.Float).raw, np.equal if equal else np.not_equal
+        return lanewise(node, Rule(lambda a, b: test(a.view(raw), b.view(raw))))
     of = Int(compared(node, 2, Opaque).bits) if is_object else compared(node, 2, Int)
 
     def short_cut(a: Value, b: Value) -> Value:

@@ -71,7 +71,11 @@ def _strings(lanes: Lanes, node: Node, pointer: Value, most: int | None = None) 
             end = int(data.argmin())
             if data[end] and (most is None or most > left):
                 place = allocation.place(allocation.size, 1)
-                facts = {"size": 1, "alignment": 1, "address": allocation.address + allocation.size}
+                facts: Any = {
+                    "size": 1,
+                    "alignment": 1,
+                    "address": allocation.address + allocation.size,
+                }
                 region.lanes.fault(
                     Cause.OUTSIDE_ALLOCATION, node, which == at, "read", place, **facts
                 )
