@@ -9,7 +9,7 @@ _DECLARATIONS = """
     Decorate DecorateId DecorateString MemberDecorate MemberDecorateString DecorationGroup
     GroupDecorate GroupMemberDecorate
     TypeVoid TypeBool TypeInt TypeFloat TypeVector TypeArray TypeRuntimeArray TypeStruct
-    TypePointer TypeForwardPointer TypeFunction
+    TypePointer TypeForwardPointer TypeFunction TypeCooperativeMatrixKHR
     ConstantTrue ConstantFalse SpecConstant SpecConstantTrue SpecConstantFalse
     SpecConstantComposite SpecConstantOp
     Variable Function FunctionParameter FunctionEnd FunctionCall Label Phi ExtInst

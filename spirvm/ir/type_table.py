@@ -5,6 +5,7 @@ from collections.abc import Callable
 from spirvm.binary import Instruction
 from spirvm.binary.grammar import enum_name
 from spirvm.diagnostics import Error, InvalidModule, Unsupported, limits
+from spirvm.diagnostics.events import Scope
 from spirvm.ir import types
 from spirvm.ir.declarations import Declarations
 from spirvm.ir.types import Space, Type
@@ -82,6 +83,13 @@ class TypeTable:
                 return types.Vector(element, operands[1])
             case "Array":
                 return types.Array(self._sized(operands[0]), self._integer(operands[1]))
+            case "CooperativeMatrixKHR":
+                element, (scope, *shape) = self[operands[0]], map(self._integer, operands[1:])
+                if not isinstance(element, types.Int | types.Float) or 0 in shape[:2]:
+                    raise InvalidModule(f"matrix %{id} is empty, or does not hold numbers")
+                if scope not in (Scope.WORKGROUP, Scope.SUBGROUP):
+                    raise Unsupported(f"matrix %{id} has a scope other than Workgroup or Subgroup")
+                return types.CooperativeMatrix(element, scope, *shape)
             case "RuntimeArray":
                 return types.Array(self._sized(operands[0]), 0)
             case "Struct":

@@ -131,6 +131,21 @@ class Array(Repeated):
         return f"{self.element}[{self.count}]"
 
 
+class CooperativeMatrix(Repeated):
+    """A work-item's part of it, with room for the whole: a group may have just one work-item."""
+
+    element: Scalar
+
+    def __init__(self, element: Type, scope: int, rows: int, columns: int, use: int) -> None:
+        super().__init__(element, rows * columns)
+        self.scope, self.rows, self.columns = scope, rows, columns
+        self.shape = (scope, rows, columns, use)
+        self.key = (element, self.shape)
+
+    def __str__(self) -> str:
+        return f"{self.rows} x {self.columns} matrix of {self.element}"
+
+
 class Struct(Composite):
     def __init__(self, members: Sequence[Type], packed: bool = False, name: str = "") -> None:
         self.members, self.packed, self.name = tuple(members), packed, name

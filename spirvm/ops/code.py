@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from spirvm.ir.ssa import Node
+from spirvm.ir.types import CooperativeMatrix
 from spirvm.lanes.values import Value
 
 Call = Callable[..., Value]
@@ -64,6 +65,7 @@ FAMILIES = (
     "pipes",
     "enqueue",
     "enqueue_queries",
+    "cooperative_matrices",
 )
 
 
@@ -86,6 +88,11 @@ def _import_families() -> Iterator[object]:
 
 def bind(node: Node) -> Code:
     """Raises Unsupported or InvalidModule."""
+    if isinstance(node.type, CooperativeMatrix):
+        from spirvm.ops.cooperative_layout import componentwise
+
+        if code := componentwise(node):
+            return code
     if node.op not in BINDERS and not any(node.op in BINDERS for _ in _import_families()):
         raise node.unsupported()
     return BINDERS[node.op](node)

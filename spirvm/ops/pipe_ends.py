@@ -81,19 +81,18 @@ class End:
             if (greedy := granted & (held > MOST_RESERVATIONS)).any():
                 lanes.fault(Cause.PIPE_CROWDED, node, greedy, most=MOST_RESERVATIONS)
         if self.packets.given > first and lanes.launch.tracks_memory:
-            self._forget(node, first)
+            self._forget(first)
         ids = np.zeros(lanes.count, np.int64)
         ids[granted] = made["id"]
         return ids
 
-    def _forget(self, node: Node, first: int) -> None:
+    def _forget(self, first: int) -> None:
         """Reserved packets hold nothing until they are written."""
         packets, storage = self.packets, self.allocation.storage
         if storage.defined is None:
             storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
         rows = storage.defined.reshape(packets.capacity, packets.packet_size)
         rows[np.arange(first, packets.given) % packets.capacity] = 0
-        self.allocation.origin = Origin(node, "reserves a packet that is never written")
 
     def find(self, ids: Array) -> tuple[Array, Array]:
         """The row of each id among the open reservations, and whether it has one."""
@@ -117,7 +116,8 @@ class Ends(Observer):
         if (packets, writes) not in self.ends:
             if (packets, not writes) in self.ends:
                 lanes.fault(Cause.PIPE_BOTH_ENDS, node)
-            self.ends[packets, writes] = End(self, packets, writes)
+            end = self.ends[packets, writes] = End(self, packets, writes)
+            end.allocation.origin = Origin(node, "uses a pipe with bytes that were never written")
         return self.ends[packets, writes]
 
     def on_end(self, _: None) -> None:

@@ -15,6 +15,7 @@ _FEATURES = {
     " Pipes DeviceEnqueue"
     " ImageBasic ImageReadWrite LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer",
     "SPV_KHR_bit_instructions": "BitInstructions",
+    "SPV_KHR_cooperative_matrix": "CooperativeMatrixKHR",
     "SPV_KHR_expect_assume": "ExpectAssumeKHR",
     "SPV_KHR_integer_dot_product": "DotProduct DotProductInput4x8Bit DotProductInput4x8BitPacked",
     "SPV_KHR_linkonce_odr": "",
