@@ -98,10 +98,12 @@ class Finding(NamedTuple):
     @property
     def cause(self) -> object:
         """Equal for findings that one correction would remove, which are reported as one."""
-        sites = [step.site for step in self.steps if step.site]
+        sites = [step.site for step in self.steps if step.site and step.action != "barrier"]
         origins = [step.site for step in self.steps if step.site and step.action == "origin"]
         if self.memory and self.kind in (Kind.USE_AFTER_SCOPE, Kind.USE_AFTER_FREE):
             sites = sites if self.memory.name == "" else []
         # Where no variable tells two faults of one line apart, the column does.
         places = {(s.origin, None if self.memory else s.column) for s in origins[-1:] or sites}
-        return self.kind, self.help, frozenset(places), self.memory and self.memory.label
+        # A race may be met from either side, and its help differs with that.
+        advice = "" if self.kind is Kind.DATA_RACE else self.help
+        return self.kind, advice, frozenset(places), self.memory and self.memory.label

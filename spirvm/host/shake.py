@@ -38,11 +38,6 @@ def _differences(first: Performed, again: Performed) -> Iterator[Difference]:
         yield Difference(None)
 
 
-def _cause(finding: Finding) -> object:
-    """Another schedule may meet a race from its other side, and so give other help."""
-    return finding._replace(help="").cause
-
-
 def shake(launch: Launch, first: Performed) -> Iterator[Rerun]:
     """Varies one thing at a time, so that a difference from `first` has one cause."""
     own = launch.options
@@ -50,10 +45,10 @@ def shake(launch: Launch, first: Performed) -> Iterator[Rerun]:
     if not first.kernel.sub_group_size and not first.kernel.sub_groups:
         sizes = [size for size in SUB_GROUP_SIZES if size != own.sub_group_size]
         variants += [("sub-group size", own._replace(sub_group_size=size)) for size in sizes]
-    known = {_cause(finding) for finding in first.outcome.findings}
+    known = {finding.cause for finding in first.outcome.findings}
     for varied, options in variants:
         again = perform(launch._replace(options=options, local_size=first.ndrange.local_size))
-        new = [finding for finding in again.outcome.findings if _cause(finding) not in known]
-        known.update(map(_cause, new))
+        new = [finding for finding in again.outcome.findings if finding.cause not in known]
+        known.update(finding.cause for finding in new)
         differences = list(_differences(first, again))
         yield Rerun(varied, options.seed, options.sub_group_size, differences, new)

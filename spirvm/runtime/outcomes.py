@@ -17,8 +17,7 @@ class Total:
     def add(self, finding: Finding) -> None:
         if finding.kind in self.options.checks:
             into = self.allowed if is_allowed(finding, self.options.allow) else self.findings
-            sites = frozenset(step.site for step in finding.steps)
-            cause = (finding.kind, finding.kernel, sites, finding.memory and finding.memory.label)
+            cause = (finding.kernel, finding.cause)
             if first := into.get(cause):
                 finding = first._replace(occurrences=first.occurrences + finding.occurrences)
             into[cause] = finding

@@ -73,7 +73,7 @@ class Clocks(NamedTuple):
     def separate(self, earlier: Array, times: Array, later: Array) -> Array:
         """For which pairs a barrier of both has come since the earlier work-item's time."""
         ordered = np.zeros(len(later), bool)
-        for scope in (Scope.WORKGROUP, Scope.SUBGROUP):
+        for scope in (Scope.WORKGROUP, Scope.SUBGROUP) if self.latest else ():
             if (since := times < self.last(later, scope)).any():
                 mates = instances(self.grid, earlier, scope) == instances(self.grid, later, scope)
                 ordered |= since & mates

@@ -7,7 +7,7 @@ scope. The accesses are ordered if a path leads from the one to the other.
 
 from collections import deque
 from collections.abc import Mapping
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ _EFFORT, _EFFORT_A_QUESTION, _EFFORT_A_LANE = 20_000_000, 8000, 16
 # Kinds of timeline. The first four are also one for each scope.
 _OWN, _FENCED, _PENDING, _SEQUENCE, _CONTINUED = 0, 5, 10, 15, 20
 _KINDS = 32
+_FEW, _RECENT = 4, 64  # pairs, and notes, for which a glance is quicker than a graph
 _GROUPS = (Scope.SUBGROUP, Scope.WORKGROUP)
 
 
@@ -167,6 +168,10 @@ class Releases:
         self, earlier: Array, times: Array, later: Array, memory: int, clocks: Clocks, now: int
     ) -> Array:
         """For which pairs the earlier work-item's access happens before what the later does now."""
+        if len(times) <= _FEW:
+            pairs = zip(earlier.tolist(), times.tolist(), later.tolist(), strict=True)
+            if all(self._handed_over(*pair, memory) for pair in pairs):
+                return np.ones(len(times), bool)
         ordered: Array = times <= min(self.last_release, self.last_acquire)
         asked = (ordered & (times > self.horizon)).nonzero()[0]
         if not len(asked):
@@ -181,6 +186,29 @@ class Releases:
                 len(asked), starts, ends, self.effort
             )
         return ordered
+
+    def _handed_over(self, earlier: int, time: int, later: int, memory: int) -> bool:
+        """Whether the later work-item has just acquired the earlier's own release, as of a lock."""
+        acquired: dict[int, int] = {}  # the scope, by address
+        for note in islice(reversed(self.notes), _RECENT):
+            if note.time < time:
+                break
+            deeds = note.deeds if note.memories & memory else 0
+            stores = note.deeds & (READS | WRITES) == WRITES
+            if deeds & RELEASES and deeds & WRITES and (not stores or len(note.items) == 1):
+                for address in note.addresses[note.items == earlier].tolist():
+                    scope = max(note.scope, acquired.get(address, Scope.INVOCATION))
+                    if scope == Scope.DEVICE or (
+                        scope < Scope.INVOCATION
+                        and not np.ptp(instances(self.grid, np.array([earlier, later]), scope))
+                    ):
+                        return True
+            if stores:
+                acquired.clear()
+            elif deeds & ACQUIRES and deeds & READS:
+                for address in note.addresses[note.items == later].tolist():
+                    acquired[address] = note.scope
+        return False
 
     def _timelines(self, memory: int, since: int, now: int) -> _Timelines | None:
         if memory in self._built and self._built[memory][0] <= since:

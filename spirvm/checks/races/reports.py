@@ -50,6 +50,11 @@ def _wording(race: Race, shared: int) -> tuple[str, str]:
             "with atomics whose memory scope does not hold both",
             "give both atomics a wider memory scope",
         )
+    if later.atomic != earlier.atomic and "CompareExchange" in later.node.op + earlier.node.op:
+        return (
+            "with nothing to order them",
+            "use atomics for every access to it: even the first read of a compare-exchange loop",
+        )
     if shared == Scope.DEVICE:
         return (
             "with nothing to order them",
