@@ -106,3 +106,15 @@ def test_errors(device):
     if not device.info("SVM_CAPABILITIES") & cl.CL_DEVICE_SVM_FINE_GRAIN_SYSTEM:
         with fails(device, "INVALID_OPERATION"):
             cl.clSetKernelExecInfo(kernel, cl.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM, True)
+
+
+def test_a_pointer_passes_between_neighbouring_sub_buffers(device):
+    cl, module = device.cl, Module()
+    k = module.kernel("past", t.global_(t.u32), t.global_(t.u32))
+    k.store(k.parameters[0], 33, k.load(k.parameters[1], 0))
+    memory = allocate(device, 256, "SVM_FINE_GRAIN_BUFFER").view(np.uint32)
+    memory[:] = range(64)
+    whole = cl.clCreateBuffer(device.context, cl.CL_MEM_USE_HOST_PTR, 256, memory)
+    kind = cl.CL_BUFFER_CREATE_TYPE_REGION
+    device.run(module, "past", *(cl.clCreateSubBuffer(whole, 0, kind, (n, 128)) for n in (0, 128)))
+    assert memory[33] == 32

@@ -59,17 +59,19 @@ _LIST = handles(Semaphore, least=1)
 _SEMAPHORES = Kind(3, lambda count, address, _: _LIST.read(count, address), _LIST.check)
 
 
-def _check_queue(queue: Queue, semaphores: list[Semaphore]) -> None:
+def _check(queue: Queue, semaphores: list[Semaphore], wait: Wait) -> None:
     queue.require_peers(semaphores)
     if any(semaphore.device is not queue.device for semaphore in semaphores):
         raise CLError(c.CL_INVALID_COMMAND_QUEUE, "the semaphore is for another device")
+    if any(event.status < 0 for event in wait or ()):
+        raise CLError(c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event has failed")
 
 
 @entry(Queue, _SEMAPHORES, WAIT, returns=EVENT)
 def clEnqueueWaitSemaphoresKHR(
     queue: Queue, semaphores: list[Semaphore], wait: Wait = None
 ) -> Event:
-    _check_queue(queue, semaphores)
+    _check(queue, semaphores, wait)
     return enqueue_wait(queue, semaphores, wait or ())
 
 
@@ -77,7 +79,7 @@ def clEnqueueWaitSemaphoresKHR(
 def clEnqueueSignalSemaphoresKHR(
     queue: Queue, semaphores: list[Semaphore], wait: Wait = None
 ) -> Event:
-    _check_queue(queue, semaphores)
+    _check(queue, semaphores, wait)
     return enqueue_signal(queue, semaphores, wait or ())
 
 

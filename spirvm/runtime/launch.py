@@ -18,6 +18,7 @@ from spirvm.runtime.event import Event
 from spirvm.runtime.kernel import Argument, Kernel
 from spirvm.runtime.output import to_stdout
 from spirvm.runtime.queue import Queue
+from spirvm.runtime.svm import join_neighbours
 
 Sizes = tuple[int, ...]
 _PREFERRED_WORK_GROUP = 256
@@ -203,6 +204,8 @@ class Launch(Command):
         options = self.options._replace(poll=poll, resolve=context.svm.resolve, observers=observers)
         options, started = options._replace(services=family), time.monotonic()
         values = [argument.value for argument in self.arguments]
+        if context.svm.in_use:
+            values = join_neighbours(values)
         event.outcome = kernel.executable.launch(kernel.name, values, self.ndrange, options)
         if families:
             event.kernel_ended = time.monotonic_ns()

@@ -32,6 +32,28 @@ class Allocation(NamedTuple):
     buffer: Callable[[], Any] | None = None  # a weak reference, for the type BUFFER
 
 
+def join_neighbours(values: list[Any]) -> list[Any]:
+    """Sub-buffers of SVM share the host's addresses, so a pointer may pass from one to the next."""
+    shared = [
+        (value.start, index, value)
+        for index, value in enumerate(values)
+        if isinstance(value, Window) and value.storage.address is not None and not value.image
+    ]
+    runs: dict[tuple[Storage, bool], list[int]] = {}
+    run_of = {}
+    for start, index, window in sorted(shared):
+        run = runs.get((window.storage, window.read_only))
+        if not run or start > run[1]:
+            run = runs[window.storage, window.read_only] = [start, start]
+        run[1], run_of[index] = max(run[1], start + window.size), run
+    joined = list(values)
+    for start, index, window in shared:
+        first, end = run_of[index]
+        pointer = window.pointer + start - first
+        joined[index] = window._replace(start=first, size=end - first, pointer=pointer)
+    return joined
+
+
 class SharedMemory:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform

@@ -1,0 +1,1 @@
+"""cl_khr_command_buffer and its mutable dispatch."""

@@ -1,0 +1,1 @@
+"""cl_intel_unified_shared_memory."""
