@@ -24,9 +24,7 @@ def test_there_is_one_default_queue(device, queue):
 
 def test_a_released_queue_makes_room_for_another(device, queue):
     for _ in range(2):
-        more = [
-            new_queue(device, ON_DEVICE) for _ in range(device.info("MAX_ON_DEVICE_QUEUES") - 1)
-        ]
+        more = [new_queue(device, ON_DEVICE) for _ in range(device.info("MAX_ON_DEVICE_QUEUES"))]
         with fails(device, "OUT_OF_RESOURCES"):
             new_queue(device, ON_DEVICE)
         for each in more:

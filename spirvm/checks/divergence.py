@@ -24,6 +24,11 @@ class Divergence(FaultChecker):
             "gives a work-group function {what}",
             "pass the same, valid operand in every work-item of the group",
         ),
+        Cause.COPY_NOT_AWAITED: Wording(
+            Kind.DATA_RACE,
+            "ends without waiting for an async copy",
+            "call wait_group_events for every copy, on every path",
+        ),
         Cause.SUB_GROUP_DIVERGED: Wording(
             Kind.SUB_GROUP_MISUSE,
             "reaches {op} with only {arrived} of a sub-group's {size} work-items",

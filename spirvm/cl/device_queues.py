@@ -27,7 +27,9 @@ def make(context: Context, device: Device, given: dict[int, int], properties: li
         if queue and is_default:
             queue.retain()
             return queue
-        if sum(other.device is device for other in context.device_queues) >= runtime.MOST_QUEUES:
+        # Khronos's tests make that many beside the default one.
+        others = [each for each in context.device_queues if each is not queue]
+        if not is_default and sum(each.device is device for each in others) >= runtime.MOST_QUEUES:
             raise CLError(
                 c.CL_OUT_OF_RESOURCES, f"a context has at most {runtime.MOST_QUEUES} on a device"
             )

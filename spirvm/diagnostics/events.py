@@ -59,6 +59,7 @@ class Cause(Enum):
     WORK_GROUP_OPERAND = auto()  # differs within the group, or is out of range
     SUB_GROUP_DIVERGED = auto()
     SUB_GROUP_OPERAND = auto()
+    COPY_NOT_AWAITED = auto()
     OUTSIDE_IMAGE = auto()
     IMAGE_FORMAT = auto()
     IMAGE_SAMPLER = auto()

@@ -1,11 +1,11 @@
 """Asynchronous copies. The bytes move at once; observers hear when a group has waited for them."""
 
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 
-from spirvm.diagnostics.events import CopiesDone
+from spirvm.diagnostics import Step
+from spirvm.diagnostics.events import Cause, CopiesDone, Fault, Observer
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, Space
@@ -23,8 +23,42 @@ _INDEX = Int(64)
 _COPY_OPERANDS = ("a destination", "a source", "a count", "a stride", "an event")
 
 
-def _handles(_: Launch) -> Iterator[int]:
-    return count(1)
+class _Unawaited(Observer):
+    """A launch's copies that their groups have yet to wait for."""
+
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch)
+        self.handles = 0  # handed out
+        self.copies: dict[int, dict[Node, set[int]]] = {}  # by handle: each group's first work-item
+        launch.observe(self)
+
+    def _groups(self, lanes: Lanes, scope: int, event: Value) -> Iterator[tuple[int, list[int]]]:
+        firsts = layout_of(lanes, scope).firsts
+        items, handles = lanes.items[firsts], np.broadcast_to(event, lanes.count)[firsts]
+        return ((each, items[handles == each].tolist()) for each in np.unique(handles).tolist())
+
+    def start(self, lanes: Lanes, scope: int, node: Node, earlier: Array) -> Value:
+        """The event of a new copy: an earlier one's, unless that is null."""
+        self.handles += 1
+        event = from_array(np.where(earlier, earlier, self.handles))
+        for handle, items in self._groups(lanes, scope, event):
+            self.copies.setdefault(handle, {}).setdefault(node, set()).update(items)
+        return event
+
+    def wait(self, lanes: Lanes, scope: int, event: Value) -> None:
+        for handle, items in self._groups(lanes, scope, event):
+            for groups in self.copies.get(handle, {}).values():
+                groups.difference_update(items)
+            if not any(self.copies.get(handle, {}).values()):
+                self.copies.pop(handle, None)
+
+    def on_end(self, _: None) -> None:
+        for copies in self.copies.values():
+            for node, groups in copies.items():
+                if groups:
+                    step = Step("copy", node.site, self.launch.grid.work_item(min(groups)))
+                    fault = Fault(Cause.COPY_NOT_AWAITED, (step,), len(groups), None, {})
+                    self.launch.notify("on_fault", fault)
 
 
 def _bounded(lanes: Lanes, number: Value, pointer: Value, size: int) -> Array:
@@ -51,7 +85,7 @@ def async_copy(node: Node) -> Code:
             agreed(lanes, scope, node, *pair) for pair in zip(values, _COPY_OPERANDS, strict=True)
         )
         earlier = as_array(event, event_type.dtype)
-        event = from_array(np.where(earlier, earlier, next(lanes.launch.feature(_handles))))
+        event = lanes.launch.feature(_Unawaited).start(lanes, scope, node, earlier)
         layout = layout_of(lanes, scope)
         strides = as_array(stride, stride_type.dtype).astype(np.uint64)
         near, far = (target, source) if inwards else (source, target)
@@ -93,6 +127,7 @@ def wait_events(node: Node) -> Code:
             part = lanes.subset(np.broadcast_to(at < numbers, lanes.count).nonzero()[0])
             event = accessor.load(part, part.take(events, lanes).moved(at * handle.size))
             event = plain(agreed(part, scope, node, event, "an event"))
+            lanes.launch.feature(_Unawaited).wait(part, scope, event)
             lanes.launch.notify("on_copies_done", CopiesDone(node, part, event))
 
     return Code(run, holds=scope, writes=())

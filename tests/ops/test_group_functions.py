@@ -152,3 +152,10 @@ def test_async_copies_are_shared_out_among_any_number_of_work_items(launch, prod
 def test_an_async_copy_with_a_bad_count(launch, count, kind):
     findings = launch(COPY, 1, Local(48), items=4, defines={"COUNT": count}).findings
     assert [finding.kind for finding in findings] == [kind]
+
+
+def test_a_group_that_never_waits_for_its_copy(launch):
+    source = COPY.replace("wait_group_events(1, &e);\n}", "if (group) wait_group_events(1, &e); }")
+    [finding] = launch(source, 1, Local(48), items=8, group=4, defines={"COUNT": 12}).findings
+    assert (finding.kind, finding.occurrences) == (Kind.DATA_RACE, 1)
+    assert finding.steps[0].work_item.group_id == (0, 0, 0)
