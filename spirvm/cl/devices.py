@@ -87,16 +87,10 @@ PLATFORM_INFO: info.InfoTable = {
 
 # What a device without an optional feature answers. The feature's module replaces these rows.
 _ABSENT: info.InfoTable = {
-    **_all(BOOL, False, c.CL_DEVICE_IMAGE_SUPPORT, c.CL_DEVICE_PIPE_SUPPORT),
+    **_all(BOOL, False, c.CL_DEVICE_PIPE_SUPPORT),
     **_all(
         UINT,
         0,
-        c.CL_DEVICE_MAX_READ_IMAGE_ARGS,
-        c.CL_DEVICE_MAX_WRITE_IMAGE_ARGS,
-        c.CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS,
-        c.CL_DEVICE_MAX_SAMPLERS,
-        c.CL_DEVICE_IMAGE_PITCH_ALIGNMENT,
-        c.CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT,
         c.CL_DEVICE_MAX_PIPE_ARGS,
         c.CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS,
         c.CL_DEVICE_PIPE_MAX_PACKET_SIZE,
@@ -104,17 +98,6 @@ _ABSENT: info.InfoTable = {
         c.CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE,
         c.CL_DEVICE_MAX_ON_DEVICE_QUEUES,
         c.CL_DEVICE_MAX_ON_DEVICE_EVENTS,
-    ),
-    **_all(
-        SIZE,
-        0,
-        c.CL_DEVICE_IMAGE2D_MAX_WIDTH,
-        c.CL_DEVICE_IMAGE2D_MAX_HEIGHT,
-        c.CL_DEVICE_IMAGE3D_MAX_WIDTH,
-        c.CL_DEVICE_IMAGE3D_MAX_HEIGHT,
-        c.CL_DEVICE_IMAGE3D_MAX_DEPTH,
-        c.CL_DEVICE_IMAGE_MAX_BUFFER_SIZE,
-        c.CL_DEVICE_IMAGE_MAX_ARRAY_SIZE,
     ),
     c.CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES: fixed(BITFIELD, 0),
     c.CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES: fixed(BITFIELD, 0),

@@ -44,10 +44,6 @@ clCreateImageWithProperties clSetContextDestructorCallback clGetKernelSuggestedL
 
 # These return null, and store their error through the last of this many arguments.
 ERRCODE_ARITY = {
-    "clCreateImage2D": 8,
-    "clCreateImage3D": 10,
-    "clCreateSampler": 5,
-    "clEnqueueMapImage": 12,
     "clCreateFromGLBuffer": 4,
     "clCreateFromGLTexture2D": 6,
     "clCreateFromGLTexture3D": 6,
@@ -56,7 +52,6 @@ ERRCODE_ARITY = {
     "clCreateFromD3D10Texture2DKHR": 5,
     "clCreateFromD3D10Texture3DKHR": 5,
     "clCreateEventFromGLsyncKHR": 3,
-    "clCreateImage": 6,
     "clCreateFromGLTexture": 6,
     "clCreateFromD3D11BufferKHR": 4,
     "clCreateFromD3D11Texture2DKHR": 5,
@@ -65,8 +60,6 @@ ERRCODE_ARITY = {
     "clCreateFromEGLImageKHR": 6,
     "clCreateEventFromEGLSyncKHR": 4,
     "clCreatePipe": 6,
-    "clCreateSamplerWithProperties": 3,
-    "clCreateImageWithProperties": 7,
 }
 
 # Hosts of cl_khr_semaphore look this up, although only external semaphores have a use for it.
@@ -74,9 +67,5 @@ FOUND_BUT_MISSING = ("clGetSemaphoreHandleForTypeKHR",)
 
 # No object of the type can exist. Every other missing function is CL_INVALID_OPERATION.
 MISSING_CODES = {
-    "clGetImageInfo": c.CL_INVALID_MEM_OBJECT,
     "clGetPipeInfo": c.CL_INVALID_MEM_OBJECT,
-    "clGetSamplerInfo": c.CL_INVALID_SAMPLER,
-    "clReleaseSampler": c.CL_INVALID_SAMPLER,
-    "clRetainSampler": c.CL_INVALID_SAMPLER,
 }
