@@ -203,9 +203,9 @@ def clEnqueueMapImage(
     _pitches: _Pitches | None = None,
 ) -> tuple[Bytes, int, int, Event]:
     """The bytes from the region's first to its last, the row and slice pitches, and the event."""
+    command = Map(c.CL_COMMAND_MAP_IMAGE, image.region(origin, region), flags)
     if _pitches and not (_pitches.row and (_pitches.slice or not image.slice_pitch)):
         raise invalid("there is nowhere to put a pitch of the mapping")
-    command = Map(c.CL_COMMAND_MAP_IMAGE, image.region(origin, region), flags)
     offset, size = command.region.box.offset - image.start, command.region.box.extent
     mine = _texel_box(image, offset, size)
     for other in list(image.mappings):
