@@ -1,5 +1,6 @@
 """The options and arguments that `diff` and `reduce` share."""
 
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -42,6 +43,7 @@ compile_option = click.option(
 def split(first: str, rest: Sequence[str], device: str | None) -> tuple[str | None, Sequence[str]]:
     """The second module, if there is one, and the kernel's arguments."""
     is_module = rest and rest[0].lower().endswith((".spv", ".spvasm", *SOURCE_SUFFIXES))
+    is_module = is_module or (rest and os.path.isdir(first) and os.path.isdir(rest[0]))
     alone = first.lower().endswith((*SOURCE_SUFFIXES, SAVED_SUFFIX))
     if rest and first.lower().endswith(SAVED_SUFFIX):
         raise click.UsageError("a saved launch holds its own modules and arguments")

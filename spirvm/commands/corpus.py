@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -25,7 +25,7 @@ from spirvm.verify.corpus.junit import junit
 from spirvm.verify.corpus.results import STATUSES, journal
 from spirvm.verify.corpus.sweep import groups, sweep
 
-Inputs = Mapping[str, tuple[str, ...]]  # by name: the paths that one job is given
+Inputs = dict[str, tuple[str, ...]]  # by name: the paths that one job is given
 _SERVER = "spirvm.commands.corpus_tasks"
 _DEFAULT_LIMITS = Limits(300.0, 4 << 30)
 _NAMES_SHOWN = 5

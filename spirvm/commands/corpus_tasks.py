@@ -19,8 +19,7 @@ def _diff(job: Job) -> Result:
     from spirvm.verify.diff import diff_files
     from spirvm.verify.diff_text import render
 
-    first, second = (*job.paths, None)[:2]
-    report = diff_files(first, second, job.settings)
+    report = diff_files(job.paths[0], job.paths[1] if job.paths[1:] else None, job.settings)
     return {"summary": report["summary"], "text": render(report), "report": report}
 
 

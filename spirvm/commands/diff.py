@@ -13,6 +13,7 @@ from spirvm.commands.comparing import (
     settings_of,
     split,
 )
+from spirvm.commands.corpus_options import CorpusFlags, corpus_options
 from spirvm.commands.modules import shell_word
 from spirvm.commands.options import (
     ARGUMENT_HELP,
@@ -35,6 +36,7 @@ from spirvm.verify.diff_text import render_comparison, render_verdict
 @device_option
 @compile_option
 @save_launch_option
+@corpus_options
 @output.json_option
 def command(
     first: str,
@@ -49,10 +51,18 @@ def command(
     """Run two modules on the same inputs, and say whether they agree.
 
     Inputs that are not given are made up. A source (.cl) is compared across optimisation levels
-    and the installed producers, and a saved launch (.launch) is compared again.
+    and the installed producers, and a saved launch (.launch) is compared again. Given folders,
+    it does the same for each source, or for each pair of modules with the same name.
     """
+    corpus = CorpusFlags.take(flags)
     second, arguments = split(first, rest, device)
     settings = settings_of(LaunchFlags(**flags), arguments, rounds, device, compile_options)
+    if corpus.apply_to([first, second or first]):
+        from spirvm.commands.corpus_diff import diff_corpus
+
+        if save_launch:
+            raise click.UsageError("--save-launch is for one comparison, not for a corpus")
+        diff_corpus(first, second, settings, corpus, as_json)
     if save_launch:
         check_launch_file(save_launch, [first, second or first])
     found = []

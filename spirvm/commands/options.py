@@ -242,9 +242,3 @@ def describe(
         raise click.UsageError(f"give the number of work-items with --global, for {spell(kernel)}")
     made, line = _made_up(path, texts, flags, launch, given)
     return Described(made.launch, program, made, line)
-
-
-def describe_launch(
-    path: str, texts: Sequence[str], flags: LaunchFlags, reader: ArgumentReader
-) -> tuple[Launch, Program]:
-    return describe(path, texts, flags, reader)[:2]

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import click
 
 from spirvm.commands import output
-from spirvm.commands.options import LaunchFlags, describe_launch
+from spirvm.commands.options import LaunchFlags, describe
 from spirvm.commands.status import Status
 from spirvm.diagnostics import LimitReached
 from spirvm.diagnostics.render import as_data, render_all
@@ -19,7 +19,8 @@ from spirvm.host.launch import perform
 class Probing:
     def __init__(self, path: str, arguments: Sequence[str], flags: dict[str, Any]) -> None:
         reader = ArgumentReader()
-        self.launch, self.program = describe_launch(path, arguments, LaunchFlags(**flags), reader)
+        described = describe(path, arguments, LaunchFlags(**flags), reader)
+        self.launch, self.program, self.made_up, self.line, _ = described
         self.module = self.program._program.module
         self.inputs, self.warnings = reader.inputs, reader.notes
         self.outcome = Outcome([], [], b"")
@@ -41,7 +42,13 @@ class Probing:
     def finish(self, data: dict[str, Any], lines: Iterable[str], as_json: bool) -> NoReturn:
         findings, allowed, printed, _ = self.outcome
         status = Status.LIMIT_REACHED if self.stopped else Status.FINE
-        status = Status.UNDEFINED_BEHAVIOR if findings else status
+        doubtful = [
+            each for each in findings if self.made_up and self.made_up.may_have_caused(each)
+        ]
+        findings = [each for each in findings if each not in doubtful]
+        if findings or doubtful:
+            status = Status.UNDEFINED_BEHAVIOR if findings else Status.USAGE
+        faults = [*map(as_data, doubtful)]
         if as_json:
             output.emit_json(
                 {
@@ -53,14 +60,16 @@ class Probing:
                     "printed": printed.decode(errors="replace"),
                     "findings": [as_data(finding) for finding in findings],
                     "allowed": [as_data(finding) for finding in allowed],
+                    "made_up": self.line and {"line": self.line, "faults": faults},
                     "warnings": self.warnings,
                 }
             )
         else:
             output.emit_printed(printed + b"\n" * (printed[-1:] not in b"\n"))
             output.say("\n".join(lines))
-            if allowed:
-                output.remark(render_all(allowed, "allowed"))
+            for some, word in ((allowed, "allowed"), (doubtful, "made-up inputs")):
+                if some:
+                    output.remark(render_all(some, word))
             if findings:
                 output.remark(render_all(findings))
             if self.stopped:

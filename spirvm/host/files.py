@@ -23,12 +23,15 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 def read_module(path: str | os.PathLike[str]) -> bytes:
     """Of a file that is not SPIR-V, only enough is read for the decoder to say so."""
     with open(path, "rb") as file:
-        data = file.read(_ENOUGH_TO_DIAGNOSE)
-        if data.startswith(_MAGIC_NUMBERS):
-            data += file.read(LARGEST_MODULE_FILE)
+        data = bytearray(file.read(_ENOUGH_TO_DIAGNOSE))
+        # In parts, since one read reserves all that it asks for, which a memory limit counts.
+        while data.startswith(_MAGIC_NUMBERS) and len(data) <= LARGEST_MODULE_FILE:
+            if not (part := file.read(1 << 20)):
+                break
+            data += part
     if len(data) > LARGEST_MODULE_FILE:
         raise LimitReached(f"the module is larger than {LARGEST_MODULE_FILE >> 20} MiB")
-    return data
+    return bytes(data)
 
 
 def read_npy(path: str) -> Array:

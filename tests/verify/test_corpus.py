@@ -4,9 +4,11 @@ import os
 import pty
 import shutil
 import signal
+import struct
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -18,7 +20,7 @@ from tests.verify.modules import module
 
 SPIRVM = [sys.executable, str(ROOT / "cli.py")]
 GOOD = (ROOT / "examples/saxpy.spv").read_bytes()
-STUCK = GOOD + b"hang"
+STUCK = GOOD + struct.pack("<3I", 4 << 16 | 8, 1, 1) + b"hang"  # as the column of an OpLine
 # Stands in for spirv-val, to be slow or fatal when a module ends in the word for it.
 VALIDATOR = """#!/bin/sh
 case $(tail -c 4) in
@@ -185,3 +187,92 @@ def test_without_dask_the_extra_is_named(corpus, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     data = report("check", "c", "--scheduler", "unused")
     assert data["exit_status"] == 5 and "spirvm[dask]" in data["error"]
+
+
+def test_two_folders_are_compared_pair_by_pair(corpus):
+    one, two = (module(body=f"OpStore %p {value}") for value in ("%Device", "%Workgroup"))
+    corpus({"same.spv": one, "sub/other.spv": one, "lone.spv": one}, "1")
+    corpus({"same.spv": one, "sub/other.spv": two}, "2")
+    data = report("diff", "1", "2", "--jobs", 1, "--junit", "j.xml")
+    assert each(data, "exit_status") == {"lone": 2, "same": 0, "other": 1}
+    assert data["exit_status"] == 1
+    assert "is 1 in A and 2 in B" in ElementTree.parse("j.xml").find(".//failure").text
+
+
+def test_a_changed_header_or_option_reruns_a_source(corpus):
+    source = '#include "value.h"\nkernel void k(global int *p) { p[get_global_id(0)] = VALUE; }'
+    corpus({"k.cl": source, "value.h": "#define VALUE 1"})
+    line = ["diff", "c", "--results", "r.jsonl"]
+    assert report(*line)["counts"] == {"fine": 1}
+    assert each(report(*line), "resumed") == {"k": True}
+    assert each(report(*line, "--rounds", 1), "resumed") == {"k": False}
+    corpus({"value.h": "#define VALUE nonsense"})
+    assert "undeclared identifier" in report(*line)["groups"][0]["summary"]
+
+
+def test_a_greedy_module_meets_the_memory_limit(corpus):
+    table = "%n = OpConstant %int 0x4000000; %a = OpTypeArray %int %n; %null = OpConstantNull %a;"
+    table += " %t = OpTypePointer CrossWorkgroup %a; %v = OpVariable %t CrossWorkgroup %null"
+    body = "%q = OpAccessChain %global %v %zero; %r = OpLoad %int %q; OpStore %p %r"
+    corpus({"a.spv": module(types=table, interface="%v", body=body), "b.spv": GOOD})
+    line = ["diff", "c", "c", "--jobs", 1, "--rounds", 1]
+    assert each(report(*line, "--memory-limit", "200M"), "exit_status") == {"a": 6, "b": 0}
+    assert each(report(*line), "exit_status") == {"a": 0, "b": 0}
+
+
+@pytest.fixture
+def dask(tmp_path):
+    """Starts parts of a cluster on 127.0.0.1, in a folder of their own."""
+    (home := tmp_path / "cluster").mkdir()
+    started = []
+
+    def start(*words):
+        line = [sys.executable, "-m", "dask", *words, "--host", "127.0.0.1", "--no-dashboard"]
+        line += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", "scheduler.json"]
+        environment = os.environ | {"PYTHONPATH": str(ROOT), "TMPDIR": str(home)}
+        started.append(subprocess.Popen(line, cwd=home, env=environment, stderr=subprocess.DEVNULL))
+        return started[-1]
+
+    def address():
+        with suppress(OSError, ValueError):
+            return json.loads((home / "scheduler.json").read_text())["address"]
+
+    start.scheduler = start("scheduler", "--port", "0")
+    start.address = until(address)
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def parent_of(pid):
+    return int(subprocess.check_output(["ps", "-o", "ppid=", "-p", str(pid)]))
+
+
+def test_a_cluster_outlives_a_worker_and_needs_none_of_our_files(corpus, stuck, dask):
+    workers = [dask("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
+    corpus({f"{name}.spv": GOOD for name in "abdefg"} | {"c.spv": STUCK, "h.spv": b"junk"})
+    line = [*SPIRVM, "check", "c", "--scheduler", dask.address, "--json"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as client:
+        validator = stuck()
+        [victim] = [w for w in workers if w.pid == parent_of(parent_of(validator))]
+        victim.kill()
+        data = json.load(client.stdout)
+    assert each(data, "exit_status") == dict.fromkeys("abcdefg", 0) | {"h": 4}
+    until(lambda: has_ended(validator))
+
+    # A worker's folder is not ours, so these paths lead nowhere there.
+    source = '#include "near.h"\nkernel void k(global int *p) { p[get_global_id(0)] = FAR; }'
+    corpus({"k.cl": source, "near.h": "#include <far.h>"}, "sources")
+    corpus({"far.h": "#define FAR 7"}, "headers")
+    data = report(
+        "diff", "sources", "--cc", f"-I {Path.cwd()}/headers", "--scheduler", dask.address
+    )
+    assert each(data, "report")["k"]["verdict"] == "agree"
+
+    shutil.rmtree("tools/stuck")
+    os.remove("tools/pid")
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as client:
+        stuck()
+        dask.scheduler.kill()
+        assert "scheduler was lost" in json.load(client.stdout)["error"]

@@ -95,6 +95,11 @@ def test_values_are_shown_as_their_instructions_read_them(report):
     assert values(trace, "OpUDiv") == [4294967295]
 
 
+def test_inputs_that_are_left_out_are_made_up(report):
+    trace = report("trace", LOOP, "--item", 3)
+    assert stores(trace) == [["&out+12", 6]] and trace["made_up"]["faults"] == []
+
+
 SPIN = "kernel void k(volatile global int *p) { while (*p == 0); }"
 
 
