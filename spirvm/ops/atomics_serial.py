@@ -11,6 +11,17 @@ import numpy as np
 from spirvm.lanes.linear import Array
 
 
+def _stable_order(keys: Array) -> Array:
+    """NumPy's stable sort is quick only on 16 bits, where it sorts by radix."""
+    if keys.max() < 1 << 16:
+        return keys.astype(np.uint16).argsort(kind="stable")
+    bits = len(keys).bit_length()
+    tagged = keys << bits | np.arange(len(keys))
+    tagged.sort()
+    order: Array = tagged & (1 << bits) - 1
+    return order
+
+
 class Queues:
     """Lanes sorted by the cell that they wait at. Within a queue they keep their turns.
 
@@ -27,9 +38,7 @@ class Queues:
             self.order, self.starts, self.cells = None, np.arange(count), index
         else:
             keys = index if turns is None else index.take(turns)
-            low = keys.min()
-            small = keys.max() - low < 1 << 16  # NumPy sorts 16 bits by radix
-            order = ((keys - low).astype(np.uint16) if small else keys).argsort(kind="stable")
+            order = _stable_order(keys - keys.min())
             self.order = order if turns is None else turns.take(order)
             keys = keys.take(order)
             self.starts = np.append(0, (keys[1:] != keys[:-1]).nonzero()[0] + 1)

@@ -216,6 +216,17 @@ def test_only_the_bits_that_an_atomic_sets_become_defined(run, statement, kinds)
     assert [finding.kind for finding in run(source, Out("i4", 4), items=4).findings] == kinds
 
 
+@pytest.mark.parametrize(("guess", "kinds"), [(7, []), (0, ["data-race"])])
+def test_a_compare_exchange_that_fails_only_reads(run, guess, kinds):
+    source = """kernel void k(global int *cells, int guess, global int *out) {
+        int i = get_global_id(0);
+        if (i < 4) atomic_cmpxchg(cells + i % 2, i == 1 ? guess : 7, 1);
+        else out[0] = cells[1];
+    }"""
+    ran = run(source, Out("i4", 2), guess, Out("i4", 1), items=5)
+    assert [finding.kind for finding in ran.findings] == kinds
+
+
 # Each takes a unique number for the work-item, and counts the numbers in cells[1].
 CONTENDED = {
     "compare-exchange": "n = 0; while (!atomic_compare_exchange_weak(cells + 1, &n, n + 1));",
