@@ -57,7 +57,7 @@ def test_what_compilers_emit(producer, level):
 
 @pytest.mark.parametrize(("standard", "bits"), [("CL1.2", 32), ("CL2.0", 64), ("CLC++2021", 64)])
 def test_other_languages_and_address_widths(standard, bits, producer):
-    source = (ROOT / "examples" / "blur.cl").read_text()
+    source = (ROOT / "examples" / "blur.cl").read_text().replace("get_global", "(int)get_global")
     settings = {"standard": standard, "address_bits": bits, "producer": producer}
     result = run(source, np.float32([[0, 4, 0]]), "linear", Out("f4", (1, 3)), items=3, **settings)
     assert (result.findings, result.outputs[0].tolist()) == ([], [[1, 2, 1]])
