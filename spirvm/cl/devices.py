@@ -22,7 +22,6 @@ _VERSION_TEXT = f"OpenCL 3.1 spirvm {__version__}"
 _VERSION_NUMBER = info.version_number((3, 1, 0))
 _DEVICE_UUID = bytes.fromhex("5f1c9a7e2b6d4c08a3e1737069727630")
 _OPENCL_C = ((1, 0, 0), (1, 1, 0), (1, 2, 0), (3, 0, 0), (3, 1, 0))
-_PLATFORM_EXTENSIONS = dict.fromkeys(("cl_khr_extended_versioning", "cl_khr_icd"), (1, 0, 0))
 
 # SPIR-V can choose a rounding mode only for a conversion, and each is exact there.
 _ROUNDINGS = c.CL_FP_ROUND_TO_NEAREST | c.CL_FP_ROUND_TO_ZERO | c.CL_FP_ROUND_TO_INF
@@ -72,15 +71,16 @@ def _all(pack: info.Packer, value: Any, *names: int) -> info.InfoTable:
     return dict.fromkeys(names, fixed(pack, value))
 
 
+# A platform lists whatever all of its devices have.
+_EXTENSIONS = Query(STRING, lambda _: " ".join(features.offered("cl_")))
+
 PLATFORM_INFO: info.InfoTable = {
     **_all(STRING, _NAME, c.CL_PLATFORM_NAME, c.CL_PLATFORM_VENDOR),
     c.CL_PLATFORM_PROFILE: fixed(STRING, "FULL_PROFILE"),
     c.CL_PLATFORM_VERSION: fixed(STRING, _VERSION_TEXT),
     c.CL_PLATFORM_NUMERIC_VERSION: fixed(UINT, _VERSION_NUMBER),
-    c.CL_PLATFORM_EXTENSIONS: fixed(STRING, " ".join(_PLATFORM_EXTENSIONS)),
-    c.CL_PLATFORM_EXTENSIONS_WITH_VERSION: fixed(
-        info.NAME_VERSIONS, _versioned(_PLATFORM_EXTENSIONS.items())
-    ),
+    c.CL_PLATFORM_EXTENSIONS: _EXTENSIONS,
+    c.CL_PLATFORM_EXTENSIONS_WITH_VERSION: _offered("cl_"),
     c.CL_PLATFORM_HOST_TIMER_RESOLUTION: fixed(ULONG, 1),
     c.CL_PLATFORM_ICD_SUFFIX_KHR: fixed(STRING, "SPIRVM"),
 }
@@ -141,7 +141,7 @@ _IDENTITY: info.InfoTable = {
 
 _LANGUAGES: info.InfoTable = {
     **_all(BOOL, True, c.CL_DEVICE_COMPILER_AVAILABLE, c.CL_DEVICE_LINKER_AVAILABLE),
-    c.CL_DEVICE_EXTENSIONS: Query(STRING, lambda _: " ".join(features.offered("cl_"))),
+    c.CL_DEVICE_EXTENSIONS: _EXTENSIONS,
     c.CL_DEVICE_EXTENSIONS_WITH_VERSION: _offered("cl_"),
     c.CL_DEVICE_IL_VERSION: Query(
         STRING, lambda _: " ".join(f"{name}_{v[0]}.{v[1]}" for name, v in _ils())
@@ -263,6 +263,7 @@ DEVICE_INFO = _ABSENT | _IDENTITY | _LANGUAGES | _EXECUTION | _ARITHMETIC | _MEM
 
 @entry(PLATFORM, kinds.UINT, returns=INFO)
 def clGetPlatformInfo(platform: Platform | None, name: int) -> info.Answer:
+    load_all()
     return answer(PLATFORM_INFO, name, platform or the_platform())
 
 
