@@ -23,6 +23,7 @@ def in_checkout(monkeypatch):
 @pytest.mark.parametrize(
     "block",
     [*blocks("cli.md", "console"), *blocks("images.md", "console")]
+    + blocks("optional-features.md", "console")
     + blocks("inspect.md", "console"),
 )
 def test_a_command_prints_what_is_shown(block):

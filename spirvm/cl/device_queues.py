@@ -8,7 +8,6 @@ from spirvm.cl.registry import entry
 from spirvm.ir.interface import Passing
 from spirvm.runtime import constants as c
 from spirvm.runtime import device_queues as runtime
-from spirvm.runtime import features
 from spirvm.runtime.context import Context
 from spirvm.runtime.device import Device
 from spirvm.runtime.device_queues import DeviceQueue
@@ -63,5 +62,3 @@ DEVICE_INFO.update(
         c.CL_DEVICE_MAX_ON_DEVICE_EVENTS: fixed(info.UINT, runtime.MOST_EVENTS),
     }
 )
-features.offer("__opencl_c_device_enqueue", "DeviceEnqueue")
-features.offer("cl_khr_device_enqueue_local_arg_types", "DeviceEnqueue")

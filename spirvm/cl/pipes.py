@@ -11,7 +11,7 @@ from spirvm.cl.results import CREATED
 from spirvm.ir.interface import Passing
 from spirvm.memory.pipes import MOST_RESERVATIONS
 from spirvm.runtime import constants as c
-from spirvm.runtime import features, pipes
+from spirvm.runtime import pipes
 from spirvm.runtime.context import Context
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.kernel import OBJECT_PARAMETERS, ObjectParameter
@@ -69,4 +69,3 @@ DEVICE_INFO.update(
         c.CL_DEVICE_PIPE_MAX_PACKET_SIZE: fixed(info.UINT, _LARGEST_PACKET),
     }
 )
-features.offer("__opencl_c_pipes", "Pipes")

@@ -108,7 +108,7 @@ def bit_extract(node: Node) -> Code:
             for word in ballot:
                 agreed(lanes, scope, node, bare(word), "a ballot")
         at = layout.ids if index is None else as_index(index)
-        result = _read(lanes, ballot, at, at + 1, lambda bits: bits.any(0), types.BOOL)
+        result = _read(lanes, ballot, at, at + 1, lambda bits: bits.max(0), types.BOOL)
         if type(index) is Undefined:
             result = undefined_where(result, index.mask != 0, types.BOOL, index.origin)
         if lanes.launch.tracks_undefined:

@@ -201,7 +201,8 @@ class Family:
         self.queued[request.queue] -= _bytes(request)
         ndrange = self._ndrange(request.ndrange) if event.is_kernel else None
         if ndrange and all(ndrange.global_size) and event.status == c.CL_COMPLETE:
-            values = partial(inheritance.values, request.block, request.local_sizes, event.depth)
+            own = request.block, request.local_sizes, event.depth
+            values: Any = partial(inheritance.values, *own)
             options = options._replace(printf_bytes=options.printf_bytes - len(total.printed))
             event.started = time.monotonic_ns()
             total.join(self.executable.launch(_block(request), values, ndrange, options))

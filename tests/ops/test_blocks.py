@@ -1,11 +1,17 @@
 """Device-side enqueue as the translator emits it: clang 22's back end cannot compile it."""
 
+import signal
+import subprocess
+import sys
+import threading
+
 import numpy as np
 import pytest
 
 import spirvm
+from cts_subset.api.support import eventually
 from spirvm.diagnostics import Kind
-from tests.support import Out
+from tests.support import ROOT, Out
 
 PRELUDE = """
 #define Q get_default_queue()
@@ -109,3 +115,23 @@ def test_events_run_out_and_come_back(run):
     if (is_valid_event(u)) atomic_inc(out);
     if (get_global_id(0) == 0) release_event(u);"""
     assert run(kernel(body), Out(np.int32, 1), items=66000).outputs[0][0] == (1 << 16) + 1
+
+
+@pytest.mark.parametrize("example", ["evens", "halve"])
+def test_cc_offers_the_features_without_loading_their_host_functions(example, tmp_path):
+    line = ["-m", "spirvm", "cc", f"examples/{example}.cl", "-o", tmp_path / "k.spv"]
+    subprocess.run([sys.executable, *line], cwd=ROOT, check=True, timeout=120)
+    assert spirvm.load(tmp_path / "k.spv").kernels
+
+
+def test_an_interrupt_stops_children(compile_cl):
+    again = "void again(global int *out) { THEN(1, ^{ *out = 1; again(out); }); }"
+    program, out = spirvm.load(compile_cl(kernel("again(out);", again))), np.zeros(1, np.int32)
+
+    def interrupt():
+        assert eventually(out.any)
+        signal.raise_signal(signal.SIGINT)
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        program.run("k", out, global_size=1, timeout=30)
