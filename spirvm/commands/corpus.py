@@ -78,7 +78,11 @@ def _results(jobs: Sequence[Job], path: str | None, flags: CorpusFlags) -> list[
     if flags.scheduler is not None:
         where = pools.cluster(flags.scheduler, output.remark)
     found: dict[str, Result] = {}
-    with where as pool, journal(path) as kept, output.progress("modules") as show:
+    with (
+        where as pool,
+        journal(path, bool(flags.results)) as kept,
+        output.progress("modules") as show,
+    ):
 
         def tick() -> None:
             if show:

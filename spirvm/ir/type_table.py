@@ -78,6 +78,8 @@ class TypeTable:
                 raise Unsupported(f"{op} {' '.join(map(str, operands))} is not supported")
             case "Vector":
                 element = self[operands[0]]
+                if isinstance(element, types.Scalar) and operands[1] == 1:
+                    return element  # invalid, but LLVM's back end makes pointers to these
                 if not isinstance(element, types.Scalar) or operands[1] not in _VECTOR_COUNTS:
                     raise Unsupported(f"a vector of {operands[1]} {element} is not supported")
                 return types.Vector(element, operands[1])

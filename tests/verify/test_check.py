@@ -130,6 +130,15 @@ INVALID_FORMS = [
         3,
     ),
     ("sign bits", {"body": f"%b = OpAll %bool %Device; {SELECT}"}, 0),
+    (
+        "one component",
+        {
+            "types": "%int1 = OpTypeVector %int 1; %t = OpTypePointer CrossWorkgroup %int1",
+            "body": "%a = OpBitcast %t %p; %b = OpPtrAccessChain %t %a %one;"
+            " %c = OpBitcast %global %b; %r = OpLoad %int %c",
+        },
+        6,
+    ),
     ("equal widths", {"body": "%r = OpSConvert %int %Subgroup"}, 3),
     (
         "strong form",

@@ -140,8 +140,10 @@ def test_a_progress_bar_is_shown_on_a_terminal(corpus, stuck):
     with subprocess.Popen([*SPIRVM, "check", "c", "--jobs", "1"], stderr=theirs) as process:
         os.close(theirs)
         shown = b""
+        stuck()
         while b"] 1 of 2 modules" not in shown:
             shown += os.read(ours, 1000)
+        assert report("check", "c", "--jobs", 1)["exit_status"] == 0  # a twin run is not held up
         process.send_signal(signal.SIGINT)
     os.close(ours)
     assert b"\r[############            ]" in shown

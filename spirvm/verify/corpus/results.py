@@ -66,7 +66,8 @@ class Journal:
 
 
 @contextmanager
-def journal(path: str | None) -> Iterator[Journal]:
+def journal(path: str | None, needed: bool = True) -> Iterator[Journal]:
+    """Unless the file is `needed`, a run that cannot have it goes on without."""
     if path is None:
         yield Journal()
         return
@@ -77,8 +78,10 @@ def journal(path: str | None) -> Iterator[Journal]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             opened.load()
-        except BlockingIOError:
-            raise BadInput(f"{path}: another run is writing these results") from None
-        except BadInput as error:
-            raise BadInput(f"{path}: {error}") from None
+        except (BlockingIOError, BadInput) as error:
+            if needed:
+                busy = isinstance(error, BlockingIOError)
+                reason = "another run is writing these results" if busy else error
+                raise BadInput(f"{path}: {reason}") from None
+            opened = Journal()
         yield opened
