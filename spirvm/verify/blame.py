@@ -19,18 +19,13 @@ from spirvm.verify.history import History, Step
 
 _MOST_VISITED = 20_000
 _MOST_CANDIDATES = 64
-_CARRIERS = (
+_DOUBT = 6  # how many steps back a commonplace value must be vouched for
+CARRIERS = (
     *("OpPhi", "OpBitcast", "OpCopyObject", "Resize", "OpPtrCastToGeneric", "OpGenericCastToPtr"),
     *("OpCompositeExtract", "OpCompositeInsert", "OpCompositeConstruct", "OpVectorShuffle"),
     *("OpLoad", "OpStore", "vloadn", "vstoren"),
 )
 _KIN = {"mad": "fma", "OpInBoundsPtrAccessChain": "OpPtrAccessChain"}
-
-
-class Parting(NamedTuple):
-    guilty: tuple[Step | None, Step | None]
-    # The steps that were seen to correspond, from the stores back. The last may be the guilty.
-    pairs: list[tuple[Step, Step]]
 
 
 def value_of(step: Step) -> tuple[Any, types.Type]:
@@ -73,6 +68,12 @@ def _columns(step: Step) -> list[_Column]:
         return []
     pairs = zip(leaves(value), types.leaves_of(of), strict=True)
     return [_column(leaf, leaf_type, step) for leaf, (_, leaf_type) in islice(pairs, 16)]
+
+
+def _is_commonplace(column: _Column) -> bool:
+    """Whether another module may well have had it by chance."""
+    first = column.values[0]
+    return column.kind in "bi" and first < 256 and bool((column.values == first).all())
 
 
 def _position(step: Step) -> int:
@@ -137,15 +138,19 @@ class _Search:
                             return True
         return False
 
-    def innocent(self, side: int, step: Step) -> bool:
+    def innocent(self, side: int, step: Step, depth: int = _DOUBT) -> bool:
         if not step.computed and not step.node.inputs:
             return True
         columns = _columns(step)
-        return bool(columns) and all(self._known(side, step, column) for column in columns)
+        if not columns or not all(self._known(side, step, column) for column in columns):
+            return False
+        if not depth or not all(map(_is_commonplace, columns)):
+            return True
+        return all(self.innocent(side, each, depth - 1) for each in self.sources(side, step))
 
     def through(self, side: int, step: Step) -> Step:
         """The step that made a value, past those that only carry it."""
-        while short_name(step.node) in _CARRIERS:
+        while short_name(step.node) in CARRIERS:
             inputs = self.histories[side].inputs(step)
             if not inputs or (step.node.op != "OpPhi" and not self.equal(step, inputs[0])):
                 break
@@ -228,7 +233,7 @@ def _time(step: Step) -> int:
 
 def parting(
     histories: tuple[History, History], stores: tuple[Step | None, Step | None], closeness: float
-) -> Parting:
+) -> tuple[Step | None, Step | None]:
     """Floats nearer than `closeness`, as a ratio, count as equal: they are not what is sought."""
     search, (a, b) = _Search(histories, closeness), stores
     item = next(store.item for store in stores if store)
@@ -246,13 +251,18 @@ def parting(
         for x in sorted(data[0] + control[0], key=_time):
             earlier = not settled or _time(y) < _time(ends[1])
             if earlier and search.same_operands(x, y) and not search.equal(x, y):
-                return Parting((x, y), pairs)
+                return x, y
     if settled:
-        return Parting(ends, pairs)
+        return pairs[-1]
     first = [
         next(iter((data[side] if pairs else control[side]) or [stores[side]])) for side in (0, 1)
     ]
-    return Parting((first[0], first[1]), pairs)
+    return first[0], first[1]
+
+
+def same_operands(histories: tuple[History, History], a: Step, b: Step) -> bool:
+    with np.errstate(all="ignore"):
+        return _Search(histories, 1e-4).same_operands(a, b)
 
 
 def culprit(histories: tuple[History, History], fault: Step) -> Step:

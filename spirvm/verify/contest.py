@@ -135,7 +135,7 @@ class Outcome(NamedTuple):
             first.values[0].dtype,
             self.seen[0].performed.kernel.parameters[first.argument].name,
         )
-        trails, _ = trace_element(list(self.contest.subjects), launch, self.grid, first)
+        trails = trace_element(list(self.contest.subjects), launch, self.grid, first)
         whole = array.dtype.itemsize == dtype.itemsize and first.offset % dtype.itemsize == 0
         return {
             "argument": first.argument,

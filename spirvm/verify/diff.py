@@ -234,9 +234,8 @@ def saved_contest(path: str, settings: Settings) -> Contest:
     return Contest(chosen, launch._replace(options=options), device, Liberties(stored.relaxed))
 
 
-def held(contest: Contest) -> Comparison:
-    """Of one launch."""
-    return _tally(contest, iter([(contest.hold(), None)]))
+def describe_outcome(outcome: Outcome) -> Data:
+    return _tally(outcome.contest, iter([(outcome, None)])).data
 
 
 def comparisons(first: str, second: str | None, settings: Settings) -> Iterator[Comparison]:
@@ -245,7 +244,7 @@ def comparisons(first: str, second: str | None, settings: Settings) -> Iterator[
         contest = saved_contest(first, settings)
         if len(contest.subjects) == 1 and contest.device is None:
             raise BadInput(f"{printable(first)} holds one module: compare it with a --device")
-        return iter([held(contest)])
+        return iter([_tally(contest, iter([(contest.hold(), None)]))])
     groups: list[Sequence[Entry]]
     if first.lower().endswith(SOURCE_SUFFIXES):
         reference, *others = entries = builds(first, settings.compile_options)

@@ -93,7 +93,8 @@ def _findings(data: Data, modules: list[str]) -> Iterator[str]:
 def render_comparison(data: Data) -> str:
     modules = [printable(module) for module in data["modules"]]
     subject = f"kernel {quoted(data['kernel'])}, " if data["kernel"] else ""
-    heading = f"{data['verdict'].replace('-', ' ')}: {subject}{' against '.join(modules)}"
+    verdict = data["verdict"].removesuffix("-in-both" if len(modules) == 1 else "")
+    heading = f"{verdict.replace('-', ' ')}: {subject}{' against '.join(modules)}"
     lines = [heading + f", in {_count(data['rounds'], 'round')}" * (data["verdict"] == "agree")]
     if data["verdict"] == "agree":
         lines += _agreement(data)

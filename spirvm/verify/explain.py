@@ -54,26 +54,26 @@ class Trail(NamedTuple):
 
 def trace_element(
     subjects: list[Subject], launch: Launch, grid: Grid, element: Element
-) -> tuple[list[Trail], list[tuple[Step, Step]]]:
-    """A trail for each module, and the steps that correspond. Neither if the launch is too long."""
+) -> list[Trail]:
+    """A trail for each module, or none if the launch is too long."""
     items = [item if item >= 0 else max(*element.items, 0) for item in element.items]
     pairs = zip(subjects, items, strict=True)
     histories = [History(subject, launch, item // grid.group_size) for subject, item in pairs]
     if not all(history.complete for history in histories):
-        return [], []
+        return []
     ends = range(element.offset, element.offset + element.values[0].itemsize)
     stores = [
         next((s for at in ends if (s := history.last_store(element.argument, at))), None)
         for history in histories
     ]
     if len(subjects) == 1 or not any(stores):
-        return [Trail(*pair, None) for pair in zip(histories, stores, strict=True)], []
+        return [Trail(*pair, None) for pair in zip(histories, stores, strict=True)]
     a, b = map(float, element.values)
     apart = abs(a - b) / max(abs(a), abs(b), 1e-300) if element.reach or a != b else 0
     closeness = 1e-4 if math.isnan(apart) else min(apart / 100, 1e-4)
     with np.errstate(all="ignore"):
         found = parting((histories[0], histories[1]), (stores[0], stores[1]), closeness)
-    return [Trail(*each) for each in zip(histories, stores, found.guilty, strict=True)], found.pairs
+    return [Trail(*each) for each in zip(histories, stores, found, strict=True)]
 
 
 def trace_fault(

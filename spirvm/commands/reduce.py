@@ -1,0 +1,159 @@
+"""`spirvm reduce`"""
+
+import math
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from spirvm.commands import output
+from spirvm.commands.comparing import (
+    compile_option,
+    device_option,
+    rounds_option,
+    settings_of,
+    split,
+)
+from spirvm.commands.modules import shell_word
+from spirvm.commands.options import (
+    ARGUMENT_HELP,
+    LaunchCommand,
+    LaunchFlags,
+    check_launch_file,
+    describe,
+    launch_options,
+)
+from spirvm.commands.status import Status
+from spirvm.diagnostics import Cancelled, Unsupported
+from spirvm.diagnostics.text import printable
+from spirvm.host import files, saved
+from spirvm.host.arguments import ArgumentReader
+from spirvm.host.errors import BadInput, about
+from spirvm.host.launch import SAVED_SUFFIX
+from spirvm.verify.contest import Contest, Outcome, Verdict
+from spirvm.verify.diff import Settings, comparisons, describe_outcome, gravest, saved_contest
+from spirvm.verify.diff_text import render_comparison
+from spirvm.verify.reduce.search import Reducer
+from spirvm.verify.sources import SOURCE_SUFFIXES
+from spirvm.verify.subject import Subject
+
+
+def _failure(first: str, second: str | None, flags: LaunchFlags, settings: Settings) -> Outcome:
+    failure: Outcome | None
+    if first.lower().endswith(SAVED_SUFFIX):
+        failure = saved_contest(first, settings).hold()
+    elif second or settings.device is not None or first.lower().endswith(SOURCE_SUFFIXES):
+        data, failure = gravest(list(comparisons(first, second, settings)))
+        if data["verdict"] == Verdict.UNSUPPORTED:
+            raise Unsupported(data["reason"])
+    else:
+        launch, program, *_ = describe(first, settings.arguments, flags, ArgumentReader())
+        launch = launch.packed(program.kernels[launch.kernel])._replace(options=settings.options())
+        failure = Contest([Subject(first, launch.module, launch.spec_constants)], launch).hold()
+    if not failure or failure.verdict is Verdict.AGREE:
+        raise BadInput("there is nothing to reduce: no difference, and no undefined behaviour")
+    if failure.verdict is Verdict.UNDEFINED_IN_BOTH:  # then one module shows it all
+        return Contest(failure.contest.subjects[:1], failure.contest.launch).hold()
+    return failure
+
+
+def _measure(outcome: Outcome) -> dict[str, Any]:
+    subjects, launch = outcome.contest[:2]
+    return {
+        "instructions": [len(subject.module.binary.instructions) for subject in subjects],
+        "work_items": math.prod(launch.global_size),
+        "buffer_bytes": sum(getattr(argument, "nbytes", 0) for argument in launch.arguments),
+    }
+
+
+def _change_text(before: dict[str, Any], after: dict[str, Any]) -> str:
+    def numbers(sizes: int | list[int]) -> str:
+        return " and ".join(f"{size:,}" for size in (sizes if isinstance(sizes, list) else [sizes]))
+
+    nouns = {
+        "instructions": "instructions",
+        "work_items": "work-items",
+        "buffer_bytes": "bytes of buffers",
+    }
+    return "\n".join(
+        f"{noun}: {numbers(before[key])} -> {numbers(after[key])}" for key, noun in nouns.items()
+    )
+
+
+def _show_progress(reducer: Reducer) -> None:
+    if sys.stderr.isatty():
+        sizes = " and ".join(f"{size:,}" for size in reducer.sizes)
+        click.echo(
+            f"\r{sizes} instructions after {reducer.tests:,} tests\x1b[K", nl=False, err=True
+        )
+
+
+@click.command("reduce", cls=LaunchCommand, epilog=ARGUMENT_HELP)
+@click.argument("first", metavar="A")
+@click.argument("rest", nargs=-1, metavar="[B] [ARG]...")
+@launch_options
+@rounds_option
+@device_option
+@compile_option
+@click.option(
+    "-o",
+    "--output",
+    "target",
+    default=f"reduced{SAVED_SUFFIX}",
+    show_default=True,
+    metavar=f"FILE{SAVED_SUFFIX}",
+    help="The saved launch to write. Its modules are written beside it.",
+)
+@output.json_option
+def command(
+    first: str,
+    rest: Sequence[str],
+    rounds: int,
+    device: str | None,
+    compile_options: Sequence[str],
+    target: str,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Shrink what `diff` fails on, a saved launch, or one module with undefined behaviour.
+
+    If it is interrupted, it writes the smallest that it has found.
+    """
+    second, arguments = split(first, rest, device)
+    settings = settings_of(LaunchFlags(**flags), arguments, rounds, device, compile_options)
+    inputs = [first, second or first]
+    check_launch_file(target, inputs)
+    failure = _failure(first, second, LaunchFlags(**flags), settings)
+    endings = (".a.spv", ".b.spv") if len(failure.contest.subjects) == 2 else (".spv",)
+    paths = [os.path.splitext(target)[0] + ending for ending in endings]
+    for path in paths:
+        with about(printable(path)):
+            files.check_destination(path, inputs)
+
+    reducer, status = Reducer(failure, _show_progress), Status.FINE
+    try:
+        reducer.run()
+    except (KeyboardInterrupt, Cancelled):
+        status = Status.INTERRUPTED
+    finally:
+        if sys.stderr.isatty():
+            click.echo("\r\x1b[K", nl=False, err=True)
+        saved.write(target, reducer.best.saved())
+        for path, subject in zip(paths, reducer.best.contest.subjects, strict=True):
+            with files.replacing(path) as file:
+                file.write(subject.code)
+
+    comparison = describe_outcome(reducer.best)
+    comparison["modules"][: len(paths)] = paths
+    sizes = {"before": _measure(failure), "after": _measure(reducer.best)}
+    if as_json:
+        data = {"tests": reducer.tests, "saved_launch": target, "modules": paths}
+        head = {"status": status.word, "exit_status": int(status)}
+        output.emit_json(head | sizes | data | {"comparison": comparison})
+    else:
+        output.say(f"{render_comparison(comparison)}\n{_change_text(**sizes)}")
+        again = "diff" if len(comparison["modules"]) == 2 else "run"
+        output.say(f"to see it again: spirvm {again} {shell_word(target)}")
+    raise click.exceptions.Exit(status)

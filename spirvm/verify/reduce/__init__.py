@@ -1,0 +1,1 @@
+"""Shrinks a failing launch and its modules."""

@@ -1,0 +1,87 @@
+"""Smaller launches to try: fewer work-items, shorter buffers, plainer values."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from spirvm.host.launch import Launch
+from spirvm.host.signatures import BUFFERS
+from spirvm.ir.interface import Passing
+from spirvm.verify.contest import Outcome
+
+_MOST_PIECES = 8  # of a buffer, each tried as zeros
+
+
+def _witness(outcome: Outcome) -> tuple[int, ...] | None:
+    """The global id of a work-item that shows the failure."""
+    if (first := outcome.judgement.first) and max(first.items) >= 0:
+        return outcome.grid.work_item(max(first.items)).global_id
+    steps = (step for seen in outcome.seen for found in seen.findings for step in found.steps)
+    return next((step.work_item.global_id for step in steps if step.work_item), None)
+
+
+def fewer_items(outcome: Outcome) -> Iterator[Launch]:
+    launch = outcome.contest.launch
+    whole, group, offset = outcome.seen[0].performed.ndrange
+    witness = (_witness(outcome) or offset)[: len(whole)]
+    one = (1,) * len(whole)
+    corner = tuple(w - (w - o) % size for w, o, size in zip(witness, offset, group, strict=True))
+    options = [(one, one, None), (one, one, witness), (group, group, None), (group, group, corner)]
+    for at, size in enumerate(whole):
+        half = (*whole[:at], max(size // 2, 1), *whole[at + 1 :])
+        options += [(half, tuple(map(min, half, group)), start) for start in (None, offset)]
+    for sizes, local, start in options:
+        start = start if start and any(start) else None
+        if (
+            sum(sizes) < sum(whole)
+            and all(map(int.__le__, sizes, whole))
+            or (sizes == whole and any(offset) and not start)
+        ):
+            yield launch._replace(global_size=sizes, local_size=local, global_offset=start)
+
+
+def _with(launch: Launch, changed: dict[int, Any]) -> Launch:
+    for index, new in changed.items():
+        if isinstance(new, np.ndarray):
+            new.flags.writeable = launch.arguments[index].flags.writeable
+    return launch._replace(
+        arguments=tuple(changed.get(i, a) for i, a in enumerate(launch.arguments))
+    )
+
+
+def _touched(outcome: Outcome) -> Iterator[tuple[int, np.ndarray, int, int]]:
+    """Each buffer, flat, with the first element that is touched and one past the last."""
+    arguments = outcome.contest.launch.arguments
+    for index, parameter in enumerate(outcome.seen[0].performed.kernel.parameters):
+        if parameter.passing in BUFFERS and isinstance(array := arguments[index], np.ndarray):
+            spans = [seen.spans[index] for seen in outcome.seen if index in seen.spans] or [(0, 1)]
+            low, high = min(span[0] for span in spans), max(span[1] for span in spans)
+            yield index, array.reshape(-1), low // array.itemsize, -(-high // array.itemsize)
+
+
+def shorter_buffers(outcome: Outcome) -> Iterator[Launch]:
+    launch, touched = outcome.contest.launch, list(_touched(outcome))
+    if any(low for _, _, low, _ in touched):  # the same elements, for the work-items from 0 on
+        moved = {index: flat[low:high].copy() for index, flat, low, high in touched}
+        yield _with(launch, moved)._replace(global_offset=None)
+    for index, flat, _, high in touched:
+        if high < len(flat):
+            yield _with(launch, {index: flat[:high].copy()})
+
+
+def plainer_values(outcome: Outcome) -> Iterator[Launch]:
+    launch = outcome.contest.launch
+    for index, parameter in enumerate(outcome.seen[0].performed.kernel.parameters):
+        value = launch.arguments[index]
+        if parameter.passing is Passing.VALUE:
+            number = int.from_bytes(value, "little")
+            smaller = [n for n in (0, 1, 2, number // 2) if n < number < 1 << 20 or n == 0 < number]
+            yield from (_with(launch, {index: n.to_bytes(len(value), "little")}) for n in smaller)
+        elif isinstance(value, np.ndarray) and value.size:
+            pieces = np.array_split(np.arange(value.size), min(value.size, _MOST_PIECES))
+            for piece in [slice(None), *pieces]:
+                zeroed = value.copy()
+                zeroed.reshape(-1)[piece] = 0
+                if zeroed.tobytes() != value.tobytes():
+                    yield _with(launch, {index: zeroed})

@@ -1,0 +1,320 @@
+"""Shrinks a failure for as long as it stays the same failure.
+
+Two modules that are twins get every edit alike, so what sets them apart stays what it was. Two
+that are not are shrunk one by one, and each must go on giving its own result by way of its guilty
+instruction. Otherwise any two modules would shrink to a pair that merely differs.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from spirvm.diagnostics import Error
+from spirvm.diagnostics import Kind as FindingKind
+from spirvm.host.launch import Launch
+from spirvm.verify.contest import Outcome, Verdict
+from spirvm.verify.elements import bytes_of
+from spirvm.verify.explain import Trail, trace_element
+from spirvm.verify.history import History
+from spirvm.verify.reduce import edits, guides, launches
+from spirvm.verify.reduce.edits import Edit, Kind
+from spirvm.verify.reduce.listing import NEW, Listing
+from spirvm.verify.reduce.tidy import only_kernel, tidy, without_hints
+from spirvm.verify.reduce.twins import pair_up
+from spirvm.verify.subject import Seen, Subject
+
+_MOST_WAYS = 3
+_PASSES = (
+    (Kind.DROP, 0),
+    *((Kind.BRANCH, way) for way in range(_MOST_WAYS)),
+    *((Kind.OPERAND, at) for at in range(3)),
+    (Kind.CONSTANT, 0),
+)
+Attempt = Callable[[Sequence[Edit]], bool]
+
+
+def _bisect(candidates: Sequence[Edit], attempt: Attempt, alive: Callable[[], set[int]]) -> None:
+    """Keeps as many as it can: all of them, or else what it can of each half."""
+    work = [list(candidates)]
+    while work:
+        tags = alive()
+        chunk = [edit for edit in work.pop() if edit.tag in tags]
+        if chunk and not attempt(chunk) and len(chunk) > 1:
+            work += [chunk[: len(chunk) // 2], chunk[len(chunk) // 2 :]]
+
+
+class Reducer:
+    """`best` is always a failure like the first, so an interrupted reduction loses nothing."""
+
+    def __init__(self, failure: Outcome, poll: Callable[["Reducer"], None]) -> None:
+        self.best, self.poll, self.tests = failure, poll, 0
+        self.listings: list[Listing] = []
+        self.twins = True
+        self.guilty: list[int | None] = [None, None]  # an id in each module
+        self.protected: list[set[int]] = [set(), set()]  # tags
+        self._by_branch = [False, False]  # whether the guilty instruction decides a branch
+        self.faults: set[Any] | None = None
+        self.kinds = self._kinds(failure)
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(each.module.binary.instructions) for each in self.best.contest.subjects]
+
+    @staticmethod
+    def _kinds(outcome: Outcome) -> list[set[FindingKind]]:
+        return [{finding.kind for finding in seen.findings} for seen in outcome.seen]
+
+    @property
+    def _budget(self) -> int:
+        return 4 * max(seen.steps for seen in self.best.seen) + 1000
+
+    def _faults(self, seen: Seen, listing: Listing) -> Iterator[tuple[Any, ...]]:
+        items = listing.items()
+        for finding in seen.findings:
+            tags = frozenset(items[step.site.position].tag for step in finding.steps if step.site)
+            outside = finding.memory if finding.kind is FindingKind.OUT_OF_BOUNDS else None
+            yield finding.kind, tags, outside and (outside.offset < 0, outside.space)
+
+    def _is_alike(self, outcome: Outcome, listings: Sequence[Listing]) -> bool:
+        best = self.best
+        if (outcome.verdict, bool(outcome.failure)) != (best.verdict, bool(best.failure)):
+            return False
+        pairs = zip(self._kinds(outcome), self.kinds, strict=True)
+        if not all(new <= old and bool(new) == bool(old) for new, old in pairs):
+            return False
+        if self.faults is None:
+            return True
+        return set(self._faults(outcome.seen[best.faulty], listings[best.faulty])) <= self.faults
+
+    def _subject(self, side: int, listing: Listing) -> Subject:
+        old = self.best.contest.subjects[side]
+        code = listing.encode()
+        return old if code == old.code else Subject(old.label, code, old.spec_constants)
+
+    def _try(
+        self,
+        listings: Sequence[Listing] | None = None,
+        launch: Launch | None = None,
+        also: Callable[[Outcome], bool] = lambda _: True,
+    ) -> bool:
+        """Takes other modules or another launch if the failure is the same."""
+        self.tests += 1
+        self.poll(self)
+        contest, listings = self.best.contest, listings or self.listings
+        pairs = zip(self.guilty, listings, strict=False)
+        if any(id and id not in listing.definitions() for id, listing in pairs):
+            return False
+        try:
+            subjects = [*map(self._subject, range(len(listings)), listings)] or contest.subjects
+            outcome = contest._replace(subjects=subjects, launch=launch or contest.launch)
+            held = outcome.hold(self._budget)
+            if not self._is_alike(held, listings) or not also(held):
+                return False
+        except Error:
+            return False
+        self.best, self.listings = held, list(listings)
+        return True
+
+    def _trails(self, outcome: Outcome) -> list[Trail | None]:
+        subjects, launch = list(outcome.contest.subjects), outcome.contest.launch
+        trails: list[Trail | None] = [None] * len(subjects)
+        if first := outcome.judgement.first:
+            return [*trace_element(subjects, launch, outcome.grid, first)] or trails
+        if outcome.verdict is not Verdict.DIFFER:
+            trails[outcome.faulty] = outcome.fault_trail()
+        return trails
+
+    def _blamed(self, outcome: Outcome) -> list[int | None]:
+        return [t.guilty.node.id or None if t and t.guilty else None for t in self._trails(outcome)]
+
+    def _shrink_launch(self, *makers: Callable[[Outcome], Iterator[Launch]]) -> None:
+        def same_guilt(outcome: Outcome) -> bool:
+            return self.twins or self._blamed(outcome) == self.guilty
+
+        for make in makers:
+            tried = set()
+
+            def is_new(launch: Launch, tried: set[Any] = tried) -> bool:
+                contents = (
+                    a.tobytes() if isinstance(a, np.ndarray) else a for a in launch.arguments
+                )
+                key = (*map(hash, contents), *launch[3:6])
+                return key not in tried and not tried.add(key)  # type: ignore[func-returns-value]
+
+            while any(
+                self._try(launch=each, also=same_guilt) for each in filter(is_new, make(self.best))
+            ):
+                pass
+
+    def _edited(self, side: int, chosen: Sequence[Edit]) -> Listing:
+        return tidy(edits.apply(self.listings[side], chosen), self._kept(side))
+
+    def _kept(self, side: int) -> set[int]:
+        """A faulty instruction stays even if nothing uses its result."""
+        faults = self.faults if self.faults and (self.twins or side == self.best.faulty) else ()
+        return {tag for _, tags, _ in faults for tag in tags} - {NEW}
+
+    def _keeps_result(self, side: int, new: Outcome) -> bool:
+        """Whether one module still gives its own value, through its guilty instruction."""
+        old, launch = self.best, self.best.contest.launch
+        first, again = old.judgement.first, new.judgement.first
+        if not first:
+            return self._blamed(new) == self.guilty
+        arrays = zip(
+            launch.arguments, *(o.seen[side].performed.arguments for o in (old, new)), strict=True
+        )
+        for index, (initial, before, after) in enumerate(arrays):
+            if isinstance(initial, np.ndarray):
+                moved = bytes_of(after) != bytes_of(before)
+                witness = slice(first.offset, first.offset + first.values[0].itemsize)
+                if (moved & (bytes_of(after) != bytes_of(initial))).any():
+                    return False
+                if index == first.argument and moved[witness].any():
+                    return False
+        item = first.items[side] if first.items[side] >= 0 else max(first.items)
+        history = History(new.contest.subjects[side], launch, item // new.grid.group_size)
+        store = history.last_store(first.argument, first.offset)
+        roots = [store] if store else []
+        if self._by_branch[side]:
+            roots += history.conditions(item, store.event.time if store else len(history.events))
+        ids = {step.node.id for step, _ in guides.sources(history, roots).values()}
+        return bool(again) and self.guilty[side] in (None, *ids)
+
+    def _attempt(self, sides: Sequence[int], chosen: Sequence[Edit]) -> bool:
+        listings = [
+            self._edited(at, chosen) if at in sides else each
+            for at, each in enumerate(self.listings)
+        ]
+        if self.twins:
+            return self._try(listings)
+        return self._try(listings, also=lambda new: self._keeps_result(sides[0], new))
+
+    def _pass(self, sides: Sequence[int], candidates: Iterable[Edit]) -> None:
+        closed = {NEW}.union(*(self.protected[side] | self._kept(side) for side in sides))
+        _bisect(
+            [edit for edit in candidates if edit.tag not in closed],
+            lambda chosen: self._attempt(sides, chosen),
+            lambda: {item.tag for item in self.listings[sides[-1]].code()},
+        )
+
+    def _simplify(self, sides: Sequence[int]) -> None:
+        """Edits that keep a module's meaning, and so let the others reach further."""
+        for kind in (Kind.INLINE, Kind.FORWARD):
+            self._pass(sides, edits.candidates(self.listings[sides[-1]], kind))
+
+    def _shrink_modules(self, sides: Sequence[int]) -> None:
+        size = 0
+        while size != sum(self.sizes):
+            size = sum(self.sizes)
+            self._simplify(sides)
+            if self.twins:
+                self._shortcut()
+            trails = self._trails(self.best)
+            for side in [side for side in sides if trails[side]][-1:]:
+                trail = self._pinned(trails[side], side)
+                self._pass(sides, guides.constants(trail, self.listings[side]))
+                if self.twins:
+                    self._pass(sides, guides.shortcuts(trail, self.listings[side])[0])
+            if sum(self.sizes) > 0.9 * size:  # the blind passes cost a test an instruction
+                for kind, choice in _PASSES:
+                    self._pass(sides, edits.candidates(self.listings[sides[-1]], kind, choice))
+
+    def _pinned(self, trail: Trail | None, side: int) -> Trail:
+        """With the instruction that was first found guilty, though others may seem so by now."""
+        assert trail
+        roots = [trail.root] if trail.root and self.guilty[side] else []
+        steps = (step for step, _ in guides.sources(trail.history, roots).values())
+        found = (step for step in steps if step.node.id == self.guilty[side])
+        return trail._replace(guilty=next(found, trail.guilty))
+
+    def _shortcut(self) -> None:
+        """Has both modules store their guilty values as they are."""
+        trails = [trail for trail in self._trails(self.best) if trail]
+        if len(trails) < 2 or not guides.correspond(*trails):
+            return
+        pairs = list(zip(trails, self.listings, strict=True))
+        tags = [each.items()[t.root.node.index].tag if t.root else None for t, each in pairs]
+        if self.twins:
+            tags = [tags[1] or tags[0]] * 2
+        plans = []
+        a, b = map(guides.direct_store, trails, self.listings, tags)
+        if a and b:
+            plans.append(([a], [b]))
+        (ours, left), (theirs, also_left) = (guides.shortcuts(*pair) for pair in pairs)
+        if not self.twins and left == also_left and not any(self._by_branch) and (ours or theirs):
+            plans.append((ours, theirs))
+        guilty = [trail.guilty.node.id if trail.guilty else None for trail in trails]
+        for plan in plans:
+            listings = [*map(self._edited, (0, 1), plan)]
+            if self._try(listings, also=lambda new: self._blamed(new) == guilty):
+                self._by_branch = [False, False]
+                return
+
+    def _read_modules(self) -> bool:
+        launch, listings = self.best.contest.launch, []
+        names = {name for _, name in launch.options.allow} | {
+            key for key, _ in launch.spec_constants
+        }
+        for side, subject in enumerate(self.best.contest.subjects):
+            listing = Listing.read(subject.code, [name for name in names if isinstance(name, str)])
+            only_kernel(
+                listing, launch.kernel, [each.function for each in subject.module.constructors]
+            )
+            steps = (step for found in self.best.seen[side].findings for step in found.steps)
+            listings.append(tidy(listing, {step.site.position for step in steps if step.site}))
+        if len(listings) == 2:
+            differing = pair_up(*listings)
+            self.twins = differing is not None
+            self.protected = [set(differing or ()), set(differing or ())]
+        return self._try(listings)
+
+    def _pin(self) -> None:
+        side = self.best.faulty
+        if self.best.seen[side].findings:
+            self.faults = set(self._faults(self.best.seen[side], self.listings[side]))
+        trails = self._trails(self.best)
+        self.guilty = self._blamed(self.best)
+        self._by_branch = [*map(guides.is_by_branch, trails)]
+        for at, listing in enumerate(self.listings):
+            item = listing.definitions().get(self.guilty[at] or 0)
+            if item and self.twins and item.tag not in self.protected[at] and len(trails) == 2:
+                self.guilty[at] = None  # twins differ elsewhere, and that is what must stay
+            elif item:
+                self.protected[at].add(item.tag)
+
+    def _lighten(self) -> None:
+        listings = [listing.copy() for listing in self.listings]
+        launch = self.best.contest.launch
+        entries = [s.module.kernels[launch.kernel].function for s in self.best.contest.subjects]
+        pairs = list(zip(listings, entries, strict=True))
+        gone = set.intersection(*(edits.unused_parameters(*pair) for pair in pairs))
+        arguments = tuple(each for at, each in enumerate(launch.arguments) if at not in gone)
+        fewer = [edits.without_parameters(*pair, gone) for pair in pairs]
+        self._try(
+            [*map(tidy, fewer, map(self._kept, (0, 1)))], launch._replace(arguments=arguments)
+        )
+        listings = [listing.copy() for listing in self.listings]
+        for listing in listings:
+            without_hints(listing)
+        self._try(listings)
+
+    def run(self) -> Outcome:
+        smaller = (launches.fewer_items, launches.shorter_buffers)
+        self._shrink_launch(*smaller)
+        if not self._read_modules():
+            return self.best
+        self._pin()
+        everything = range(len(self.listings))
+        if self.twins:
+            self._shrink_modules(everything)
+        elif any(self.guilty):
+            for side in everything:
+                self._simplify([side])
+            self._shortcut()
+            for side in everything:
+                if self.best.judgement.first or side == self.best.faulty:
+                    self._shrink_modules([side])
+        self._lighten()
+        self._shrink_launch(*smaller, launches.plainer_values)
+        return self.best
