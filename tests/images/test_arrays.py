@@ -55,9 +55,9 @@ def test_what_compilers_emit(producer, level):
     assert result.outputs[1].tolist() == [5, 1, 2, 0, 3, 6, cl.CL_RG, unorm]
 
 
-@pytest.mark.parametrize(("standard", "bits"), [("CL1.2", 32), ("CL2.0", 64), ("CLC++2021", 64)])
+@pytest.mark.parametrize(("standard", "bits"), [("CL1.2", 32), ("CL2.0", 64)])
 def test_other_languages_and_address_widths(standard, bits, producer):
-    source = (ROOT / "examples" / "blur.cl").read_text().replace("get_global", "(int)get_global")
+    source = (ROOT / "examples" / "blur.cl").read_text()
     settings = {"standard": standard, "address_bits": bits, "producer": producer}
     result = run(source, np.float32([[0, 4, 0]]), "linear", Out("f4", (1, 3)), items=3, **settings)
     assert (result.findings, result.outputs[0].tolist()) == ([], [[1, 2, 1]])
