@@ -132,6 +132,15 @@ def _sub_group_barrier(to: Rewrite) -> None:
     to.emit("OpControlBarrier", VOID, _constant(Scope.SUBGROUP), memory, semantics)
 
 
+def _work_group_bits(op: str, operation: int, logical: bool, to: Rewrite) -> None:
+    """Translator 19 leaves these as imports. A logical one is the bitwise one of 0s and 1s."""
+    (value,), of = to.take(1), to.call.type
+    if logical:
+        is_true = to.emit("OpINotEqual", types.BOOL, value, _constant(0, of))
+        value = to.emit("OpSelect", of, is_true, _constant(1, of), _constant(0, of))
+    to.emit(f"OpGroupBitwise{op}KHR", of, _constant(Scope.WORKGROUP), operation, value)
+
+
 def _get_fence(to: Rewrite) -> None:
     semantics = to.emit("OpGenericPtrMemSemantics", to.call.type, *to.take(1))
     to.emit("OpShiftRightLogical", to.call.type, semantics, _constant(8))
@@ -193,6 +202,12 @@ BUILT_INS: dict[str, Callable[[Rewrite], None]] = {
         for name in ("half", "double")
         for count in ("", 2, 3, 4, 8, 16)
         for suffix in ("", "_rte", "_rtz", "_rtp", "_rtn")
+    },
+    **{
+        f"work_group_{name}_{kind}{op.lower()}": partial(_work_group_bits, op, at, bool(kind))
+        for at, name in enumerate(("reduce", "scan_inclusive", "scan_exclusive"))
+        for kind in ("", "logical_")
+        for op in ("And", "Or", "Xor")
     },
     "mem_fence": partial(_fence, Semantics.ACQUIRE_RELEASE),
     "read_mem_fence": partial(_fence, Semantics.ACQUIRE),

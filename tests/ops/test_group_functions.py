@@ -15,6 +15,10 @@ EXTENSIONS = [
         " work_group_uniform_arithmetic"
     ).split()
 ]
+UNDECLARED = "".join(  # by any header of clang's
+    f"int __attribute__((overloadable, convergent)) work_group_{name}(int);"
+    for name in ("scan_inclusive_xor", "scan_exclusive_logical_and", "reduce_mul")
+)
 ITEMS, WIDTH = 32, 8
 X = (np.arange(ITEMS, dtype=np.int32) * 7 + 3) % 23 - 9
 ROWS, LANE = X.reshape(-1, WIDTH), np.arange(WIDTH)
@@ -22,7 +26,7 @@ PACKED = ((ROWS > 0) << LANE).sum(1, keepdims=True)
 
 
 def kernel(*statements):
-    return f"""kernel void k(global const int *in, global int *out) {{
+    return f"""{UNDECLARED} kernel void k(global const int *in, global int *out) {{
         int i = get_global_id(0), x = in[i], never;
         uint lane = get_sub_group_local_id();
         {"; ".join(statements)};
@@ -66,6 +70,9 @@ ANSWERS = {
     "intel_sub_group_block_read((global const uint *)in + 8)": ROWS[1],
     "work_group_reduce_max(x)": X.max(),
     "work_group_scan_exclusive_add(x)": X.cumsum() - X,
+    "work_group_scan_inclusive_xor(x)": np.bitwise_xor.accumulate(X),
+    "!!work_group_scan_exclusive_logical_and(x)": np.append(True, np.cumprod(X != 0)[:-1]),
+    "work_group_reduce_mul(i % 9 ? 1 : 3)": 81,
     "work_group_broadcast(x, 17)": X[17],
     "!!work_group_any(x == 13)": 13 in X,
 }
