@@ -110,8 +110,7 @@ TRIPLE = sizes(3)
 # Objects
 
 
-@cache
-def handle(type: Any, code: int | None = None) -> Kind:
+def _handle(type: Any, code: int | None = None) -> Kind:
     def check(value: Any) -> Object:
         if not isinstance(value, type):
             raise CLError(code or type.invalid, f"the {type.noun} is {_describe(value)}")
@@ -126,6 +125,9 @@ def handle(type: Any, code: int | None = None) -> Kind:
         return check(value)
 
     return Kind(1, read, check)
+
+
+handle: Callable[..., Kind] = cache(_handle)
 
 
 def counted_words(count: int, address: int, code: int = c.CL_INVALID_VALUE) -> list[int]:

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Sequence
 from itertools import count
+from math import prod
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -38,8 +39,7 @@ def _summary(command: Command) -> list[str]:
     use = next(iter(command.uses()), None)
     if use is None:
         return [command.title]
-    size = use.rows[0][0] * use.rows[0][1] * use.rows[0][2] if use.rows else use.size
-    return [command.title, f"{size} bytes"]
+    return [command.title, f"{prod(use.rows[0]) if use.rows else use.size} bytes"]
 
 
 class _Lane:

@@ -202,7 +202,8 @@ class Map(Command):
         if writes := bool(self.flags & MAP_WRITES):
             self.region.mark_written()
         start, size = (owner.start, owner.size) if owner else (box.offset, box.extent)
-        mapped = Mapped(start, start + size, writes, event.queue.number, owner and ref(owner))
+        whose = ref(owner) if owner else None
+        mapped = Mapped(start, start + size, writes, event.queue.number, whose)
         event.context.mapped.setdefault(storage, []).append(mapped)
 
 

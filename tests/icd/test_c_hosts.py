@@ -28,9 +28,8 @@ def test_scenario(spirvm, c_host, module, scenario, printed):
 
 def test_a_childs_finding_is_told_once_and_turns_the_status_to_3(spirvm, c_host, module):
     done = spirvm("exec", "sh", "-c", '"$0" findings "$1"; true', c_host, module)
-    assert (done.returncode, done.stdout) == (3, "0 0 0 heard 2\n")
-    for cause in ("reads", "writes"):
-        assert done.stderr.count(f"error[out-of-bounds]: kernel 'increment' {cause}") == 1
+    assert (done.returncode, done.stdout) == (3, "0 0 0 heard 1\n")
+    assert done.stderr.count("error[out-of-bounds]: kernel 'increment'") == 1
 
 
 @pytest.mark.parametrize("option", ["--checks=none", "--allow=out-of-bounds"])

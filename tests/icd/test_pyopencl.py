@@ -86,7 +86,7 @@ def test_source_gets_options_headers_macros_and_a_log(host, tmp_path):
         #endif
         __attribute__((reqd_work_group_size(1, 1, 1)))
         kernel void k(global const int *unused)
-        {{ printf("%d%d%d\\\\\\\\n", ONE, TWO, three()); }}''')
+        {{ printf("%d%d%d\\\\n", ONE, TWO, three()); }}''')
     main.compile(["-DONE=1", '-I "{tmp_path}/on disk"'], headers=[("three.h", header)])
     other = cl.Program(context, "int three(void) {{ return 3; }}").compile()
     kernel = cl.link_program(context, [main, other]).k
@@ -115,4 +115,5 @@ def test_pyopencls_algorithms(host):
     drawn = clrandom.PhiloxGenerator(context, seed=1).uniform(queue, 4000, np.float32).get()
     print(0 <= drawn.min() and drawn.max() <= 1 and abs(drawn.mean() - 0.5) < 0.03)
     """
-    assert host(script, "--source") == "True\n"
+    # The scan reads this global buffer after a barrier that fences only local memory.
+    assert host(script, "--source", "--allow=data-race:psc_partial_scan_buffer") == "True\n"
