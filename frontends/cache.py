@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-VERSION = 1
+VERSION = 2
 _DIGEST_BYTES = 32
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from frontends import cache
-from frontends.debug_info import without_debug_records
 from frontends.flags import Settings, commands, front_end
 from frontends.producers import Producer, find_producer
 from frontends.programs import ToolFailed, execute
+from frontends.repairs import repaired
 
 # Failures that further options cure, at a price that other sources should not pay.
 _REMEDIES = {
@@ -39,7 +39,7 @@ def _build(producer: Producer, settings: Settings, source: str) -> tuple[bytes, 
         module = output.read_bytes() if output.exists() else b""
     if len(module) % 4 or module[:4] not in (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03"):
         raise ToolFailed(f"{log}with these options the compiler writes no SPIR-V module")
-    return without_debug_records(module), log
+    return repaired(module), log
 
 
 def _key(producer: Producer, settings: Settings, source: str) -> str | None:
