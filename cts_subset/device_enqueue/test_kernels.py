@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from cts_subset.api.support import new_queue
 from cts_subset.harness import Module
 from cts_subset.harness import types as t
 from cts_subset.harness.types import Constant, u8, u32, u64
@@ -144,8 +143,8 @@ def test_profiling(device):
     assert 0 < own <= with_children
 
 
-def test_a_queue_that_is_an_argument_fills_up(device):
-    cl, p = device.cl, Parent()
+def test_a_queue_that_is_an_argument_fills_up(device, small_queue):
+    p = Parent()
     f, data, number = p.block()
     f.store(data, number, 1)
     k, queue = p.k, p.k.parameter(QUEUE)
@@ -154,11 +153,7 @@ def test_a_queue_that_is_an_argument_fills_up(device):
         k.store(p.data, i + 200, enqueue(k, f, p.data, i, wait=[gate], queue=queue))
     k.do("SetUserEventStatus", gate, k.const(u32, 0))
     k.do("ReleaseEvent", gate)
-    on_device = cl.CL_QUEUE_ON_DEVICE | cl.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
-    properties = {cl.CL_QUEUE_PROPERTIES: on_device, cl.CL_QUEUE_SIZE: 1024}
-    small = cl.clCreateCommandQueueWithProperties(device.context, device.id, properties)
-    data = p.run(device, 400, small)
-    cl.clReleaseCommandQueue(small)
+    data = p.run(device, 400, small_queue)
     assert set(zip(data[:200], data[200:], strict=True)) == {(1, 0), (0, ENQUEUE_FAILURE)}
 
 
@@ -177,16 +172,14 @@ def test_what_cannot_be_enqueued(device):
     assert p.run(device, 5) == [0, *[ENQUEUE_FAILURE] * 4]
 
 
-def test_the_default_queue_can_be_replaced(device, queue):
+def test_the_default_queue_can_be_replaced(device, queue, small_queue):
     cl, p = device.cl, Parent()
     k = p.k
     k.store(p.data, 1, enqueue(k, p.appender(), p.data, 5))
-    other = new_queue(device, "ON_DEVICE OUT_OF_ORDER_EXEC_MODE_ENABLE")
     assert cl.clGetCommandQueueInfo(device.queue, cl.CL_QUEUE_DEVICE_DEFAULT) == queue
-    cl.clSetDefaultDeviceCommandQueue(device.context, device.id, other)
-    assert cl.clGetCommandQueueInfo(device.queue, cl.CL_QUEUE_DEVICE_DEFAULT) == other
+    cl.clSetDefaultDeviceCommandQueue(device.context, device.id, small_queue)
+    assert cl.clGetCommandQueueInfo(device.queue, cl.CL_QUEUE_DEVICE_DEFAULT) == small_queue
     assert p.run(device, 2) == [5, 0]
-    cl.clReleaseCommandQueue(other)
 
 
 def test_what_a_block_is_told_is_what_it_gets(device):
