@@ -84,6 +84,13 @@ class Case:
         return [*self.capabilities, *(c for type in types for c in type.scalar.capabilities)]
 
 
+def _nans_meet(row: Row, result: Array) -> bool:
+    """Whether a NaN result may come from either of two NaNs, one of them an intermediate."""
+    operands = [x for each in row for x in (each if isinstance(each, tuple | list) else [each])]
+    nans = sum(x != x for x in operands)
+    return bool(np.isnan(result).all()) and nans + (len(operands) > 2) >= 2
+
+
 def stored(type: Type) -> Type:
     """What carries a value through memory: bools and odd integers have no layout of their own."""
     if isinstance(type, t.Vector):
@@ -168,7 +175,7 @@ class _Table:
             want, value = self._answers[row][which], got[place].tolist()
             if not agrees(type, want, value):
                 yield f"{self.rows[row]} gave {value!r} as result {which}, not {want!r}"
-            elif seen[row] and self._repeatable:
+            elif seen[row] and self._repeatable and not _nans_meet(self.rows[row], got[place]):
                 yield f"{self.rows[row]} gave the bits {bits[place]}, and elsewhere {known[row]}"
             else:
                 seen[row], known[row] = True, bits[place]
