@@ -24,7 +24,8 @@ def in_checkout(monkeypatch):
     "block",
     [*blocks("cli.md", "console"), *blocks("images.md", "console")]
     + blocks("optional-features.md", "console")
-    + blocks("inspect.md", "console"),
+    + blocks("inspect.md", "console")
+    + blocks("checks.md", "console"),
 )
 def test_a_command_prints_what_is_shown(block):
     line, _, shown = block.partition("\n")

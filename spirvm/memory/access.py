@@ -19,6 +19,7 @@ from spirvm.lanes.values import (
     Value,
     assemble,
     bare,
+    is_uniform,
     leaves,
     mask_of,
     ndarray,
@@ -111,9 +112,10 @@ class Accessor:
             self.write(each, part)
 
     def _bytes_of(self, lanes: Lanes, value: Value) -> Any:
-        """A row a lane, with zeros for padding."""
-        rows = np.zeros((lanes.count, self.size), np.uint8)
-        for (at, leaf, as_is), part in zip(self.pieces, map(plain, leaves(value)), strict=True):
+        """A row a lane, or one if the value is uniform, with zeros for padding."""
+        parts = [*map(plain, leaves(value))]
+        rows = np.zeros((1 if all(map(is_uniform, parts)) else lanes.count, self.size), np.uint8)
+        for (at, leaf, as_is), part in zip(self.pieces, parts, strict=True):
             bits = part if as_is else _to_memory(lanes, part, leaf)
             array = np.array(bits, leaf.dtype if as_is else leaf.raw, ndmin=1)
             rows[:, at : at + leaf.size] = array.view(np.uint8).reshape(-1, leaf.size)

@@ -86,7 +86,7 @@ def copy_bytes(
 def _copied(source: Region | None, target: Region, size: int) -> Any:
     """The bytes that a copy is about to write."""
     if source is None:
-        return np.uint8(0)
+        return np.zeros((1, size), np.uint8)
     rows = _read(source, source.allocation.storage.data, size)
     whole = len(rows) == 1 or target.lanes is source.lanes
     return rows if whole else rows[target.lanes.within(source.lanes)]

@@ -328,3 +328,18 @@ def test_a_huge_buffer_that_is_barely_touched_gets_a_small_shadow():
         g[at ^ 1 << 20] += 1;
     }"""
     assert _extra_memory(source, np.zeros(1 << 28, np.uint8), items=256, group=64) < 1 << 23
+
+
+def test_an_image_needs_its_own_fence():
+    source = """kernel void flip(read_write image2d_t image, global float *out) {
+        int x = get_local_id(0);
+        write_imagef(image, (int2)(x, 0), x);
+        barrier(FLAG);
+        out[x] = read_imagef(image, (int2)(7 - x, 0)).x;
+    }"""
+
+    def found(flag):
+        arguments = np.zeros((1, 8), np.float32), Out(np.float32, 8)
+        return kinds(source, *arguments, items=8, defines={"FLAG": flag}, checks="data-race")
+
+    assert (found("CLK_GLOBAL_MEM_FENCE"), found("CLK_IMAGE_MEM_FENCE")) == (["data-race"], [])

@@ -25,7 +25,7 @@ HEAD = (
 )
 INNOCENT = {
     "padding": "((global Padded *)out)[i] = padded(n);",
-    "padding_through_local": "((local Padded *)l)[i] = padded(n); Padded p = ((local Padded *)l)[i];"
+    "padding_in_local": "((local Padded *)l)[i] = padded(n); Padded p = ((local Padded *)l)[i];"
     " if (p.tag) ((global Padded *)out)[i] = p;",
     "a_fourth_lane": "int3 v; v.x = n; v.y = 2; v.z = 3; ((global int3 *)out)[i] = v * 2;",
     "a_fourth_lane_read_back": "local int3 *p = (local int3 *)l + i; *p = (int3)(n, 1, 2);"

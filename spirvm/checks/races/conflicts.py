@@ -15,6 +15,12 @@ from spirvm.diagnostics.events import Access, Scope
 from spirvm.lanes.linear import Array
 
 _PLAIN_WRITE = WRITES | PLAIN
+_MANY = 64  # lanes
+
+
+def _ends(footprint: Footprint) -> Footprint:
+    """Of lanes at one address, the two that the shadow would keep."""
+    return footprint._replace(numbers=footprint.numbers[[0, -1]])
 
 
 def _place(access: Access, lane: int, distance: int, length: int) -> Place:
@@ -24,7 +30,8 @@ def _place(access: Access, lane: int, distance: int, length: int) -> Place:
 
 
 class Conflicts:
-    def __init__(self, order: Order, stamps: Stamps, memory: int, size: int) -> None:
+    def __init__(self, order: Order, stamps: Stamps, memory: int, size: int, strict: bool) -> None:
+        self.strict = strict  # whether writes of one value are wanted too
         self.order, self.stamps, self.memory, self.grid = order, stamps, memory, order.grid
         self.shadow = Shadow(stamps, size, dense=memory == LOCAL)
         self.flights = Flights(order.grid, size)
@@ -32,6 +39,8 @@ class Conflicts:
     def record(self, footprints: list[Footprint]) -> None:
         """Accesses that are known to be harmless."""
         for footprint in footprints:
+            if footprint.spread is None and len(footprint.numbers) >= _MANY:
+                footprint = _ends(footprint)
             self.shadow.record(footprint, *self.shadow.cells(footprint), harmless=True)
 
     def with_copies(self, access: Access, footprint: Footprint) -> Iterator[Race]:
@@ -43,6 +52,23 @@ class Conflicts:
 
     def check(self, access: Access, footprint: Footprint) -> list[Race]:
         """Check an access that is about to happen, and record it."""
+        races = None
+        if self._ends_stand_for_all(access, footprint):
+            races = self._check(access, _ends(footprint), on_trial=True)
+        return races if races is not None else self._check(access, footprint) or []
+
+    def _ends_stand_for_all(self, access: Access, footprint: Footprint) -> bool:
+        """Whether many lanes do just the same, and only barriers can order them."""
+        if footprint.spread or len(footprint.numbers) < _MANY or self.order.releases:
+            return False
+        if footprint.manner == _PLAIN_WRITE:
+            return access.written is not None and len(access.written()) == 1
+        return not footprint.manner & COPIES
+
+    def _check(
+        self, access: Access, footprint: Footprint, on_trial: bool = False
+    ) -> list[Race] | None:
+        """On trial it gives None for any race, and records nothing: those need every lane."""
         shadow, manner = self.shadow, footprint.manner
         cells, items = shadow.cells(footprint)
         # A copy is the whole group's doing, so it does not even follow its own lane's accesses.
@@ -59,10 +85,13 @@ class Conflicts:
                 mine = self.stamps.of(footprint, items[winners[apart]])
                 at, stamps = np.concatenate([at, losers[apart]]), np.concatenate([stamps, mine])
                 rivals = np.concatenate([rivals, winners[apart]])
+        races = list(self._races(access, footprint, at, stamps, rivals)) if len(at) else []
+        if races and on_trial:
+            return None
         shadow.record(footprint, cells, items, harmless=not len(at))
         if manner & COPIES:
             self.flights.start(footprint, access.copy)
-        return list(self._races(access, footprint, at, stamps, rivals)) if len(at) else []
+        return races
 
     def _unordered(
         self, manner: int, items: Array, at: Array, stamps: Array
@@ -91,15 +120,20 @@ class Conflicts:
             left[left] = ~order.synchronised(earlier[left], times, later[left], self.memory)
         return at[left], stamps[left]
 
-    def _same_values(self, access: Access, at: Array, rivals: Array) -> Array:
+    def _same_values(self, access: Access, footprint: Footprint, at: Array, rivals: Array) -> Array:
         """Which cells get the bytes that they already hold, or that the rival lane gives them."""
         assert access.written is not None
-        region, unit = access.region, self.shadow.unit
-        new = np.broadcast_to(access.written(), (region.lanes.count, access.size)).reshape(-1, unit)
-        lanes, parts = np.divmod(at, access.size // unit)
-        starts = region.positions()[lanes] + parts * unit
-        held = region.allocation.storage.data[starts[:, None] + np.arange(unit)]
-        same: Array = (new[at] == np.where(rivals[:, None] < 0, held, new[rivals])).all(1)
+        unit = self.shadow.unit
+        word, each = np.dtype(f"u{min(unit, 8)}"), access.size // unit
+        rows = np.ascontiguousarray(access.written()).view(word)
+        held = access.region.allocation.view(word)
+        lanes = at // each
+        cells = footprint.positions(unit).take(lanes) + (at - lanes * each)
+        same, count = np.ones(len(at), bool), unit // word.itemsize
+        for part in range(count):
+            new = np.broadcast_to(rows[:, part::count], (len(footprint.numbers), each)).ravel()
+            old = np.where(rivals < 0, held.take(cells * count + part), new.take(rivals))
+            same &= new.take(at) == old
         return same
 
     def _races(
@@ -109,7 +143,11 @@ class Conflicts:
         each = access.size // unit
         manners, same = book.manners(stamps), np.zeros(len(at), bool)
         if footprint.manner & ~COPIES == _PLAIN_WRITE and access.written:
-            same = (manners & ~COPIES == _PLAIN_WRITE) & self._same_values(access, at, rivals)
+            same = (manners & ~COPIES == _PLAIN_WRITE) & self._same_values(
+                access, footprint, at, rivals
+            )
+            if not self.strict and same.all():
+                return
         instructions = book.instructions(stamps)
         for instruction in np.unique(instructions).tolist():
             chosen = instructions == instruction

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from spirvm.checks.races.backlog import Backlog
 from spirvm.checks.races.footprint import Footprint, manner_of
 from spirvm.checks.races.order import GLOBAL, IMAGE, LOCAL, Order
-from spirvm.diagnostics import Finding
+from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.events import Access, Barrier, CopiesDone, Findings, Observer
 from spirvm.ir.types import Space
 from spirvm.lanes.grid import Batch
@@ -94,7 +94,8 @@ class Races(Observer):
         if watch.conflicts is None:
             from spirvm.checks.races.conflicts import Conflicts
 
-            watch.conflicts = Conflicts(self.order, self.stamps, watch.memory, watch.size)
+            strict = Kind.SAME_VALUE_RACE in self.launch.checks
+            watch.conflicts = Conflicts(self.order, self.stamps, watch.memory, watch.size, strict)
         watch.conflicts.record(watch.backlog.drain())
         return watch.conflicts
 
