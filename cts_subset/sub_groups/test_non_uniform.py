@@ -8,7 +8,7 @@ from functools import reduce
 import pytest
 
 from cts_subset.harness import types as t
-from cts_subset.harness.answers import ANYTHING, Answer
+from cts_subset.harness.answers import ANYTHING
 from cts_subset.harness.builder import SUBGROUP
 from cts_subset.harness.collectives import SCANS, Collectives, for_all, operators, scan
 from cts_subset.harness.types import boolean, u32
@@ -95,26 +95,14 @@ def test_ballot_bits_count_up_to_the_largest_sub_group_size(collectives):
     c.run()
 
 
-class Mask(Answer):
-    """A mask, of which only the bits of existing lanes are specified."""
-
-    def __init__(self, lanes, existing):
-        self.want, self.specified = words(lanes), words(existing)
-
-    def accepts(self, type, got):
-        return [a & b for a, b in zip(got, self.specified, strict=True)] == self.want
-
-    def __repr__(self):
-        return repr(self.want)
-
-
 def test_masks(collectives):
     c = collectives("GroupNonUniformBallot")
+    size = c.expect("size", c.k.builtin("SubgroupMaxSize"))
     for name in ("Eq", "Ge", "Gt", "Le", "Lt"):
         compare = getattr(operator, name.lower())
 
         def oracle(lanes, compare=compare):
-            return [Mask([i for i in lanes if compare(i, own)], lanes) for own in lanes]
+            return [words(i for i in range(size.got[0]) if compare(i, own)) for own in lanes]
 
         c.in_groups(name, c.k.builtin(f"Subgroup{name}Mask"), c.active, oracle)
     c.run()

@@ -72,13 +72,11 @@ def _sub_group_size(batch: Batch) -> Term:
 
 
 def _sub_group_mask(relation: Callable[[int, int], int]) -> Callable[[Batch, int], Term]:
-    """`relation` gives the bits for a lane's own bit and all those of its sub-group."""
+    """`relation` gives the bits for a lane's own bit and all those of a full sub-group."""
 
     def word(batch: Batch, index: int) -> Term:
-        shape = batch.shape
-        key = shape.sub_group_sizes.take(shape.sub_group) << 8 | shape.sub_group_local_id.values
-        keys, places = np.unique(key, return_inverse=True)
-        masks = (relation(1 << (k & 255), (1 << (k >> 8)) - 1) for k in keys.tolist())
+        size, places = batch.grid.sub_group_size, batch.shape.sub_group_local_id.values
+        masks = (relation(1 << own, (1 << size) - 1) for own in range(size))
         words = np.array([mask >> 32 * index & 0xFFFF_FFFF for mask in masks])
         return Base(words[places], 0, 0xFFFF_FFFF), 0
 
