@@ -8,7 +8,7 @@ from collections.abc import Callable
 from graphlib import CycleError, TopologicalSorter
 
 from spirvm.binary import Instruction
-from spirvm.binary.grammar import enum_name, enum_values
+from spirvm.binary.grammar import enum_name, enum_values, opcode_name
 from spirvm.verify.rules import Rule, View
 
 Test = Callable[[View, Instruction], object]
@@ -44,6 +44,7 @@ _BUILT_INS = {
     }.items()
     for name in names.split()
 }
+_COMPOSITES = ("OpTypeStruct", "OpTypeArray", "OpTypeVector")
 _OBJECTS = ("OpTypeSampler", "OpTypeImage", "OpTypePipe", "OpTypeQueue")
 _ARGUMENT_STORAGE = ("CrossWorkgroup", "Workgroup", "UniformConstant")
 
@@ -88,7 +89,8 @@ def _wrong_texel(view: View, i: Instruction) -> bool:
     if not (image := _image_of(view, i)):
         return False
     texel = view.shape_of(i.operands[2] if i.op == "OpImageWrite" else i.result_id)
-    return not re.fullmatch("f16|f32" if image.operands[2] else "(f16|[if]32)x4", texel)
+    depth = "(f16|f32)" + "(x4)?" * (i.op != "OpImageWrite")  # SPIR-V has a sample give four
+    return not re.fullmatch(depth if image.operands[2] else "(f16|[if]32)x4", texel)
 
 
 def _const_offset(_: View, i: Instruction) -> object:
@@ -109,8 +111,9 @@ def _wrong_atomic_storage(view: View, i: Instruction) -> bool:
 
 def _recursive(view: View, i: Instruction) -> bool:
     functions = view.reached_from(i.operands[1]) & view.spans.keys()
+    calls = {each: view.uses[each] & functions for each in functions}
     try:
-        TopologicalSorter({each: view.uses[each] & functions for each in functions}).prepare()
+        TopologicalSorter(calls).prepare()
     except CycleError:
         return True
     return False
@@ -123,7 +126,7 @@ def _has_host_form(view: View, type_id: int) -> bool:
         of = view[work.pop()]
         if of.result_id not in seen:
             seen.add(of.result_id)
-            if of.op in ("OpTypeStruct", "OpTypeArray", "OpTypeVector"):
+            if of.op in _COMPOSITES:
                 work += of.operands if of.op == "OpTypeStruct" else of.operands[:1]
             elif of.op not in ("OpTypeInt", "OpTypeFloat", "OpTypePointer"):
                 return False
@@ -140,8 +143,24 @@ def _is_argument(view: View, parameter: Instruction) -> bool:
 
 
 def _wrong_argument(view: View, i: Instruction) -> bool:
-    body = (view.instructions[at] for at in view.spans.get(i.operands[1], ()))
-    return not all(_is_argument(view, each) for each in body if each.op == "OpFunctionParameter")
+    parameters = [each for each in view.body(i.operands[1]) if each.op == "OpFunctionParameter"]
+    if "DeviceEnqueue" in view.capabilities and parameters:
+        # The translator makes an entry point of each block, which is given its captures first.
+        del parameters[: view.storage(parameters[0].result_id) == "Generic"]
+    return not all(_is_argument(view, each) for each in parameters)
+
+
+def _wrong_chain_type(view: View, i: Instruction) -> bool:
+    op = opcode_name(i.operands[0])
+    if not op.endswith("AccessChain") or "Untyped" in op or not view.pointee(i.operands[1]):
+        return False
+    of = view[view.pointee(i.operands[1])]
+    for index in i.operands[3 if "Ptr" in op else 2 :]:
+        member = [*view[index].operands, 0][0] if of.op == "OpTypeStruct" else 0
+        if of.op not in _COMPOSITES or member not in range(len(of.operands)):
+            return True
+        of = view[of.operands[member]]
+    return of.result_id != view.pointee(i.result_id)
 
 
 def _built_in(view: View, i: Instruction) -> str:
@@ -174,6 +193,9 @@ RULES = (
          lambda view, i: view.decoration(i.result_id, "FPRoundingMode")
          and not re.fullmatch(_ROUNDED, i.op),
          "only a conversion to or from a float may have an FPRoundingMode"),
+    # A rule of SPIR-V itself, which spirv-val applies only inside functions.
+    Rule("constant-chain", "OpSpecConstantOp", _wrong_chain_type,
+         "a constant access chain must point to the type that its indexes lead to"),
     Rule("recursion", "OpEntryPoint", _recursive, "a kernel's call graph must have no cycle"),
     Rule("kernel-argument", "OpEntryPoint", _wrong_argument,
          "a kernel's arguments must be of types that a host can pass"),

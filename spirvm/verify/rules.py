@@ -61,12 +61,23 @@ class View(Declarations):
     def decoration(self, id: int, name: str) -> list[int] | None:
         return self.decorations.get(id, {}).get(name)
 
+    def body(self, function: int) -> Iterator[Instruction]:
+        return (self.instructions[at] for at in self.spans.get(function, ()))
+
     @cached_property
     def uses(self) -> dict[int, set[int]]:
-        """The ids that each function and each module-scope declaration refers to."""
+        """The ids that each function and each module-scope declaration refers to.
+
+        A function that is only enqueued does not count.
+        """
         return {each.result_id: set(each.ids()) for each in self.globals} | {
-            function: {id for at in span for id in self.instructions[at].ids()}
-            for function, span in self.spans.items()
+            function: {
+                id
+                for each in self.body(function)
+                for id in each.ids()
+                if id not in self.spans or each.op == "OpFunctionCall"
+            }
+            for function in self.spans
         }
 
     def reached_from(self, id: int) -> set[int]:

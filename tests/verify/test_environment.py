@@ -52,6 +52,14 @@ CASES = [
             "functions": CALLS + "; OpReturn; OpFunctionEnd",
         },
     ),
+    (
+        "constant-chain",
+        {
+            "types": "%a = OpTypeArray %int %one; %s = OpTypeStruct %char %a;"
+            " %t = OpTypePointer CrossWorkgroup %s; %v = OpVariable %t CrossWorkgroup;"
+            " %c = OpSpecConstantOp %global PtrAccessChain %v [%one|%zero %Device %zero]"
+        },
+    ),
     ("kernel-argument", {"argument": "[%bool|%float4]"}),
     ("kernel-argument", {"types": "%t = OpTypePointer [Generic|Workgroup] %int", "argument": "%t"}),
     ("kernel-argument", {"types": "%t = OpTypeStruct %int [%bool|%global]", "argument": "%t"}),
@@ -153,16 +161,21 @@ def test_every_rule_is_tested_and_documented():
     assert [name for name in names if f"`{name}`" not in page] == []
 
 
+def test_a_kernel_may_enqueue_itself():
+    assert check_module((ROOT / "examples/halve.spv").read_bytes()) == []
+
+
 def test_what_compilers_emit_breaks_no_rule(compile_cl, producer):
     source = """
     typedef struct { int a[3]; float4 b; } S;
     kernel void k(global int *p, local int *l, S s, read_only image2d_t in, sampler_t near,
-                  write_only image3d_t out, global atomic_long *wide) {
+                  write_only image3d_t out, global atomic_long *wide, image2d_depth_t depth) {
         int i = get_global_id(0) + get_sub_group_local_id() + get_work_dim();
         l[i] = atomic_add(p, s.a[i]) + atomic_fetch_add(wide, 1L);
         barrier(CLK_LOCAL_MEM_FENCE);
         p[i] = sub_group_reduce_add(l[0]) + work_group_broadcast(i, 0) + convert_int_rtp(s.b.x);
         write_imagef(out, (int4)i, read_imagef(in, near, (float2)i));
+        p[1] = read_imagef(depth, near, (int2)i);
     }"""
     problems = check_module(compile_cl(source, producer, level=2))
     assert [p for p in problems if p.stage == "environment"] == []

@@ -94,7 +94,8 @@ def _same_type():
 
 def _conversions():
     for expression, pairs in CONVERSIONS.items():
-        name = "_".join(re.findall(r"[a-z]{2,}|\d", expression)) or "cast"
+        name = "_".join(re.findall("[a-z]{2,}", expression)) or "cast"
+        name += "_test" * (">" in expression)
         for pair in pairs.split():
             source, target = pair.split(":")
             text = f"""kernel void k(global T *out, global {source} *in) {{

@@ -376,11 +376,15 @@ kernel void k(global ulong *p) {
 }
 //// work_item_queries
 kernel void k(global ulong *p) {
-    uint d = p[GID] % 3;
-    p[GID] = get_global_size(d) + 3 * get_local_id(d) + 5 * get_num_groups(d) + get_work_dim();
+    p += get_global_linear_id();
+    uint d = *p % 3;
+    *p = get_global_size(d) + 3 * get_local_id(d) + 5 * get_num_groups(d) + get_work_dim();
 }
 //// work_item_fourth_dimension
-kernel void k(global ulong *p) { p[GID] = get_global_size(3 + p[GID] % 2) + get_local_id(5); }
+kernel void k(global ulong *p) {
+    p += get_global_linear_id();
+    *p = get_global_size(3 + *p % 2) + get_local_id(5);
+}
 //// print
 kernel void k(global const int2 *p) {
     if (GID == 0) printf("%d %v2hlx %s %c %.2f\n", p[0].x, p[0], "text", 'c', 1.5f);
