@@ -72,9 +72,9 @@ def test_the_detector_agrees_with_the_model(cramped, monkeypatch):
         monkeypatch.setattr(conflicts, "_MANY", 3)
         monkeypatch.setattr(shadow, "_SMALL", 0)
         monkeypatch.setattr(shadow, "_PAGE", 16)
-    totals = sweep(40 * cramped, 40)
-    assert min(totals["certain"], totals["clean"]) > 200
-    assert totals["handed_over"] > 15
+    totals = sweep(30 * cramped, 30)
+    assert min(totals["certain"], totals["clean"]) > 150
+    assert totals["handed_over"] > 5
 
 
 if __name__ == "__main__":

@@ -164,9 +164,11 @@ SHAPES = {
         "barrier(LOCAL)",
     ),
     "a_barrier_for_a_wait": (
-        "event_t e = async_work_group_copy(l, g, 64, 0); HOLE; out[i] = l[me];",
-        "barrier(LOCAL)",
-        "wait_group_events(1, &e)",
+        """event_t e = async_work_group_copy(l, g, 64, 0);
+        if (HOLE) barrier(LOCAL); else wait_group_events(1, &e);
+        out[i] = l[me]; if (HOLE) wait_group_events(1, &e);""",
+        "true",
+        "false",
     ),
     "a_wait_for_the_other_copy": (
         """event_t e[2] = {async_work_group_copy(l, g, 32, 0),
@@ -343,3 +345,15 @@ def test_an_image_needs_its_own_fence():
         return kinds(source, *arguments, items=8, defines={"FLAG": flag}, checks="data-race")
 
     assert (found("CLK_GLOBAL_MEM_FENCE"), found("CLK_IMAGE_MEM_FENCE")) == (["data-race"], [])
+
+
+def test_the_report_shows_the_barrier_that_the_two_passed_and_not_another_groups():
+    source = """kernel void k(global int *g) {
+        g[get_global_id(0)] = 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (get_group_id(0)) barrier(CLK_LOCAL_MEM_FENCE);
+        if (get_global_id(0) == 0) g[8] = g[1];
+    }"""
+    [finding] = run(source, Out(np.int32, 9), items=8, group=4).findings
+    steps = [(step.action, step.site.line) for step in finding.steps]
+    assert steps == [("read", 5), ("barrier", 3), ("write", 2)]

@@ -105,7 +105,7 @@ def report_of(kind):
     return re.sub(r"(?<=\S)  +", "  ", text) + "\n"
 
 
-@pytest.mark.parametrize("kind", map(str, Kind))
+@pytest.mark.parametrize("kind", [*map(str, Kind)])
 def test_the_wording_of_a_kind(kind):
     report = report_of(kind)
     assert report.startswith(f"error[{kind}]: ")

@@ -25,7 +25,11 @@ SHAPES = {
         ("if (!i) vstore3((int3)n, 0, out + HOLE);", "6", "5"),
         ("out[i] = *(global int *)((ulong)in + 4 * n + HOLE);", "4", "0"),
         ("int4 v = n; out[i] = v[n HOLE];", "", "& 3"),
-        ("async_work_group_copy(l, in + HOLE, 8, 0);", "1", "0"),
+        (
+            "event_t e = async_work_group_copy(l, in + HOLE, 8, 0); wait_group_events(1, &e);",
+            "1",
+            "0",
+        ),
     ],
     "null-pointer": [("global int *p = n HOLE ? 0 : in; out[i] = *p;", "== 3", "== 9")],
     "misaligned": [

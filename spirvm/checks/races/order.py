@@ -1,6 +1,6 @@
 """Happens-before for one launch: barriers first, and then releases and acquires."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 LOCAL, GLOBAL = int(Semantics.WORKGROUP_MEMORY), int(Semantics.CROSS_WORKGROUP_MEMORY)
 IMAGE = int(Semantics.IMAGE_MEMORY)
 _ALL = LOCAL | GLOBAL | IMAGE
+_RECENT = 32
 _SEQUENTIAL = int(Semantics.SEQUENTIALLY_CONSISTENT)
 _ACQUIRING = int(Semantics.ACQUIRE | Semantics.ACQUIRE_RELEASE) | _SEQUENTIAL
 _RELEASING = int(Semantics.RELEASE | Semantics.ACQUIRE_RELEASE) | _SEQUENTIAL
@@ -31,11 +32,11 @@ class Order:
             self.memories.append(IMAGE)
         self.clocks: dict[int, Clocks] = {}  # by memory; replaced whole, never changed
         self.releases: Releases | None = None  # from the first release on
-        # By memory, the latest barrier that did not order it, and its time.
-        self.idle_barriers: dict[int, tuple[Barrier, int]] = {}
+        # For reports: some barriers, each with its time and the memories that it did not order.
+        self.recent: dict[object, tuple[Barrier, int, int]] = {}
 
     def begin(self, batch: Batch) -> None:
-        self.clocks, self.idle_barriers = dict.fromkeys(self.memories, Clocks.of(batch)), {}
+        self.clocks, self.recent = dict.fromkeys(self.memories, Clocks.of(batch)), {}
 
     def barrier(self, barrier: Barrier) -> int:
         """Gives the memories that it ordered for every work-group of the batch."""
@@ -52,20 +53,23 @@ class Order:
         for memory, clocks in self.clocks.items():
             if memory & memories and reach < Scope.INVOCATION:
                 self.clocks[memory] = clocks.passed(lanes, reach, self.time)
-            if not memory & memories or reach > execution:
-                self.idle_barriers[memory] = barrier, self.time
+        key = barrier.node, lanes.count
+        self.recent.pop(key, None)
+        self.recent[key] = barrier, self.time, _ALL if reach > execution else ~memories
+        if len(self.recent) > _RECENT:
+            del self.recent[next(iter(self.recent))]
         if scope < execution:
             self._fence(barrier, Semantics.RELEASE, memories)
         return memories if reach == Scope.WORKGROUP and lanes.everyone is None else 0
 
     def idle_barrier(self, memory: int, earlier: int, time: int, later: int) -> Node | None:
         """A barrier that two work-items passed after a time, without ordering this memory."""
-        if memory in self.idle_barriers:
-            barrier, when = self.idle_barriers[memory]
-            clocks = Clocks.of(barrier.lanes.batch).passed(barrier.lanes, barrier.execution, when)
-            if clocks.separate(np.array([earlier]), np.array([time]), np.array([later]))[0]:
-                node: Node = barrier.node
-                return node
+        pair = np.array([earlier]), np.array([time]), np.array([later])
+        for barrier, when, idle in reversed(self.recent.values()):
+            if when > time and memory & idle:
+                node, lanes, execution, _ = barrier
+                if Clocks.of(lanes.batch).passed(lanes, execution, when).separate(*pair)[0]:
+                    return cast(Node, node)
         return None
 
     def _fence(self, fence: Barrier, semantics: int, memories: int) -> None:
