@@ -15,7 +15,7 @@ _USE = "to decide a branch"
 _FEW_CASES = 16  # up to which comparing with each is quicker than searching
 
 
-def branch_on(exit: Node) -> Call:
+def _branch(exit: Node) -> Call:
     """A function that gives a bool, or one a lane if they differ."""
 
     def choose(lanes: Lanes, condition: Value) -> Value:
@@ -29,7 +29,7 @@ def branch_on(exit: Node) -> Call:
     return choose
 
 
-def switch_on(exit: Node) -> Call:
+def _switch(exit: Node) -> Call:
     """A function that gives an edge's index, or one a lane if they differ."""
     selector, cases = exit.operands
     literals = np.array(sorted(cases) or [0], selector.type.dtype)
@@ -50,6 +50,10 @@ def switch_on(exit: Node) -> Call:
         return ways.item(0) if (ways == ways[0]).all() else ways
 
     return choose
+
+
+def chooser(exit: Node) -> Call:
+    return _branch(exit) if exit.op == "OpBranchConditional" else _switch(exit)
 
 
 def takers(ways: Array, edges: int) -> Iterator[tuple[int, Array]]:

@@ -1,20 +1,16 @@
-"""Turns a block into one Python function, `run(lanes, slots) -> next position`."""
+"""Compiles a hot block to one Python function, `run(lanes, slots) -> next position`."""
 
-from collections.abc import Callable
-
-from spirvm.engine.branching import BRANCH, branch_on, switch_on
+from spirvm.engine.branching import BRANCH, chooser
 from spirvm.engine.plan import Plan
-from spirvm.engine.probe import Probe
-from spirvm.engine.source import MOST_INLINED, Runner, Source
+from spirvm.engine.source import Runner, Source
 from spirvm.ir.ssa import Edge, Node
 
 
 class _Builder(Source):
-    def __init__(self, plan: Plan, position: int, tracks_undefined: bool, probe: Probe | None):
+    def __init__(self, plan: Plan, position: int, tracks_undefined: bool) -> None:
         super().__init__(plan, tracks_undefined)
-        self.position, self.block, self.probe = position, plan.blocks[position], probe
+        self.position, self.block = position, plan.blocks[position]
         self.free: list[str] = []
-        self.repeats = plan.loop_of[position] is not None and len(self.block.nodes) < MOST_INLINED
 
     def define(self, node: Node) -> str:
         """Reusing names lets go of each array as soon as it is dead."""
@@ -23,26 +19,15 @@ class _Builder(Source):
 
     def expression(self, node: Node, used: bool) -> str:
         code = self.plan.code(node)
-        if self.probe:
-            return self.call(self.probe.wrap(node, code.call), node.inputs)
         if code.inline and not code.scalars:
             return code.inline.format(*map(self.name, node.inputs))
         general = self.call(code.call if used else code.unused or code.call, node.inputs)
-        return self.guarded(node, code.inline, general) if code.inline and self.repeats else general
-
-    def hook(self, function: Callable[..., None] | None, nodes: list[Node]) -> None:
-        if function:
-            self.lines.append(self.call(function, nodes))
+        return self.guarded(node, code.inline, general) if code.inline else general
 
     def body(self) -> None:
-        plan, block = self.plan, self.block
-        reads = dict.fromkeys([*plan.reads[self.position], *(block.phis if self.probe else ())])
-        for node in reads:  # all at the top: if one is missing, nothing has happened yet
+        plan, block, last_use = self.plan, self.block, self.plan.last_uses(self.position)
+        for node in plan.reads[self.position]:  # all first: if one is missing, nothing has happened
             self.lines.append(f"{self.define(node)} = slots[{plan.slots[node]}]")
-        self.hook(self.probe.on_entry(block) if self.probe else None, block.phis)
-        last_use = {operand: node for node in block.nodes for operand in node.inputs}
-        for node in (*block.exit.inputs, *(a for edge in block.edges for a in edge.arguments)):
-            last_use[node] = block.exit
         for node in block.nodes:
             expression = self.expression(node, node in last_use or node in plan.slots)
             for operand in dict.fromkeys(node.inputs):
@@ -51,7 +36,6 @@ class _Builder(Source):
             targets = [self.define(node)] if node in last_use else []
             targets += [f"slots[{plan.slots[node]}]"] if node in plan.slots else []
             self.lines.append(" = ".join([*targets, expression]))
-        self.hook(self.probe.on_exit(block) if self.probe else None, block.exit.inputs)
 
     def follow(self, edge: Edge) -> str:
         pairs = zip(edge.target.phis, edge.arguments, strict=True)
@@ -65,9 +49,8 @@ class _Builder(Source):
             self.lines.append(self.follow(edges[0]))
             return
         if edges:
-            chooser = branch_on(exit) if exit.op == "OpBranchConditional" else switch_on(exit)
             value = self.name(exit.operands[0])
-            way = self.call(chooser, exit.inputs)
+            way = self.call(chooser(exit), exit.inputs)
             if exit.op == "OpBranchConditional":
                 self.lines.append(f"way = {value} if type({value}) is bool else {way}")
                 self.lines.append(f"if way is True: {self.follow(edges[0])}")
@@ -80,8 +63,8 @@ class _Builder(Source):
         self.lines.append(f"return {len(self.plan.blocks) + self.position}")
 
 
-def build(plan: Plan, position: int, tracks_undefined: bool, probe: Probe | None) -> Runner:
-    builder = _Builder(plan, position, tracks_undefined, probe)
+def build(plan: Plan, position: int, tracks_undefined: bool) -> Runner:
+    builder = _Builder(plan, position, tracks_undefined)
     builder.body()
     builder.exit()
     return builder.compiled(f"block {position}")

@@ -12,6 +12,7 @@ from spirvm.engine.plan import Plan
 from spirvm.engine.request import SUB_GROUP_SIZES, NDRange, Options, Outcome
 from spirvm.engine.run import Run
 from spirvm.ir import Module
+from spirvm.ir.collector import collector_paused
 from spirvm.ir.interface import Kernel
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space
@@ -44,7 +45,8 @@ class Executable:
         key = (kernel.name, kernel.function)
         with self._lock:
             if key not in self._plans:
-                self._plans[key] = self._prepare(kernel)
+                with collector_paused():
+                    self._plans[key] = self._prepare(kernel)
             return self._plans[key]
 
     def _prepare(self, kernel: Kernel) -> Plan:

@@ -12,11 +12,8 @@ from spirvm.ir.inline import flatten, reached
 from spirvm.ir.interface import Kernel
 from spirvm.ir.ssa import Block, Body, Node, Variable
 from spirvm.ir.types import Space
+from spirvm.lanes.values import Pointer, Value
 from spirvm.ops import Code, bind
-
-
-def _members(bits: int) -> Iterator[int]:
-    return (at for at, bit in enumerate(reversed(bin(bits))) if bit == "1")
 
 
 class Plan:
@@ -50,7 +47,6 @@ class Plan:
                     self.holds[at] = code.holds
                 if code.polls and (around := self.loop_of[at]):
                     self.polling_headers.add(around.start)
-        self._live: dict[int, tuple[int, ...]] = {}
 
     def code(self, node: Node) -> Code:
         """Raises Unsupported or InvalidModule. Inlined copies share their original's code."""
@@ -77,10 +73,9 @@ class Plan:
         return after
 
     def uses(self, block: Block) -> Iterator[Node]:
-        for node in (*block.nodes, block.exit):
+        for node in block.nodes:
             yield from node.inputs
-        for edge in block.edges:
-            yield from edge.arguments
+        yield from block.exit_values()
 
     def _lay_out_variables(self) -> None:
         used = {node for block in self.blocks for node in self.uses(block)}
@@ -98,6 +93,17 @@ class Plan:
     def is_constant(self, node: Node) -> bool:
         return node.function is None or isinstance(node, Variable)
 
+    def constant(self, node: Node, tracks_undefined: bool) -> Value:
+        if isinstance(node, Variable) and node in self.numbers:
+            return Pointer(self.numbers[node], 0)
+        return self.globals.value(node, tracks_undefined)
+
+    def last_uses(self, position: int) -> dict[Node, Node]:
+        """For each value that a block uses, the last of its nodes to do so."""
+        block = self.blocks[position]
+        last = {operand: node for node in block.nodes for operand in node.inputs}
+        return last | dict.fromkeys(block.exit_values(), block.exit)
+
     def _assign_slots(self) -> None:
         self.slots = {parameter: slot for slot, parameter in enumerate(self.body.parameters)}
         self.reads: list[list[Node]] = []  # what each block takes from slots
@@ -105,7 +111,7 @@ class Plan:
             self.slots.update((phi, len(self.slots)) for phi in block.phis if phi not in self.slots)
             made: set[Node] = set()
             reads: dict[Node, None] = {}
-            last = [*block.exit.inputs, *(a for edge in block.edges for a in edge.arguments)]
+            last = block.exit_values()
             for node, inputs in (*((n, n.inputs) for n in block.nodes), (block.exit, last)):
                 for operand in inputs:
                     if operand not in made and not self.is_constant(operand):
@@ -121,19 +127,18 @@ class Plan:
             own = [self.slots[node] for node in (*block.phis, *block.nodes) if node in self.slots]
             for slot in own:
                 self.defined_at[slot] = at
-            phis = set(block.phis)
-            defined.append(sum(1 << slot for slot in own))
-            used.append(sum(1 << self.slots[n] for n in self.reads[at] if n not in phis))
+            defined.append(frozenset(own))
+            used.append(
+                frozenset([self.slots[node] for node in self.reads[at]]) - {*self._phis[at]}
+            )
         successors = [[self.position[edge.target] for edge in b.edges] for b in self.blocks]
-        self._live_bits = live_in(successors, used, defined)
-        for slot in _members(self._live_bits[0] >> len(self.body.parameters)):
-            node = self.nodes[slot + len(self.body.parameters)]
-            raise node.invalid("is used where it may not have been defined")
+        self._live = [tuple(sorted(slots)) for slots in live_in(successors, used, defined)]
+        for slot in self._live[0]:
+            if slot >= len(self.body.parameters):
+                raise self.nodes[slot].invalid("is used where it may not have been defined")
 
     def live(self, position: int) -> tuple[int, ...]:
         """The slots that hold something on entry to a block, but for its phis."""
-        if position not in self._live:
-            self._live[position] = tuple(_members(self._live_bits[position]))
         return self._live[position]
 
     def phis(self, position: int) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from spirvm.ops.code import Call
 
 
 class Probe:
-    """Asked once for each block and node that runs. Blocks are built afresh for a probe."""
+    """Asked once for each block and node that runs. Blocks are prepared afresh for a probe."""
 
     def on_entry(self, block: Block) -> Callable[..., None] | None:
         """A function to call as `f(lanes, *values of the block's phis)` on every entry."""

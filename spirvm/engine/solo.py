@@ -6,7 +6,7 @@ NumPy costs as much for one lane as for a thousand, so a few lanes in a long loo
 from collections.abc import Iterator
 from functools import partial
 
-from spirvm.engine.branching import branch_on, switch_on
+from spirvm.engine.branching import chooser
 from spirvm.engine.plan import Plan
 from spirvm.engine.source import MOST_INLINED, Runner, Source, class_name
 from spirvm.ir import types
@@ -83,7 +83,7 @@ class _Loop(Source):
     def statements(self, block: Block) -> Iterator[str]:
         plan = self.plan
         chains = {n for n in block.nodes if plan.code(n).distance and n not in plan.slots}
-        chains -= {*block.exit.inputs, *(a for edge in block.edges for a in edge.arguments)}
+        chains -= {*block.exit_values()}
         for node in block.nodes:
             chains.difference_update(node.inputs[node.op in _ACCESSES :])
         for node in block.nodes:
@@ -109,9 +109,9 @@ class _Loop(Source):
         if exit.op == "OpBranch":
             return lines + ways
         if exit.op == "OpSwitch":
-            lines.append(f"way = {self.call(switch_on(exit), exit.inputs)}")
+            lines.append(f"way = {self.call(chooser(exit), exit.inputs)}")
             return lines + [f"if way == {index}: {way}" for index, way in enumerate(ways)]
-        value, general = self.name(exit.operands[0]), self.call(branch_on(exit), exit.inputs)
+        value, general = self.name(exit.operands[0]), self.call(chooser(exit), exit.inputs)
         test = f"{value} is True or {value} is not False and {general}"
         return [*lines, f"if {test}: {ways[0]}", f"else: {ways[1]}"]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from spirvm.engine.plan import Plan
 from spirvm.ir import types
-from spirvm.ir.ssa import Node, Variable
+from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import Pointer, Value, scalar_class
 
@@ -43,11 +43,7 @@ class Source:
 
     def name(self, node: Node) -> str:
         if node not in self.names:
-            plan = self.plan
-            if isinstance(node, Variable) and node in plan.numbers:
-                value = Pointer(plan.numbers[node], 0)
-            else:
-                value = plan.globals.value(node, self.tracks_undefined)
+            value = self.plan.constant(node, self.tracks_undefined)
             self.classes[node] = type(value).__name__
             self.names[node] = repr(value) if type(value) in (int, bool) else self.bound(value)
         return self.names[node]

@@ -1,6 +1,7 @@
 """Control-flow analysis: order, loops and liveness. Nothing here assumes reducible flow."""
 
 from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from spirvm.diagnostics import limits
@@ -116,17 +117,24 @@ def schedule(entry: Block) -> Schedule:
     return result
 
 
-def live_in(successors: Sequence[Sequence[int]], used: list[int], defined: list[int]) -> list[int]:
-    """For each block, the set of values live on entry. Sets are bits of an integer."""
+def live_in(
+    successors: Sequence[Sequence[int]], used: list[frozenset[int]], defined: list[frozenset[int]]
+) -> list[frozenset[int]]:
+    """For each block, the values live on entry."""
     live = list(used)
-    changed = True
-    while changed:
-        changed = False
-        for block in reversed(range(len(live))):
-            after = 0
-            for successor in successors[block]:
-                after |= live[successor]
-            before = used[block] | after & ~defined[block]
-            if before != live[block]:
-                live[block], changed = before, True
+    sources: list[list[int]] = [[] for _ in live]
+    for block, targets in enumerate(successors):
+        for target in targets:
+            sources[target].append(block)
+    stale = [*range(1 - len(live), 1)]  # a heap, with the latest block first
+    queued = set(stale)
+    while stale:
+        queued.remove(key := heappop(stale))
+        after = frozenset[int]().union(*[live[target] for target in successors[-key]])
+        before = after - defined[-key] | used[-key]
+        if len(before) > len(live[-key]):
+            live[-key] = before
+            for source in {-source for source in sources[-key]} - queued:
+                heappush(stale, source)
+                queued.add(source)
     return live

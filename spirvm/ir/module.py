@@ -8,6 +8,7 @@ from spirvm.binary.grammar import STD_SET, enum_name, opcode_name, std_name
 from spirvm.diagnostics import Error, InvalidModule, Unsupported, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
+from spirvm.ir.collector import collector_paused
 from spirvm.ir.declarations import Declarations
 from spirvm.ir.folding import fold_integer
 from spirvm.ir.function_decoder import decode_body
@@ -22,7 +23,8 @@ _FORWARDS = "a constant or an initialiser refers forwards, and is evaluated on d
 
 
 def decode(data: bytes) -> "Module":
-    return Module(parse(data))
+    with collector_paused():
+        return Module(parse(data))
 
 
 def _address_bits(declared: Declarations) -> int:

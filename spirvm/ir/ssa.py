@@ -135,6 +135,10 @@ class Block:
         self.exit = self.exit.beside("OpBranch", types.VOID)
         self.edges = [Edge(target, arguments)]
 
+    def exit_values(self) -> list[Node]:
+        """What the exit and its edges use."""
+        return [*self.exit.inputs, *(value for edge in self.edges for value in edge.arguments)]
+
     def all_nodes(self) -> Iterator[Node]:
         yield from self.phis
         yield from self.nodes

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spirvm.diagnostics import DEFAULT_CHECKS
-from spirvm.engine import scheduler
+from spirvm.engine import blocks, scheduler
 from tests.engine import random_programs as programs
 from tests.engine.launching import launch, load
 from tests.support import assemble
@@ -24,6 +24,7 @@ LAUNCHES = [
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_batch_size_agrees_with_a_one_lane_model(seed, monkeypatch):
     monkeypatch.setattr(scheduler, "_SOLO_LAPS", 1 + seed % 7)  # these loops are short
+    monkeypatch.setattr(blocks, "_COLD_RUNS", seed % 3 * 4)
     functions = programs.generate(seed)
     table = np.random.default_rng(seed).integers(0, 1 << 32, programs.TABLE, np.uint32)
     table[::3] %= 8
@@ -38,11 +39,11 @@ def test_every_batch_size_agrees_with_a_one_lane_model(seed, monkeypatch):
         assert (out.tolist(), outcome.findings) == (wanted, [])
 
 
-def _is_irreducible(blocks):
+def _is_irreducible(graph):
     """Whether blocks are left after merging each into its only source, self-loops aside."""
     sources, work = {0: set()}, [0]
     for at in work:
-        for target in blocks[at].targets if at < len(blocks) else ():
+        for target in graph[at].targets if at < len(graph) else ():
             work += [target] * (target not in sources)
             sources.setdefault(target, set()).add(at)
     while lone := [(b, *s - {b}) for b, s in sources.items() if b and len(s - {b}) == 1]:
@@ -54,6 +55,6 @@ def _is_irreducible(blocks):
 
 def test_the_programs_hold_irreducible_flow_and_calls():
     kernels = [programs.generate(seed)[-1] for seed in SEEDS]
-    steps = [step for blocks in kernels for block in blocks for step in block.steps]
+    steps = [step for graph in kernels for block in graph for step in block.steps]
     assert sum(map(_is_irreducible, kernels)) >= 5
     assert sum(step[0] == "call" for step in steps) >= 5
