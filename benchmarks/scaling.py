@@ -1,0 +1,43 @@
+"""One measurement of how time and memory grow, in a process of its own. Prints a JSON line."""
+
+import json
+import sys
+import time
+
+import numpy as np
+
+import frontends
+import spirvm
+from benchmarks.large_modules import SHAPES, steps_for, straight
+
+ITEMS = "kernel void k(global uchar *x) { size_t i = get_global_id(0); x[i] = i % 251; }"
+
+
+def peak_bytes():
+    with open("/proc/self/status") as status:
+        return next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+
+
+def measure(module, buffer, items, checks):
+    """Loading and one launch, beyond what the first use of spirvm costs."""
+    spirvm.load(frontends.assemble(straight(1))).run("k", np.zeros(1, np.uint32), global_size=1)
+    with open("/proc/self/clear_refs", "w") as file:
+        file.write("5")  # forget the peak so far
+    before, start = peak_bytes(), time.perf_counter()
+    spirvm.load(module).run("k", buffer, global_size=items, checks=checks)
+    return {"seconds": time.perf_counter() - start, "bytes": peak_bytes() - before}
+
+
+def main(shape, size):
+    if shape in SHAPES:
+        steps, x = steps_for(SHAPES[shape], size), np.zeros(1, np.uint32)
+        return measure(frontends.assemble(SHAPES[shape](steps)), x, 1, "all"), x[0] == steps
+    x = np.ones(size, np.uint8)
+    module = frontends.compile_source(ITEMS, frontends.Settings(level=2)).module
+    row = measure(module, x, size, "all" if shape == "items, checked" else "none")
+    return row, (x == np.arange(size) % 251).all()
+
+
+if __name__ == "__main__":
+    row, right = main(sys.argv[1], int(sys.argv[2]))
+    print(json.dumps({**row, "right": bool(right)}))

@@ -1,0 +1,43 @@
+import struct
+
+import numpy as np
+import pytest
+
+import spirvm
+from benchmarks.large_modules import branches
+from spirvm.binary import parse
+from tests.support import ROOT, assemble, run
+from tools import generate_grammar
+
+SAXPY = (ROOT / "examples" / "saxpy.spv").read_bytes()
+
+
+def test_the_tables_are_what_the_packaged_grammar_gives():
+    assert generate_grammar.TARGET.read_text() == generate_grammar.generate()
+
+
+def test_a_module_is_encoded_as_it_was():
+    assert parse(SAXPY).encode() == SAXPY
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("minor", range(7))
+def test_every_version_runs_in_either_byte_order(minor, order):
+    words = np.frombuffer(assemble(branches(3), f"spv1.{minor}"), "<u4")
+    x = np.array([4], np.uint32)
+    run(words.astype(f"{order}u4").tobytes(), x, kernel="k")
+    assert (words[1], x[0]) == (0x10000 | minor << 8, 7)
+
+
+def test_a_later_version_is_refused_by_its_number():
+    with pytest.raises(spirvm.Unsupported, match=r"SPIR-V 1\.7"):
+        spirvm.load(SAXPY[:4] + struct.pack("<I", 0x10700) + SAXPY[8:])
+
+
+def test_a_module_that_is_cut_anywhere_never_offers_its_kernel():
+    module = assemble(branches(1))
+    for length in range(len(module)):
+        try:
+            assert not spirvm.load(module[:length]).kernels
+        except spirvm.InvalidModule as error:
+            assert len(str(error).splitlines()) == 1
