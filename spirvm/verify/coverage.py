@@ -11,7 +11,6 @@ from spirvm.diagnostics.text import printable
 from spirvm.engine.probe import Probe
 from spirvm.ir import Module
 from spirvm.ir.function_decoder import HINTS
-from spirvm.ir.inline import reached
 from spirvm.ir.ssa import Block, Function, Line
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import Value, plain
@@ -53,8 +52,13 @@ def _labels_of(module: Module, function: Function) -> Iterator[Label]:
 
 
 def labels(module: Module, kernel: str) -> list[Label]:
-    """The blocks of every function that a kernel calls, in the module's order."""
-    functions = reached(module, module.function(module.kernels[kernel].function))
+    """The blocks of every function that a kernel calls or enqueues, in the module's order."""
+    functions = [module.function(module.kernels[kernel].function)]
+    for function in functions:  # which grows as we go
+        for node in module.body(function).nodes():
+            if node.op in ("OpFunctionCall", "OpEnqueueKernel"):
+                named = (each for each in node.operands if isinstance(each, Function))
+                functions += [each for each in named if each.defined and each not in functions]
     functions.sort(key=lambda function: function.span.start)
     return [label for function in functions for label in _labels_of(module, function)]
 

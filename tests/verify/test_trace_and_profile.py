@@ -5,7 +5,7 @@ import pytest
 
 from spirvm.lanes.grid import Grid
 from spirvm.verify.trace import item_number
-from tests.support import compile_cl, spirvm_command
+from tests.support import ROOT, compile_cl, spirvm_command
 from tests.verify.modules import module
 
 LOOP = """int twice(int v) { return 2 * v; }
@@ -156,6 +156,14 @@ def test_traffic_is_counted_in_every_address_space(report, items):
         "local": [8, 8, 0],
         "private": [4, 8, 0],
     }
+
+
+def test_enqueued_blocks_are_counted():
+    line = ["profile", ROOT / "examples/halve.spv", "--global", 1, "arange:i32:8", 8, "--json"]
+    blocks = json.loads(spirvm_command(*line).stdout)["blocks"]
+    assert (
+        next(b for b in blocks if b["function"] == "__halve_block_invoke")["entries"] == 4 + 2 + 1
+    )
 
 
 def test_lcov_has_functions_branches_and_lines(report, tmp_path):
