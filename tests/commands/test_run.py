@@ -164,7 +164,7 @@ def test_failing_fast_reports_one_finding_and_saves_nothing():
     line = f"{SAXPY} 1 zeros:f32:3 zeros:f32:3 --save y=y.npy"
     assert len(report(f"{line} --fail-fast")["findings"]) == 1
     assert not os.path.exists("y.npy")
-    assert len(report(line)["findings"]) == 3
+    assert len(report(line)["findings"]) == 2  # one for x and one for y
 
 
 @pytest.mark.parametrize(
