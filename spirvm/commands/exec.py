@@ -111,7 +111,7 @@ def command(
     environment = dict(os.environ)
     environment |= {s.variable: text for s in SETTINGS if (text := given[s.name]) is not None}
     try:
-        Settings(environment)
+        settings = Settings(environment)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     with tempfile.TemporaryDirectory(prefix="spirvm-") as folder, ExitStack() as files:
@@ -128,8 +128,8 @@ def command(
         tally.touch()
         environment.pop("OCL_ICD_FILENAMES", None)
         environment |= {"OCL_ICD_VENDORS": str(tally.parent), TALLY_VARIABLE: str(tally)}
-        # PyOpenCL's cache of binaries would outlive a change of compiler, or of --source.
-        environment.setdefault("PYOPENCL_NO_CACHE", "1")
+        if settings.source:  # PyOpenCL's cache of binaries would outlive a change of compiler
+            environment.setdefault("PYOPENCL_NO_CACHE", "1")
         status = _run(words, environment)
         found = Counter(tally.read_text(errors="replace").split() if tally.exists() else ())
         if drawing:
