@@ -130,7 +130,15 @@ class Module:
             node = Node(op, of, operands, id)
         node.index, node.name = index, self.declared.name(id)
         node.decorations = self.declared.decorations.get(id, NO_DECORATIONS)
+        if "BuiltIn" in node.decorations and isinstance(node, Variable):
+            self._place_built_in(node)
         return node
+
+    def _place_built_in(self, variable: Variable) -> None:
+        """Early translators gave built-ins the storage class of OpenCL C's `constant`."""
+        if variable.space is types.Space.CONSTANT:
+            self.declared.tolerate("a built-in is a UniformConstant variable: read as an input")
+            variable.space = types.Space.INPUT
 
     def resolve(self, node: Node, instruction: Instruction, local: dict[int, Any]) -> None:
         """Replace the ids among a node's operands, and give it the op that it stands for."""

@@ -1,0 +1,44 @@
+"""Faults that PyOpenCL's tests and CLBlast showed."""
+
+import numpy as np
+import pytest
+
+from tests.support import Out
+
+EARLY_BUILT_IN = """
+OpCapability Addresses
+OpCapability Linkage
+OpCapability Kernel
+OpCapability Int64
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %k "k"
+OpDecorate %id BuiltIn GlobalInvocationId
+OpDecorate %id LinkageAttributes "__spirv_BuiltInGlobalInvocationId" Import
+%void = OpTypeVoid
+%long = OpTypeInt 64 0
+%long3 = OpTypeVector %long 3
+%zero = OpConstant %long 0
+%to_ids = OpTypePointer UniformConstant %long3
+%to_id = OpTypePointer UniformConstant %long
+%buffer = OpTypePointer CrossWorkgroup %long
+%signature = OpTypeFunction %void %buffer
+%id = OpVariable %to_ids UniformConstant
+%k = OpFunction %void None %signature
+%out = OpFunctionParameter %buffer
+%entry = OpLabel
+READ
+%place = OpInBoundsPtrAccessChain %buffer %out %x
+OpStore %place %x
+OpReturn
+OpFunctionEnd"""
+READS = {
+    "whole": "%ids = OpLoad %long3 %id\n%x = OpCompositeExtract %long %ids 0",
+    "component": "%first = OpInBoundsAccessChain %to_id %id %zero\n%x = OpLoad %long %first",
+}
+
+
+@pytest.mark.parametrize("read", READS)
+def test_a_built_in_may_be_a_constant_variable_as_early_translators_made_it(run, read):
+    ran = run(EARLY_BUILT_IN.replace("READ", READS[read]), Out(np.uint64, 4), items=4)
+    assert ran.findings == []
+    assert ran.outputs[0].tolist() == [0, 1, 2, 3]
