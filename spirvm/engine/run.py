@@ -106,10 +106,13 @@ class Run:
             self.admit(allocation)
         for make in self.options.observers:
             launch.observe(make(launch))
-        with np.errstate(all="ignore"), suppress(FirstFinding):
-            for batch in self.batches():
-                self.run_batch(blocks, batch)
-            launch.notify("on_end", None)
+        try:
+            with np.errstate(all="ignore"), suppress(FirstFinding):
+                for batch in self.batches():
+                    self.run_batch(blocks, batch)
+                launch.notify("on_end", None)
+        finally:  # break the cycles, so that shadows do not wait for the collector
+            launch.listeners, self.space.on_add = {}, None
         findings, allow = list(launch.findings.values()), self.options.allow
         return Outcome(
             [finding for finding in findings if not is_allowed(finding, allow)],
