@@ -107,7 +107,10 @@ class Allocation:
         storage = self.storage
         if storage.defined is None:
             storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
-        storage.defined.reshape(-1, self.stride or len(storage.data))[owners, : self.size] = 0
+        copies = storage.defined.reshape(-1, self.stride or len(storage.data))[:, : self.size]
+        if self.size:  # NumPy scatters elements ten times as fast as short rows
+            whole = np.dtype((np.void, self.size))
+            copies.view(whole)[:, 0][owners] = np.zeros((), whole)
         self.unswept = 0
 
     def note_defined(self, size: int) -> None:
