@@ -154,6 +154,7 @@ class Outcome(NamedTuple):
 
     def evidence(self) -> Data:
         lines = self.judgement.lines
+        unoptimised = [at for at, each in enumerate(self.contest.subjects) if each.is_unoptimised]
         trail = self.fault_trail() if self.verdict is Verdict.UNDEFINED_IN_ONE else None
         return {
             "difference": self._difference(),
@@ -162,6 +163,8 @@ class Outcome(NamedTuple):
                 [*map(_finding_data, each.findings[:_MOST_FINDINGS])] for each in self.seen
             ],
             "fault_trail": trail and describe(trail),
+            "optimised_away": self.verdict is Verdict.UNDEFINED_IN_ONE
+            and unoptimised == [self.faulty],
             "reason": self.failure or None,
         }
 

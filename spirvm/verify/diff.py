@@ -100,6 +100,7 @@ def _blank(labels: Sequence[str], kernel: str | None, verdict: Verdict) -> Data:
         "printed": None,
         "findings": [],
         "fault_trail": None,
+        "optimised_away": False,
         "reason": None,
     }
 
@@ -131,7 +132,9 @@ def _tally(contest: Contest, rounds: Iterator[tuple[Outcome, MadeUp | None]]) ->
         if outcome.verdict is Verdict.UNDEFINED_IN_BOTH:
             undefined = undefined or (outcome, made)
             data["undefined_rounds"] += 1
-            if data["undefined_rounds"] == 2 and not data["rounds"]:
+            if not data["rounds"] and (
+                data["undefined_rounds"] == 2 or not made or not made.caused
+            ):
                 break
             continue
         data["rounds"] += 1

@@ -86,6 +86,8 @@ def _findings(data: Data, modules: list[str]) -> Iterator[str]:
             yield from (f"    {line}" for line in finding["text"].splitlines())
         if findings and data["fault_trail"]:
             yield from _trail(data["fault_trail"])
+    if data["optimised_away"]:
+        yield "  only the unoptimised module has it, so the fault may be the source's"
     if data["made_up_fault"]:
         yield "  the made-up inputs may be the cause, not the kernel: give arguments that suit it"
 

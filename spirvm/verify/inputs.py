@@ -20,6 +20,7 @@ from spirvm.verify.usage import Usage
 MOST_TRIALS = 48
 TRIAL_STEPS = 250_000
 _MOST_LONG_TRIALS = 3
+_SEARCH_STEPS = 4 * TRIAL_STEPS  # of all the trials that end
 _ROOM = {Passing.GLOBAL: 1 << 22, Passing.CONSTANT: 1 << 16, Passing.LOCAL: 1 << 15}  # bytes
 _BYTES_AN_ITEM = 32
 _SCALES = (Scale.SIDE, Scale.RAGGED, Scale.SIDE, Scale.SMALL)  # by round
@@ -71,16 +72,13 @@ class _Trial(NamedTuple):
         return len(self.faults) if self.seen else math.inf
 
 
-def _keeps_promises(subject: Subject, kernel: str) -> bool:
+def _keeps_promises(subject: Subject) -> bool:
     """Whether a module shows every overflow of its source: it is unoptimised, and marks them."""
     module = subject.module
-    spills = {each.operands[1] for each in module.binary.instructions if each.op == "OpStore"}
-    functions = {node.function for node in subject.plan(kernel).body.nodes() if node.function}
-    parameters = {parameter.id for f in functions for parameter in module.body(f).parameters}
     marks = "SPV_KHR_no_integer_wrap_decoration" in module.extensions or any(
         "NoSignedWrap" in decorations for decorations in module.declared.decorations.values()
     )
-    return marks and parameters <= spills | {p.id for p in subject.plan(kernel).body.parameters}
+    return marks and subject.is_unoptimised
 
 
 class Maker:
@@ -182,7 +180,7 @@ class Maker:
         clean = [s for s, each in zip(self.subjects, seen, strict=True) if not each.findings]
         if faults and clean:
             # A fault in one module alone is a result, unless the other could not have shown it.
-            telling = any(_keeps_promises(subject, self.kernel.name) for subject in clean)
+            telling = any(map(_keeps_promises, clean))
             faults = [(at, f) for at, f in faults if f.kind in _OVERFLOWS and not telling]
         return _Trial(recipe, seen, faults)
 
@@ -240,7 +238,9 @@ class Maker:
             first = next(iter(current._replace(faults=current.faults[:1]).causes))
             for recipe in self._changes(current):
                 slow = sum(not trial.seen for trial in trials.values())
-                if recipe in trials or len(trials) >= MOST_TRIALS or slow >= _MOST_LONG_TRIALS:
+                spent = sum(each.steps for trial in trials.values() for each in trial.seen or ())
+                enough = len(trials) >= MOST_TRIALS or spent > _SEARCH_STEPS
+                if recipe in trials or enough or slow >= _MOST_LONG_TRIALS:
                     continue
                 trial = trials[recipe] = self._try(recipe)
                 if trial.seen and first not in trial.causes:

@@ -99,6 +99,21 @@ class Subject:
             v.space is Space.GLOBAL and "Constant" not in v.decorations for v in variables
         )
 
+    @cached_property
+    def is_unoptimised(self) -> bool:
+        """Whether its functions begin, as at -O0, by storing their pointer parameters."""
+        instructions, types = self.module.binary.instructions, self.module.declared.definition
+        pointers = {
+            each.result_id
+            for each in instructions
+            if each.op == "OpFunctionParameter" and types(each.type_id).op == "OpTypePointer"
+        }
+        stored = {each.operands[1] for each in instructions if each.op == "OpStore"}
+        casts = {
+            e.operands[0] for e in instructions if e.op == "OpBitcast" and e.result_id in stored
+        }
+        return 3 * len(pointers & (stored | casts)) >= len(pointers) > 0
+
     def perform(
         self, launch: Launch, probe: Probe, observers: Sequence[Any] = (), **options: Any
     ) -> Performed:

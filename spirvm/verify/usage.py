@@ -6,6 +6,7 @@ Pointee types are the compiler's guesses, so element types come from the loads a
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from math import gcd
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,6 +24,7 @@ _NARROWING = ("OpBitwiseAnd", "OpUMod", "OpShiftRightLogical", "u_min", "s_clamp
 _SIGNED = ("OpSConvert", "OpSDiv", "OpSRem", "OpSLess", "OpSGreater", "OpConvertSToF", "s_")
 _UNSIGNED = ("OpUConvert", "OpUDiv", "OpUMod", "OpULess", "OpUGreater", "OpConvertUToF", "u_")
 _COMPARISONS = ("Equal", "Than")
+_MOST_LEAVES = 256
 _WORK_ITEM = -1  # among the sources of a value, stands for the built-in ids and sizes
 
 
@@ -187,12 +189,27 @@ class Usage:
             for root, offset, stride in flow.places(move.pointer):
                 if root in flow.numbers:
                     self._note(self.uses[flow.numbers[root]], move, offset, stride, node in floats)
+        for node in flow.nodes:
+            if node.op.startswith("OpCopyMemory"):
+                self._copied(flow, *node.inputs[:2])
+                self._copied(flow, *node.inputs[1::-1])
         for node in (*flow.numbers, *flow.nodes):
             if isinstance(node.type, types.Pointer):
                 held = node.type.pointee
                 for root, offset, stride in flow.places(node) if held.depth and held.size else ():
                     if root in flow.numbers and not offset % held.size and not stride % held.size:
                         self.uses[flow.numbers[root]].layouts.append(held)
+
+    def _copied(self, flow: _Flow, pointer: Node, other: Node) -> None:
+        """Bytes that are copied to or from a whole variable have its type."""
+        for (root, offset, stride), (variable, *rest) in product(
+            *map(flow.places, (pointer, other))
+        ):
+            if root in flow.numbers and isinstance(variable, Variable) and not any(rest):
+                use, held = self.uses[flow.numbers[root]], variable.held
+                if held.size and held.leaves <= _MOST_LEAVES and not stride % held.size:
+                    self._note(use, Move(pointer, held, False, False), offset, stride, False)
+                    use.layouts += [held] * (offset % held.size == 0)
 
     @staticmethod
     def _note(use: Use, move: Move, offset: int, stride: int, as_float: bool) -> None:

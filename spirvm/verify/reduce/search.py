@@ -231,7 +231,7 @@ class Reducer:
     def _shortcut(self) -> None:
         """Has both modules store their guilty values as they are."""
         trails = [trail for trail in self._trails(self.best) if trail]
-        if len(trails) < 2 or not guides.correspond(*trails):
+        if len(trails) < 2 or not (self.twins or guides.correspond(*trails)):
             return
         pairs = list(zip(trails, self.listings, strict=True))
         tags = [each.items()[t.root.node.index].tag if t.root else None for t, each in pairs]

@@ -1,0 +1,20 @@
+{
+ "format": "spirvm-launch",
+ "version": 1,
+ "kernel": "minus_one",
+ "global_size": [1],
+ "local_size": [1],
+ "global_offset": null,
+ "spec_constants": [],
+ "options": {"checks": ["barrier-divergence", "broken-assumption", "data-race", "division-by-zero", "enqueue-misuse", "image-misuse", "mapped-buffer", "misaligned", "null-pointer", "out-of-bounds", "pipe-misuse", "printf-misuse", "read-only-write", "signed-overflow", "sub-group-misuse", "undeclared-pointer", "uninitialized", "unordered-commands", "unreachable", "unsigned-overflow", "use-after-free", "use-after-scope"], "allow": [], "fail_fast": false, "sub_group_size": 32, "seed": 0, "timeout": 60.0},
+ "shake": false,
+ "rtol": 0,
+ "atol": 0.0,
+ "device": null,
+ "relaxed": false,
+ "reference_first": true,
+ "arguments": [{"array": {"dtype": "<f4", "shape": [1], "writeable": true, "bytes": "AAAAAA=="}}],
+ "expected": [[0, {"dtype": "<f4", "shape": [1], "writeable": true, "bytes": "AACAvw=="}]],
+ "module": "AwIjBwAEAQAWACsAUwAAAAAAAAARAAIABgAAABEAAgAEAAAADgADAAIAAAACAAAADwAGAAYAAAASAAAAbWludXNfb25lAAAAEAADABIAAAAfAAAAFQAEAAIAAAAgAAAAAAAAABYAAwAEAAAAIAAAACAABAAFAAAABQAAAAQAAAATAAIABgAAABQAAgALAAAALgADAAIAAAAMAAAAKwAEAAIAAAANAAAAAQAAACkAAwALAAAAUQAAACEABABSAAAABgAAAAUAAAA2AAUABgAAABIAAAAAAAAAUgAAADcAAwAFAAAAEQAAAPgAAgAmAAAAqQAGAAIAAAAYAAAAUQAAAA0AAAAMAAAAbwAEAAQAAAAZAAAAGAAAAD4ABQARAAAAGQAAAAIAAAAEAAAA/QABADgAAQA=",
+ "reference": "AwIjBwAAAQAOAAYANQAAAAAAAAARAAIABAAAABEAAgAGAAAADgADAAIAAAACAAAADwAGAAYAAAArAAAAbWludXNfb25lAAAAFQAEAAcAAAAgAAAAAAAAACsABAAHAAAAJAAAAAAAAAArAAQABwAAACUAAAD/////EwACAAYAAAAWAAMACQAAACAAAAAgAAQACgAAAAUAAAAJAAAAFAACABkAAAApAAMAGQAAABoAAAAhAAQANAAAAAYAAAAKAAAANgAFAAYAAAArAAAAAgAAADQAAAA3AAMACgAAAC0AAAD4AAIALgAAAKkABgAHAAAAJgAAABoAAAAlAAAAJAAAAG8ABAAJAAAAJwAAACYAAAA+AAUALQAAACcAAAACAAAABAAAAP0AAQA4AAEA"
+}

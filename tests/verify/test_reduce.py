@@ -1,0 +1,105 @@
+import random
+from pathlib import Path
+
+import pytest
+
+import frontends
+from spirvm.binary import parse
+from spirvm.verify.reduce.search import Reducer
+from tests.verify.comparing import MISCOMPILES, build, guilty, kernel, report
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def scrambler(statements, planted):
+    """Every statement feeds the result, through branches, loops and a call."""
+    chance, lines = random.Random(1), []
+    for n in range(statements):
+        a, b, c = chance.sample("abcd", 3)
+        shift, factor = chance.randrange(1, 9), chance.randrange(3, 999, 2)
+        line = f"{a} = ({a} {chance.choice('+^-')} {b} >> {shift}) * {factor} + {c};"
+        if n % 12 == 5:
+            line = f"if ({b} & {1 << shift}) {{ {line} side[i] += {a}; }}"
+        if n % 40 == 7:
+            line = f"for (uint k = 0; k < ({c} & 3); k++) {a} = twist({a}) ^ in[k];"
+        lines.append(planted if n == statements // 2 else line)
+    body = "uint a = in[i], b = in[i + 1], c = in[i + 2], d = i;\n{}\nout[i] = a ^ b ^ c ^ d;"
+    parameters = "global const uint *in, global uint *out, global uint *side"
+    return "uint twist(uint x) { return x * 33; }\n" + kernel(
+        parameters, body.format("\n".join(lines))
+    )
+
+
+@pytest.mark.parametrize(
+    ("statements", "first", "second"),
+    [
+        (90, {"level": 2}, {"level": 2}),
+        (80, {"level": 0}, {"level": 2, "producer": "backend"}),
+    ],
+    ids=["twins", "unlike"],
+)
+def test_a_planted_miscompile_is_cut_from_1000_instructions_to_under_60(
+    tmp_path, statements, first, second
+):
+    a = build(tmp_path / "a.spv", scrambler(statements, "a += b >> 7;"), lines=False, **first)
+    b = build(tmp_path / "b.spv", scrambler(statements, "a += (int)b >> 7;"), lines=False, **second)
+    data = report("reduce", a, b)
+    assert min(data["before"]["instructions"]) >= 1000 and data["exit_status"] == 0
+    assert data["after"]["work_items"] == 1
+    for path in data["modules"]:
+        assert len(parse(Path(path).read_bytes()).instructions) < 60
+        assert frontends.validate(Path(path).read_bytes()) is None
+    [again] = report("diff", "reduced.launch")["comparisons"]
+    assert again["verdict"] == "differ"
+    assert [step["op"] for step in guilty(again)] == [
+        "OpShiftRightLogical",
+        "OpShiftRightArithmetic",
+    ]
+
+
+def test_an_invalid_module_that_is_tolerated_is_reduced():
+    right, wrong = (MISCOMPILES / f"pointer_table.{which}.spv" for which in ("right", "wrong"))
+    assert frontends.validate(right.read_bytes())
+    data = report("reduce", right, wrong, "-o", "x.launch")
+    assert all(map(int.__lt__, data["after"]["instructions"], data["before"]["instructions"]))
+    [again] = report("diff", "x.launch")["comparisons"]
+    assert again["verdict"] == "undefined-in-one"
+    assert guilty(again)[0]["op"] == "OpInBoundsPtrAccessChain"
+
+
+def test_one_module_keeps_its_fault_and_gains_no_other(tmp_path):
+    body = """local int t[64]; size_t me = get_local_id(0); int d = 1 + (x[i] & 7);
+    for (int k = 0; k < 3; k++) out[i] ^= x[k] / d;
+    t[me] = 0; barrier(1); t[me] = 5 / d; out[i] ^= t[me ^ 1];"""
+    data = report(
+        "reduce", build(tmp_path / "k.spv", kernel("global int *x, global int *out", body))
+    )
+    assert data["after"]["work_items"] == 2
+    assert data["after"]["instructions"][0] < data["before"]["instructions"][0] / 3
+    assert [finding["kind"] for finding in report("run", "reduced.launch")["findings"]] == [
+        "data-race"
+    ]
+
+
+def test_an_interrupted_reduction_keeps_what_it_has(monkeypatch):
+    def interrupt(self):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Reducer, "_lighten", interrupt)
+    data = report(
+        "reduce", *(MISCOMPILES / f"saturate.{which}.spv" for which in ("right", "wrong"))
+    )
+    assert (data["exit_status"], data["after"]["work_items"]) == (130, 1)
+    assert report("diff", "reduced.launch")["verdict"] == "differ"
+
+
+def test_there_must_be_a_failure_and_no_input_is_overwritten():
+    right = MISCOMPILES / "saturate.right.spv"
+    for words in ([right], [right, right]):
+        assert "nothing to reduce" in report("reduce", *words)["error"]
+    Path("reduced.b.spv").write_bytes((MISCOMPILES / "saturate.wrong.spv").read_bytes())
+    assert "also an input" in report("reduce", right, "reduced.b.spv")["error"]
+    assert not Path("reduced.launch").exists()
