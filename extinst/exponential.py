@@ -12,7 +12,6 @@ _POWER_ULP = Ulp(4, 16, 16)
 _ONE = np.array(1, np.float32)  # quicker as an operand than a Python number
 
 std("sqrt", FLOAT_UNARY, Ulp(1.5, 3, 0))(np.sqrt)
-std("hypot", FLOAT_BINARY, Ulp(2, 4, 4))(through_double(np.hypot))
 std("exp2", FLOAT_UNARY, _EXP_LOG_ULP)(through_double(np.exp2))
 std("expm1", FLOAT_UNARY, _EXP_LOG_ULP)(through_double(np.expm1))
 std("log", FLOAT_UNARY, _EXP_LOG_ULP)(through_double(np.log))
@@ -33,6 +32,15 @@ std("exp", FLOAT_UNARY, _EXP_LOG_ULP)(in_float(np.exp))
 def exp10(x: Array) -> Array:
     power: Array = np.float_power(10.0, x)
     return power
+
+
+@std("hypot", FLOAT_BINARY, Ulp(2, 4, 4))
+@through_double
+def hypot(x: Array, y: Array) -> Array:
+    result: Array = np.hypot(x, y)
+    if has_nan(result):  # C libraries make an exception of signalling NaNs
+        result[np.isinf(x) | np.isinf(y)] = np.inf
+    return result
 
 
 @std("rsqrt", FLOAT_UNARY, Ulp(1, 2, 2))

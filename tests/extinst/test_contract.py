@@ -120,3 +120,37 @@ def test_signatures(name, result, operands, accepted):
 )
 def test_lanes_with_an_undefined_result_are_marked(name, dtype, defined, undefined):
     assert STD[name].undefined(*np.array([defined, undefined], dtype).T).tolist() == [False, True]
+
+
+def with_nans(components, quiet):
+    """Makes every NaN quiet, or every NaN signalling."""
+    for lanes in components:
+        if lanes.dtype.kind == "f":
+            bits, top = lanes.copy().view(f"u{lanes.itemsize}"), np.finfo(lanes.dtype).nmant - 1
+            nans = np.isnan(lanes)
+            bits[nans] |= 1 << top | 1
+            bits[nans] ^= (not quiet) << top
+            lanes = bits.view(lanes.dtype)
+        yield lanes
+
+
+@pytest.mark.parametrize("name", sorted(set(STD) - {"bitselect"}))
+def test_a_signalling_nan_counts_as_a_quiet_one(name):
+    function, random = STD[name], np.random.default_rng(0)
+    for _, types in overloads(function):
+        if not any(kind == "f" for kind, _, _ in types):
+            continue
+        specials = [np.nan, np.inf, -np.inf, 0, 1, 2]
+        operands = [
+            [
+                random.choice(specials[3 * (t[0] != "f") :], 400).astype(dtype_of(*t))
+                for _ in range(t[2])
+            ]
+            for t in types
+        ]
+        with np.errstate(all="ignore"):
+            got, expected = (
+                call(function, [tuple(with_nans(operand, quiet)) for operand in operands])
+                for quiet in (False, True)
+            )
+        assert_same(got, expected)
