@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from frontends.producers import FAITHFUL_TRANSLATOR, Producer
+from frontends.programs import which
 
 # Without these a producer stops at the built-ins that need them, or drops a promise. A module
 # declares only those that it uses. The first is the only one that old translators are given.
@@ -95,6 +96,17 @@ def front_end(producer: Producer, settings: Settings) -> list[str]:
     return flags + [option for option in settings.options if not option.startswith(dropped)]
 
 
+def _as_opencl_c(clang: list[str], source: str, bitcode: str) -> list[list[str]]:
+    """The translator leaves every built-in as an import where the bitcode says that it is C++."""
+    marked, unmarked = bitcode + ".cxx.ll", bitcode + ".ll"
+    assemble = [*clang[:2], "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c"]
+    return [
+        [*clang, "-emit-llvm", "-S", source, "-o", marked],
+        [which("sed") or "/bin/sed", "-n", f"/^!opencl.cxx.version /!w {unmarked}", marked],
+        [*assemble, unmarked, "-o", bitcode],
+    ]
+
+
 def commands(producer: Producer, settings: Settings, source: str, output: str) -> list[list[str]]:
     """The commands that turn the file `source` into the module `output`."""
     clang = front_end(producer, settings)
@@ -108,7 +120,7 @@ def commands(producer: Producer, settings: Settings, source: str, output: str) -
     translate = [producer.translator, "--preserve-ocl-kernel-arg-type-metadata-through-string"]
     if settings.spirv_version:
         translate.append(f"--spirv-max-version={settings.spirv_version}")
-    return [
-        [*clang, "-emit-llvm", "-c", source, "-o", bitcode],
-        [*translate, *allow, bitcode, "-o", output],
-    ]
+    steps = [[*clang, "-emit-llvm", "-c", source, "-o", bitcode]]
+    if _standard(settings).startswith("CLC++"):
+        steps = _as_opencl_c(clang, source, bitcode)
+    return [*steps, [*translate, *allow, bitcode, "-o", output]]
