@@ -17,6 +17,10 @@ from frontends.repairs import repaired
 _REMEDIES = {
     # Only the full header, which is slow to read, declares Intel's sub-group functions.
     "undeclared identifier 'intel_sub_group": ("-include", "opencl-c.h"),
+    r"undeclared identifier 'work_group_\w+_(mul|and|or|xor)'": (
+        "-include",
+        str(Path(__file__).with_name("uniform_arithmetic.h")),
+    ),
     # Summing a loop in closed form needs an i33 or an i65, which neither producer can emit.
     "InvalidBitWidth|integer width|arbitrary.precision": ("-mllvm", "-replexitval=never"),
 }
