@@ -10,7 +10,8 @@ from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import Object
 from spirvm.runtime.settings import Settings
 
-COMPUTE_UNITS = 4  # nominal, so that the device can be partitioned
+# Hosts size their grids by this, and a narrow grid is slow. One batch holds as many largest groups.
+COMPUTE_UNITS = 32
 
 
 class Platform(Object):
