@@ -24,6 +24,7 @@ from spirvm.commands.options import (
     save_launch_option,
 )
 from spirvm.host import saved
+from spirvm.verify.contest import Stopped
 from spirvm.verify.diff import comparisons, gravest, report
 from spirvm.verify.diff_text import render_comparison, render_verdict
 
@@ -66,10 +67,15 @@ def command(
     if save_launch:
         check_launch_file(save_launch, [first, second or first])
     found = []
-    for comparison in comparisons(first, second, settings):
-        found.append(comparison)
-        if not as_json:
-            output.say(render_comparison(comparison.data))
+    try:
+        for comparison in comparisons(first, second, settings):
+            found.append(comparison)
+            if not as_json:
+                output.say(render_comparison(comparison.data))
+    except Stopped as stopped:
+        if save_launch:
+            saved.write(save_launch, stopped.saved)
+        raise
     data = report(found)
     if not as_json and len(found) > 1:
         output.say(render_verdict(data))

@@ -196,7 +196,8 @@ class _Search:
 
     def frontier(self, side: int, roots: Iterable[Step]) -> list[Step]:
         """The earliest strange values that the roots come from, by way of strange values alone."""
-        work, seen, found = [self.through(side, root) for root in roots], set(), []
+        work, found = [self.through(side, root) for root in roots], []
+        seen: set[Any] = set()
         while work and len(seen) < _MOST_VISITED:
             if (step := work.pop()).key not in seen:
                 seen.add(step.key)
@@ -254,10 +255,8 @@ def parting(
                 return x, y
     if settled:
         return pairs[-1]
-    first = [
-        next(iter((data[side] if pairs else control[side]) or [stores[side]])) for side in (0, 1)
-    ]
-    return first[0], first[1]
+    strange = data if pairs else control
+    return next(iter(strange[0]), a), next(iter(strange[1]), b)
 
 
 def same_operands(histories: tuple[History, History], a: Step, b: Step) -> bool:

@@ -32,6 +32,12 @@ class Verdict(StrEnum):
     UNDEFINED_IN_ONE = "undefined-in-one"
 
 
+class Stopped(LimitReached):
+    """A module reached a limit, on the launch that `saved` holds."""
+
+    saved: Saved
+
+
 class Contest(NamedTuple):
     """With one subject, B is that module on `device`, if there is one."""
 
@@ -42,11 +48,13 @@ class Contest(NamedTuple):
 
     def hold(self, budget: float = float("inf")) -> "Outcome":
         seen = []
-        for subject in self.subjects:
+        for side, subject in enumerate(self.subjects):
             try:
                 seen.append(subject.watch(self.launch, budget))
             except LimitReached as error:
-                raise type(error)(f"{printable(subject.label)}: {error}") from None
+                stopped = Stopped(f"{printable(subject.label)}: {error}")
+                stopped.saved = self.saved(side)
+                raise stopped from None
         # Another module or device might choose another work-group size.
         group = seen[0].performed.ndrange.local_size
         contest = self._replace(launch=self.launch._replace(local_size=group))
@@ -59,6 +67,16 @@ class Contest(NamedTuple):
         if self.device is not None:
             return contest._against_device(seen[0], self.device)
         return contest._judged(seen, [result_of(seen[0]), result_of(seen[-1])])
+
+    def saved(self, side: int) -> Saved:
+        """With the module of one side as the one that `run` replays."""
+        return Saved(
+            self.launch._replace(module=self.subjects[side].code),
+            reference=self.subjects[1 - side].code if len(self.subjects) == 2 else None,
+            reference_first=side == 1,
+            device=self.device,
+            relaxed=self.liberties.relaxed,
+        )
 
     def _judged(self, seen: list[Seen], results: list[Result], device: str = "") -> "Outcome":
         judgement = judge(self.subjects, self.launch, results, self.liberties)
@@ -116,16 +134,11 @@ class Outcome(NamedTuple):
 
     def saved(self) -> Saved:
         """`run` replays the module that is at fault, or else B, and expects what A gave."""
-        subjects, launch, device, liberties = self.contest
-        side, first = self.faulty, self.judgement.first
-        expected: Any = ()
-        if first and len(subjects) == 2:
-            expected = ((first.argument, self.seen[0].performed.arguments[first.argument]),)
-        reference = subjects[1 - side].code if len(subjects) == 2 else None
-        replayed = launch._replace(module=subjects[side].code)
-        return Saved(
-            replayed, expected, Tolerance(0), False, reference, side == 1, device, liberties.relaxed
-        )
+        saved, first = self.contest.saved(self.faulty), self.judgement.first
+        if not first or not saved.reference:
+            return saved
+        expected = (first.argument, self.seen[0].performed.arguments[first.argument])
+        return saved._replace(expected=(expected,), tolerance=Tolerance(0))
 
     def _difference(self) -> Data | None:
         if not (first := self.judgement.first):

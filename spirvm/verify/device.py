@@ -36,7 +36,7 @@ class Answer(NamedTuple):
 
 
 def _write_job(folder: Path, subject: Subject, launch: Launch, device: str) -> None:
-    arguments = []
+    arguments: list[list[str | int]] = []
     for parameter in subject.module.kernels[launch.kernel].parameters:
         value = launch.arguments[parameter.index_]
         if parameter.passing not in (*BUFFERS, Passing.LOCAL, Passing.VALUE):

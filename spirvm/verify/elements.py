@@ -71,13 +71,11 @@ class Writers(Observer):
 
     def on_access(self, access: Access) -> None:
         region = access.region
-        if (
-            access.action == "read"
-            or self.buffers.get(region.allocation.argument) is not region.allocation
-        ):
+        allocation: Any = region.allocation
+        if access.action == "read" or self.buffers.get(allocation.argument) is not allocation:
             return
-        codes, items, _ = self.written[region.allocation.argument]
-        where = (region.positions() - region.allocation.start)[:, None] + np.arange(access.size)
+        codes, items, _ = self.written[allocation.argument]
+        where = (region.positions() - allocation.start)[:, None] + np.arange(access.size)
         of = next((move.type for move in moves(access.node) if move.writes), None)
         codes[where] = _type_codes(of, access.size) if of else 0
         items[where] = region.lanes.items[:, None]

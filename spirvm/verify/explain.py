@@ -10,6 +10,7 @@ from spirvm.diagnostics import Finding
 from spirvm.diagnostics.render import source_text
 from spirvm.host.launch import Launch
 from spirvm.ir import types
+from spirvm.ir.ssa import Function, Node
 from spirvm.lanes.grid import Grid
 from spirvm.verify.accesses import short_name
 from spirvm.verify.blame import culprit, parting, value_of
@@ -22,6 +23,8 @@ from spirvm.verify.trace import item_number
 Data = dict[str, Any]
 _AFTER_GUILTY, _SHOWN = 5, 8  # steps
 _MOST_VISITED = 50_000
+_WITH_MEMORY_OPERANDS = ("OpLoad", "OpStore", "OpCopyMemory")
+_MEANINGFUL = ("SaturatedConversion", "NoSignedWrap", "NoUnsignedWrap", "FPRoundingMode")
 _NOISE = ("OpPhi", "OpCopyObject", "Resize")
 
 
@@ -69,7 +72,7 @@ def trace_element(
     if len(subjects) == 1 or not any(stores):
         return [Trail(*pair, None) for pair in zip(histories, stores, strict=True)]
     a, b = map(float, element.values)
-    apart = abs(a - b) / max(abs(a), abs(b), 1e-300) if element.reach or a != b else 0
+    apart = abs(a - b) / max(abs(a), abs(b), 1e-300)
     closeness = 1e-4 if math.isnan(apart) else min(apart / 100, 1e-4)
     with np.errstate(all="ignore"):
         found = parting((histories[0], histories[1]), (stores[0], stores[1]), closeness)
@@ -110,28 +113,22 @@ def _shown_value(step: Step, signed: bool) -> Any:
 
 def _instruction(history: History, step: Step, signed: bool) -> str:
     """As a disassembler would, but with constants in the place of their ids."""
-    node = step.node
-    steps = iter(history.operands(step))
-    words = [str(node.type)] if node.type is not types.VOID else []
-    for operand in [node] * (node.op == "OpPhi") or node.operands:
-        if isinstance(operand, type(node)) or hasattr(operand, "inputs"):
-            source = next(steps)
+    node, sources = step.node, iter(history.operands(step))
+    name = short_name(node)
+    if not node.function and not name.startswith("OpConstant"):
+        name = f"OpSpecConstantOp {name.removeprefix('Op')}"
+    words = [name] if node.type is types.VOID else [f"%{node.id} =", name, str(node.type)]
+    for operand in [node] if node.op == "OpPhi" else node.operands:
+        if isinstance(operand, Node):
+            source = next(sources)
             literal = source.node.op.startswith("OpConstant") and source.node.type.leaves <= 4
-            words.append(
-                value_text(_shown_value(source, signed)) if literal else f"%{source.node.id}"
-            )
-        elif node.op not in ("OpLoad", "OpStore") and isinstance(operand, int | str):
-            words.append(str(operand))
-        elif hasattr(operand, "source_name"):
+            shown = value_text(_shown_value(source._replace(part=None), signed))
+            words.append(shown if literal else f"%{source.node.id}")
+        elif isinstance(operand, Function):
             words.append(operand.source_name)
-    words += [
-        name
-        for name in node.decorations
-        if name in ("SaturatedConversion", "NoSignedWrap", "NoUnsignedWrap", "FPRoundingMode")
-    ]
-    result = f"%{node.id} = " if node.type is not types.VOID else ""
-    name = short_name(node) if node.function else f"OpSpecConstantOp {node.op.removeprefix('Op')}"
-    return " ".join([result + (node.op if node.op.startswith("OpConstant") else name), *words])
+        elif isinstance(operand, int | str) and not name.startswith(_WITH_MEMORY_OPERANDS):
+            words.append(str(operand))
+    return " ".join([*words, *(each for each in node.decorations if each in _MEANINGFUL)])
 
 
 def _is_shown(step: Step) -> bool:

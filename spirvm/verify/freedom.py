@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,7 +89,7 @@ class Perturbed(Meter):
         ]
         # Before SPIR-V 1.6 no flag can be put on an extended instruction.
         self.relaxed = liberties.relaxed or any(mode & _FLAGS["Fast"] for mode in modes)
-        self._factors: dict[tuple[int, int], list[list[Array]]] = {}
+        self._factors: dict[tuple[int, int], Array] = {}
 
     def _coins(self, like: Array) -> Array:
         self.free = True
@@ -155,7 +156,7 @@ class Perturbed(Meter):
         def change(lanes: Lanes, operands: list[list[Array]], results: list[Array]) -> list[Array]:
             key, count = (id(node), lanes.batch.count), len(results)
             if key not in self._factors:
-                self._factors[key] = np.zeros((2, count, key[1]), results[0].dtype)  # type: ignore[assignment]
+                self._factors[key] = np.zeros((2, count, key[1]), results[0].dtype)
             for kept, operand in zip(self._factors[key], operands, strict=True):
                 for at in range(count):
                     kept[at][lanes.index] = _part(operand, at)
@@ -294,7 +295,7 @@ class Perturbed(Meter):
 
 
 def _any(test: Callable[[Array], Array], arrays: Any) -> Any:
-    return reduce(np.logical_or, (test(x) for x in arrays if x.dtype.kind == "f"), False)
+    return reduce(or_, [test(x) for x in arrays if x.dtype.kind == "f"] or [np.zeros(1, bool)])
 
 
 def _is_denormal(x: Array) -> Array:

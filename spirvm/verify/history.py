@@ -104,7 +104,8 @@ class History(Meter):
 
     def __init__(self, subject: Subject, launch: Launch, group: int) -> None:
         super().__init__()
-        self.group, self.current = group, None  # type: int, Event | None
+        self.group = group
+        self.current: Event | None = None
         self.grid: Any = None
         self.allocations: list[Allocation] = []
         self.events: list[Event] = []
@@ -230,7 +231,6 @@ class History(Meter):
         return None
 
     def last_store(self, argument: int, offset: int) -> Step | None:
-        """A copy of bytes is not seen through."""
         for allocation in self.allocations:
             if allocation.argument == argument and self.writes[allocation]:
                 return self.writer(allocation, allocation.start + offset, len(self.events))

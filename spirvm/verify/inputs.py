@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from spirvm.diagnostics import Finding, Kind, Unsupported
+from spirvm.diagnostics import Finding, Kind, LimitReached, Unsupported
 from spirvm.engine.request import Options
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import about
@@ -14,7 +14,7 @@ from spirvm.host.signatures import BUFFERS, label
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.verify import recipes
 from spirvm.verify.recipes import Recipe, Scale, Sizes, Spread
-from spirvm.verify.subject import Seen, Subject, TooLong
+from spirvm.verify.subject import Seen, Subject
 from spirvm.verify.usage import Usage
 
 MOST_TRIALS = 48
@@ -172,7 +172,7 @@ class Maker:
             try:
                 budget = max([steps, *(20 * each.steps for each in seen)])
                 seen.append(self.subjects[len(seen)].watch(launch, budget))
-            except TooLong:
+            except LimitReached:
                 return _Trial(recipe, None, [])
             if self._grow(seen[-1].findings):
                 seen = []
@@ -194,12 +194,6 @@ class Maker:
     def _changes(self, trial: _Trial) -> Iterator[Recipe]:
         """Other recipes, the likeliest cure first."""
         recipe, uses = trial.recipe, self.usage.uses
-        kind, place, sources = None, None, {parameter.index_ for parameter in self.open}
-        if trial.faults:
-            kind, place = trial.faults[0][1].kind, trial.faults[0][1].memory
-            sources = self._sources(*trial.faults[0])
-        by_value = {i for i in sources if self.kernel.parameters[i].passing is Passing.VALUE}
-        sizes = sorted(i for i in by_value if uses[i].index or uses[i].size)
 
         def spread(to: Spread, chosen: set[int]) -> Recipe:
             spreads = (to if at in chosen else old for at, old in enumerate(recipe.spreads))
@@ -209,25 +203,28 @@ class Maker:
             yield recipe._replace(scale=self._learnt.scale, scales=self._learnt.scales)
         if not trial.seen:
             for to in (Spread.DIGIT, Spread.BIT):
-                yield spread(to, sources)._replace(scale=Scale.SMALL, scales=())
+                yield spread(to, set(range(len(uses))))._replace(scale=Scale.SMALL, scales=())
             return
-        if place and place.offset < 0 and not self.given.global_offset:
+        finding, sources = trial.faults[0][1], self._sources(*trial.faults[0])
+        if finding.memory and finding.memory.offset < 0 and not self.given.global_offset:
             yield recipe._replace(shifted=True)
         by_shape = [recipe._replace(shape=shape) for shape in self.shapes]
-        if not sources:
+        if not sources:  # it may still depend on which way a branch went
             yield from by_shape
-            # It may still depend on which way a branch went.
-            sources = {p.index_ for p in self.open if uses[p.index_].read or p.type.leaves}
-            sizes = [p.index_ for p in self.open if uses[p.index_].size and p.passing not in _ROOM]
-        for to in _CURES.get(kind, _SMALLER) if kind and sources - set(sizes) else ():
-            wilder = {i for i in sources - set(sizes) if recipe.spreads[i].value < to.value}
-            yield spread(to, wilder)
-        yield from (
-            recipe._replace(scale=scale) for scale in Scale if sizes and scale.name != "ZERO"
-        )
-        for scale in (Scale.ONE, Scale.ZERO) if len(sizes) > 1 or trial.faults else ():
-            for index in sizes if scale is Scale.ONE else [i for i in sizes if not uses[i].size]:
-                yield recipe._replace(scales=tuple({**dict(recipe.scales), index: scale}.items()))
+            sources = {parameter.index_ for parameter in self.open}
+        scalars = (i for i in sources if self.kernel.parameters[i].passing is Passing.VALUE)
+        sizes = sorted(i for i in scalars if uses[i].index or uses[i].size)
+        data = {i for i in sources if uses[i].read or i not in self.dtypes} - set(sizes)
+        for to in _CURES.get(finding.kind, _SMALLER):
+            yield spread(to, {i for i in data if recipe.spreads[i].value < to.value})
+        if sizes:
+            yield from (recipe._replace(scale=each) for each in Scale if each is not Scale.ZERO)
+        # A size of 0 would cure everything, by doing nothing.
+        singly = [(i, Scale.ONE) for i in sizes] + [
+            (i, Scale.ZERO) for i in sizes if not uses[i].size
+        ]
+        for index, scale in singly:
+            yield recipe._replace(scales=tuple({**dict(recipe.scales), index: scale}.items()))
         yield from by_shape
 
     def _search(self, start: Recipe) -> tuple[_Trial, list[_Trial]]:

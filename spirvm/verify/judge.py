@@ -110,18 +110,14 @@ class _Printing:
         self.steady[side] &= lines
         self.possible[side] |= lines
 
-    def unexplained(self, reruns: int) -> tuple[bytes | None, bytes | None] | None:
-        """Only a module that was rerun can show that it always prints a line."""
-        a, b = (self.steady[side] - self.possible[1 - side] for side in (0, 1))
-        unsteady = [self.steady[side] != self.bases[side] for side in (0, 1)]
-        if unsteady[0] and reruns < 2:
-            b = Counter()
-        if unsteady[1] and not unsteady[0] or unsteady[0] and not unsteady[1]:
-            # One printed exactly what the other may vary: only their numbers can be compared.
-            exact = unsteady.index(False)
-            if self.bases[0].total() == self.bases[1].total():
-                a, b = (Counter(), b) if exact == 0 else (a, Counter())
-        return (next(iter(a), None), next(iter(b), None)) if a or b else None
+    def unexplained(self) -> tuple[bytes | None, bytes | None] | None:
+        """What each always prints and the other never, beyond what the other's reruns vary."""
+        firsts = []
+        for side in (0, 1):
+            own = self.steady[side] - self.possible[1 - side]
+            varied = self.bases[1 - side] - self.steady[1 - side]
+            firsts.append(next(iter(own)) if own.total() > varied.total() else None)
+        return None if firsts == [None, None] else (firsts[0], firsts[1])
 
 
 def _contents(array: Array, ignored: Array) -> bytes:
@@ -170,7 +166,8 @@ class _Case:
                 self.unlike[index] = contents
 
     def add(self, side: int, rerun: Result) -> None:
-        for each in (*self.suspects, self.printing):
+        self.printing.add(side, rerun)
+        for each in self.suspects:
             each.add(side, rerun)
         for index, contents in list(self.unlike.items()):
             if _contents(rerun.arguments[index], self.ignored[index]) != contents[side]:
@@ -181,7 +178,7 @@ class _Case:
             return suspects.unexplained | ((suspects.reach > 0) & (suspects.apart > 0))
         return suspects.unexplained
 
-    def judgement(self, modules: int) -> Judgement:
+    def judgement(self) -> Judgement:
         firsts, differing, total = [], 0, 0
         for suspects in self.suspects:
             chosen, (argument, dtype, starts) = self.unexplained(suspects), suspects.where
@@ -193,7 +190,7 @@ class _Case:
                 items = tuple(int(each[argument].items[where].max()) for each in self.stores)
                 firsts.append(Element(argument, offset, (a, b), items, float(suspects.reach[at])))
         first = min(firsts, key=lambda element: element[:2], default=None)
-        return Judgement(differing, first, total - differing, self.printing.unexplained(modules))
+        return Judgement(differing, first, total - differing, self.printing.unexplained())
 
 
 def judge(
@@ -211,7 +208,7 @@ def judge(
         bound = set(range(len(subjects)))
         for trial in range(MOST_RERUNS):
             for side in sorted(bound):
-                if not (judgement := case.judgement(len(subjects))).differs:
+                if not (judgement := case.judgement()).differs:
                     return judgement
                 subject, budget = subjects[side], 4 * case.steps + 1000
                 probe = Perturbed(subject, launch.kernel, trial, liberties, budget)
@@ -223,4 +220,4 @@ def judge(
                 case.add(side, Result(rerun.arguments, rerun.outcome.printed))
                 if not probe.free and not schedules:
                     bound.remove(side)
-        return case.judgement(len(subjects))
+        return case.judgement()

@@ -284,7 +284,8 @@ class Usage:
                         last = node.inputs[1].literal
                     self.dimensions = max(self.dimensions, min(last, 2) + 1)
         for variable in sorted(flow.plan.module_variables, key=lambda each: each.index):
-            shape, of = [], variable.held
+            shape: list[int] = []
+            of = variable.held
             while variable.space is Space.LOCAL and isinstance(of, types.Array):
                 shape, of = [of.count, *shape], of.element
             if shape:

@@ -220,7 +220,9 @@ def test_a_source_is_compared_across_levels_and_producers(tmp_path):
 
 def test_a_launch_that_never_ends_names_its_module(tmp_path):
     a, b = pair(tmp_path, "volatile global int *p", "", "while (p[i] != 77) {}")
-    data = report("diff", a, b, "p=zeros:i32:1", "--global", 1, "--timeout", 0.2)
+    saved = tmp_path / "x.launch"
+    data = report("diff", a, b, "zeros:i32:1", "--global=1", "--timeout=1", "--save-launch", saved)
+    assert report("run", saved, "--timeout", 0.01)["status"] == "limit-reached"
     assert data["status"] == "limit-reached" and "b.spv" in data["error"]
 
 

@@ -131,7 +131,9 @@ def apply(listing: Listing, edits: Collection[Edit]) -> Listing:
         stored = {load.tag: value for load, value in pairs}
 
     def change(item: Item) -> Item | None:
-        _, kind, choice = wanted.get(item.tag) or (0, None, 0)
+        if item.tag not in wanted:
+            return item
+        _, kind, choice = wanted[item.tag]
         if kind is Kind.DROP:
             return None
         if kind is Kind.BRANCH and choice < len(targets(item)):

@@ -1,5 +1,6 @@
 """Smaller launches to try: fewer work-items, shorter buffers, plainer values."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,12 +34,14 @@ def fewer_items(outcome: Outcome) -> Iterator[Launch]:
         options += [(half, tuple(map(min, half, group)), start) for start in (None, offset)]
     for sizes, local, start in options:
         start = start if start and any(start) else None
-        if (
-            sum(sizes) < sum(whole)
-            and all(map(int.__le__, sizes, whole))
-            or (sizes == whole and any(offset) and not start)
-        ):
+        fewer = math.prod(sizes) < math.prod(whole)
+        if fewer or (sizes == whole and any(offset) and not start):
             yield launch._replace(global_size=sizes, local_size=local, global_offset=start)
+
+
+def fingerprint(launch: Launch) -> int:
+    contents = (a.tobytes() if isinstance(a, np.ndarray) else a for a in launch.arguments)
+    return hash((*contents, launch.global_size, launch.local_size, launch.global_offset))
 
 
 def _with(launch: Launch, changed: dict[int, Any]) -> Launch:
@@ -80,7 +83,7 @@ def plainer_values(outcome: Outcome) -> Iterator[Launch]:
             yield from (_with(launch, {index: n.to_bytes(len(value), "little")}) for n in smaller)
         elif isinstance(value, np.ndarray) and value.size:
             pieces = np.array_split(np.arange(value.size), min(value.size, _MOST_PIECES))
-            for piece in [slice(None), *pieces]:
+            for piece in [np.arange(value.size), *pieces]:
                 zeroed = value.copy()
                 zeroed.reshape(-1)[piece] = 0
                 if zeroed.tobytes() != value.tobytes():

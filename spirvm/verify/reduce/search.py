@@ -132,19 +132,16 @@ class Reducer:
         def same_guilt(outcome: Outcome) -> bool:
             return self.twins or self._blamed(outcome) == self.guilty
 
+        tried: set[int] = set()
+
+        def takes(launch: Launch) -> bool:
+            if (key := launches.fingerprint(launch)) in tried:
+                return False
+            tried.add(key)
+            return self._try(launch=launch, also=same_guilt)
+
         for make in makers:
-            tried = set()
-
-            def is_new(launch: Launch, tried: set[Any] = tried) -> bool:
-                contents = (
-                    a.tobytes() if isinstance(a, np.ndarray) else a for a in launch.arguments
-                )
-                key = (*map(hash, contents), *launch[3:6])
-                return key not in tried and not tried.add(key)  # type: ignore[func-returns-value]
-
-            while any(
-                self._try(launch=each, also=same_guilt) for each in filter(is_new, make(self.best))
-            ):
+            while any(map(takes, make(self.best))):
                 pass
 
     def _edited(self, side: int, chosen: Sequence[Edit]) -> Listing:
