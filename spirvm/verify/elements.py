@@ -71,8 +71,8 @@ class Writers(Observer):
 
     def on_access(self, access: Access) -> None:
         region = access.region
-        allocation: Any = region.allocation
-        if access.action == "read" or self.buffers.get(allocation.argument) is not allocation:
+        allocation = region.allocation
+        if access.action == "read" or allocation not in self.buffers.values():
             return
         codes, items, _ = self.written[allocation.argument]
         where = (region.positions() - allocation.start)[:, None] + np.arange(access.size)

@@ -192,7 +192,7 @@ def test_shaking_says_what_the_result_depends_on(module, statement, causes):
         (f"{SAXPY} 1 null null --kernel nope", 2, "no kernel 'nope', only: saxpy"),
         (f"{SAXPY} 1 null null --glbal 4", 2, "--global"),
         (f"{SAXPY} 1 null null --local 0", 2, "local size"),
-        (f"{SAXPY} 1 null null --local 99999999", 2, "work-"),
+        (f"{SAXPY} 1 null null --local 99999999", 2, "local size"),
         (f"{SAXPY} 1 null null --checks race", 2, "not a kind of finding"),
         (f"{SAXPY} 1 null null --save a=a.npy", 2, "'a' is not a buffer"),
         (f"{SAXPY} 1 null zeros:f32:4 --save y=no/y.npy", 2, "folder does not exist"),
