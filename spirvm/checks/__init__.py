@@ -9,7 +9,7 @@ from spirvm.checks.arithmetic import Arithmetic
 from spirvm.checks.bounds import Bounds
 from spirvm.checks.device_events import DeviceEvents
 from spirvm.checks.divergence import Divergence
-from spirvm.checks.images import Images, image_fences
+from spirvm.checks.images import Images, fence_observer
 from spirvm.checks.lifetime import Lifetime
 from spirvm.checks.pipes import Pipes
 from spirvm.checks.printf import Printf
@@ -47,5 +47,5 @@ def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Any], Observer], ...]:
     if kinds & {Kind.DATA_RACE, Kind.SAME_VALUE_RACE}:
         found.append(Races)
     if Kind.IMAGE_MISUSE in kinds:
-        found.append(image_fences)
+        found.append(fence_observer)
     return tuple(found)

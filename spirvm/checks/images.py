@@ -46,7 +46,7 @@ class Images(FaultChecker):
     }
 
 
-def image_fences(launch: Any) -> Observer:
+def fence_observer(launch: Any) -> Observer:
     """An observer that listens only if the kernel has a read-write image."""
     images = [each for each in launch.memory.allocations if each.image and each.image.read_write]
     if not images:
