@@ -99,15 +99,18 @@ def _scatter(parts: Sequence[Value], places: Sequence[Selection], count: int, dt
 
 
 def merge(parts: Sequence[Value], places: Sequence[Selection], count: int, of: Type) -> Value:
-    """One value for `count` lanes, of which each part gives those at its place."""
+    """One value for `count` lanes, of which each part gives those at its place.
+
+    The others may overwrite some of the first.
+    """
     if isinstance(of, types.Composite):
         members = zip(zip(*parts, strict=True), types.members_of(of), strict=True)
         return tuple([merge(member, places, count, of) for member, of in members])
     assert isinstance(of, types.Leaf)
-    for part in parts:
+    for part in reversed(parts):
         if type(part) is Undefined:
             mask = _scatter([mask_of(each) for each in parts], places, count, of.raw)
-            return Undefined(merge([*map(bare, parts)], places, count, of), mask, part.origin)
+            return undefined(merge([*map(bare, parts)], places, count, of), mask, part.origin)
     if type(parts[0]) is Pointer:
         allocations = _scatter([part.allocation for part in parts], places, count, np.intp)
         offsets = _scatter([part.offsets() for part in parts], places, count, np.int64)
@@ -130,7 +133,8 @@ def blend(condition: Array, yes: Value, no: Value, dtype: np.dtype[np.generic]) 
 
 def _select_leaf(condition: Array, yes: Value, no: Value, of: types.Leaf) -> Value:
     if type(yes) is Undefined or type(no) is Undefined:
-        origin = (yes if type(yes) is Undefined else no).origin
+        from_yes = type(no) is not Undefined or (condition & (mask_of(yes) != 0)).any()
+        origin = (yes if from_yes else no).origin
         value = _select_leaf(condition, bare(yes), bare(no), of)
         return undefined(value, blend(condition, mask_of(yes), mask_of(no), of.raw), origin)
     if type(yes) is not Pointer:

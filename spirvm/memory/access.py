@@ -1,7 +1,7 @@
 """Typed loads and stores, which carry undefined bits to and from memory."""
 
 from functools import partial, reduce
-from operator import and_
+from operator import and_, or_
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,10 @@ from spirvm.lanes.values import (
     Origin,
     Undefined,
     Value,
+    as_array,
     assemble,
     bare,
+    from_array,
     is_uniform,
     leaves,
     mask_of,
@@ -28,10 +30,34 @@ from spirvm.lanes.values import (
     zero,
 )
 from spirvm.memory.region import Region, find, regions
+from spirvm.memory.storage import Bytes
+
+_BYTE = np.dtype(np.uint8)
 
 
 def is_stored_as_is(of: Type) -> bool:
     return isinstance(of, types.Float | types.Opaque) or (isinstance(of, types.Int) and not of.odd)
+
+
+def _extent(of: Leaf) -> int:
+    """The bytes that an access touches. As in LLVM, an i24 has room for four and touches three."""
+    return -(-of.bits // 8)
+
+
+def _read_bits(region: Region, of: Leaf, at: int, mask: Bytes | None = None) -> Value:
+    if _extent(of) == of.size:
+        return region.read(of.raw, at, mask)
+    parts = (as_array(region.read(_BYTE, at + n, mask), _BYTE) for n in range(_extent(of)))
+    return from_array(reduce(or_, (x.astype(of.raw) << 8 * n for n, x in enumerate(parts))))
+
+
+def _write_bits(region: Region, of: Leaf, bits: Value, at: int, mask: Bytes | None = None) -> None:
+    if _extent(of) == of.size:
+        region.write(of.raw, bits, at, mask)
+        return
+    for n in range(_extent(of)):
+        byte = (as_array(bits, of.raw) >> 8 * n).astype(_BYTE)
+        region.write(_BYTE, from_array(byte), at + n, mask)
 
 
 def _from_memory(lanes: Lanes, bits: Value, of: Leaf) -> Value:
@@ -62,7 +88,7 @@ class Accessor:
     def __init__(self, node: Node, of: Type, alignment: int) -> None:
         self.node, self.of, self.alignment = node, of, alignment
         self.pieces = [(at, leaf, is_stored_as_is(leaf)) for at, leaf in types.leaves_of(of)]
-        self.size = max((at + leaf.size for at, leaf, _ in self.pieces), default=0)
+        self.size = max((at + _extent(leaf) for at, leaf, _ in self.pieces), default=0)
         self.single = is_stored_as_is(of)
 
     def load(self, lanes: Lanes, pointer: Value) -> Value:
@@ -84,7 +110,7 @@ class Accessor:
         values = [
             region.read(leaf.dtype, at)
             if as_is
-            else _from_memory(region.lanes, region.read(leaf.raw, at), leaf)
+            else _from_memory(region.lanes, _read_bits(region, leaf, at), leaf)
             for at, leaf, as_is in self.pieces
         ]
         if defined is not None and region.lanes.launch.tracks_memory:
@@ -92,7 +118,7 @@ class Accessor:
             why = f"reads bytes of {allocation.label} that were given no value"
             origin = Origin(self.node, why, earlier=allocation.origin)
             for index, (at, leaf, _) in enumerate(self.pieces):
-                bits = region.read(leaf.raw, at, defined)
+                bits = _read_bits(region, leaf, at, defined)
                 if (bits if type(bits) is int else np.minimum.reduce(bits)) != leaf.mask:
                     values[index] = undefined(values[index], ~bits & leaf.mask, origin)
         return tuple(values) if type(self.of) is types.Vector else assemble(self.of, iter(values))
@@ -118,7 +144,8 @@ class Accessor:
         for (at, leaf, as_is), part in zip(self.pieces, parts, strict=True):
             bits = part if as_is else _to_memory(lanes, part, leaf)
             array = np.array(bits, leaf.dtype if as_is else leaf.raw, ndmin=1)
-            rows[:, at : at + leaf.size] = array.view(np.uint8).reshape(-1, leaf.size)
+            stored = array.view(np.uint8).reshape(-1, leaf.size)[:, : _extent(leaf)]
+            rows[:, at : at + _extent(leaf)] = stored
         return rows
 
     def write(self, region: Region, value: Value) -> None:
@@ -133,11 +160,11 @@ class Accessor:
             if as_is:
                 region.write(leaf.dtype, part, at)
             else:
-                region.write(leaf.raw, _to_memory(region.lanes, part, leaf), at)
+                _write_bits(region, leaf, _to_memory(region.lanes, part, leaf), at)
         allocation = region.allocation
         if (defined := allocation.storage.defined) is not None:
             for (at, leaf, _), part in zip(self.pieces, values, strict=True):
-                region.write(leaf.raw, mask_of(part) ^ (1 << 8 * leaf.size) - 1, at, defined)
+                _write_bits(region, leaf, mask_of(part) ^ (1 << 8 * leaf.size) - 1, at, defined)
             allocation.note_defined(self.size * region.lanes.count)
 
     def _screen(self, region: Region, values: list[Value]) -> list[Value]:

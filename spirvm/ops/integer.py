@@ -167,9 +167,23 @@ def _clear_bits(value: Linear) -> int:
     return bits & -bits
 
 
+def _truncating_and(node: Node) -> Code:
+    """At -O0, LLVM's back end masks a wider value for a cast such as `(uint)(ushort)wide`."""
+    (value, mask), of = node.inputs, component(node, node.type, Int)
+    node.require(mask.type == node.type and count_of(value.type) == count_of(node.type))
+
+    def masks(values: list[Array], masks: list[Array]) -> Array:
+        return masks_of_and(values, masks).astype(of.dtype)
+
+    return lanewise(node, Rule(lambda a, b: a.astype(of.dtype) & b, "{0} & {1}", masks=masks))
+
+
 @instruction("OpBitwiseAnd")
 def bitwise_and(node: Node) -> Code:
-    of = alike(node, 2, Int)
+    given, of = (component(node, each.type, Int) for each in (inputs(node, 2)[0], node))
+    if given.bits > of.bits:
+        return _truncating_and(node)
+    alike(node, 2, Int)
 
     def short_cut(a: Value, b: Value) -> Value:
         if type(b) is not int:

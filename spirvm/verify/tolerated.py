@@ -59,6 +59,8 @@ FORMS = (
          "an OpAny or an OpAll is given integers: their sign bits are tested"),
     Rule("equal-widths", "Op[SUF]Convert", _same_shape,
          "a conversion is between equal widths: copied"),
+    Rule("wide-mask", "OpBitwiseAnd", lambda view, i: not _same_shape(view, i),
+         "an OpBitwiseAnd has an operand wider than its result: truncated"),
     Rule("one-component", "OpTypeVector", lambda _, i: i.operands[1] == 1,
          "a vector type has one component: it is taken as its scalar"),
     Rule("weak-exchange", "OpAtomicCompareExchangeWeak", lambda view, _: view.version >= (1, 4),

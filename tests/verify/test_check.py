@@ -139,6 +139,7 @@ INVALID_FORMS = [
         },
         6,
     ),
+    ("wider than its result", {"body": "%r = OpBitwiseAnd %int %one %Subgroup"}, 1),
     ("equal widths", {"body": "%r = OpSConvert %int %Subgroup"}, 3),
     (
         "strong form",
