@@ -90,6 +90,10 @@ def _object(kernel: Kernel, parameter: Parameter, value: Any) -> Argument:
     if value is None and row.nullable:
         return Argument(None)
     kernel.require_peers([kind.check(value)])
+    if parameter.passing is Passing.GLOBAL and value.flags & c.CL_MEM_IMMUTABLE_EXT:
+        # The Khronos CTS wants this of buffers, though the specification names only images.
+        if "const" not in parameter.qualifiers and kernel.may_write(parameter):
+            raise CLError(c.CL_INVALID_ARG_VALUE, "the kernel may write the immutable buffer")
     return Argument(row.bind(parameter, value), value)
 
 

@@ -66,6 +66,9 @@ class Kernel(Member):
             )
         return self.signature.parameters[index]
 
+    def may_write(self, parameter: Parameter) -> bool:
+        return parameter.index_ in self.executable.written_arguments(self.name)
+
     def local_bytes(self) -> int:
         sizes = (a.value.size for a in self.arguments if a and isinstance(a.value, LocalSize))
         return self.executable.local_bytes(self.name) + sum(sizes)
