@@ -36,9 +36,11 @@ class Plan:
         for loop in reversed(self.loops):
             self.loop_of[loop.start : loop.stop] = [loop] * len(loop)
         self.holds: dict[int, int] = {}  # the scope that each holding block waits for
-        self.polling_headers: set[int] = set()
+        # The loops in which a lane may wait for another, each with the outermost loop around it.
+        self.polling_headers: dict[int, range] = {}
         self.convergent = self.polls = False
         self.instructions = frozenset(node.op for block in self.blocks for node in block.nodes)
+        polling: set[int] = set()
         for at, block in enumerate(self.blocks):
             for code in map(self.code, block.nodes):
                 self.convergent |= code.convergent
@@ -46,7 +48,11 @@ class Plan:
                 if code.holds is not None:
                     self.holds[at] = code.holds
                 if code.polls and (around := self.loop_of[at]):
-                    self.polling_headers.add(around.start)
+                    polling.add(around.start)
+        for loop in self.loops:  # the inner ones come first
+            headers = polling.intersection(loop) if polling else ()
+            if headers and self._branches_on_memory(loop):
+                self.polling_headers.update(dict.fromkeys(headers, loop))
 
     def code(self, node: Node) -> Code:
         """Raises Unsupported or InvalidModule. Inlined copies share their original's code."""
@@ -54,6 +60,19 @@ class Plan:
         if original not in self._codes:
             self._codes[original] = bind(original)
         return self._codes[original]
+
+    def _branches_on_memory(self, loop: range) -> bool:
+        """If not, the loop ends whatever other lanes do."""
+        blocks = self.blocks[loop.start : loop.stop]
+        sources = {node: node.inputs for block in blocks for node in block.nodes}
+        reads = {node for node in sources if node.op == "OpLoad" or self.code(node).passes is None}
+        for edge in (edge for block in blocks for edge in block.edges):
+            for phi, argument in zip(edge.target.phis, edge.arguments, strict=True):
+                sources.setdefault(phi, []).append(argument)
+        work = [operand for block in blocks for operand in block.exit.inputs]
+        for node in work:
+            work += sources.pop(node, ())
+        return not reads.isdisjoint(work)
 
     def _isolate_holds(self, body: Body) -> None:
         """Give each barrier and collective a block to itself, where lanes can wait."""

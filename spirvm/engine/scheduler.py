@@ -4,7 +4,7 @@ Cohorts that may merge form a wave. A spinning cohort yields by starting a wave 
 seed deals sub-groups into several. Waves take turns, and meet only at barriers and collectives.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Callable
 from itertools import repeat
 
@@ -26,7 +26,6 @@ _PATIENCE = 4096  # quanta for which a cohort may keep others waiting
 _SEEDED_WAVES = 4
 _SOLO_LAPS = 48  # of a loop by a few lanes, before they run it one by one
 _SOLO_PATIENCE = 512  # such turns, for which they may keep others waiting
-_MOST_FRUITLESS = 64  # turns of every wave, before lanes that wait on their sub-group go on
 
 
 class Scheduler:
@@ -35,7 +34,7 @@ class Scheduler:
         self.ready: Wave = {}
         self.waves: deque[Wave] = deque()
         self.held: Wave = {}
-        self.spins: dict[int, Spin] = defaultdict(Spin)
+        self.spins = {header: Spin(self.plan, header) for header in self.plan.polling_headers}
         self.speculation = Speculation(blocks)
         self.laps: Counter[int] = Counter()
         self.fruitless, self.changes = 0, 0  # yields since an atomic last changed memory
@@ -134,12 +133,11 @@ class Scheduler:
                 spin.note_served(turnstile.serve(cohort, self.tick))
                 return 3 * self.blocks.count
             spin.note_served(0)
-        if spin.should_yield(cohort, self.plan.phis(position)) and (self.ready or self.waves):
+        if spin.should_yield(cohort) and (self.ready or self.waves):
             changes = cohort.lanes.launch.changes
             self.fruitless = self.fruitless + 1 if changes == self.changes else 0
             self.changes = changes
-            turns = self.fruitless // (len(self.waves) + 1)
-            stuck = turns > (0 if spin.repeats else _MOST_FRUITLESS)
+            stuck = spin.is_stuck(self.fruitless // (len(self.waves) + 1))
             self.give_way(cohort, position, whole=self.plan.convergent and not stuck)
             return 3 * self.blocks.count
         return self.run_body(cohort, position)

@@ -1,6 +1,7 @@
 """Tells lanes that wait in a loop for others from lanes that are working."""
 
 from spirvm.engine.cohort import Cohort
+from spirvm.engine.plan import Plan
 from spirvm.lanes.packing import same
 from spirvm.lanes.values import Value
 
@@ -8,12 +9,18 @@ _QUIET_LAPS = 256  # in which no lane leaves and no atomic changes memory
 _BUSY_LAPS = 4096  # in which no lane leaves
 _CROWD = 128  # lanes
 _TRICKLES = 16  # laps on which hardly any of a crowd leave, and atomics change memory
+# Turns of every wave with no change to memory, before lanes that wait on their sub-group go on.
+# A wrong guess parts lanes that a ballot should see together, so the first one takes longest.
+_FIRST_FRUITLESS, _MOST_FRUITLESS = 256, 64
 
 
 class Spin:
     """Watches the header of one loop that polls memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, plan: Plan, header: int) -> None:
+        nest = plan.polling_headers[header]  # an outer loop may be the one that makes progress
+        self.slots = [slot for slot in plan.state(header) if plan.defined_at[slot] in nest]
+        self.was_stuck = False
         self.lanes: object = None
         self.changes = self.quiet = self.laps = 0
         self.state: list[Value] = []
@@ -40,8 +47,14 @@ class Spin:
         self.patience = _TRICKLES if lanes >= _CROWD // 2 else 2 * self.patience
         self.trickles, self.yielded = 0, False
 
-    def should_yield(self, cohort: Cohort, phis: tuple[int, ...]) -> bool:
-        lanes, state = cohort.lanes, [cohort.value(slot) for slot in phis]
+    def is_stuck(self, fruitless_turns: int) -> bool:
+        """Whether lanes that yield seem to wait for others of their own sub-group."""
+        most = _FIRST_FRUITLESS if not self.was_stuck else 0 if self.repeats else _MOST_FRUITLESS
+        self.was_stuck |= fruitless_turns > most
+        return fruitless_turns > most
+
+    def should_yield(self, cohort: Cohort) -> bool:
+        lanes, state = cohort.lanes, [cohort.value(slot) for slot in self.slots]
         changes = lanes.launch.changes
         stayed = lanes.index.tobytes() if lanes.count < 64 else (lanes.count, lanes.index.item(0))
         if stayed != self.lanes:

@@ -54,6 +54,24 @@ def test_a_ballot_after_a_divergent_loop_sees_all_who_left_it(build):
         assert result.outputs[0].tolist() == [ballots[me // 32] * (me % 5 != 4) for me in range(64)]
 
 
+FINITE_POLLS = {
+    "an inner loop": "for (int i = 0; i < n; i++) for (int j = 0; j < *zero; j++) atomic_inc(x);",
+    "a counter in memory": "int a[2] = {0}; for (; a[*zero] < n; a[0]++) atomic_or(x, 0);",
+    "a long loop": "for (int i = 0; i < 700 * n; i++) sum += *(volatile global int *)x;",
+}
+
+
+@pytest.mark.parametrize("loop", FINITE_POLLS)
+def test_a_loop_that_polls_but_ends_by_itself_does_not_part_a_sub_group(loop):
+    source = """kernel void k(global uint *out, global int *x, global const int *zero) {
+        int me = get_global_id(0), n = me == 1 ? 100 : 0, sum = 0;
+        LOOP
+        out[me] = sub_group_ballot(1).x + sum;
+    }""".replace("LOOP", FINITE_POLLS[loop])
+    cells = Out(np.uint32, 4), Out(np.int32, 1), Out(np.int32, 1)
+    assert run(source, *cells, items=4).outputs[0].tolist() == [15] * 4
+
+
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("who", ["true", "get_sub_group_local_id() == 0"])
 def test_a_spin_lock_lets_each_through_in_turn(who, level):
