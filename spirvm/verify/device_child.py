@@ -64,7 +64,11 @@ def answer(folder: Path) -> dict[str, Any]:
         stage = "launch"
         _launch(cl, folder, job, context, kernel)
     except cl.Error as error:
-        return {"problem": stage, "message": f"{device.name} failed to {stage} it: {error}"}
+        # PyOpenCL puts the driver's log, which says more, after lines of its own.
+        lines = [line for line in str(error).splitlines() if line.strip()]
+        log = " ".join(line for line in lines[1:] if not line.startswith(("Build on <", "(")))
+        message = f"{device.name} failed to {stage} it: {log or error}"
+        return {"problem": stage, "message": message}
     size = None
     with suppress(cl.Error):
         query = cl.kernel_sub_group_info.MAX_SUB_GROUP_SIZE_FOR_NDRANGE

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spirvm.diagnostics import Finding
-from spirvm.diagnostics.render import source_text
+from spirvm.diagnostics.render import site_data
 from spirvm.host.launch import Launch
 from spirvm.ir import types
 from spirvm.ir.ssa import Function, Node
@@ -166,7 +166,7 @@ def describe(trail: Trail, signed: bool = True) -> Data:
                 "global_id": history.grid.work_item(step.item).global_id,
                 "guilty": bool(trail.guilty) and step.key == ends[-1],
                 "omitted": omitted if step.key == after_gap else 0,
-                "site": site._asdict() | {"source": source_text(site)},
+                "site": site_data(site),
             }
         )
     item = history.grid.work_item(trail.root.item)._asdict() if trail.root else None

@@ -137,7 +137,15 @@ class Perturbed(Meter):
                 scale = np.array([128.0])
             else:
                 scale = 4 * reduce(np.fmax, [*sizes, _magnitude(results)])
-            return [self._moved(x, scale * float(np.finfo(x.dtype).eps)) for x in results]
+            limits = np.finfo(results[0].dtype)
+            moved = (self._moved(x, scale * float(limits.eps)) for x in results)
+            # Where a term overflows, one order of summing may give a NaN and another not.
+            return [
+                self._either(
+                    x, np.where(np.isnan(x), 0, np.nan).astype(x.dtype), scale > limits.max
+                )
+                for x in moved
+            ]
 
         return change
 

@@ -9,6 +9,7 @@ from tests.verify.comparing import MISCOMPILES, build, guilty, kernel, pair, rep
 FLOATS = "global float *x, global float *y, global float *out"
 INTS = "global int *x, global int *y, global int *out"
 UP = "as_float(as_int({}) + {}u)"
+TILTED = "(float3)(x[i], y[i], 0), (float3)(y[i], x[i] * 3, 0)"
 EXACT = "#pragma OPENCL FP_CONTRACT OFF\n"
 
 
@@ -75,6 +76,7 @@ def test_an_error_just_past_the_freedom_is_a_difference(compare, a, b):
         ("native_recip(1 + fabs(y[i]))", "1.0001f / (1 + fabs(y[i]))"),
         ("as_int(x[i] * NAN) >> 20", "as_int(-(x[i] * NAN)) >> 20"),
         ("fmin(x[i] * 0, 0)", "fmin(0, x[i] * 0)"),
+        (f"cross({TILTED}).z", "x[i] * (x[i] * 3) - y[i] * y[i]"),
         ("(int)x[i]", "x[i] > 3e9f ? 5 : (int)x[i]"),
     ],
 )
