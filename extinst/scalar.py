@@ -1,11 +1,15 @@
-"""The common integer instructions on Python ints, for operands that all lanes agree on.
+"""The common instructions on plain numbers, for operands that all lanes agree on.
 
-`INTEGER[name](bits)` is a function from unsigned ints to an unsigned int. It gives the bits
-that `STD[name].compute` gives, without NumPy's cost for a call.
+Each gives the bits that `STD[name].compute` gives, without NumPy's cost for a call.
+`INTEGER[name](bits)` works on unsigned ints. `FLOAT[name]` works on NumPy's floats of any width,
+and gives None where a NaN, a zero's sign or a tie needs the full implementation.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
+from math import isfinite
+from typing import Any, TypeAlias
+
+import numpy as np
 
 Scalar: TypeAlias = Callable[..., int]
 
@@ -76,4 +80,34 @@ def _at_any_width(name: str) -> Callable[[int], Scalar]:
 
 INTEGER: dict[str, Callable[[int], Scalar]] = {
     name: _at_any_width(name) for name in _instructions(32)
+}
+
+
+def _fma(a: Any, b: Any, c: Any) -> Any:
+    if type(a) is not np.float32:
+        return None
+    product, addend = float(a) * float(b), float(c)  # exact
+    total = product + addend
+    result = np.float32(total)
+    rounded = float(result)
+    if not isfinite(rounded):
+        return None
+    if total - product == addend and total - addend == product:  # the sum was exact too
+        return result
+    other = 2 * total - rounded  # a float, if the rounded sum lies halfway between two
+    return None if other != rounded and float(np.float32(other)) == other else result
+
+
+def _mad(a: Any, b: Any, c: Any) -> Any:
+    result = a * b + c
+    return result if result == result else None
+
+
+FLOAT: dict[str, Callable[..., Any]] = {
+    "fma": _fma,
+    "mad": _mad,
+    "fabs": lambda x: abs(x) if x == x else None,
+    "sqrt": lambda x: np.sqrt(x) if x > 0 else None,
+    "fmax": lambda x, y: x if x > y else y if y > x else None,
+    "fmin": lambda x, y: x if x < y else y if y < x else None,
 }

@@ -22,7 +22,9 @@ class _Builder(Source):
         if code.inline and not code.scalars:
             return code.inline.format(*map(self.name, node.inputs))
         general = self.call(code.call if used else code.unused or code.call, node.inputs)
-        return self.guarded(node, code.inline, general) if code.inline else general
+        if not code.inline:
+            return general
+        return self.guarded(code, self.operands(node), code.inline, general)
 
     def body(self) -> None:
         plan, block, last_use = self.plan, self.block, self.plan.last_uses(self.position)

@@ -8,18 +8,19 @@ from functools import partial
 
 from spirvm.engine.branching import chooser
 from spirvm.engine.plan import Plan
-from spirvm.engine.source import MOST_INLINED, Runner, Source, class_name
+from spirvm.engine.source import MOST_INLINED, Operand, Runner, Source, class_name
 from spirvm.ir import types
 from spirvm.ir.ssa import Block, Edge, Node
 from spirvm.ir.types import Space
 from spirvm.lanes.packing import only_lane
+from spirvm.ops import Code
 
 _ACCESSES = ("OpLoad", "OpStore")
 _STEPS = 20_000  # about so many instructions run between two looks at the clock
 _MOST_LANES = 32
-_MOST_SHARING = 4  # where they store to shared memory, as observers hear of each on its own
 # Costs for one lane and for an array of a few, in plain Python operations.
-_INLINE, _ACCESS, _CALL, _BRANCH = (1, 16), (8, 100), (50, 50), (1, 200)
+_INLINE, _CALL, _BRANCH, _ACCESS = (1, 16), (50, 50), (1, 400), (8, 100)
+_SHARED_STORE = (60, 150)  # which observers hear of for each lane on its own
 
 
 def most_lanes(plan: Plan, loop: range) -> int:
@@ -33,10 +34,13 @@ def most_lanes(plan: Plan, loop: range) -> int:
         return 0
     costs, most = [_BRANCH] * sum(len(block.edges) > 1 for block in blocks), _MOST_LANES
     for node, code in zip(nodes, codes, strict=True):
-        is_access = node.op in _ACCESSES
-        costs.append(_INLINE if code.inline else _ACCESS if is_access else _CALL)
         if code.passes is None and not _is_private(node):
-            most = min(most, _MOST_SHARING if is_access else 1)
+            costs.append(_SHARED_STORE)
+            most = most if node.op == "OpStore" else 1
+        elif node.op in _ACCESSES:
+            costs.append(_ACCESS)
+        else:
+            costs.append(_INLINE if (code.component or code).inline else _CALL)
     return max(1, min(most, sum(cost[1] for cost in costs) // (sum(cost[0] for cost in costs) + 8)))
 
 
@@ -66,10 +70,21 @@ class _Loop(Source):
         code = self.plan.code(node)
         if code.inline and not code.scalars:
             return code.inline.format(*map(self.name, node.inputs))
-        general = self.settled(node, self.call(code.call, node.inputs))
-        if not code.inline:
-            return general
-        return self.guarded(node, code.inline, general, not self.tracks_undefined)
+        if code.component:
+            count, each = types.count_of(node.type), code.component
+            return ", ".join(self.computed(each, self.operands(node, at)) for at in range(count))
+        if code.inline:
+            return self.computed(code, self.operands(node))
+        general = self.call(code.call, node.inputs)
+        # What has no effect makes plain numbers from plain numbers.
+        return general if code.passes is not None and node.inputs else self.settled(node, general)
+
+    def computed(self, code: Code, operands: list[Operand]) -> str:
+        general = f"{self.bound(code.call)}(lanes, {', '.join(name for name, _ in operands)})"
+        return self.guarded(code, operands, code.inline, general) if code.inline else general
+
+    def is_uniform(self, name: str, wanted: str) -> bool:
+        return not self.tracks_undefined or super().is_uniform(name, wanted)
 
     def access(self, node: Node, chain: Node) -> str:
         """A load or a store that does the work of the access chain before it."""
@@ -78,7 +93,7 @@ class _Loop(Source):
         quick = ", ".join(["lanes", "{0}", *rest, f"{code.distance}"])
         plain = ", ".join(["lanes", self.call(code.call, chain.inputs), *rest])
         texts = f"{function}({quick})", f"{function}({plain})"
-        return self.settled(node, self.guarded(chain, *texts, not self.tracks_undefined))
+        return self.guarded(code, self.operands(chain), *texts)
 
     def statements(self, block: Block) -> Iterator[str]:
         plan = self.plan

@@ -48,11 +48,11 @@ def quick_load(accessor: Accessor) -> Callable[..., Value]:
 
 
 def quick_store(accessor: Accessor) -> Callable[..., None]:
-    general, size, leaf = accessor.store, accessor.size, accessor.of
-    dtype, uniform = None, None
-    if isinstance(leaf, types.Leaf) and accessor.single:
+    general, size, leaf = accessor.store, accessor.size, types.scalar_of(accessor.of)
+    unit, count = leaf.size, types.count_of(accessor.of)
+    dtype, uniform, misaligned = None, None, max(unit, accessor.alignment) - 1
+    if isinstance(leaf, types.Leaf) and is_stored_as_is(leaf):
         dtype, uniform = leaf.dtype, scalar_class(leaf)
-    misaligned = max(size, accessor.alignment) - 1
 
     def store(lanes: Lanes, pointer: Value, value: Value, distance: int = 0) -> None:
         if type(pointer) is Pointer and pointer.index is None:
@@ -61,10 +61,14 @@ def quick_store(accessor: Accessor) -> Callable[..., None]:
             if view is not None and held.direct and 0 <= at <= held.size - size:
                 if at & misaligned or held.read_only:
                     pass
-                elif type(value) is uniform and (not held.stride or lanes.count == 1):
+                elif (not held.stride or lanes.count == 1) and (
+                    type(value) is uniform if count == 1 else {*map(type, value)} == {uniform}
+                ):
                     if held.stride:
                         at += held.stride * held.owner(lanes)
-                    view[at // size] = value
+                    view[at // unit if count == 1 else slice(at // unit, (at + size) // unit)] = (
+                        value
+                    )
                     if defined is not None:
                         defined[at : at + size] = 0xFF
                         held.note_defined(size)

@@ -29,6 +29,7 @@ class Code(NamedTuple):
     derives: bool = False  # its result points where its pointer inputs do, and it writes nothing
     passes: int | None = None  # its cost a component, if it has no effect but its value and events
     distance: str | None = None  # like `inline`, the bytes that it adds to the pointer {0}
+    component: "Code | None" = None  # what it does to each component of a vector
     unused: Call | None = None  # has the effects of `call` and is quicker, but gives no value
 
 

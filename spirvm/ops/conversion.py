@@ -111,6 +111,10 @@ def float_to_integer(node: Node) -> Code:
     _, target = _types(node, Float, Int)
     signed, mode = node.op == "OpConvertFToS", _mode(node, "RTZ")
     rule = Rule(lambda x: float_to_int(x, target.bits, signed, mode))
+    if mode == "RTZ":
+        low, end = (-target.sign, target.sign) if signed else (0, target.mask + 1)
+        guard = f"{low} <= float({{0}}) < {end}"
+        rule = rule._replace(inline=f"int({{0}}) & {target.mask}", guard=guard)
     return lanewise(node, rule)
 
 
@@ -121,6 +125,9 @@ def integer_to_float(node: Node) -> Code:
     source, target = _types(node, Int, Float)
     signed, mode = node.op == "OpConvertSToF", _mode(node, "RTE")
     rule = Rule(lambda x: int_to_float(_extended(x, source, signed), signed, target.dtype, mode))
+    if mode == "RTE":  # a double holds these exactly, so they are rounded once
+        most, make = min(source.sign, 1 << 53), target.dtype.type
+        rule = rule._replace(scalar=lambda x: make(float(x)) if x < most else None)
     return lanewise(node, rule)
 
 

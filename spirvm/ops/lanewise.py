@@ -50,7 +50,7 @@ class Rule(NamedTuple):
     compute: Callable[..., Array]
     inline: str | None = None  # on uniform operands, where `guard` holds
     guard: str | None = None
-    scalar: Callable[..., Value] | None = None  # on Python ints, if there is no `inline`
+    scalar: Callable[..., Value] | None = None  # in the place of `inline`; may give None
     linear: Callable[..., Value] | None = None  # where an operand is Linear; may give None
     masks: Callable[[list[Array], list[Array]], Array] | None = None  # of values and their masks
     hazards: Sequence[Hazard] = ()
@@ -75,6 +75,8 @@ def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> 
     dtypes = [of.dtype for of in operands]
 
     def run(lanes: Lanes, *values: Value) -> Value:
+        if not rule.hazards and Undefined not in map(type, values):
+            return from_array(rule.compute(*map(as_array, values, dtypes)))
         origins = [value.origin for value in values if type(value) is Undefined]
         arrays = [*map(as_array, map(bare, values) if origins else values, dtypes)]
         computed = rule.compute(*arrays)
@@ -158,14 +160,14 @@ def _binary(rule: Rule, general: Call, scalar: Any, operands: Sequence[Leaf]) ->
 
 
 def _ternary(rule: Rule, general: Call, scalar: Any, operands: Sequence[Leaf]) -> Call:
-    compute = rule.compute
+    compute, uniform = rule.compute, scalar_class(operands[0])
     a_dtype, b_dtype, c_dtype = (of.dtype for of in operands)
 
     def run(lanes: Lanes, a: Value, b: Value, c: Value) -> Value:
         a_kind, b_kind, c_kind = type(a), type(b), type(c)
-        if scalar and a_kind is b_kind is c_kind is int:
-            result = scalar(a, b, c)
-            return general(lanes, a, b, c) if result is None else result
+        if scalar and a_kind is b_kind is c_kind is uniform:
+            if (result := scalar(a, b, c)) is not None:
+                return result
         if a_kind is Undefined or b_kind is Undefined or c_kind is Undefined:
             return general(lanes, a, b, c)
         result = compute(
@@ -203,12 +205,17 @@ def over_components(call: Call, node: Node) -> Call:
     )
 
 
+def for_components(code: Code, node: Node) -> Code:
+    """A node's code, given that of one component."""
+    if not isinstance(node.type, types.Vector):
+        return code
+    return Code(over_components(code.call, node), passes=code.passes, component=code)
+
+
 def lanewise(node: Node, rule: Rule) -> Code:
     """The caller has checked that the inputs and the result are scalars or matching vectors."""
     *operands, result = (scalar_of(each.type) for each in (*node.inputs, node))
     scalars: Any = operands
     assert isinstance(result, Leaf)
     call = leaf_call(node, rule, scalars, result)
-    if isinstance(node.type, types.Vector):
-        return Code(over_components(call, node), passes=1)
-    return Code(call, rule.inline, True, rule.guard, passes=1)
+    return for_components(Code(call, rule.inline, True, rule.guard, passes=1), node)

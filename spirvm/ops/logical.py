@@ -14,7 +14,7 @@ from spirvm.lanes.values import (
 )
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.integer import masks_of_and, masks_of_or, masks_of_xor
-from spirvm.ops.lanewise import Rule, lanewise, leaf_call, over_components
+from spirvm.ops.lanewise import Rule, for_components, lanewise, leaf_call
 from spirvm.ops.operands import alike, component, inputs
 
 _LOGIC = {
@@ -61,9 +61,8 @@ def any_or_all(node: Node) -> Code:
 def selection(node: Node) -> Code:
     condition, yes, no = inputs(node, 3)
     node.require(scalar_of(condition.type) is BOOL and yes.type == no.type == node.type)
-    if condition.type is BOOL:
-        whole = node.type
-        return Code(lambda _, c, a, b: select(c, a, b, whole), derives=True)
-    node.require(count_of(condition.type) == count_of(node.type))
-    of = scalar_of(node.type)
-    return Code(over_components(lambda _, c, a, b: select(c, a, b, of), node))
+    node.require(count_of(condition.type) in (1, count_of(node.type)))
+    of = node.type if condition.type is BOOL else scalar_of(node.type)
+    inline = "{1} if {0} else {2}" if isinstance(of, types.Leaf) else None
+    code = Code(lambda _, c, a, b: select(c, a, b, of), inline, True, derives=True)
+    return code if condition.type is BOOL else for_components(code, node)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from extinst import STD, Form, Function
-from extinst.scalar import INTEGER
+from extinst.scalar import FLOAT, INTEGER
 from spirvm.binary.grammar import STD_SET
 from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
@@ -60,6 +60,8 @@ def _elementwise(node: Node, function: Function) -> Code:
         rule = rule._replace(hazards=[hazard])
     elif function.name in INTEGER and isinstance(of, Int):
         rule = rule._replace(scalar=INTEGER[function.name](of.bits))
+    elif function.name in FLOAT:
+        rule = rule._replace(scalar=FLOAT[function.name])
     return lanewise(node, rule)._replace(passes=8 if isinstance(of, Float) else 2)
 
 
