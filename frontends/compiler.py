@@ -24,6 +24,8 @@ _REMEDIES = {
     # Summing a loop in closed form needs an i33 or an i65, which neither producer can emit.
     "InvalidBitWidth|integer width|arbitrary.precision": ("-mllvm", "-replexitval=never"),
 }
+# The last resort, as for the i3 in `switch (x & 7)`: few other devices take such a module.
+_ANY_WIDTH = "SPV_INTEL_arbitrary_precision_integers"
 _READS_OTHER_FILES = re.compile(rb"include|import|imacros")
 # The result depends on something that the preprocessor's copy of the headers does not show.
 _UNREPEATABLE = re.compile(rb"__TIME|__DATE__|#\s*embed")
@@ -93,9 +95,13 @@ def compile_file(
             return Compiled(*_build_cached(producer, settings, source), producer)
         except ToolFailed as error:
             symptom = next((s for s in untried if re.search(s, error.log, re.IGNORECASE)), None)
-            if symptom is None:
+            extensions = settings.spirv_extensions
+            if symptom is not None:
+                settings = settings._replace(options=(*settings.options, *untried.pop(symptom)))
+            elif "InvalidBitWidth" in error.log and _ANY_WIDTH not in extensions:
+                settings = settings._replace(spirv_extensions=(*extensions, _ANY_WIDTH))
+            else:
                 raise
-            settings = settings._replace(options=(*settings.options, *untried.pop(symptom)))
 
 
 def _as_bytes(text: str | bytes) -> bytes:

@@ -74,6 +74,8 @@ def command(
     The Khronos translator is preferred where it is installed, since only it keeps line numbers.
     """
     stem, suffix = os.path.splitext(source)
+    if suffix.lower() in (".spv", ".spvasm"):
+        raise click.UsageError(f"{printable(source)} is SPIR-V already, which `spirvm run` takes")
     target = target or os.path.basename(stem) + ".spv"
     settings = frontends.Settings(
         level=level,

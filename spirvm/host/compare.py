@@ -80,6 +80,6 @@ def element_data(element: Any) -> Any:
     """An element for JSON, which has no NaN, infinity, complex number or struct."""
     if isinstance(element, np.integer | np.bool_):
         return element.item()
-    if isinstance(element, np.floating) and np.isfinite(element):
+    if isinstance(element, np.floating) and np.isfinite(float(element)):
         return float(str(element))
     return str(element)

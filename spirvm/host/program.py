@@ -78,6 +78,8 @@ def make_options(
             raise ValueError("the seed is an integer from 0 to 2**64 - 1")
         if timeout is not None and not timeout > 0:
             raise ValueError("the timeout is a positive number of seconds")
+        if isinstance(checks, str) and not checks.strip(" ,"):  # as from an unset shell variable
+            raise ValueError("the checks are all, none or some kinds, and cannot be empty")
         kinds, allowances = parse_checks(checks), parse_allowances(allow)
     except (ValueError, TypeError) as error:
         raise BadInput(str(error), cl.CL_INVALID_VALUE) from None

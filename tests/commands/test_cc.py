@@ -43,3 +43,8 @@ def test_the_source_is_never_overwritten():
 def test_an_unknown_producer_lists_those_installed():
     result = spirvm_command("cc", "k.cl", "--producer", "nonesuch")
     assert result.exit_code == 5 and "installed: translator-" in result.stderr
+
+
+def test_a_module_is_not_compiled_again():
+    result = spirvm_command("cc", "k.spv", "-o", "again.spv")
+    assert result.exit_code == 2 and "is SPIR-V already" in result.stderr

@@ -269,3 +269,13 @@ def test_printf_cannot_act_on_a_terminal_but_is_exact_elsewhere(module):
         os.close(inside)
         assert read_terminal(terminal) == b"\\x1b[2J7\r\n"
     os.close(terminal)
+
+
+def test_an_empty_list_of_checks_does_not_turn_them_off():
+    result = spirvm_command("run", *SHIFT.split(), "--checks", "")
+    assert result.exit_code == 2 and "cannot be empty" in result.stderr
+
+
+def test_a_long_double_too_large_for_json_is_shown_as_text():
+    np.save("x.npy", np.full(2, np.finfo(np.longdouble).max))
+    assert report(f"{SAXPY} 0 x.npy zeros:f32:4")["exit_status"] == 0

@@ -94,3 +94,13 @@ def test_an_odd_width_touches_only_the_bytes_that_hold_it(run, bits, gap, items)
     source = ODD.replace("BITS", str(bits)).replace("STRIDE", str(size + gap))
     assert run(source, given, out, items=items).findings == []
     assert out.tobytes() == laid_out((n + 1) % (1 << bits) for n in numbers)
+
+
+def test_a_vector_of_bools_that_the_optimiser_packs_compiles_and_runs(run):
+    source = """kernel void k(global const uchar4 *in, global int *out) {
+        int4 c = convert_int4(in[get_global_id(0)]) > 9;
+        out[get_global_id(0)] = c.x & c.y & c.z & c.w ? 4 : 9;
+    }"""
+    given = np.array([[10 * (i >> bit & 1) for bit in range(4)] for i in range(16)], np.uint8)
+    ran = run(source, given, Out(np.int32, 16), items=16, level=2)
+    assert ran.outputs[0].tolist() == [9] * 15 + [4]
