@@ -20,6 +20,8 @@ from spirvm.verify.subject import Meter, Seen, Subject, TooLong
 from spirvm.verify.usage import Usage
 
 MOST_RERUNS = 32  # of each module
+# If so many reruns in a row explain none of so many elements, no more will explain them all.
+_PATIENCE, _MANY = 4, 16
 # Reruns only sample what several liberties can add up to, so their reach is multiplied.
 _FLOAT_SLACK, _INTEGER_SLACK = 2, 4
 _UNSTABLE = 0.01  # a float that moves by this much of itself says nothing
@@ -206,7 +208,11 @@ def judge(
         case = _Case(subjects, launch, results)
         case.suspect_contents()
         bound = set(range(len(subjects)))
+        counts: list[int] = []
         for trial in range(MOST_RERUNS):
+            counts.append(case.judgement().differing)
+            if trial > _PATIENCE and counts[-1] == counts[-_PATIENCE] >= _MANY:
+                break
             for side in sorted(bound):
                 if not (judgement := case.judgement()).differs:
                     return judgement
