@@ -23,6 +23,8 @@ _REMEDIES = {
     ),
     # Summing a loop in closed form needs an i33 or an i65, which neither producer can emit.
     "InvalidBitWidth|integer width|arbitrary.precision": ("-mllvm", "-replexitval=never"),
+    # The vectoriser gathers unrolled statements into vectors of 32 components and more.
+    "translate source of bitcast|Unsupported vector type": ("-fno-slp-vectorize",),
 }
 # The last resort, as for the i3 in `switch (x & 7)`: few other devices take such a module.
 _ANY_WIDTH = "SPV_INTEL_arbitrary_precision_integers"

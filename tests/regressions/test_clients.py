@@ -42,3 +42,22 @@ def test_a_built_in_may_be_a_constant_variable_as_early_translators_made_it(run,
     ran = run(EARLY_BUILT_IN.replace("READ", READS[read]), Out(np.uint64, 4), items=4)
     assert ran.findings == []
     assert ran.outputs[0].tolist() == [0, 1, 2, 3]
+
+
+MANY_SUMS = """
+kernel void k(global float *out, global const float *in, int rounds) {
+    float sums[32] = {0};
+    for (int round = 0; round < rounds; round++) {
+        #pragma unroll
+        for (int i = 0; i < 32; i++) sums[i] += in[round * 32 + i];
+    }
+    #pragma unroll
+    for (int i = 0; i < 32; i++) out[i] = sums[i];
+}"""
+
+
+def test_sums_that_the_optimiser_would_make_one_long_vector_still_compile(run, producer):
+    rows = np.arange(96, dtype=np.float32).reshape(3, 32)
+    ran = run(MANY_SUMS, Out(np.float32, 32), rows, 3, producer=producer, level=2)
+    assert ran.findings == []
+    assert ran.outputs[0].tolist() == rows.sum(axis=0).tolist()
