@@ -10,7 +10,8 @@ class Promises(FaultChecker):
         Cause.FALSE_ASSUMPTION: Wording(
             Kind.BROKEN_ASSUMPTION,
             "assumes a condition that is false",
-            "correct the assumption, or the input",
+            "correct the assumption or the input; an optimiser also assumes that a variable"
+            " passed to a function has a value",
         ),
         Cause.UNREACHABLE: Wording(
             Kind.UNREACHABLE,

@@ -47,11 +47,14 @@ class Site(NamedTuple):
     line: int | None = None
     column: int | None = None
     source: str | None = None  # the line's text, where the module embeds it
+    shape: str | None = None  # what its copies have in common, if an optimiser may have made any
 
     @property
     def origin(self) -> object:
         """The same for the copies that unrolling and inlining make of one piece of source."""
-        return (self.file, self.line) if self.line else self.position
+        if self.line:
+            return self.file, self.line
+        return (self.function, self.shape) if self.shape else self.position
 
 
 class WorkItem(NamedTuple):

@@ -77,6 +77,12 @@ def render_all(findings: Iterable[Finding], severity: str = "error") -> str:
     return "\n\n".join(render(finding, severity) for finding in findings)
 
 
+def site_data(site: Site) -> dict[str, Any]:
+    data = site._asdict() | {"source": source_text(site)}
+    del data["shape"]
+    return data
+
+
 def as_data(finding: Finding) -> dict[str, Any]:
     """The finding in a JSON report of `REPORT_VERSION`."""
     return {
@@ -86,7 +92,7 @@ def as_data(finding: Finding) -> dict[str, Any]:
         "steps": [
             {
                 "action": step.action,
-                "site": step.site and step.site._asdict() | {"source": source_text(step.site)},
+                "site": step.site and site_data(step.site),
                 "work_item": step.work_item and step.work_item._asdict(),
                 "detail": step.detail,
             }

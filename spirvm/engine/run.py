@@ -42,6 +42,7 @@ class Run:
         self.space = address_space(plan, options.resolve)
         self.launch = Launch(plan.kernel.name, self.grid, self.space, options)
         self.launch.instructions, self.launch.polls = plan.instructions, plan.polls
+        self.launch.body = plan.body
         self.values = Arguments(plan, self.launch).values(arguments)
         self.finished = 0
         now = time.monotonic()

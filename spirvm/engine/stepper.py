@@ -25,7 +25,8 @@ def _steps(plan: Plan, position: int, probe: Probe | None) -> list[_Step]:
         call = code.call if node in last_use or slot is not None else code.unused or code.call
         dead = [operand for operand in dict.fromkeys(inputs) if last_use[operand] is node]
         result = node if node in last_use else None
-        steps.append((probe.wrap(node, code.call) if probe else call, inputs, result, slot, dead))
+        call = probe.wrap(node, code.call) if probe and node.op != "Witness" else call
+        steps.append((call, inputs, result, slot, dead))
     if probe and (hook := probe.on_exit(block)):
         steps.append((hook, block.exit.inputs, None, None, []))
     return steps

@@ -14,16 +14,19 @@ from spirvm.ir.folding import fold_integer
 from spirvm.ir.function_decoder import decode_body
 from spirvm.ir.interface import SpecConstant
 from spirvm.ir.kernels import EntryPoints
+from spirvm.ir.lifted import witness_lifted_loads
 from spirvm.ir.promote import promote
 from spirvm.ir.ssa import NO_DECORATIONS, Body, Function, Node, Variable
 from spirvm.ir.type_table import TypeTable
 
 _ADDRESS_BITS = {"Physical32": 32, "Physical64": 64}
+_TRANSLATOR, _LLVM_BACK_END = 6, 43  # as Khronos numbers the generators
+_DONT_INLINE = 0x2  # the function control that clang gives everything at -O0
 _FORWARDS = "a constant or an initialiser refers forwards, and is evaluated on demand"
 
 
 def decode(data: bytes) -> "Module":
-    with collector_paused():
+    with collector_paused():  # scanning the new objects again and again would triple the time
         return Module(parse(data))
 
 
@@ -103,12 +106,17 @@ class Module:
             span = self.declared.spans[id]
             defined = any(self.binary.instructions[at].op == "OpLabel" for at in span)
             name = self.declared.name(id) or f"%{id}"
-            self._functions[id] = Function(id, name, signature, span, defined)
+            function = self._functions[id] = Function(id, name, signature, span, defined)
+            function.from_back_end = self.binary.generator >> 16 == _LLVM_BACK_END
+            from_llvm = function.from_back_end or self.binary.generator >> 16 == _TRANSLATOR
+            function.optimised = from_llvm and not instruction.operands[0] & _DONT_INLINE
         return self._functions[id]
 
     def body(self, function: Function) -> Body:
         if function not in self._bodies:
             body = decode_body(self, function)
+            if function.optimised:
+                witness_lifted_loads(body)
             promote(body)
             self._bodies[function] = body
         return self._bodies[function]

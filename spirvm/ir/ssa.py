@@ -74,7 +74,11 @@ class Node:
     @property
     def site(self) -> Site:
         function = self.function.source_name if self.function else ""
-        return Site(function, str(self.original), self.id or None, self.index, *self.line or ())
+        site = Site(function, str(self.original), self.id or None, self.index, *self.line or ())
+        if site.line or not self.function or not self.function.optimised:
+            return site
+        stored = self.original.inputs[1:] if self.op == "OpStore" else []
+        return site._replace(shape=" ".join(each.op for each in (self, *stored)))
 
     def _where(self) -> str:
         return f"{self} in {quoted(self.function.name)}" if self.function else str(self)
@@ -184,6 +188,8 @@ class Function:
 
     def __init__(self, id: int, name: str, type: types.Function, span: range, defined: bool):
         self.id, self.name, self.type, self.span, self.defined = id, name, type, span, defined
+        self.optimised = False  # by LLVM, which copies instructions and lifts loads
+        self.from_back_end = False  # LLVM's, which gets some atomics wrong
 
     @property
     def source_name(self) -> str:

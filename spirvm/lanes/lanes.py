@@ -146,13 +146,14 @@ class Lanes:
         """A leaf that is about to matter, as `use` says: reported if undefined, and unwrapped."""
         if type(value) is not Undefined:
             return value
-        steps = []
+        faulty = value.mask if faulty is None else faulty
+        steps, locate = [], None
         origin: Origin | None = value.origin
         while origin is not None:
             steps.append(Step("origin", origin.node.site, None, origin.why))
-            origin = origin.earlier
-        faulty = value.mask if faulty is None else faulty
-        self.fault(value.origin.cause, node, faulty, "use", None, tuple(steps), use=use)
+            locate, origin = origin.place or locate, origin.earlier
+        place = locate(self.index.item(self.first(faulty)[0])) if locate else None
+        self.fault(value.origin.cause, node, faulty, "use", place, tuple(steps), use=use)
         return value.value
 
 

@@ -37,6 +37,7 @@ class Launch:
         self.tracks_undefined = not _NEED_MASKS.isdisjoint(self.checks)
         self.tracks_memory = Kind.UNINITIALIZED in self.checks
         self.instructions: frozenset[str] = frozenset()  # the names of those in the kernel
+        self.body: Any = None  # the kernel's one graph, a spirvm.ir.ssa.Body
         self.polls = True  # False if the kernel has no atomic or volatile read
         self.handles: list[Any] = [None]  # the opaque objects; handle 0 is null
         self.changes = 0  # counts the atomics that altered memory: a sign of progress

@@ -5,11 +5,12 @@ its type's dtype, or a `Linear`. A composite is a tuple, a pointer a `Pointer`, 
 object an integer handle. Any leaf may be wrapped in `Undefined`. Values are never changed in place.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from spirvm.diagnostics import Place
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
@@ -82,6 +83,7 @@ class Origin(NamedTuple):
     why: str
     cause: Cause = Cause.UNDEFINED_USE
     earlier: "Origin | None" = None
+    place: Callable[[int], Place] | None = None  # the unwritten bytes, best for a lane of the batch
 
 
 class Undefined:

@@ -14,7 +14,6 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Linear
 from spirvm.lanes.packing import merge
 from spirvm.lanes.values import (
-    Origin,
     Undefined,
     Value,
     as_array,
@@ -90,6 +89,7 @@ class Accessor:
         self.pieces = [(at, leaf, is_stored_as_is(leaf)) for at, leaf in types.leaves_of(of)]
         self.size = max((at + _extent(leaf) for at, leaf, _ in self.pieces), default=0)
         self.single = is_stored_as_is(of)
+        self.heard = True  # False for a load that is announced where its value is used
 
     def load(self, lanes: Lanes, pointer: Value) -> Value:
         if region := find(lanes, pointer, self.size, self.alignment, False):
@@ -98,7 +98,7 @@ class Accessor:
         return gather(lanes, [(region.lanes, self._load(region)) for region in found], self.of)
 
     def _load(self, region: Region) -> Value:
-        if region.allocation.watched:
+        if region.allocation.watched and self.heard:
             region.lanes.launch.notify("on_access", Access("read", self.node, region, self.size))
         return self.read(region)
 
@@ -114,13 +114,14 @@ class Accessor:
             for at, leaf, as_is in self.pieces
         ]
         if defined is not None and region.lanes.launch.tracks_memory:
-            allocation = region.allocation
-            why = f"reads bytes of {allocation.label} that were given no value"
-            origin = Origin(self.node, why, earlier=allocation.origin)
+            gaps: list[tuple[int, int, Any]] = []
+            origin = None
             for index, (at, leaf, _) in enumerate(self.pieces):
                 bits = _read_bits(region, leaf, at, defined)
                 if (bits if type(bits) is int else np.minimum.reduce(bits)) != leaf.mask:
-                    values[index] = undefined(values[index], ~bits & leaf.mask, origin)
+                    origin = origin or region.unwritten(self.node, "reads", gaps)
+                    gaps.append((at, leaf.size, mask := ~bits & leaf.mask))
+                    values[index] = undefined(values[index], mask, origin)
         return tuple(values) if type(self.of) is types.Vector else assemble(self.of, iter(values))
 
     def store(self, lanes: Lanes, pointer: Value, value: Value) -> None:
@@ -187,7 +188,9 @@ class Accessor:
             if np.any(whole):
                 lanes.decide(first, self.node, "as the value of a store to global memory", whole)
                 return [*map(bare, values)]  # said once, it need not be said again by readers
-        allocation.origin = first.origin._replace(earlier=None)
+        # A 3-vector's padding would take the blame for every unwritten byte around it.
+        if not (len(values) == 4 and first is values[3] and first.origin.place is None):
+            allocation.origin = first.origin._replace(earlier=None)
         if allocation.storage.defined is None:
             allocation.storage.defined = np.full(len(allocation.storage.data), 0xFF, np.uint8)
         return values

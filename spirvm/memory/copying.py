@@ -1,4 +1,4 @@
-"""Copies of untyped bytes. They carry undefined bits along and never report them: padding."""
+"""Copies of untyped bytes. They carry undefined bits along, since those may be padding."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,9 +8,10 @@ import numpy as np
 
 from spirvm.diagnostics.events import Access
 from spirvm.ir.ssa import Node
+from spirvm.ir.types import Space
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Origin, Value, ndarray, plain
+from spirvm.lanes.values import Origin, Undefined, Value, ndarray, plain
 from spirvm.memory.region import Region, regions
 from spirvm.memory.storage import Bytes
 
@@ -67,8 +68,12 @@ def copy_bytes(
     size: Value,
     alignments: tuple[int, int] = (1, 1),
     copy: Value = None,
+    unit: int = 0,
 ) -> None:
-    """Each lane copies `size` bytes. `copy` is the event handle if the copy is asynchronous."""
+    """Each lane copies `size` bytes. `copy` is the event handle if the copy is asynchronous.
+
+    Each `unit` bytes are a value, which may not reach global memory wholly undefined.
+    """
     for part, amount in _pieces(lanes, plain(lanes.decide(size, node, "as a size"))):
         unread = np.ones(part.count, bool)
         sources: list[tuple[Lanes, Region | None]] = []
@@ -80,7 +85,7 @@ def copy_bytes(
         for readers, origin in sources:
             pointer = readers.take(target, lanes)
             targets = regions(readers, pointer, amount, alignments[0], node, "write")
-            _move(node, origin, targets, amount, lanes, copy)
+            _move(node, origin, targets, amount, lanes, copy, unit)
 
 
 def _copied(source: Region | None, target: Region, size: int) -> Any:
@@ -92,8 +97,23 @@ def _copied(source: Region | None, target: Region, size: int) -> Any:
     return rows if whole else rows[target.lanes.within(source.lanes)]
 
 
+def _screened(lanes: Lanes, node: Node, defined: Array, unit: int, origin: Origin) -> Array:
+    """Report the wholly undefined values. Said once, it need not be said again by readers."""
+    whole = ~defined.reshape(len(defined), -1, unit).any(2)
+    if not whole.any():
+        return defined
+    lanes.decide(Undefined(0, whole.any(1), origin), node, "in a copy to global memory")
+    return np.where(whole.repeat(unit, 1), 0xFF, defined)
+
+
 def _move(
-    node: Node, source: Region | None, targets: list[Region], size: int, lanes: Lanes, copy: Value
+    node: Node,
+    source: Region | None,
+    targets: list[Region],
+    size: int,
+    lanes: Lanes,
+    copy: Value,
+    unit: int,
 ) -> None:
     launch = lanes.launch
     for action, region in [("read", source), *(("write", target) for target in targets)]:
@@ -112,8 +132,12 @@ def _move(
     for target in targets:
         allocation, storage = target.allocation, target.allocation.storage
         if source and type(defined) is ndarray:
-            why = f"copies bytes of {source.allocation.label} that were given no value"
-            allocation.origin = source.allocation.origin or Origin(node, why)
+            origin = source.allocation.origin or source.unwritten(
+                node, "copies", [(0, size, defined.min(1) != 0xFF)]
+            )
+            allocation.origin = origin
+            if unit and allocation.space is Space.GLOBAL and target.lanes is source.lanes:
+                defined = _screened(source.lanes, node, defined, unit, origin)
             if storage.defined is None:
                 storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
         for into, rows in ((storage.data, data), (storage.defined, defined)):

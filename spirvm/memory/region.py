@@ -1,14 +1,16 @@
 """Turns a pointer into the bytes that each lane may touch, and reports the lanes that may not."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from spirvm.diagnostics import Place
 from spirvm.diagnostics.events import Cause
 from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array, Base, wrap64
-from spirvm.lanes.values import Pointer, Value, element, ndarray
+from spirvm.lanes.values import Origin, Pointer, Value, element, ndarray
 from spirvm.memory.allocation import Allocation, view_as
 from spirvm.memory.space import NULL_PAGE
 from spirvm.memory.storage import Bytes
@@ -60,6 +62,20 @@ class Region:
         """One lane's offset within its copy of the allocation."""
         at: int = self.positions().item(position) - self.allocation.start
         return at % self.allocation.stride if self.allocation.stride else at
+
+    def unwritten(self, node: Node, verb: str, gaps: list[tuple[int, int, Any]]) -> Origin:
+        """The origin of what is read here. A gap is a distance, a length and the lanes' masks."""
+        why = f"{verb} bytes of {self.allocation.label} that were given no value"
+        return Origin(node, why, earlier=self.allocation.origin, place=partial(self._gap, gaps))
+
+    def _gap(self, gaps: list[tuple[int, int, Any]], lane: int) -> Place:
+        """One of a lane's own, or else the first."""
+        flags = np.array([np.broadcast_to(mask != 0, self.lanes.count) for _, _, mask in gaps])
+        if (own := flags & (self.lanes.index == lane)).any():
+            flags = own
+        gap, position = divmod(int(flags.argmax()), self.lanes.count)
+        at, length, _ = gaps[gap]
+        return self.allocation.place(self.offset(position) + at, length)
 
     def _bytes(self, at: int, size: int) -> Array:
         return (self.positions() + at)[:, None] + np.arange(size)

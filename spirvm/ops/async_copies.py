@@ -68,6 +68,14 @@ def _bounded(lanes: Lanes, number: Value, pointer: Value, size: int) -> Array:
     return bounded
 
 
+def _element_of(pointer: types.Pointer) -> types.Type:
+    """LLVM's back end passes a pointer to an array for one to its first element."""
+    element = pointer.pointee
+    while isinstance(element, types.Array):
+        element = element.element
+    return element
+
+
 @instruction("OpGroupAsyncCopy")
 def async_copy(node: Node) -> Code:
     scope, (_, target, source, number, stride, event) = scope_of(node), inputs(node, 6)
@@ -76,9 +84,10 @@ def async_copy(node: Node) -> Code:
     node.require(Space.LOCAL in spaces, "copies neither to nor from local memory")
     node.require(isinstance(number.type, Int) and event.type == node.type)
     stride_type, event_type = typed(node, stride.type, Int), typed(node, node.type, types.Opaque)
-    element, inwards = pointers[0].pointee, spaces[0] is Space.LOCAL
+    (element, other), inwards = map(_element_of, pointers), spaces[0] is Space.LOCAL
     size, alignments = element.size, (element.alignment, element.alignment)
-    node.require(size and size == pointers[1].pointee.size, "copies between different types")
+    unit = size * isinstance(types.scalar_of(element), types.Float)  # integers may be padding
+    node.require(size and size == other.size, "copies between different types")
 
     def run(lanes: Lanes, _: Value, *values: Value) -> Value:
         target, source, number, stride, event = (
@@ -104,7 +113,7 @@ def async_copy(node: Node) -> Code:
             to, origin, amount, copy = part.take(
                 (*(ends if inwards else ends[::-1]), amount, event), lanes
             )
-            copy_bytes(part, node, to, origin, amount, alignments, copy)
+            copy_bytes(part, node, to, origin, amount, alignments, copy, unit)
             first = first + layout.sizes * length
         return event
 

@@ -9,7 +9,6 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Leaf, Space
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import (
-    Origin,
     Undefined,
     Value,
     as_array,
@@ -119,9 +118,10 @@ class Updater:
             whole = (initial != 0).astype(self.of.raw) * self.of.mask
             after = np.broadcast_to(queues.each(whole), queues.count)
         before, final = queues.shift(initial, after)
-        why = f"reads bytes of {allocation.label} that were given no value"
-        origin = Origin(self.node, why, earlier=allocation.origin)
-        value = undefined(found, queues.unsort(before), origin)
+        mask = queues.unsort(before)
+        value = undefined(
+            found, mask, region.unwritten(self.node, "reads", [(0, self.of.size, mask)])
+        )
         if not lanes.launch.tracks_memory:
             value, final = found, final & 0
         elif not keeps and allocation.space is Space.GLOBAL and type(value) is Undefined:

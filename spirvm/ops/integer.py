@@ -143,6 +143,15 @@ def subtract(node: Node) -> Code:
 def multiply(node: Node) -> Code:
     of, exact = alike(node, 2, Int), "{0} * {1}"
     rule = _ring(of, np.multiply, exact, lambda a, b: linear.multiply(a, b, of))
+    carried = _carried(of)
+
+    def masks(values: list[Array], masks: list[Array]) -> Array:
+        """A defined zero settles it."""
+        (a, b), (a_mask, b_mask) = values, masks
+        open_to_doubt: Array = carried(values, masks) * ((a | a_mask != 0) & (b | b_mask != 0))
+        return open_to_doubt
+
+    rule = rule._replace(masks=masks)
     signed, unsigned = _product_wraps(of, True), _product_wraps(of, False)
     return lanewise(node, _promising(node, of, rule, exact, signed, unsigned))
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from spirvm.binary.grammar import enum_values
-from spirvm.diagnostics import Kind
+from spirvm.diagnostics import Kind, Place
+from spirvm.diagnostics.events import Access
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
@@ -17,11 +18,13 @@ from spirvm.lanes.values import (
     assemble,
     bare,
     from_bits,
+    plain,
     wholly_undefined,
     zero,
 )
 from spirvm.memory.access import Accessor
 from spirvm.memory.copying import copy_bytes
+from spirvm.memory.region import find
 from spirvm.memory.uniform import quick_load, quick_store
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.operands import inputs, typed
@@ -48,8 +51,30 @@ def _accessor(node: Node, of: Type, operands: Sequence[int]) -> Accessor:
 def load(node: Node) -> Code:
     operands = node.operands[1:]
     accessor = _accessor(node, node.type, operands)
+    accessor.heard = "Witnessed" not in node.decorations
     polls = bool(operands and operands[0] & _VOLATILE)
     return Code(quick_load(accessor), writes=(), polls=polls, passes=None if polls else 10)
+
+
+@instruction("Witness")
+def witness(node: Node) -> Code:
+    """Announces an earlier load, for the lanes that use its value."""
+    (lifted,), *_, wanted = node.operands
+    size = Accessor(lifted, lifted.type, 1).size
+
+    def run(lanes: Lanes, pointer: Value, condition: Value = None) -> None:
+        if "on_access" not in lanes.launch.listeners:
+            return
+        if condition is not None:
+            users = np.broadcast_to(plain(condition) == wanted, lanes.count).nonzero()[0]
+            if not len(users):
+                return
+            lanes = lanes.subset(users)
+        region = find(lanes, pointer, size, 1, False)
+        if region and region.allocation.watched:
+            lanes.launch.notify("on_access", Access("read", lifted, region, size))
+
+    return Code(run, writes=(), passes=1)
 
 
 @instruction("OpStore")
@@ -69,9 +94,12 @@ def copy_memory(node: Node) -> Code:
     rest = operands[2:] if operands and operands[0] & _ALIGNED else operands[1:]
     # Before SPIR-V 1.4 there is one set of operands, and compilers give it the target's alignment.
     alignments = first, _alignment(node, rest, 1)
+    # An optimiser may copy a struct's padding on its own.
+    size = node.inputs[2].literal if sized else target.pointee.size
+    unit = 0 if node.function and node.function.optimised else size or 0
 
     def run(lanes: Lanes, to: Value, source: Value, size: Value = target.pointee.size) -> None:
-        copy_bytes(lanes, node, to, source, size, alignments)
+        copy_bytes(lanes, node, to, source, size, alignments, unit=unit)
 
     node.require(len(node.inputs) == 2 + sized, "has memory operands that OpenCL lacks")
     return Code(run, writes=(0,))
@@ -81,7 +109,9 @@ def copy_memory(node: Node) -> Code:
 def unwritten(node: Node) -> Code:
     """The value of a promoted variable before its first store."""
     name = quoted(node.name) if node.name else f"%{node.id}"
-    origin = Origin(node, f"declares the variable {name}, which was given no value")
+    why, size = f"declares the variable {name}, which was given no value", node.type.size
+    place = Place(node.name, f"variable {name}", str(Space.PRIVATE), size, 0, size)
+    origin = Origin(node, why, place=lambda _: place)
     of, parts = node.type, [leaf for _, leaf in types.leaves_of(node.type)]
     zeros = zero(of)
     masked = wholly_undefined(zeros, of, origin)

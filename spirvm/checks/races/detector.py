@@ -4,7 +4,7 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from spirvm.checks.races.backlog import Backlog
-from spirvm.checks.races.footprint import Footprint, manner_of
+from spirvm.checks.races.footprint import EVERYWHERE, Footprint, manner_of
 from spirvm.checks.races.order import GLOBAL, IMAGE, LOCAL, Order
 from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.events import Access, Barrier, CopiesDone, Findings, Observer
@@ -41,6 +41,7 @@ class Races(Observer):
     - an access that is not among the two reads and two writes kept of a byte. That matters only
       if releases order those, or if they mix plain accesses, copies and atomics or their scopes;
     - read-modify-writes of work-group scope in different work-groups: OpenCL 1.x atomics are so;
+    - a plain read of a word just before a loop of `atomic_cmpxchg` on it, which counts as atomic;
     - a race with an access from before the last million lanes of atomics and fences, or behind a
       web of releases too large to search;
     - a fence paired through an atomic in the other memory, a release sequence that a plain store
@@ -54,6 +55,11 @@ class Races(Observer):
         self.watches: dict[Storage, _Watch] = {}
         self.allocations: set[Allocation] = set()  # other observers may watch more
         self.numbers = count(1)
+        self.guesses: frozenset[object] = frozenset()
+        if "OpAtomicCompareExchange" in launch.instructions:
+            from spirvm.checks.races.guesses import guesses
+
+            self.guesses = guesses(launch.body)
         grid, allocations = launch.grid, launch.memory.allocations
         copies = "OpGroupAsyncCopy" in launch.instructions
         if grid.item_count > 1 or copies:
@@ -120,7 +126,8 @@ class Races(Observer):
         order.time += 1
         if access.atomic is not None:
             order.atomic(access, watch.memory, watch.base)
-        manner, backlog = manner_of(access), watch.backlog
+        manner = EVERYWHERE if access.node in self.guesses else manner_of(access)
+        backlog = watch.backlog
         harmless = not access.size or backlog.accepts(
             order.time, manner, access, order.clocks[watch.memory]
         )

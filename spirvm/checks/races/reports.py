@@ -1,5 +1,7 @@
 """Says what two racing accesses were and what to try, once for each cause."""
 
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +11,11 @@ from spirvm.checks.races.footprint import COPIES, PLAIN, REACH, WRITES
 from spirvm.checks.races.order import GLOBAL, IMAGE, LOCAL
 from spirvm.diagnostics import Finding, Kind, Place, Step
 from spirvm.diagnostics.events import Scope
-from spirvm.ir.ssa import Node
+from spirvm.ir.ssa import Body, Node
 from spirvm.lanes.launch import Launch
 
 _NAMES = {LOCAL: "local", GLOBAL: "global", IMAGE: "image"}
+_MEM_FENCE = re.compile(r"_Z\d+(read_|write_)?mem_fence")  # which LLVM's back end leaves a call
 
 
 class Side(NamedTuple):
@@ -50,17 +53,19 @@ def _wording(race: Race, shared: int) -> tuple[str, str]:
             "with atomics whose memory scope does not hold both",
             "give both atomics a wider memory scope",
         )
-    if later.atomic != earlier.atomic and "CompareExchange" in later.node.op + earlier.node.op:
-        return (
-            "with nothing to order them",
-            "use atomics for every access to it: even the first read of a compare-exchange loop",
-        )
+    ending = "with nothing to order them" if shared == Scope.DEVICE else "with no barrier between"
+    if _is_update(later.node, earlier.node) and not race.barrier:
+        return ending, "update it with an atomic such as atomic_add, or give each its own bytes"
+    plain = earlier if later.atomic else later
+    atomic = "atomic_xchg" if plain.manner & WRITES else "atomic_or(p, 0)"
+    mixed = f"make the {plain.action} atomic too, as with {atomic}"
     if shared == Scope.DEVICE:
-        return (
-            "with nothing to order them",
-            "no barrier orders two work-groups: give each its own bytes, use atomics,"
-            " or release and acquire at memory_scope_device",
+        advice = (
+            "give each its own bytes, use atomics, or release and acquire at memory_scope_device"
         )
+        if later.atomic or earlier.atomic:
+            advice = f"{mixed}, or move it to another launch"
+        return ending, f"no barrier orders two work-groups: {advice}"
     if earlier.manner & COPIES:
         return "before waiting for it", "call wait_group_events for the copy first"
     if race.barrier:
@@ -74,7 +79,47 @@ def _wording(race: Race, shared: int) -> tuple[str, str]:
         advice = f"call barrier({flag}) between the two writes"
     else:
         advice = f"call barrier({flag}) between the {earlier.action} and the {later.action}"
-    return "with no barrier between", advice
+    if later.atomic or earlier.atomic:
+        advice += f", or {mixed}"
+    return ending, advice
+
+
+def _is_update(store: Node, load: Node) -> bool:
+    """Whether they are the two halves of a `+=`, between which no barrier can go."""
+    if (store.op, load.op) != ("OpStore", "OpLoad"):
+        return False
+    pointer, value = store.inputs[:2]
+    return pointer is load.inputs[0] and load in value.inputs
+
+
+def _doubts(race: Race, shared: int, body: Body) -> Iterator[str]:
+    """Why source that looks right may have this race."""
+    if any("PerhapsLifted" in side.node.decorations for side in (race.later, race.earlier)):
+        yield "the optimiser may have lifted the read out of its condition: check at -O0"
+    for node in body.nodes() if shared == Scope.DEVICE else ():
+        if node.op == "OpMemoryBarrier":
+            if node.inputs[0].literal != Scope.WORKGROUP:
+                continue
+        elif not _MEM_FENCE.match(node.operands[0].name if node.op == "OpFunctionCall" else ""):
+            continue
+        yield "mem_fence orders only a work-group: use atomic_work_item_fence for the device"
+        break
+    if race.later.atomic == race.earlier.atomic and any(map(_may_be_weakened, _used(body))):
+        yield "LLVM's back end weakens some C11 atomics: check with the translator"
+
+
+def _used(body: Body) -> Iterator[Node]:
+    for block in body.blocks:
+        yield from block.exit_values()
+        for node in block.nodes:
+            yield from node.inputs
+
+
+def _may_be_weakened(node: Node) -> bool:
+    """Its loads swap order and scope, and its updates default to relaxed and the work-group."""
+    if not (node.op.startswith("OpAtomic") and node.function and node.function.from_back_end):
+        return False
+    return node.op == "OpAtomicLoad" or node.inputs[1].literal == Scope.WORKGROUP
 
 
 class Reports:
@@ -96,6 +141,7 @@ class Reports:
         later, earlier, grid = race.later, race.earlier, self.launch.grid
         shared = shared_scope(grid, np.array([later.item]), np.array([earlier.item])).item()
         ending, advice = _wording(race, shared)
+        advice = "; ".join([advice, *_doubts(race, shared, self.launch.body)])
         other = "another work-group" if shared == Scope.DEVICE else "another work-item"
         if earlier.manner & COPIES and shared != Scope.DEVICE:
             other = "an async copy"

@@ -1,0 +1,150 @@
+"""Finds the loads that an optimiser may have lifted out of their condition.
+
+LLVM reads a fixed place in a variable early, for every work-item, and gives the read an undefined
+value if it races. So such a load is heard of only where its value is used: it still moves its bytes
+in its own place, and a `Witness((load,), pointer[, condition, wanted])` announces it at
+each use.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from spirvm.binary.grammar import enum_values
+from spirvm.ir.ssa import Block, Body, Node, Variable
+from spirvm.ir.types import BOOL, VOID, Pointer, Space
+
+_SYNCHRONISING = ("OpControlBarrier", "OpMemoryBarrier", "OpAtomic", "OpGroup", "OpFunctionCall")
+_MOST_STEPS, _MOST_USES = 64, 8  # for one load, which otherwise counts in its own place
+_MOST_BLOCKS = 2000
+
+
+class _Use(NamedTuple):
+    block: Block
+    node: Node  # the load is announced before it
+    condition: tuple[Node, bool] | tuple[()] = ()
+
+
+def _is_liftable(node: Node) -> bool:
+    if node.op != "OpLoad" or len(node.inputs) != 1:
+        return False
+    if node.operands[1:] and node.operands[1] & enum_values("MemoryAccess")["Volatile"]:
+        return False
+    [pointer] = node.inputs
+    for _ in range(_MOST_STEPS):
+        if isinstance(pointer, Variable):
+            return pointer.space in (Space.LOCAL, Space.GLOBAL)
+        inputs = pointer.inputs
+        if not inputs or not isinstance(pointer.type, Pointer) or pointer.op == "OpLoad":
+            break
+        if any(index.literal is None for index in inputs[1:]):
+            break
+        pointer = inputs[0]
+    return False
+
+
+def _only_computes(node: Node) -> bool:
+    if node.type is VOID or node.op.startswith(_SYNCHRONISING):
+        return False
+    return not any(isinstance(operand.type, Pointer) for operand in node.inputs)
+
+
+def _reached(starts: Iterable[Block], avoided: Block) -> set[Block]:
+    found, work = {avoided}, [*starts]
+    while work:
+        if (block := work.pop()) not in found:
+            found.add(block)
+            work += (edge.target for edge in block.edges)
+    return found - {avoided}
+
+
+class _Finder:
+    def __init__(self, body: Body) -> None:
+        self.entry = body.blocks[0]
+        self.users: dict[Node, list[tuple[Block, Node]]] = defaultdict(list)
+        self.phis: dict[Node, list[tuple[Block, Block, Node]]] = defaultdict(list)
+        self.arguments: dict[Node, list[Node]] = defaultdict(list)  # by phi
+        self.places: dict[Node, int] = {}
+        self.synchronising: dict[Block, list[int]] = defaultdict(list)
+        self._around: dict[Block, tuple[set[Block], set[Block]]] = {}
+        for block in body.blocks:
+            for at, node in enumerate((*block.nodes, block.exit)):
+                self.places[node] = at
+                if node.op.startswith(_SYNCHRONISING):
+                    self.synchronising[block].append(at)
+                for operand in dict.fromkeys(node.inputs):
+                    self.users[operand].append((block, node))
+            for edge in block.edges:
+                for phi, argument in zip(edge.target.phis, edge.arguments, strict=True):
+                    self.phis[argument].append((block, edge.target, phi))
+                    self.arguments[phi].append(argument)
+
+    def around(self, home: Block) -> tuple[set[Block], set[Block]]:
+        """The blocks that can run before one, and those that follow it across a synchronisation."""
+        if home not in self._around:
+            later = _reached((edge.target for edge in home.edges), home)
+            exits = (e.target for block in later if self.synchronising[block] for e in block.edges)
+            self._around[home] = _reached([self.entry], home), _reached(exits, home)
+        return self._around[home]
+
+    def uses(self, home: Block, load: Node) -> list[_Use] | None:
+        """None if it is used at once, or its value is too hard to follow."""
+        carriers, uses = [load], []
+        for value in carriers:  # which grows as we go
+            for block, user in self.users[value]:
+                condition, *arms = user.inputs
+                if user.op == "OpSelect" and condition.type is BOOL and condition is not value:
+                    chosen = (way for way, arm in zip((1, 0), arms, strict=False) if arm is value)
+                    uses += (_Use(block, user, (condition, bool(way))) for way in chosen)
+                elif _only_computes(user):
+                    carriers += [user] * (user not in carriers)
+                elif block is home:
+                    return None
+                else:
+                    uses.append(_Use(block, user))
+            for block, target, phi in self.phis[value]:
+                if block is not home and value.op != "OpPhi":
+                    uses.append(_Use(block, block.exit))
+                elif target is home or not self._stands_for(home, load, target, phi):
+                    return None
+                else:
+                    carriers += [phi] * (phi not in carriers)
+            if len(carriers) > _MOST_STEPS or len(uses) > _MOST_USES:
+                return None
+        return uses
+
+    def _stands_for(self, home: Block, load: Node, target: Block, phi: Node) -> bool:
+        """Whether every lane at a phi has made the load, or has itself moved the same bytes."""
+        if target not in self.around(home)[0]:
+            return True
+        pointer = load.operands[0]
+        users = (user for _, user in self.users[pointer])
+        moved = {user.inputs[-1] if user.op == "OpStore" else user for user in users}
+        return pointer.function is None and moved.issuperset(self.arguments[phi])
+
+    def is_in_step(self, home: Block, load: Node, use: _Use) -> bool:
+        """Whether nothing synchronises between a load and a use."""
+        start, end, own = self.places[load], self.places[use.node], self.synchronising[home]
+        if use.block is home:
+            return start < end and not any(start < at < end for at in own)
+        if any(at > start for at in own) or use.block in self.around(home)[1]:
+            return False
+        return not any(at < end for at in self.synchronising[use.block])
+
+
+def witness_lifted_loads(body: Body) -> None:
+    loads = [(block, node) for block in body.blocks for node in block.nodes if _is_liftable(node)]
+    if not loads or len(body.blocks) > _MOST_BLOCKS:
+        return
+    finder, witnesses = _Finder(body), defaultdict(list)
+    for home, load in loads:
+        uses = finder.uses(home, load) or []
+        if uses and all(finder.is_in_step(home, load, use) for use in uses):
+            load.decorations = {**load.decorations, "Witnessed": ()}
+            for use in dict.fromkeys(uses):
+                operands = (load,), load.operands[0], *use.condition
+                witnesses[use.node].append(load.beside("Witness", VOID, operands))
+        elif uses:
+            load.decorations = {**load.decorations, "PerhapsLifted": ()}
+    for block in body.blocks:
+        *block.nodes, _ = (n for old in (*block.nodes, block.exit) for n in (*witnesses[old], old))
