@@ -90,8 +90,6 @@ def test_every_admitted_instruction_is_in_cts_subset(required, tmp_path):
     command += ["--no-run", f"--save-modules={tmp_path}"]
     root = Path(__file__).parent.parent
     done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=300)
-    # A test that is stopped halfway releases nothing, which may fail a later one. If that one then
-    # writes no module, its instructions are missed below.
-    assert done.returncode in (0, pytest.ExitCode.TESTS_FAILED), done.stdout[-3000:]
+    assert done.returncode == 0, done.stdout[-3000:]
     tested = set().union(*(instructions_in(path.read_text()) for path in tmp_path.iterdir()))
     assert sorted(required - tested) == []
