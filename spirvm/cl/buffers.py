@@ -47,12 +47,7 @@ def initial_bytes(context: Context, flags: int, size: int, host: Pointer | None)
 
 def _create(context: Context, flags: int, size: int, host: Pointer | None) -> Buffer:
     check_flags(flags)
-    largest = context.platform.largest_allocation
-    if not 0 < size <= largest:
-        raise CLError(
-            c.CL_INVALID_BUFFER_SIZE,
-            f"the size {size} is not between 1 and {largest} (a quarter of SPIRVM_GLOBAL_MEMORY)",
-        )
+    context.platform.require_size(size)
     data = initial_bytes(context, flags, size, host)
     return Buffer(context, flags or c.CL_MEM_READ_WRITE, size, data)
 

@@ -167,7 +167,7 @@ def clCommandNDRangeKernelKHR(
     properties: list[Any] | None,
     kernel: Kernel,
     global_offset: Sizes | None,
-    global_size: Sizes | None,
+    global_size: Sizes,
     local_size: Sizes | None = None,
     wait: _Points = _NO_POINTS,
 ) -> tuple[int, MutableCommand]:
@@ -185,8 +185,7 @@ def clCommandNDRangeKernelKHR(
     mutable = buffer.flags & c.CL_COMMAND_BUFFER_MUTABLE_KHR
     if all(kernel.arguments) or not (mutable and fields & c.CL_MUTABLE_DISPATCH_ARGUMENTS_KHR):
         bound_arguments(buffer.queue, kernel)
-    size = (0,) * len(global_offset or local_size or (0,)) if global_size is None else global_size
-    dispatch = Dispatch(buffer.queue, snapshot(kernel), global_offset, size, local_size)
+    dispatch = Dispatch(buffer.queue, snapshot(kernel), global_offset, global_size, local_size)
     point = buffer.enqueue(dispatch, wait.wait)
     command = MutableCommand(buffer, kernel, point - 1, fields, given.get(asserts, 0))
     command.properties = kinds.terminated(properties)

@@ -1,6 +1,6 @@
 """Making queues on the device, and what they and the device say of them."""
 
-from spirvm.cl import info, queues
+from spirvm.cl import info
 from spirvm.cl.devices import DEVICE_INFO
 from spirvm.cl.info import fixed
 from spirvm.cl.kinds import invalid
@@ -46,7 +46,6 @@ def clSetDefaultDeviceCommandQueue(context: Context, device: Device, queue: Devi
     context.default_queues[device] = queue
 
 
-queues.make_device_queue = make
 OBJECT_PARAMETERS[Passing.QUEUE] = ObjectParameter(
     DeviceQueue, c.CL_INVALID_DEVICE_QUEUE, lambda _, queue: queue
 )

@@ -1,21 +1,20 @@
-"""What the platform and the device say of themselves, their clock, and sub-devices."""
+"""What the platform and the device say of themselves, and their clock."""
 
 import time
 from collections.abc import Iterable
 from typing import Any
 
 from spirvm import __version__
-from spirvm.cl import info, kinds, native
+from spirvm.cl import info, kinds
 from spirvm.cl.contexts import PLATFORM
 from spirvm.cl.info import BITFIELD, BOOL, INFO, SIZE, STRING, UINT, ULONG, Query, answer, fixed
-from spirvm.cl.registry import counted, entry, load_all
-from spirvm.cl.results import MADE, TWO_WORDS, WORDS
+from spirvm.cl.registry import entry, load_all
+from spirvm.cl.results import TWO_WORDS, WORDS
 from spirvm.engine.request import SUB_GROUP_SIZES
 from spirvm.memory.storage import ALIGNMENT
 from spirvm.runtime import constants as c
 from spirvm.runtime import features
 from spirvm.runtime.device import Device, Platform, the_platform
-from spirvm.runtime.errors import CLError
 
 _NAME = "spirvm"
 _VERSION_TEXT = f"OpenCL 3.1 spirvm {__version__}"
@@ -52,7 +51,6 @@ _DOT_PRODUCTS = (
     | c.CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED
 )
 _NOT_ACCELERATED = fixed(info.array_of(BOOL), [False] * 6)
-_PARTITIONS = [c.CL_DEVICE_PARTITION_EQUALLY, c.CL_DEVICE_PARTITION_BY_COUNTS]
 
 
 def _versioned(pairs: Iterable[tuple[str, features.Version]]) -> list[info.NameVersion]:
@@ -85,24 +83,6 @@ PLATFORM_INFO: info.InfoTable = {
     c.CL_PLATFORM_ICD_SUFFIX_KHR: fixed(STRING, "SPIRVM"),
 }
 
-# What a device without an optional feature answers. The feature's module replaces these rows.
-_ABSENT: info.InfoTable = {
-    **_all(BOOL, False, c.CL_DEVICE_PIPE_SUPPORT),
-    **_all(
-        UINT,
-        0,
-        c.CL_DEVICE_MAX_PIPE_ARGS,
-        c.CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS,
-        c.CL_DEVICE_PIPE_MAX_PACKET_SIZE,
-        c.CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE,
-        c.CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE,
-        c.CL_DEVICE_MAX_ON_DEVICE_QUEUES,
-        c.CL_DEVICE_MAX_ON_DEVICE_EVENTS,
-    ),
-    c.CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES: fixed(BITFIELD, 0),
-    c.CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES: fixed(BITFIELD, 0),
-}
-
 _IDENTITY: info.InfoTable = {
     **_all(STRING, _NAME, c.CL_DEVICE_NAME, c.CL_DEVICE_VENDOR),
     c.CL_DEVICE_TYPE: Query(BITFIELD, lambda d: d.settings.device_type),
@@ -120,15 +100,6 @@ _IDENTITY: info.InfoTable = {
     c.CL_DEVICE_NODE_MASK: fixed(UINT, 0),
     c.CL_DEVICE_AVAILABLE: fixed(BOOL, True),
     c.CL_DEVICE_REFERENCE_COUNT: info.REFERENCES,
-    c.CL_DEVICE_PARENT_DEVICE: Query(info.HANDLE, lambda d: d.parent),
-    c.CL_DEVICE_PARTITION_MAX_SUB_DEVICES: Query(
-        UINT, lambda d: d.compute_units * (d.compute_units > 1)
-    ),
-    c.CL_DEVICE_PARTITION_PROPERTIES: Query(
-        info.PROPERTIES, lambda d: list(_PARTITIONS) if d.compute_units > 1 else [0]
-    ),
-    c.CL_DEVICE_PARTITION_AFFINITY_DOMAIN: fixed(BITFIELD, 0),
-    c.CL_DEVICE_PARTITION_TYPE: Query(info.PROPERTIES, lambda d: list(d.partition)),
     # Intel defines these for GPUs. Here a compute unit is one slice with one thread.
     c.CL_DEVICE_IP_VERSION_INTEL: fixed(UINT, _VERSION_NUMBER),
     c.CL_DEVICE_ID_INTEL: fixed(UINT, 0),
@@ -188,7 +159,6 @@ _EXECUTION: info.InfoTable = {
         UINT, lambda d: -(-d.settings.work_group_size // d.settings.sub_group_size)
     ),
     c.CL_DEVICE_SUB_GROUP_SIZES_INTEL: fixed(info.SIZES, list(SUB_GROUP_SIZES)),
-    c.CL_DEVICE_MAX_NAMED_BARRIER_COUNT_KHR: fixed(UINT, 8),
     c.CL_DEVICE_MAX_PARAMETER_SIZE: fixed(SIZE, 1024),
     c.CL_DEVICE_EXECUTION_CAPABILITIES: fixed(BITFIELD, c.CL_EXEC_KERNEL),
     c.CL_DEVICE_QUEUE_ON_HOST_PROPERTIES: fixed(
@@ -258,7 +228,7 @@ _MEMORY: info.InfoTable = {
     ),
 }
 
-DEVICE_INFO = _ABSENT | _IDENTITY | _LANGUAGES | _EXECUTION | _ARITHMETIC | _MEMORY
+DEVICE_INFO = _IDENTITY | _LANGUAGES | _EXECUTION | _ARITHMETIC | _MEMORY
 
 
 @entry(PLATFORM, kinds.UINT, returns=INFO)
@@ -282,37 +252,3 @@ def clGetHostTimer(device: Device) -> int:
 def clGetDeviceAndHostTimer(device: Device) -> tuple[int, int]:
     now = time.monotonic_ns()
     return now, now
-
-
-def _read_partition(address: int) -> list[int]:
-    values: list[int] = []
-    while address and (word := native.word_at(address + len(values) * native.WORD)):
-        values.append(word)
-    return values
-
-
-def _check_partition(value: Any) -> list[int]:
-    values = [kinds.INT.check(item) for item in kinds.sequence(value)]
-    return values[: values.index(0)] if 0 in values else values
-
-
-@entry(Device, kinds.Kind(1, _read_partition, _check_partition), returns=MADE)
-def clCreateSubDevices(device: Device, properties: list[int]) -> list[Device]:
-    scheme, *counts = properties or [0]
-    equally = scheme == c.CL_DEVICE_PARTITION_EQUALLY
-    units = device.compute_units
-    if scheme not in _PARTITIONS or units == 1 or (equally and len(counts) != 1):
-        raise kinds.invalid("the device cannot be partitioned in this way")
-    if not counts or min(counts) < 0 or sum(counts) > units:
-        raise CLError(
-            c.CL_INVALID_DEVICE_PARTITION_COUNT, f"the device has {units} compute units to share"
-        )
-    if equally and counts[0] == units:
-        raise CLError(c.CL_DEVICE_PARTITION_FAILED, "one part would be the whole device")
-    partition = [*properties, 0] if equally else [*properties, 0, 0]
-    if equally:
-        counts *= units // counts[0]
-    return [Device(device.platform, device, count, partition) for count in counts]
-
-
-counted("Device", Device)

@@ -43,6 +43,8 @@ def _status(event: Event) -> int:
     """Hosts order their commands by polling this, although OpenCL 3.1.1 does not promise it."""
     if (status := event.status) <= c.CL_COMPLETE:
         event.context.scheduler.learn(event.past)
+    else:
+        event.context.scheduler.make_progress()
     return status
 
 

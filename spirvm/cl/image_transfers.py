@@ -5,7 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spirvm.cl import native
-from spirvm.cl.kinds import BOOL, FLAGS, POINTER, SIZE, TRIPLE, WAIT, Kind, Pointer, Wait, invalid
+from spirvm.cl.kinds import (
+    BOOL,
+    FLAGS,
+    POINTER,
+    SIZE,
+    TRIPLE,
+    WAIT,
+    Kind,
+    Pointer,
+    Triple,
+    Wait,
+    invalid,
+)
 from spirvm.cl.pointers import host_region
 from spirvm.cl.registry import entry
 from spirvm.cl.results import EVENT, MAPPED, Result, Style
@@ -21,7 +33,6 @@ from spirvm.runtime.queue import Queue
 from spirvm.runtime.svm import address_of
 from spirvm.runtime.transfers import Copy, Fill, Map, Region, region_of
 
-Triple = tuple[int, int, int]
 _HOST_SIDE = (Queue, Image, BOOL, TRIPLE, TRIPLE, SIZE, SIZE, POINTER, WAIT)
 
 
@@ -55,41 +66,17 @@ def clEnqueueWriteImage(
     host: Pointer | None,
     wait: Wait = None,
 ) -> Event:
-    target = image.region(origin, region, writes=True)
+    target = image.region(origin, region)
     box = image.host_box(region, row_pitch, slice_pitch)
     image.require_host_access(writes=True)
     source = host_region(queue.context, host, box, writes=False)
     return queue.enqueue(Copy(c.CL_COMMAND_WRITE_IMAGE, source, target), wait, blocking)
 
 
-def image_copy(
-    src: Image, dst: Image, src_origin: Triple, dst_origin: Triple, region: Triple
-) -> Copy:
-    if src.layout.format != dst.layout.format:
-        raise CLError(
-            c.CL_IMAGE_FORMAT_MISMATCH,
-            f"the source is {src.layout.format}, and the destination is {dst.layout.format}",
-        )
-    source, target = src.region(src_origin, region), dst.region(dst_origin, region, writes=True)
-    return Copy(c.CL_COMMAND_COPY_IMAGE, source, target).refuse_overlap()
-
-
 def _in_buffer(buffer: Buffer, offset: int, image: Image, region: Triple) -> Region:
     if image.parent is buffer and image.layout.geometry is IMAGE_1D_BUFFER:
         raise CLError(c.CL_INVALID_MEM_OBJECT, "the image was made from this very buffer")
     return region_of(buffer, image.host_box(region)._replace(offset=offset))
-
-
-def image_to_buffer(src: Image, dst: Buffer, origin: Triple, region: Triple, offset: int) -> Copy:
-    source, target = src.region(origin, region), _in_buffer(dst, offset, src, region)
-    if not dst.storage.data.flags.writeable:
-        raise CLError(c.CL_INVALID_OPERATION, "the buffer uses host memory that is read-only")
-    return Copy(c.CL_COMMAND_COPY_IMAGE_TO_BUFFER, source, target)
-
-
-def buffer_to_image(src: Buffer, dst: Image, offset: int, origin: Triple, region: Triple) -> Copy:
-    target = dst.region(origin, region, writes=True)
-    return Copy(c.CL_COMMAND_COPY_BUFFER_TO_IMAGE, _in_buffer(src, offset, dst, region), target)
 
 
 @entry(Queue, Image, Image, TRIPLE, TRIPLE, TRIPLE, WAIT, returns=EVENT)
@@ -102,7 +89,13 @@ def clEnqueueCopyImage(
     region: Triple,
     wait: Wait = None,
 ) -> Event:
-    return queue.enqueue(image_copy(src, dst, src_origin, dst_origin, region), wait)
+    if src.layout.format != dst.layout.format:
+        raise CLError(
+            c.CL_IMAGE_FORMAT_MISMATCH,
+            f"the source is {src.layout.format}, and the destination is {dst.layout.format}",
+        )
+    source, target = src.region(src_origin, region), dst.region(dst_origin, region)
+    return queue.enqueue(Copy(c.CL_COMMAND_COPY_IMAGE, source, target).refuse_overlap(), wait)
 
 
 @entry(Queue, Image, Buffer, TRIPLE, TRIPLE, SIZE, WAIT, returns=EVENT)
@@ -115,7 +108,8 @@ def clEnqueueCopyImageToBuffer(
     dst_offset: int,
     wait: Wait = None,
 ) -> Event:
-    return queue.enqueue(image_to_buffer(src, dst, src_origin, region, dst_offset), wait)
+    source, target = src.region(src_origin, region), _in_buffer(dst, dst_offset, src, region)
+    return queue.enqueue(Copy(c.CL_COMMAND_COPY_IMAGE_TO_BUFFER, source, target), wait)
 
 
 @entry(Queue, Buffer, Image, SIZE, TRIPLE, TRIPLE, WAIT, returns=EVENT)
@@ -128,7 +122,8 @@ def clEnqueueCopyBufferToImage(
     region: Triple,
     wait: Wait = None,
 ) -> Event:
-    return queue.enqueue(buffer_to_image(src, dst, src_offset, dst_origin, region), wait)
+    target, source = dst.region(dst_origin, region), _in_buffer(src, src_offset, dst, region)
+    return queue.enqueue(Copy(c.CL_COMMAND_COPY_BUFFER_TO_IMAGE, source, target), wait)
 
 
 # Only the image's format says what a colour is made of, so it is read later.
@@ -150,19 +145,17 @@ def _colour(value: Any, format: Format) -> np.ndarray[Any, Any]:
     raise invalid(f"a colour for {format} is {count} of {dtype}")
 
 
-def image_fill(image: Image, colour: Any, origin: Triple, region: Triple) -> Fill:
-    format = image.layout.format
-    with np.errstate(all="ignore"):
-        words = format.encode(list(_colour(colour, format)[:, None]))
-    texel = b"".join(word.tobytes() for word in words)
-    return Fill(c.CL_COMMAND_FILL_IMAGE, image.region(origin, region, writes=True), texel, 0)
-
-
 @entry(Queue, Image, COLOUR, TRIPLE, TRIPLE, WAIT, returns=EVENT)
 def clEnqueueFillImage(
     queue: Queue, image: Image, fill_color: Any, origin: Triple, region: Triple, wait: Wait = None
 ) -> Event:
-    return queue.enqueue(image_fill(image, fill_color, origin, region), wait)
+    format = image.layout.format
+    with np.errstate(all="ignore"):
+        words = format.encode(list(_colour(fill_color, format)[:, None]))
+    texel = b"".join(word.tobytes() for word in words)
+    return queue.enqueue(
+        Fill(c.CL_COMMAND_FILL_IMAGE, image.region(origin, region), texel, 0), wait
+    )
 
 
 class _Pitches(NamedTuple):

@@ -124,12 +124,31 @@ def _read_range(dimensions: int, offset: int, size: int, local: int = 0) -> list
     return found
 
 
+def _check_offset(value: Any) -> Sizes | None:
+    if type(value) is int and 1 <= value <= 3:
+        raise kinds.invalid(
+            f"C's work_dim is left out. If {value} is an offset, write it as ({value},)"
+        )
+    return kinds.optional_sizes(value)
+
+
+def _check_global_size(value: Any) -> Sizes:
+    """C takes null for an empty launch. In Python it is more likely an argument out of place."""
+    if value is None:
+        raise CLError(c.CL_INVALID_GLOBAL_WORK_SIZE, "the size is None, and follows the offset")
+    return kinds.check_sizes(value)
+
+
 # C gives one count for several arrays, so the first kind reads them all and the others none.
-_MORE_SIZES = Kind(0, tuple, kinds.optional_sizes)
-NDRANGE = (Kind(4, _read_range, kinds.optional_sizes, values=3), _MORE_SIZES, _MORE_SIZES)
+_GLOBAL_SIZE = Kind(0, tuple, _check_global_size)
+NDRANGE = (
+    Kind(4, _read_range, _check_offset, values=3),
+    _GLOBAL_SIZE,
+    Kind(0, tuple, kinds.optional_sizes),
+)
 _GLOBAL_RANGE = (
-    Kind(3, lambda *words: _read_range(*words)[:2], kinds.optional_sizes, values=2),
-    _MORE_SIZES,
+    Kind(3, lambda *words: _read_range(*words)[:2], _check_offset, values=2),
+    _GLOBAL_SIZE,
 )
 
 
@@ -138,12 +157,13 @@ def clEnqueueNDRangeKernel(
     queue: Queue,
     kernel: Kernel,
     global_offset: Sizes | None,
-    global_size: Sizes | None,
+    global_size: Sizes,
     local_size: Sizes | None = None,
     wait: Wait = None,
 ) -> Event:
-    size = (0,) * len(global_offset or local_size or (0,)) if global_size is None else global_size
-    command = Launch(c.CL_COMMAND_NDRANGE_KERNEL, queue, kernel, global_offset, size, local_size)
+    command = Launch(
+        c.CL_COMMAND_NDRANGE_KERNEL, queue, kernel, global_offset, global_size, local_size
+    )
     return queue.enqueue(command, wait)
 
 
@@ -156,10 +176,10 @@ def clEnqueueTask(queue: Queue, kernel: Kernel, wait: Wait = None) -> Event:
     Queue, Kernel, *_GLOBAL_RANGE, returns=WORDS, aliases=("clGetKernelSuggestedLocalWorkSizeKHR",)
 )
 def clGetKernelSuggestedLocalWorkSize(
-    queue: Queue, kernel: Kernel, global_offset: Sizes | None, global_size: Sizes | None
+    queue: Queue, kernel: Kernel, global_offset: Sizes | None, global_size: Sizes
 ) -> Sizes:
     launch.bound_arguments(queue, kernel)
-    if global_size is None or not all(global_size):
+    if not all(global_size):
         raise CLError(c.CL_INVALID_GLOBAL_WORK_SIZE, "the global size is null, or has a zero")
     launch.check_range(kernel, global_offset or (0,) * len(global_size), global_size)
     return launch.suggested_local_size(queue, kernel, global_size)

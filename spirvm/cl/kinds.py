@@ -70,7 +70,11 @@ def _integer(lowest: int, highest: int) -> Callable[[Any], int]:
 UINT = Kind(1, UINT_MASK.__and__, _integer(0, UINT_MASK))
 INT = Kind(1, lambda w: ((w & UINT_MASK) ^ 1 << 31) - (1 << 31), _integer(-(1 << 31), 2**31 - 1))
 SIZE = FLAGS = Kind(1, _same, _integer(0, 2**64 - 1))
-BOOL = Kind(1, lambda word: bool(word & UINT_MASK), bool)
+BOOL = Kind(
+    1,
+    lambda word: bool(word & UINT_MASK),
+    lambda value: bool(value if isinstance(value, np.bool_) else UINT.check(value)),
+)
 
 
 def sequence(value: Any) -> list[Any]:
@@ -106,6 +110,7 @@ def sizes(count: int) -> Kind:
 
 
 TRIPLE = sizes(3)
+Triple = tuple[int, int, int]
 
 # Objects
 
@@ -151,6 +156,7 @@ def handles(type: type[Object], code: int | None = None, least: int = 0) -> Kind
         return enough([one.read(word) for word in words])
 
     def check(values: Any) -> list[Object]:
+        values = [values] if isinstance(values, Object) else values
         return enough([] if values is None else [one.check(value) for value in sequence(values)])
 
     return Kind(2, read, check)

@@ -1,12 +1,11 @@
 """Command queues, and waiting for them."""
 
-from collections.abc import Callable
 from typing import Any
 
 from spirvm.cl import info, kinds
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
 from spirvm.cl.kinds import FLAGS, PROPERTIES, UINT, handles, invalid
-from spirvm.cl.registry import counted, entry, load_all
+from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.runtime import constants as c
 from spirvm.runtime.context import Context
@@ -23,9 +22,6 @@ _HINT_LEVELS = (
     c.CL_QUEUE_PRIORITY_MED_KHR,
     c.CL_QUEUE_PRIORITY_LOW_KHR,
 )
-
-# Makes a queue on the device from the context, the device, the properties by name and as given.
-make_device_queue: Callable[[Context, Device, dict[int, int], list[int]], Queue] | None = None
 
 
 @entry(
@@ -48,10 +44,11 @@ def clCreateCommandQueueWithProperties(
         return Queue(context, device, flags, kinds.terminated(properties))
     if not flags & c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE:
         raise invalid("a queue on the device must be out of order")
-    load_all()
-    if not make_device_queue or any(hint in given for hint in _HINTS):
-        raise CLError(c.CL_INVALID_QUEUE_PROPERTIES, "such a queue on the device is not supported")
-    return make_device_queue(context, device, given, kinds.terminated(properties))
+    if any(hint in given for hint in _HINTS):
+        raise CLError(c.CL_INVALID_QUEUE_PROPERTIES, "a queue on the device takes no hints")
+    from spirvm.cl.device_queues import make
+
+    return make(context, device, given, kinds.terminated(properties))
 
 
 @entry(Context, Device, FLAGS, returns=CREATED)

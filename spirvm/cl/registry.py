@@ -23,6 +23,7 @@ MODULES = (
     "svm",
     "kernel_queries",
     "devices",
+    "sub_devices",
     "images",
     "samplers",
     "image_transfers",
@@ -85,7 +86,9 @@ def entry(
                 for name in named.keys() & by_name.keys():
                     named[name] = by_name[name](named[name])
             except CLError as error:
-                raise CLError(error.code, f"{name}: {error.reason}") from None
+                refusal = CLError(error.code, f"{name}: {error.reason}")
+                refusal.add_note(f"The call is {function.__name__}({', '.join(own)}).")
+                raise refusal from None
             result = function(*values, *given[len(own) :], **named)
             return to_python(result) if to_python else result
 
@@ -96,7 +99,7 @@ def entry(
     return declare
 
 
-def counted(noun: str, type: type[Object], suffixes: tuple[str, ...] = ()) -> None:
+def counted(noun: str, type: type[Object]) -> None:
     """Declare clRetain<noun> and clRelease<noun>."""
 
     def retain(value: Object) -> None:
@@ -107,7 +110,7 @@ def counted(noun: str, type: type[Object], suffixes: tuple[str, ...] = ()) -> No
 
     for function, name in ((retain, f"clRetain{noun}"), (release, f"clRelease{noun}")):
         function.__name__ = function.__qualname__ = name
-        entry(type, aliases=tuple(name + suffix for suffix in suffixes))(function)
+        entry(type)(function)
 
 
 def find(name: str) -> Entry | None:

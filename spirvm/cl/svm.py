@@ -40,9 +40,7 @@ def _region(context: Context, pointer: Pointer | None, size: int) -> Region:
 @entry(Context, FLAGS, SIZE, UINT, returns=ALLOCATED)
 def clSVMAlloc(context: Context, flags: int, size: int, alignment: int = 0) -> Bytes:
     check_flags(flags, KERNEL_ACCESS | c.CL_MEM_SVM_FINE_GRAIN_BUFFER)
-    largest = context.platform.largest_allocation
-    if not 0 < size <= largest:
-        raise CLError(c.CL_INVALID_BUFFER_SIZE, f"the size {size} is not between 1 and {largest}")
+    context.platform.require_size(size)
     if alignment.bit_count() > 1 or alignment > _LARGEST_ALIGNMENT:
         raise invalid(f"the alignment {alignment} is not a power of two up to {_LARGEST_ALIGNMENT}")
     return context.svm.allocate(size, flags, alignment)

@@ -10,6 +10,7 @@ from spirvm.cl.kinds import (
     TRIPLE,
     WAIT,
     Pointer,
+    Triple,
     Wait,
     handles,
     invalid,
@@ -25,16 +26,9 @@ from spirvm.runtime.event import Event
 from spirvm.runtime.memory import MAP_WRITES, Buffer, Mapping, MemObject
 from spirvm.runtime.queue import Queue
 from spirvm.runtime.svm import address_of
-from spirvm.runtime.transfers import Box, Copy, Fill, Map, Region, Unmap, box_of, region_of
+from spirvm.runtime.transfers import Box, Copy, Fill, Map, Unmap, box_of, region_of
 
-Triple = tuple[int, int, int]
 _RECT = (TRIPLE, TRIPLE, TRIPLE, SIZE, SIZE, SIZE, SIZE)
-
-
-def _target(buffer: Buffer, box: Box) -> Region:
-    if not buffer.storage.data.flags.writeable:
-        raise CLError(c.CL_INVALID_OPERATION, "the buffer uses host memory that is read-only")
-    return region_of(buffer, box)
 
 
 @entry(Queue, Buffer, BOOL, SIZE, HOST, WAIT, returns=EVENT)
@@ -51,7 +45,7 @@ def clEnqueueReadBuffer(
 def clEnqueueWriteBuffer(
     queue: Queue, buffer: Buffer, blocking: bool, offset: int, host: Bytes, wait: Wait = None
 ) -> Event:
-    target = _target(buffer, Box(offset, len(host)))
+    target = region_of(buffer, Box(offset, len(host)))
     buffer.require_host_access(writes=True)
     source = whole_region(queue.context, host, writes=False)
     return queue.enqueue(Copy(c.CL_COMMAND_WRITE_BUFFER, source, target), wait, blocking)
@@ -97,7 +91,7 @@ def clEnqueueWriteBufferRect(
 ) -> Event:
     inside = box_of(buffer_origin, region, buffer_row_pitch, buffer_slice_pitch, "buffer")
     outside = box_of(host_origin, region, host_row_pitch, host_slice_pitch, "host")
-    target = _target(buffer, inside)
+    target = region_of(buffer, inside)
     buffer.require_host_access(writes=True)
     source = host_region(queue.context, host, outside, writes=False)
     return queue.enqueue(Copy(c.CL_COMMAND_WRITE_BUFFER_RECT, source, target), wait, blocking)
@@ -106,7 +100,7 @@ def clEnqueueWriteBufferRect(
 def buffer_copy(type: int, source: Buffer, here: Box, target: Buffer, there: Box) -> Copy:
     if source is target and here[-2:] != there[-2:]:
         raise invalid("a copy within one buffer needs the same pitches on both sides")
-    return Copy(type, region_of(source, here), _target(target, there)).refuse_overlap()
+    return Copy(type, region_of(source, here), region_of(target, there)).refuse_overlap()
 
 
 @entry(Queue, Buffer, Buffer, SIZE, SIZE, SIZE, WAIT, returns=EVENT)
@@ -150,7 +144,7 @@ PATTERN = DATA._replace(read=lambda address, size: DATA.read(address, min(size, 
 def clEnqueueFillBuffer(
     queue: Queue, buffer: Buffer, pattern: bytes, offset: int, size: int, wait: Wait = None
 ) -> Event:
-    target = _target(buffer, Box(offset, size))
+    target = region_of(buffer, Box(offset, size))
     return queue.enqueue(Fill(c.CL_COMMAND_FILL_BUFFER, target, pattern, offset), wait)
 
 

@@ -72,9 +72,7 @@ def _allocate(
         raise CLError(c.CL_INVALID_PROPERTY, "the flags do not suit this type of allocation")
     if alignment.bit_count() > 1 or alignment > ALIGNMENT:
         raise invalid(f"the alignment {alignment} is not a power of two up to {ALIGNMENT}")
-    largest = context.platform.largest_allocation
-    if not 0 < size <= largest:
-        raise CLError(c.CL_INVALID_BUFFER_SIZE, f"the size {size} is not between 1 and {largest}")
+    context.platform.require_size(size)
     try:
         return context.svm.allocate(size, flags, alignment, type, device)
     except CLError as error:

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,18 @@ def _setting_options(function: Any) -> Any:
     for setting in reversed(SETTINGS):
         function = _option(setting)(function)
     return function
+
+
+def _users_environment() -> dict[str, str]:
+    """In the C locale Python sets LC_CTYPE for itself, which must not reach the command."""
+    environment = dict(os.environ)
+    with suppress(OSError):
+        given = Path("/proc/self/environ").read_bytes().split(b"\0")
+        environment.pop("LC_CTYPE", None)
+        for name, _, value in (os.fsdecode(each).partition("=") for each in given):
+            if name == "LC_CTYPE":
+                environment[name] = value
+    return environment
 
 
 def _in_foreground() -> bool:
@@ -108,7 +120,7 @@ def command(
     Each option but --log and --graph is also an environment variable:
     --local-memory is SPIRVM_LOCAL_MEMORY.
     """
-    environment = dict(os.environ)
+    environment = _users_environment()
     environment |= {s.variable: text for s in SETTINGS if (text := given[s.name]) is not None}
     try:
         settings = Settings(environment)

@@ -9,7 +9,7 @@ from typing import Any
 from spirvm.cl import kinds, native, registry
 from spirvm.cl.registry import CALL_WATCHERS, Entry
 from spirvm.cl.results import Result, Style
-from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY, FOUND_BUT_MISSING, MISSING_CODES
+from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY, FOUND_BUT_MISSING
 from spirvm.runtime import constants as c
 from spirvm.runtime import output, program, queue, scheduler
 from spirvm.runtime.context import Context
@@ -94,7 +94,7 @@ def _for_c(entry: Entry) -> Callable[..., int]:
 
 def _missing(name: str) -> Entry:
     def refuse() -> None:
-        raise CLError(MISSING_CODES.get(name, c.CL_INVALID_OPERATION), "this is not supported")
+        raise CLError(c.CL_INVALID_OPERATION, "this is not supported")
 
     arity = ERRCODE_ARITY.get(name, 0)
     result = Result(arity, int, Style.ERRCODE if arity else Style.STATUS)

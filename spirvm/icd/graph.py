@@ -21,9 +21,7 @@ from spirvm.runtime.command_buffer import Replay
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.event import Event
 from spirvm.runtime.launch import Launch
-from spirvm.runtime.queue import Queue
-
-_GATHERS = (c.CL_COMMAND_MARKER, c.CL_COMMAND_BARRIER)
+from spirvm.runtime.queue import GATHERS, Queue
 
 
 def _label(lines: Sequence[str]) -> str:
@@ -83,7 +81,7 @@ class Graph:
                 return
             queue, lane = event.queue, self.lanes.setdefault(event.queue, _Lane())
             node = self.nodes[event] = self._node([*_summary(command), f"queue {queue.number}"])
-            follows = [*lane.tips] if command.type in _GATHERS and not wait else []
+            follows = [*lane.tips] if command.type in GATHERS and not wait else []
             follows += filter(None, [lane.fence])
             self._edges(waited, node)
             self._edges([each for each in follows if each not in waited], node, "dashed")

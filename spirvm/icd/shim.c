@@ -49,7 +49,9 @@ static struct slot {
     X(void, PyGILState_Release, int)                               \
     X(void, PyErr_Fetch, object **, object **, object **)          \
     X(void, PyErr_Restore, object *, object *, object *)           \
-    X(void, PyErr_Print, void)                                     \
+    X(void, PyOS_BeforeFork, void)                                 \
+    X(void, PyOS_AfterFork_Parent, void)                           \
+    X(void, PyOS_AfterFork_Child, void)                            \
     X(object *, PyDict_New, void)                                  \
     X(object *, PyDict_GetItemString, object *, const char *)      \
     X(object *, PyRun_String, const char *, int, object *, object *) \
@@ -181,6 +183,35 @@ static void at_exit(void) {
     leave(&visit);
 }
 
+/* A host that is not Python forks without telling it, perhaps while a worker holds its lock. */
+static _Thread_local struct visit fork_visit;
+static _Thread_local int forking;
+
+static void before_fork(void) {
+    if (!(forking = !depth && Py_IsInitialized()))
+        return;
+    enter(&fork_visit);
+    PyOS_BeforeFork();
+}
+
+static void after_fork(void (*tell_python)(void)) {
+    if (!forking)
+        return;
+    fork_visit.error = errno;
+    tell_python();
+    leave(&fork_visit);
+}
+
+static void in_parent(void) { after_fork(PyOS_AfterFork_Parent); }
+
+static void in_child(void) {
+    if (forking) {
+        owner = getpid();
+        PyGILState_Ensure(); /* never released: Python cannot lose its last thread's state */
+    }
+    after_fork(PyOS_AfterFork_Child);
+}
+
 static char configuration[4][PATH_MAX + 2];
 
 static void read_configuration(void) {
@@ -298,11 +329,14 @@ static void boot(void) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    ready = (Py_IsInitialized() || start_python(python)) && connect_to_spirvm();
+    int joins = Py_IsInitialized();
+    ready = (joins || start_python(python)) && connect_to_spirvm();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     owner = getpid();
     if (ready)
         atexit(at_exit);
+    if (ready && !joins)
+        pthread_atfork(before_fork, in_parent, in_child);
 }
 
 static int is_ready(void) {

@@ -1,7 +1,5 @@
 """The layout of the loader's dispatch table, and what a slot with no entry point answers."""
 
-from spirvm.runtime import constants as c
-
 DISPATCH_TABLE = """
 clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo clCreateContext
 clCreateContextFromType clRetainContext clReleaseContext clGetContextInfo clCreateCommandQueue
@@ -59,13 +57,7 @@ ERRCODE_ARITY = {
     "clCreateFromDX9MediaSurfaceKHR": 6,
     "clCreateFromEGLImageKHR": 6,
     "clCreateEventFromEGLSyncKHR": 4,
-    "clCreatePipe": 6,
 }
 
 # Hosts of cl_khr_semaphore look this up, although only external semaphores have a use for it.
 FOUND_BUT_MISSING = ("clGetSemaphoreHandleForTypeKHR",)
-
-# No object of the type can exist. Every other missing function is CL_INVALID_OPERATION.
-MISSING_CODES = {
-    "clGetPipeInfo": c.CL_INVALID_MEM_OBJECT,
-}

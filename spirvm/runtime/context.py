@@ -51,7 +51,7 @@ class Context(Object):
         self.device_queues: list[Any] = []
         self.default_queues: dict[Device, Any] = {}
         self._causes: set[Hashable] = set()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def require_device(self, device: Device) -> None:
         if not device.is_within(self.devices):
@@ -71,9 +71,7 @@ class Context(Object):
     def report(self, findings: Iterable[Finding], origin: Hashable = None) -> None:
         """Tell of each cause once. `origin` keeps apart the kernels of different modules."""
         for finding in findings:
-            steps = tuple((step.action, step.site) for step in finding.steps)
-            memory = finding.memory and finding.memory.label
-            if self.is_new((origin, finding.kind, finding.kernel, frozenset(steps), memory)):
+            if self.is_new((origin, finding.kernel, finding.cause)):
                 _tally(finding)
                 self.say(render(finding))
 

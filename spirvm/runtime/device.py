@@ -28,6 +28,14 @@ class Platform(Object):
         self._allocated = 0
         self._lock = threading.RLock()
 
+    def require_size(self, size: int) -> None:
+        if not 0 < size <= self.largest_allocation:
+            raise CLError(
+                c.CL_INVALID_BUFFER_SIZE,
+                f"the size {size} is not between 1 and {self.largest_allocation}, the largest"
+                " allocation (see SPIRVM_GLOBAL_MEMORY)",
+            )
+
     def reserve(self, size: int) -> None:
         """Count an allocation against global memory, until `give_back`."""
         room = self.settings.global_memory

@@ -68,7 +68,7 @@ class Image(MemObject):
             self.row_pitch = pitches[1]
         self.slice_pitch = pitches[-1] if geometry.arrayed or geometry.axes == 3 else 0
 
-    def region(self, origin: Sequence[int], region: Sequence[int], writes: bool = False) -> Region:
+    def region(self, origin: Sequence[int], region: Sequence[int]) -> Region:
         """From the `origin` and `region` of a transfer, which count texels."""
         sizes, pitches = (*self.layout.sizes, 1, 1)[:3], (*self.layout.pitches, 0, 0)[:3]
         if not all(region):
@@ -78,8 +78,6 @@ class Image(MemObject):
                 c.CL_INVALID_VALUE,
                 f"the region {tuple(region)} at {tuple(origin)} is not inside a {self.layout}",
             )
-        if writes and not self.storage.data.flags.writeable:
-            raise CLError(c.CL_INVALID_OPERATION, "the image uses host memory that is read-only")
         offset = sum(at * pitch for at, pitch in zip(origin, pitches, strict=True))
         return region_of(self, Box(offset, region[0] * pitches[0], *region[1:], *pitches[1:]))
 

@@ -123,6 +123,10 @@ class MemObject(Member):
     def require_mutable(self) -> None:
         if self.flags & IMMUTABLE:
             raise CLError(c.CL_INVALID_OPERATION, f"the {self.noun} is immutable")
+        if not self.storage.data.flags.writeable:
+            raise CLError(
+                c.CL_INVALID_OPERATION, f"the {self.noun} uses host memory that is read-only"
+            )
 
     def require_host_access(self, reads: bool = False, writes: bool = False) -> None:
         if writes:

@@ -25,7 +25,7 @@ class Life:
         self.finalizers: list[Callable[[], object]] = []
 
     def __del__(self, too_late: Callable[[], bool] = sys.is_finalizing) -> None:
-        while self.finalizers and not too_late():
+        while getattr(self, "finalizers", None) and not too_late():  # Ctrl-C may stop __init__
             call_host(self.finalizers.pop())
 
 

@@ -14,7 +14,7 @@ from spirvm.runtime.past import NOTHING
 # Each is told of a command as it is enqueued, with its wait list, under the scheduler's lock.
 WATCHERS: list[Callable[[Event, Command, Sequence[Event]], None]] = []
 
-_GATHERS = (c.CL_COMMAND_MARKER, c.CL_COMMAND_BARRIER)
+GATHERS = (c.CL_COMMAND_MARKER, c.CL_COMMAND_BARRIER)  # with no wait list, they wait for all
 
 
 def _failure(code: int, event: Event, what: str) -> CLError:
@@ -40,7 +40,7 @@ class Queue(Member):
 
     quiet = False  # leave findings, failures and printf's output in the events
     size = 0  # in bytes, of a queue on the device
-    deferred = False  # run commands only in a thread that waits
+    deferred = False  # start no worker: a wait will follow
 
     def __init__(
         self, context: Context, device: Device, flags: int, properties: Sequence[int] = ()
@@ -69,13 +69,25 @@ class Queue(Member):
         self.require_peers(command.objects)
         self.require_peers(wait)
         event = Event(self.context, self, command)
+        try:
+            self._submit(event, command, wait)
+            if blocking:
+                wait_for([event])
+        except BaseException:
+            self.context.scheduler.withdraw(event)
+            raise
+        if blocking:
+            self._own_up()
+        return event
+
+    def _submit(self, event: Event, command: Command, wait: Sequence[Event]) -> None:
         scheduler = self.context.scheduler
         with scheduler.lock:
             for watcher in WATCHERS:
                 watcher(event, command, wait)
             before = list(wait)
             event.past = scheduler.known.join(self.fenced)
-            if command.type in _GATHERS and not wait and not self.in_order:
+            if command.type in GATHERS and not wait and not self.in_order:
                 before += self.pending
                 event.past = event.past.join(self.ended)
             elif self.fences:
@@ -84,12 +96,6 @@ class Queue(Member):
             if self.in_order or command.type == c.CL_COMMAND_BARRIER:
                 self.fences[event] = None
             scheduler.submit(event, before)
-        if event.status < 0:
-            event.held = []
-        if blocking:
-            wait_for([event])
-            self._own_up()
-        return event
 
     def finish(self) -> None:
         with self.context.scheduler.lock:

@@ -5,6 +5,7 @@ worker runs those that nobody waits for. It looks for them every millisecond and
 """
 
 import atexit
+import gc
 import os
 import sys
 import threading
@@ -12,57 +13,52 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from spirvm.diagnostics import Cancelled, Error
+from spirvm.ir.collector import collection_is_overdue, collector_paused
 from spirvm.runtime import constants as c
+from spirvm.runtime import threads
+from spirvm.runtime.callbacks import Callbacks
+from spirvm.runtime.errors import CLError
 from spirvm.runtime.hazards import perform
 from spirvm.runtime.output import call_host, report_exception
 from spirvm.runtime.past import NOTHING, Past
 
 if TYPE_CHECKING:
     from spirvm.runtime.event import Event
+    from spirvm.runtime.queue import Queue
+
+Notify = Callable[["Event", int], object]
 
 _TICK = 0.001
 _IDLE_TICKS = 50
-_CALLBACK_PATIENCE = 0.2  # seconds; a callback may need a lock that the waiting thread holds
 _EXIT_PATIENCE = 5.0
+_INTERRUPTED = "the host was interrupted"
 
 _schedulers: "weakref.WeakSet[Scheduler]" = weakref.WeakSet()
-_exiting = False
-
-
-def _start(target: Callable[[], None], name: str) -> threading.Thread:
-    thread = threading.Thread(target=target, name=name, daemon=True)
-    thread.start()
-    return thread
-
-
-def _leave_signals_to_the_host() -> None:
-    if hasattr(os, "fork"):
-        import signal
-
-        faults = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
-        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - faults)
 
 
 class Scheduler:
     def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self._changed = threading.Condition(self.lock)
+        self._start_without_threads()
         self._ready: deque[Event] = deque()
         self._running: Event | None = None
-        self._waiters = 0
-        self._worker: threading.Thread | None = None
-        self._worker_busy = False
+        self._runner = 0  # the id of the thread that runs it, until its end is on record
         self._idle = 0
-        self._calls: deque[tuple[Callable[..., object], Event, int, object]] = deque()
-        self._caller: threading.Thread | None = None
         self.count = 0  # of the commands that have started
         self.known = NOTHING  # those that the host has seen end
         self.history: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         self.unfinished: dict[Event, None] = {}
         _schedulers.add(self)
+
+    def _start_without_threads(self) -> None:
+        self.lock = threading.RLock()
+        self._changed = threading.Condition(self.lock)
+        self._callbacks = Callbacks(self._changed)
+        self._worker: threading.Thread | None = None
+        self._worker_busy, self._waiters = False, 0
 
     def learn(self, past: Past) -> None:
         """The host has seen these commands end, so they precede all that it does from now on."""
@@ -70,6 +66,8 @@ class Scheduler:
             self.known = self.known.join(past)
             if not self.unfinished and self.known == (self.count, 0):
                 self.history.clear()
+
+    # The states of events
 
     def submit(self, event: "Event", before: Sequence["Event"]) -> None:
         """The caller holds the lock."""
@@ -80,7 +78,7 @@ class Scheduler:
         for other in before:
             if other.status < 0:
                 event.error = other.error
-                self._advance(event, c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+                self._end(event, c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
                 return
         for other in before:
             if other.status > 0:
@@ -93,30 +91,27 @@ class Scheduler:
         self._advance(event, c.CL_SUBMITTED)
         self._ready.append(event)
         self._idle = 0
-        if not self._worker and event.queue and not event.queue.deferred and not _exiting:
-            self._worker = _start(self._work, "spirvm worker")
+        if not self._worker and event.queue and not event.queue.deferred:
+            self._worker = threads.start(self._work, "worker")
 
     def _advance(self, event: "Event", status: int) -> None:
         event.times[status] = time.monotonic_ns()
-        if status <= 0:
+        queue = event.queue if status <= 0 else None
+        if queue:
             event.command = None
-            if queue := event.queue:
-                self.unfinished.pop(event, None)
-                queue.pending.pop(event, None)
-                queue.ended = queue.ended.join(event.past)
-                if event in queue.fences:
-                    del queue.fences[event]
-                    queue.fenced = queue.fenced.join(event.past)
+            queue.pending.pop(event, None)
+            queue.ended = queue.ended.join(event.past)
+            if event in queue.fences:
+                del queue.fences[event]
+                queue.fenced = queue.fenced.join(event.past)
         if event.callbacks:
-            self._calls += [
-                (callback, event, status if status < 0 else trigger, life)
-                for trigger, callback, life in event.callbacks
-                if trigger >= status
-            ]
+            for trigger, callback, life in event.callbacks:
+                if trigger >= status:
+                    self._callbacks.post(partial(self._call, callback, event, trigger, life))
             event.callbacks = [entry for entry in event.callbacks if entry[0] < status]
         event.status = status
-        if self._calls and not self._caller and not _exiting:
-            self._caller = _start(self._call_back, "spirvm callbacks")
+        if queue:
+            self.unfinished.pop(event, None)
 
     def _end(self, event: "Event", status: int) -> list[object]:
         """Returns what the ended commands held, to be dropped outside the lock."""
@@ -148,68 +143,105 @@ class Scheduler:
             if event.status <= 0:
                 return False
             event.past = self.known
-            held = self._end(event, status)
+            try:
+                held = self._end(event, status)
+            except BaseException:
+                self._abandon()
+                raise
         del held
-        self._let_callbacks_run()
+        self._callbacks.let_run()
         return True
 
-    def add_callback(
-        self, event: "Event", trigger: int, callback: Callable[["Event", int], object]
-    ) -> None:
+    def withdraw(self, event: "Event") -> None:
+        """Its call has failed, so the host may free the memory that it would use."""
         with self.lock:
-            status = event.status
-            if status > trigger:
+            event.cancelled = True
+            while event is self._running and self._runner != threading.get_ident():
+                self._changed.wait()
+            if event.status > 0:
+                if event in self._ready:
+                    self._ready.remove(event)
+                event.error = Cancelled(_INTERRUPTED)
+                self._end(event, c.CL_OUT_OF_RESOURCES)
+
+    def _abandon(self) -> None:
+        """An interrupt left the records half changed. Failing what waits is better than a hang."""
+        with self.lock:
+            if self._runner == threading.get_ident():
+                self._running, self._runner = None, 0
+            self._ready.clear()
+            for event in list(self.unfinished):
+                if event.status > 0 and event.queue and event is not self._running:
+                    event.error, event.queue.failed = Cancelled(_INTERRUPTED), event
+                    self._end(event, c.CL_OUT_OF_RESOURCES)
+            self._changed.notify_all()
+
+    def add_callback(self, event: "Event", trigger: int, callback: Notify) -> None:
+        with self.lock:
+            if event.status > trigger:
                 event.callbacks.append((trigger, callback, event.life))
                 return
+        self._call(callback, event, trigger, None)
+
+    def _call(self, callback: Notify, event: "Event", trigger: int, life: object) -> None:
+        """`life` is only there to keep the event's handle valid."""
         self.learn(event.past)
-        call_host(callback, event, status if status < 0 else trigger)
+        call_host(callback, event, event.status if event.status < 0 else trigger)
 
-    def _take(self, wanted: Callable[["Event"], bool]) -> "Event | None":
-        if not self._running:
-            for event in self._ready:
-                if wanted(event):
-                    self._ready.remove(event)
-                    self._running = event
-                    return event
-        return None
+    # Running
 
-    def _run(self, event: "Event") -> None:
+    def _run_next(self, awaited: "Queue | None" = None) -> None:
+        """Run a ready command, if there is one and none is running. `awaited` goes first.
+
+        A finalizer of the host's may wait for this very command, as those of PyOpenCL's events
+        do. So none may run in this thread meanwhile.
+        """
+        with collector_paused():
+            try:
+                if event := self._take(awaited):
+                    self._run(event, awaited)
+            except BaseException:
+                if self._runner == threading.get_ident():
+                    self._abandon()
+                raise
+
+    def _take(self, awaited: "Queue | None") -> "Event | None":
+        with self.lock:
+            if self._running or not self._ready:
+                return None
+            event = next((e for e in self._ready if e.queue is awaited), self._ready[0])
+            self._runner, self._running = threading.get_ident(), event
+            self._ready.remove(event)
+            self._advance(event, c.CL_RUNNING)
+        return event
+
+    def _run(self, event: "Event", awaited: "Queue | None") -> None:
+        assert event.command and event.queue
         status = c.CL_OUT_OF_RESOURCES
         try:
-            with self.lock:
-                self._advance(event, c.CL_RUNNING)
-            assert event.command
             perform(event.command, event)
             status = c.CL_COMPLETE
         except Exception as error:
-            self._blame(event, error)
+            _blame(event, error)
         except BaseException:
-            event.error = Cancelled("the host was interrupted")
+            event.error = Cancelled(_INTERRUPTED)
+            if event.queue is not awaited:  # its owner does not see the interrupt
+                event.queue.failed = event
             raise
         finally:
-            try:
-                event.held = []  # so that destructors have run when a wait returns
-            finally:
-                with self.lock:
-                    self._running = None
-                    held = self._end(event, status)
-                del held
-
-    def _blame(self, event: "Event", error: Exception) -> None:
-        assert event.queue
-        event.error = error
-        if event.cancelled:
-            return
-        event.queue.failed = event
-        if event.queue.quiet:
-            return
-        if isinstance(error, Error | MemoryError):
-            event.context.say(f"spirvm: a command failed: {str(error) or 'out of memory'}")
-        else:
-            report_exception("internal error", error)
+            event.held = []  # so that destructors have run when a wait returns
+            with self.lock:
+                held = self._end(event, status)
+                self._running, self._runner = None, 0
+            del held
 
     def wait(self, events: Sequence["Event"]) -> None:
         """Return when all have ended, well or badly. An interrupt stops what is running."""
+        if self._runner == threading.get_ident() and any(event.status > 0 for event in events):
+            raise CLError(
+                c.CL_INVALID_OPERATION,
+                "a callback or a signal handler cannot wait, as its thread is running a command",
+            )
         with self.lock:
             self._waiters += 1
         try:
@@ -225,96 +257,97 @@ class Scheduler:
         finally:
             with self.lock:
                 self._waiters -= 1
-        self._let_callbacks_run()
-        if _exiting:
+        self._callbacks.let_run()
+        if threads.exiting:
             self._park()
 
     def _step_towards(self, event: "Event") -> None:
         with self.lock:
             if event.status <= 0:
                 return
-            ready = self._take(lambda other: other.queue is event.queue)
-            if not ready and (_exiting or not self._worker or event.queue):
-                ready = self._take(lambda other: True)
-            if not ready:
+            # A thread that waits for a user event must not be held up by a long command.
+            leaves_it = not event.queue and self._worker and not threads.exiting
+            if self._running or not self._ready or leaves_it:
                 self._changed.wait(0.1)  # signal handlers run between waits
                 return
-        self._run(ready)
+        self._run_next(event.queue)
+
+    def make_progress(self) -> None:
+        """For a host that polls where there is no worker: after a fork, or in an exit handler."""
+        if self._ready and not self._worker:
+            self._run_next()
 
     def checkpoint(self, event: "Event") -> None:
         """A long command calls this now and then."""
-        if _exiting and threading.current_thread() is self._worker:
+        if threads.exiting and threading.current_thread() is self._worker:
             self._worker_busy = False
             while not self._waiters:
                 time.sleep(10 * _TICK)
             self._worker_busy = True
         if event.cancelled:
-            raise Cancelled("the host was interrupted")
+            raise Cancelled(_INTERRUPTED)
+        if collection_is_overdue():
+            threads.start(partial(gc.collect, 1), "collector")
 
     def _work(self) -> None:
-        _leave_signals_to_the_host()
         while True:
             with self.lock:
-                if _exiting or (self._idle > _IDLE_TICKS and not self._running):
+                if threads.exiting or self._idle > _IDLE_TICKS:
                     self._worker = None
                     return
-                event = self._take(lambda other: not (other.queue and other.queue.deferred))
-                self._worker_busy = event is not None
-                self._idle = 0 if event or self._running else self._idle + 1
-                if not event and self._running:
+                self._idle = 0 if self._ready or self._running else self._idle + 1
+                busy = self._worker_busy = bool(self._ready) and not self._running
+                if self._running:
                     self._changed.wait()
-            if event:
-                self._run(event)
-                self._worker_busy, event = False, None
+            if busy:
+                self._run_next()
+                self._worker_busy = False
             else:
                 time.sleep(_TICK)
 
-    def _call_back(self) -> None:
-        _leave_signals_to_the_host()
-        while True:
-            with self.lock:
-                if not self._calls or _exiting:
-                    self._caller = None
-                    self._changed.notify_all()
-                    return
-                call = self._calls.popleft()
-            self.learn(call[1].past)
-            call_host(*call[:3])
-            del call
-
-    def _let_callbacks_run(self) -> None:
-        """Not promised by OpenCL, but many hosts expect callbacks to precede a wait's return."""
-        if self._caller and self._caller is not threading.current_thread():
-            with self.lock:
-                self._changed.wait_for(lambda: not self._caller, _CALLBACK_PATIENCE)
+    # Exit and fork
 
     def _park(self) -> None:
         deadline = time.monotonic() + _EXIT_PATIENCE
         while self._worker_busy and not self._waiters and time.monotonic() < deadline:
             time.sleep(_TICK)
 
+    def _after_fork(self) -> None:
+        self._start_without_threads()
+        if (running := self._running) and running.queue:
+            self._running, self._runner = None, 0
+            running.error = Cancelled("the process forked while the command ran")
+            running.queue.failed = running
+            with self.lock:
+                self._end(running, c.CL_OUT_OF_RESOURCES)
+
+
+def _blame(event: "Event", error: Exception) -> None:
+    assert event.queue
+    event.error = error
+    if event.cancelled:
+        return
+    event.queue.failed = event
+    if event.queue.quiet:
+        return
+    if isinstance(error, Error | MemoryError):
+        event.context.say(f"spirvm: a command failed: {str(error) or 'out of memory'}")
+    else:
+        report_exception("internal error", error)
+
 
 @atexit.register
 def shut_down() -> None:
     """Stop touching the host's memory. A later exit handler that waits still gets its results."""
-    global _exiting
-    _exiting = True
+    threads.exiting = True
     for scheduler in list(_schedulers):
         scheduler._park()
 
 
-def _forget_threads() -> None:
-    for scheduler in _schedulers:
-        scheduler.lock = threading.RLock()
-        scheduler._changed = threading.Condition(scheduler.lock)
-        scheduler._worker = scheduler._caller = None
-        scheduler._worker_busy, scheduler._waiters = False, 0
-        if running := scheduler._running:
-            running.error = Cancelled("the process forked while the command ran")
-            scheduler._running = None
-            with scheduler.lock:
-                scheduler._end(running, c.CL_OUT_OF_RESOURCES)
+def _after_fork() -> None:
+    for scheduler in list(_schedulers):
+        scheduler._after_fork()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)
+    os.register_at_fork(after_in_child=_after_fork)

@@ -77,8 +77,9 @@ class SharedMemory:
     def add(self, allocation: Allocation) -> None:
         address = allocation.storage.address = address_of(allocation.storage.data)
         with self._lock:
+            if address not in self._allocations:
+                insort(self._addresses, address)
             self._allocations[address] = allocation
-            insort(self._addresses, address)
             self.in_use = True
 
     def find(self, address: int) -> Allocation | None:
@@ -114,13 +115,19 @@ class SharedMemory:
             self.last_uses.pop(address, None)
             if found.type != BUFFER:
                 self._platform.give_back(len(found.storage.data))
+            if found.type == BUFFER and found.flags & c.CL_MEM_USE_HOST_PTR:
+                self._forget(address)  # the host goes on using this memory
+                return True
             self._freed.append(address)
             self._freed_bytes += len(found.storage.data)
             while self._freed_bytes > _QUARANTINE_BYTES or len(self._freed) > _QUARANTINE_COUNT:
-                oldest = self._freed.popleft()
-                self._addresses.remove(oldest)
-                self._freed_bytes -= len(self._allocations.pop(oldest).storage.data)
+                self._freed_bytes -= self._forget(self._freed.popleft())
         return True
+
+    def _forget(self, address: int) -> int:
+        """Returns the allocation's size."""
+        self._addresses.remove(address)
+        return len(self._allocations.pop(address).storage.data)
 
     def close(self) -> None:
         for address in list(self._addresses):

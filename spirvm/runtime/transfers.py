@@ -31,6 +31,16 @@ class Box(NamedTuple):
     def extent(self) -> int:
         return (self.depth - 1) * self.slice_pitch + (self.height - 1) * self.row_pitch + self.width
 
+    @property
+    def rows(self) -> tuple[tuple[int, int, int], tuple[int, int, int]]:
+        """Its shape and strides. An unused pitch is left out, as it may overflow a stride."""
+        _, width, height, depth, row_pitch, slice_pitch = self
+        return (depth, height, width), (slice_pitch * (depth > 1), row_pitch * (height > 1), 1)
+
+    @property
+    def is_tight(self) -> bool:
+        return self.extent == self.width * self.height * self.depth
+
 
 def box_of(
     origin: Sequence[int], region: Sequence[int], row_pitch: int, slice_pitch: int, whose: str
@@ -60,31 +70,28 @@ class Region(NamedTuple):
     owner: MemObject | None = None
 
     def view(self, data: Bytes) -> Bytes:
-        offset, width, height, depth, row_pitch, slice_pitch = self.box
-        if height == depth == 1:
-            return data[offset : offset + width].reshape(1, 1, width)
-        strides = (slice_pitch * (depth > 1), row_pitch * (height > 1), 1)
-        return np.ndarray((depth, height, width), np.uint8, data, offset, strides)
+        box = self.box
+        if box.height == box.depth == 1:
+            return data[box.offset : box.offset + box.width].reshape(1, 1, box.width)
+        shape, strides = box.rows
+        return np.ndarray(shape, np.uint8, data, box.offset, strides)
 
     def mark_written(self) -> None:
         box, storage = self.box, self.storage
-        if box.extent == box.width * box.height * box.depth:
+        if box.is_tight:
             storage.mark_written(box.offset, box.extent)
         elif storage.defined is not None:
             self.view(storage.defined)[...] = 0xFF
 
     def use(self, reads: bool = False, writes: bool = False) -> Use:
-        offset, width, height, depth, row_pitch, slice_pitch = self.box
-        extent, rows = self.box.extent, None
-        if extent != width * height * depth:
-            rows = (depth, height, width), (slice_pitch * (depth > 1), row_pitch * (height > 1), 1)
-        return Use(self.storage, offset, extent, reads, writes, rows)
+        box = self.box
+        rows = None if box.is_tight else box.rows
+        return Use(self.storage, box.offset, box.extent, reads, writes, rows)
 
     def row_addresses(self) -> np.ndarray[Any, Any]:
-        box = self.box
-        rows = np.arange(box.height) * (box.row_pitch * (box.height > 1))
-        slices = np.arange(box.depth) * (box.slice_pitch * (box.depth > 1))
-        return (slices[:, None] + rows).ravel() + (address_of(self.storage.data) + box.offset)
+        (depth, height, _), (slice_pitch, row_pitch, _) = self.box.rows
+        starts = np.arange(depth)[:, None] * slice_pitch + np.arange(height) * row_pitch
+        return starts.ravel() + (address_of(self.storage.data) + self.box.offset)
 
     def overlaps(self, other: "Region") -> bool:
         mine, theirs = self.row_addresses(), other.row_addresses()

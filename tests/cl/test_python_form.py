@@ -10,7 +10,7 @@ import spirvm
 from spirvm import cl
 from spirvm.cl import registry
 from spirvm.cl.devices import DEVICE_INFO
-from tests.support import ROOT
+from tests.support import ROOT, compile_cl
 
 
 @pytest.fixture
@@ -50,6 +50,39 @@ def test_no_call_goes_past_the_hosts_memory(queue, buffer):
         cl.clEnqueueSVMMemcpy(queue, True, bytearray(4), 4096, 4)
     with pytest.raises(cl.CLError, match="CL_INVALID_HOST_PTR"):
         cl.clCreateBuffer(queue.context, cl.CL_MEM_USE_HOST_PTR, 4, bytes(4))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "says"),
+    [
+        ((1, None, (4,), None), "work_dim is left out"),
+        ((1, (0,), (4,)), "work_dim is left out"),
+        (((4,), None), "follows the offset"),
+    ],
+)
+def test_sizes_out_of_place_do_not_make_an_empty_launch(queue, sizes, says):
+    program = cl.clCreateProgramWithIL(queue.context, compile_cl("kernel void k() {}"))
+    cl.clBuildProgram(program, queue.device)
+    with pytest.raises(cl.CLError, match=says) as caught:
+        cl.clEnqueueNDRangeKernel(queue, cl.clCreateKernel(program, "k"), *sizes)
+    assert "kernel, global_offset, global_size, local_size, wait)" in caught.value.__notes__[0]
+
+
+def test_read_only_host_memory_is_never_written(queue):
+    flags = cl.CL_MEM_USE_HOST_PTR | cl.CL_MEM_READ_ONLY
+    buffer = cl.clCreateBuffer(queue.context, flags, 4, bytes(4))
+    with pytest.raises(cl.CLError, match="read-only"):
+        cl.clEnqueueFillBuffer(queue, buffer, b"1", 0, 4)
+    with pytest.raises(cl.CLError, match="read-only"):
+        cl.clEnqueueMapBuffer(queue, buffer, True, cl.CL_MAP_WRITE, 0, 4)
+
+
+def test_host_memory_is_the_hosts_again_when_its_device_address_is_gone(queue, buffer):
+    host, addressed = np.zeros(4, np.uint8), {cl.CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT: 1}
+    create = cl.clCreateBufferWithProperties
+    cl.clReleaseMemObject(create(queue.context, addressed, cl.CL_MEM_USE_HOST_PTR, 4, host))
+    cl.clEnqueueReadBuffer(queue, buffer, True, 0, host)
+    assert host.tolist() == [0, 1, 2, 3]
 
 
 def test_a_released_object_gets_its_error(queue, buffer):

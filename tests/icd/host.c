@@ -195,9 +195,34 @@ static void leave_work(void) {
     await_status(spinning, CL_RUNNING);
 }
 
+static void *fork_and_go_on(void *unused) {
+    int ending;
+    if (!fork()) {
+        alarm(60);
+        CHECK(clFinish(queue) == CL_OUT_OF_RESOURCES);
+        cl_mem buffer = buffer_of(&(int){4});
+        await_status(launch("increment", buffer, 1), CL_COMPLETE);
+        exit(first_int(buffer));
+    }
+    CHECK(wait(&ending) > 0 && WIFEXITED(ending) && WEXITSTATUS(ending) == 5);
+    return NULL;
+}
+
+static void fork_at_work(void) {
+    pthread_t thread;
+    leave_work();
+    usleep(100000); /* the worker then holds Python's lock nearly all the time */
+    fork_and_go_on(NULL);
+    pthread_create(&thread, NULL, fork_and_go_on, NULL);
+    pthread_join(thread, NULL);
+}
+
 static cl_mem late_buffer;
 
-static void read_late(void) { printf("%d\n", first_int(late_buffer)); }
+static void read_late(void) {
+    await_status(launch("increment", late_buffer, 1), CL_COMPLETE);
+    printf("%d\n", first_int(late_buffer));
+}
 
 static void exit_handler(void) {
     atexit(read_late); /* so it runs after the driver's own */
@@ -222,6 +247,6 @@ int main(int argc, char **argv) {
         return name(), 0;
     module = argv[2];
     SCENARIO(handles) SCENARIO(threads) SCENARIO(state) SCENARIO(leave_work)
-    SCENARIO(exit_handler) SCENARIO(findings)
+    SCENARIO(fork_at_work) SCENARIO(exit_handler) SCENARIO(findings)
     return 2;
 }

@@ -18,7 +18,8 @@ def outcome(done):
         ("threads", ""),
         ("state", "before\nkernel 7\nafter\n"),
         ("leave_work", ""),
-        ("exit_handler", "20\n"),
+        ("fork_at_work", ""),
+        ("exit_handler", "21\n"),
     ],
 )
 def test_scenario(spirvm, c_host, module, scenario, printed):

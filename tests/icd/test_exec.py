@@ -22,6 +22,12 @@ def test_a_bad_option_is_named(option):
     assert result.exit_code == 2 and option.partition("=")[0] in result.stderr
 
 
+@pytest.mark.parametrize("given", ["", "C"])
+def test_the_command_gets_the_users_locale(spirvm, given):
+    done = spirvm("exec", "sh", "-c", 'echo "$LC_CTYPE"', LC_ALL="", LANG="C", LC_CTYPE=given)
+    assert done.stdout == given + "\n"
+
+
 def test_a_bad_variable_is_named(monkeypatch):
     monkeypatch.setenv("SPIRVM_WORK_GROUP_SIZE", "many")
     result = spirvm_command("exec", "true")

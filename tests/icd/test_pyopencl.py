@@ -62,6 +62,26 @@ def test_an_interrupt_reaches_the_host_and_stops_the_launch(host):
     assert host(script) == "interrupted\nkernel 1\n"
 
 
+def test_the_collector_does_not_wait_for_a_copy_from_within_the_launch_before_it(host):
+    # PyOpenCL's event of a copy waits for it when it is freed.
+    script = """
+    import gc
+    for _ in range(3):
+        gate = cl.UserEvent(context)
+        cl.enqueue_barrier(queue, [gate])
+        buffer, _ = launch("increment", 1)
+        cycle = [cl.enqueue_copy(queue, out := np.int32([0]), buffer, is_blocking=False)]
+        cycle.append(cycle)
+        gate.set_status(0)
+        gc.set_threshold(1, 1, 1)
+        del cycle
+        queue.finish()
+        gc.set_threshold(700, 10, 10)
+    print(out[0], gc.isenabled())
+    """
+    assert host(script) == "2 True\n"
+
+
 def test_source_is_refused_by_default(host):
     script = """
     try:

@@ -3,6 +3,7 @@
 import gc
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ class Host:
         setter(kernel, 0, x)
         cl.clSetKernelArg(kernel, 1, y := self.buffer(4))
         self.y = y
-        return cl.clEnqueueNDRangeKernel(self.queue, kernel, offset, 1, None)
+        return cl.clEnqueueNDRangeKernel(self.queue, kernel, (offset,), 1, None)
 
     def kinds(self, x, index=0):
         cl.clWaitForEvents([event := self.launch("branch", x, index)])
@@ -151,6 +152,15 @@ def test_a_callback_that_needs_the_waiters_lock_does_not_deadlock():
         cl.clSetUserEventStatus(gate, cl.CL_COMPLETE)
         cl.clFinish(host.queue)
     assert done.wait(20)
+
+
+def test_a_binary_of_version_1_still_runs():
+    host, binary = Host(), Path(__file__).with_name("program-1.bin").read_bytes()
+    host.program = cl.clCreateProgramWithBinary(host.context, [host.device], [binary])
+    cl.clBuildProgram(host.program)
+    host.launch("look_up", cl.clCreateBuffer(host.context, cl.CL_MEM_COPY_HOST_PTR, 4, b"four"))
+    cl.clEnqueueReadBuffer(host.queue, host.y, True, 0, out := bytearray(4))
+    assert out == b"four"
 
 
 @pytest.mark.parametrize(("at", "says"), [(8, "version"), (12, "damaged"), (-1, "damaged")])

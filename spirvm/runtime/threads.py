@@ -1,0 +1,32 @@
+"""The runtime's own threads. They leave signals to the host, and none starts once it is exiting."""
+
+import os
+import threading
+from collections.abc import Callable
+
+exiting = False
+
+
+def _leave_signals_to_the_host() -> None:
+    if hasattr(os, "fork"):
+        import signal
+
+        faults = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - faults)
+
+
+def start(target: Callable[[], object], name: str) -> threading.Thread | None:
+    """None if there can be no new thread, as in an exit handler of Python 3.12."""
+
+    def run() -> None:
+        _leave_signals_to_the_host()
+        target()
+
+    if exiting:
+        return None
+    thread = threading.Thread(target=run, name=f"spirvm {name}", daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:
+        return None
+    return thread
