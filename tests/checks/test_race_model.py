@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from spirvm.checks import observers
-from spirvm.checks.races import backlog, conflicts, shadow
+from spirvm.checks.races import backlog, conflicts, detector, shadow
 from spirvm.diagnostics import Kind
 from spirvm.engine.request import NDRange, Options
 from spirvm.memory.storage import LocalSize, Storage, Window
@@ -70,6 +70,7 @@ def test_the_detector_agrees_with_the_model(cramped, monkeypatch):
         monkeypatch.setattr(backlog, "_MOST_LANES", 200)
         monkeypatch.setattr(backlog, "_MOST_WINDOWS", 1)
         monkeypatch.setattr(conflicts, "_MANY", 3)
+        monkeypatch.setattr(detector, "_LONG_RUN", 1)
         monkeypatch.setattr(shadow, "_SMALL", 0)
         monkeypatch.setattr(shadow, "_PAGE", 16)
     totals = sweep(30 * cramped, 30)

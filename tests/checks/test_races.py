@@ -75,6 +75,26 @@ SHAPES = {
         "",
         "barrier(LOCAL)",
     ),
+    "a_lone_worker_before_the_rest": (
+        """if (i == 0) for (int k = 0; k < 200; k += 2) g[k] += k + 1;
+        barrier(LOCAL); if (i < 100) out[i] = g[2 * i + (i != 70 || HOLE)];""",
+        "0",
+        "1",
+    ),
+    "a_lone_worker_after_the_rest": (
+        """if (i == 9) g[HOLE] = 1; barrier(LOCAL);
+        if (i == 0) for (int k = 0; k < 200; k += 2) out[k] = out[k / 2] * 3 + g[k];""",
+        "150",
+        "151",
+    ),
+    "two_lone_workers_in_local_memory": (
+        """l[me] = i; barrier(LOCAL);
+        if (i == 130) for (int k = 1; k < 40; k++) l[k] += l[k - 1] >> 1;
+        barrier(GLOBAL);
+        if (i == 131) for (int k = 62; k >= HOLE; k--) l[k] += l[k + 1] >> 1;""",
+        "39",
+        "40",
+    ),
     "a_scatter": ("g[i * HOLE % 256] = i;", "6", "7"),
     "a_plain_counter": ("HOLE;", "g[i % 5] += i", "atomic_add(g + i % 5, i)"),
     "a_count_read_too_soon": (

@@ -63,7 +63,7 @@ class Backlog:
 
     def accepts(self, time: int, manner: int, access: Access, clocks: Clocks) -> bool:
         """Keep an access if it is plainly harmless. If not, the caller must check and record it."""
-        if self.refusals >= _MOST_REFUSALS:
+        if not self.covers_all:
             return False
         kind = _CLASSES[manner]
         if kind == _WRITE or self.classes & _RIVALS[kind] or manner & COPIES:
@@ -88,6 +88,37 @@ class Backlog:
     @property
     def is_full(self) -> bool:
         return self.kept_lanes > _MOST_LANES
+
+    @property
+    def covers_all(self) -> bool:
+        return self.refusals < _MOST_REFUSALS
+
+    def rivals_of(self, lanes: Lanes) -> dict[str, Ranges]:
+        """By action, the bytes on which one lane's plain access may race."""
+        self._digest()
+        spans = [
+            (kind, *span)
+            for kind, ranges in self.ranges.items()
+            for span in zip(ranges.edges[::2], ranges.edges[1::2], strict=True)
+        ]
+        for pattern in self.patterns.values():
+            if pattern.region.lanes is not lanes:
+                spans += pattern.spans()
+        rivals = {"read": Ranges(), "write": Ranges()}
+        for kind, start, end in spans:
+            rivals["write"].add(start, end)
+            if kind & _RIVALS[_READ]:
+                rivals["read"].add(start, end)
+        return rivals
+
+    def keep(self, footprint: Footprint, start: int, end: int) -> None:
+        """Add accesses that are known to be harmless, and that lie within some bytes."""
+        self._digest()
+        kind = _CLASSES[footprint.manner]
+        self.classes |= kind
+        self.ranges.setdefault(kind, Ranges()).add(start, end)
+        self.kept[footprint.time] = footprint
+        self.kept_lanes += len(footprint.numbers) + _OVERHEAD
 
     def _pattern(self, region: Region) -> Pattern:
         key = region.spread, region.lanes
@@ -130,9 +161,8 @@ class Backlog:
         """Let go of the patterns, and remember only the ranges that each class has touched."""
         self._digest()
         for pattern in self.patterns.values():
-            for start, end, kind in pattern.windows:
-                first, last = pattern.extent()
-                self.ranges.setdefault(kind, Ranges()).add(first + start, last + end)
+            for kind, start, end in pattern.spans():
+                self.ranges.setdefault(kind, Ranges()).add(start, end)
         self.patterns, self.windows = {}, 0
 
     def drain(self) -> list[Footprint]:

@@ -18,8 +18,10 @@ if TYPE_CHECKING:  # few kernels need these, so they are imported late
     from spirvm.checks.races.conflicts import Conflicts
     from spirvm.checks.races.reports import Reports
     from spirvm.checks.races.shadow import Stamps
+    from spirvm.checks.races.stretches import Stretch
 
 _ADDRESS_BITS = 38
+_LONG_RUN, _MOST_GATHERED = 16, 1 << 16  # accesses of one work-item in a row
 
 
 class _Watch:
@@ -55,6 +57,9 @@ class Races(Observer):
         self.watches: dict[Storage, _Watch] = {}
         self.allocations: set[Allocation] = set()  # other observers may watch more
         self.numbers = count(1)
+        self.alone: object = None  # the lanes of the latest accesses, if they are one work-item
+        self.run = 0  # how many it has made
+        self.stretches: dict[_Watch, Stretch] = {}
         self.guesses: frozenset[object] = frozenset()
         if "OpAtomicCompareExchange" in launch.instructions:
             from spirvm.checks.races.guesses import guesses
@@ -106,6 +111,7 @@ class Races(Observer):
         return watch.conflicts
 
     def on_batch(self, batch: Batch) -> None:
+        self._end_stretches()
         self.order.begin(batch)
         self.watches = {key: each for key, each in self.watches.items() if each.memory != LOCAL}
         for watch in self.watches.values():
@@ -123,6 +129,13 @@ class Races(Observer):
             memory = IMAGE if allocation.image else memory
             watch = _Watch(memory, len(allocation.storage.data), next(self.numbers))
             self.watches[allocation.storage] = watch
+        lanes = access.region.lanes
+        if lanes is not self.alone or access.atomic is not None or access.copy is not None:
+            if self.stretches:
+                self._end_stretches()
+            self.alone, self.run = lanes if lanes.count == 1 else None, 0
+        elif self._stretched(watch, access):
+            return None
         order.time += 1
         if access.atomic is not None:
             order.atomic(access, watch.memory, watch.base)
@@ -134,6 +147,32 @@ class Races(Observer):
         if harmless and watch.conflicts is None and not backlog.is_full:
             return None
         return list(self._examine(watch, access, manner, harmless))
+
+    def _stretched(self, watch: _Watch, access: Access) -> bool:
+        """Whether another plain access of the same lone lane needs no more."""
+        self.run += 1
+        if self.run < _LONG_RUN or access.region.spread or access.node in self.guesses:
+            return False
+        if not self.run % _MOST_GATHERED:
+            self._hand_over()
+        if watch not in self.stretches:
+            if not watch.backlog.covers_all or "OpGroupAsyncCopy" in self.launch.instructions:
+                return False
+            from spirvm.checks.races.stretches import Stretch
+
+            region = access.region
+            self.stretches[watch] = Stretch(watch.backlog, region.lanes, region.allocation.stride)
+        return self.stretches[watch].accepts(access)
+
+    def _hand_over(self) -> None:
+        for watch, stretch in self.stretches.items():
+            stretch.hand_over(self.order, watch.memory)
+            if watch.backlog.is_full and self.order.time <= self.stamps.time_mask:
+                self._settled(watch)
+
+    def _end_stretches(self) -> None:
+        self._hand_over()
+        self.stretches, self.alone = {}, None
 
     def _examine(
         self, watch: _Watch, access: Access, manner: int, harmless: bool
@@ -151,6 +190,7 @@ class Races(Observer):
             yield from map(self.reports.finding, races)
 
     def on_barrier(self, barrier: Barrier) -> None:
+        self._end_stretches()
         memories = self.order.barrier(barrier)
         if self.launch.grid.group_count > 1:
             memories &= LOCAL

@@ -60,6 +60,11 @@ class Pattern:
             self._extent = low - shift, high - shift
         return self._extent
 
+    def spans(self) -> list[tuple[int, int, int]]:
+        """Each window's class, and the bytes from its least lane's to its greatest's."""
+        first, last = self.extent() if self.windows else (0, 0)
+        return [(kind, first + start, last + end) for start, end, kind in self.windows]
+
     def gap(self) -> int:
         """The least distance between two lanes' places."""
         spread = self.region.spread
