@@ -10,6 +10,7 @@ import click
 
 from benchmarks import devices
 from benchmarks.chart import ratio_chart
+from benchmarks.large_modules import SHAPES
 from benchmarks.launch import SUITES, makers_of
 
 # A column is a device and an optimisation level.
@@ -171,11 +172,24 @@ def churn(output, rounds):
     devices.save(output, "churn", {"rounds": rounds, **row})
 
 
+@benchmarks.command()
+@click.pass_obj
+def growth(output):
+    """How time and memory grow with ten times the instructions, or the work-items."""
+    sizes = dict.fromkeys(SHAPES, 20_000) | dict.fromkeys(("items", "items, checked"), 1_000_000)
+    results = {}
+    for shape, size in sizes.items():
+        rows = results[shape] = [devices.scaling(shape, n) for n in (size, 10 * size)]
+        figures = (f"{row['seconds']:.2f} s, {row['bytes'] / 1e6:.0f} MB" for row in rows)
+        print(f"growth: {shape}, from {size:,}:", " to ".join(figures))
+    devices.save(output, "growth", {"sizes": sizes, "rows": results})
+
+
 @benchmarks.command("all")
 @click.pass_context
 def everything(ctx):
     """Every other benchmark, with its defaults."""
-    for command in (kernels, start_up, first_launch, empty_launch, peak_memory, churn):
+    for command in (kernels, start_up, first_launch, empty_launch, peak_memory, churn, growth):
         ctx.invoke(command)
 
 

@@ -42,6 +42,10 @@ def probe(device, *arguments):
         environment = os.environ | {"POCL_CACHE_DIR": cache, "PYOPENCL_NO_CACHE": "1"}
         if device in NAMED_ICDS:
             environment["OCL_ICD_VENDORS"] = NAMED_ICDS[device]
+            # A conda package needs its own C++ library, and NumPy would load the system's first.
+            parents = Path(NAMED_ICDS[device]).parents
+            for prefix in (each for each in parents if (each / "conda-meta").is_dir()):
+                environment["LD_PRELOAD"] = str(prefix / "lib" / "libstdc++.so.6")
         words = [*command, *map(str, arguments)]
         done = subprocess.run(words, cwd=ROOT, env=environment, capture_output=True, text=True)
     if done.returncode:
@@ -51,6 +55,14 @@ def probe(device, *arguments):
         if not row.get("right", True) and device.startswith("spirvm"):
             raise click.ClickException(f"{device} gave a wrong answer: {row}")
     return rows
+
+
+def scaling(shape, size):
+    words = [sys.executable, "-m", "benchmarks.scaling", shape, str(size)]
+    row = json.loads(subprocess.run(words, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
+    if not row["right"]:
+        raise click.ClickException(f"spirvm gave a wrong answer: {shape}, {size}")
+    return row
 
 
 def _processor():

@@ -8,6 +8,7 @@ import json
 import os
 import resource
 import time
+from functools import cache
 
 import click
 import numpy as np
@@ -25,8 +26,13 @@ def emit(**row):
     print(json.dumps(row), flush=True)
 
 
+@cache  # Intel's runtime forgets a context that only a queue holds
+def open_context():
+    return cl.Context(cl.get_platforms()[0].get_devices()[:1])
+
+
 def open_queue():
-    return cl.CommandQueue(cl.Context(cl.get_platforms()[0].get_devices()[:1]))
+    return cl.CommandQueue(open_context())
 
 
 def compiled(source, level=2, producer=None):

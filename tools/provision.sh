@@ -50,17 +50,20 @@ have_loader || from_debian gcc libc6-dev ocl-icd-opencl-dev clinfo ||
 have clang-22 || from_debian clang-22 || from_conda backend clang-22 clang-22 ||
     fail "install clang-22"
 
-spirv_tools=(spirv-as spirv-dis spirv-link spirv-opt spirv-val)
-if ! have clang-19 llvm-spirv-19 "${spirv_tools[@]}"; then
-    from_conda translator "clang-19 llvm-spirv-19 spirv-tools" \
-        clang-19 llvm-spirv-19 "${spirv_tools[@]}" ||
-        from_debian clang-19 llvm-spirv-19 spirv-tools ||
+if ! have clang-19 llvm-spirv-19; then
+    from_conda translator "clang-19 llvm-spirv-19" clang-19 llvm-spirv-19 ||
+        from_debian clang-19 llvm-spirv-19 ||
         {
             echo "provision: no translator 19 without conda; tests that need it may fail with 15" >&2
-            from_debian clang-15 llvm-spirv-15 spirv-tools
+            from_debian clang-15 llvm-spirv-15
         } ||
-        fail "install clang-19, llvm-spirv-19 and spirv-tools"
+        fail "install clang-19 and llvm-spirv-19"
 fi
+
+# In an environment of their own, since the translator's would hold them at an old version.
+spirv_tools=(spirv-as spirv-dis spirv-link spirv-opt spirv-val)
+have "${spirv_tools[@]}" || from_conda spirv-tools spirv-tools "${spirv_tools[@]}" ||
+    from_debian spirv-tools || fail "install spirv-tools"
 
 "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
 

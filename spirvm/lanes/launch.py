@@ -50,7 +50,8 @@ class Launch:
         self._features: dict[object, Any] = {}
 
     def observe(self, observer: Observer) -> None:
-        for hook in _hooks_of(observer.__class__):
+        kind: Any = type(observer)
+        for hook in _hooks_of(kind):
             self.listeners.setdefault(hook, []).append(getattr(observer, hook))
 
     def handle(self, of: Any) -> int:
