@@ -91,7 +91,9 @@ def test_a_released_object_gets_its_error(queue, buffer):
         cl.clEnqueueReadBuffer(queue, buffer, True, 0, bytearray(4))
 
 
-@pytest.mark.parametrize("junk", [None, "junk", -1, 1.5, [object()]], ids=str)
+@pytest.mark.parametrize(
+    "junk", [None, "junk", -1, 1.5, [object()]], ids=lambda x: type(x).__name__
+)
 def test_junk_in_every_parameter_raises_only_cl_errors(junk):
     registry.load_all()
     for entry in registry.ENTRIES.values():
