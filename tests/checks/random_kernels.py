@@ -111,9 +111,16 @@ class _Writer:
         if self.random.random() < 0.15:
             op = choice(["IAdd", "IAdd", "Load", "Store"])
             self.when(self.guard(), self.atomic, op, buffer, index, self.scope(), 0)
+        elif self.random.random() < 0.15:
+            self.when(("IEqual", self.gid, self.random.randrange(ITEMS)), self.burst, buffer)
         else:
             width = choice([4] * 8 + [1, 2, 8])
             self.when(self.guard(), self.plain, buffer, index, width, self.random.random() < 0.45)
+
+    def burst(self, buffer):
+        for _ in range(4):
+            index = self.index(self.gid if buffer in GLOBALS else self.lid)
+            self.plain(buffer, index, self.random.choice([4, 4, 1]), self.random.random() < 0.4)
 
     def barrier(self):
         execution = self.random.choice([GROUP, GROUP, SUB_GROUP])

@@ -64,7 +64,7 @@ def sweep(first, count):
     return sum(runs, Counter())
 
 
-@pytest.mark.parametrize("cramped", [False, True])
+@pytest.mark.parametrize("cramped", [0, 1, 2])
 def test_the_detector_agrees_with_the_model(cramped, monkeypatch):
     if cramped:  # the paths that otherwise take millions of accesses
         monkeypatch.setattr(backlog, "_MOST_LANES", 200)
@@ -73,9 +73,12 @@ def test_the_detector_agrees_with_the_model(cramped, monkeypatch):
         monkeypatch.setattr(detector, "_LONG_RUN", 1)
         monkeypatch.setattr(shadow, "_SMALL", 0)
         monkeypatch.setattr(shadow, "_PAGE", 16)
-    totals = sweep(30 * cramped, 30)
-    assert min(totals["certain"], totals["clean"]) > 150
-    assert totals["handed_over"] > 5
+    if cramped == 2:
+        monkeypatch.setattr(shadow, "_SPARSE", 0)
+        monkeypatch.setattr(shadow, "_SAMPLE", 0)
+    totals = sweep(20 * cramped, 20)
+    assert min(totals["certain"], totals["clean"]) > 100
+    assert totals["handed_over"] > 2
 
 
 if __name__ == "__main__":

@@ -352,6 +352,20 @@ def test_a_huge_buffer_that_is_barely_touched_gets_a_small_shadow():
     assert _extra_memory(source, np.zeros(1 << 28, np.uint8), items=256, group=64) < 1 << 23
 
 
+SCATTER = """kernel void scatter(global uchar *to, uint mask) {
+    to[get_global_id(0) * 2654435761u & mask] = get_global_id(0) >> 16;
+}"""
+
+
+def test_scattered_bytes_take_at_most_32_bytes_each():
+    def extra(items):
+        return _extra_memory(SCATTER, np.zeros(1 << 26, "u1"), (1 << 26) - 1, items=items, group=64)
+
+    assert extra(3 << 17) - extra(1 << 17) <= 32 << 18  # less what any batch takes in passing
+    halved = np.zeros(1 << 26, "u1"), 0x3FFFF00
+    assert kinds(SCATTER, *halved, items=1 << 17, group=64) == ["data-race"]
+
+
 def test_an_image_needs_its_own_fence():
     source = """kernel void flip(read_write image2d_t image, global float *out) {
         int x = get_local_id(0);

@@ -8,6 +8,7 @@ import numpy as np
 
 from spirvm.checks.races.clocks import Clocks
 from spirvm.checks.races.footprint import PLAIN, REACH, WRITES, Footprint
+from spirvm.checks.races.pages import HashedPages, Pages
 from spirvm.ir.ssa import Node
 from spirvm.lanes.grid import Grid
 from spirvm.lanes.linear import Array
@@ -15,6 +16,8 @@ from spirvm.lanes.linear import Array
 _WIDEST_CELL = 16
 _PAGE = 256  # bytes of memory that get their cells together
 _SMALL = 1 << 16  # bytes, which all get cells at once
+_SPARSE = 4  # bytes for each that is touched
+_SAMPLE = 16  # cells, below which an access says nothing of the rest
 _MANNER_BITS = 5
 
 
@@ -63,11 +66,9 @@ class Shadow:
         self.writers: list[Array] = []
         self.readers: list[Array] = []
         self.oldest = 0  # no stamp is from before this time
-        self.pages: Array | None = None  # where each page's cells are; 0 until it is touched
-        self.used = self.room = size + -size % _PAGE  # in bytes of memory
-        if size > _SMALL and not dense:
-            self.pages = np.zeros(self.room // _PAGE, np.int32)
-            self.used = self.room = _PAGE
+        self.size = size if size > _SMALL and not dense else 0  # if it is to be paged
+        self.pages: Pages | None = None
+        self.room = 0 if self.size else size + -size % _WIDEST_CELL  # in bytes of memory
 
     def forget(self, now: int) -> None:
         """Every access so far is before all that can follow."""
@@ -82,23 +83,27 @@ class Shadow:
         cells, items = footprint.positions(self.unit), footprint.items
         if (each := footprint.size // self.unit) > 1:
             cells, items = (cells[:, None] + np.arange(each)).ravel(), items.repeat(each)
+        if self.size and self.pages is None:
+            self.pages = self._pages_for(footprint, cells)
         return (cells if self.pages is None else self._paged(self.pages, cells)), items
 
-    def _paged(self, table: Array, cells: Array) -> Array:
-        bits = (_PAGE // self.unit).bit_length() - 1
+    def _pages_for(self, first: Footprint, cells: Array) -> Pages:
+        """A buffer of which the launch seems to touch a little here and there gets tiny pages."""
+        covered = len(np.unique(cells * self.unit // _PAGE)) * _PAGE
+        scattered = len(cells) >= _SAMPLE and covered > _SPARSE * len(cells) * self.unit
+        if scattered and self.size > _SPARSE * first.size * first.clocks.grid.item_count:
+            return HashedPages(self.size, self.unit)
+        return Pages(self.size, _PAGE)
+
+    def _paged(self, table: Pages, cells: Array) -> Array:
+        bits = (table.page // self.unit).bit_length() - 1
         pages = cells >> bits
-        found = table.take(pages)
-        if not found.all():
-            fresh = pages[found == 0]
-            fresh = np.unique(fresh[np.diff(fresh, prepend=-1) != 0])
-            table[fresh] = np.arange(len(fresh)) + self.used // _PAGE
-            self.used += len(fresh) * _PAGE
-            if self.used > self.room:
-                self.room = max(self.used, self.room + self.room // (8 * _PAGE) * _PAGE)
-                for plane in (*self.writers, *self.readers):
-                    plane.resize(self.room // self.unit, refcheck=False)
-            found = table.take(pages)
-        moved: Array = cells + ((found - pages) << bits)
+        moved: Array = cells + ((table.slots(pages) - pages) << bits)
+        if (used := table.count * table.page) > self.room:
+            self.room = max(used, self.room + self.room // 8)
+            self.room += -self.room % _WIDEST_CELL
+            for plane in (*self.writers, *self.readers):
+                plane.resize(self.room // self.unit, refcheck=False)
         return moved
 
     def _highest(self, pair: list[Array]) -> Array:
