@@ -99,7 +99,7 @@ def _copied(source: Region | None, target: Region, size: int) -> Any:
 
 def _screened(lanes: Lanes, node: Node, defined: Array, unit: int, origin: Origin) -> Array:
     """Report the wholly undefined values. Said once, it need not be said again by readers."""
-    whole = ~defined.reshape(len(defined), -1, unit).any(2)
+    whole: Any = ~defined.reshape(len(defined), -1, unit).any(2)
     if not whole.any():
         return defined
     lanes.decide(Undefined(0, whole.any(1), origin), node, "in a copy to global memory")

@@ -97,6 +97,7 @@ class Rewrite:
             call=ending_with(last.call),
             unused=last.unused and ending_with(last.unused),
             inline=None,
+            component=None,
             writes=last.writes and range(len(self.arguments)),
         )
 

@@ -1,5 +1,7 @@
 """cts_subset's launches are too short to make a block hot, so here its tables run compiled."""
 
+from functools import cache
+
 import pytest
 
 from cts_subset.conversions import test_conversions as conversions
@@ -9,6 +11,7 @@ from cts_subset.integer import test_arithmetic as integer
 from cts_subset.relational import test_relational as relational
 from spirvm.engine.blocks import Blocks
 from spirvm.engine.builder import build
+from spirvm.engine.solo import _Loop
 
 TABLES = [
     (integer.test_instructions, integer.arithmetic, 32),
@@ -21,15 +24,32 @@ TABLES = [
 ]
 
 
+def as_in_a_solo_loop(plan, position, tracks_undefined):
+    """A kernel's last block, in the text that a loop of one lane would have for it."""
+    source = _Loop(plan, range(position, position + 1), tracks_undefined)
+    for node in plan.reads[position]:
+        value = source.settled(node, f"slots[{plan.slots[node]}]")
+        source.lines.append(f"{source.define(node)} = {value}")
+    for node in source.own:
+        source.define(node)
+    source.lines += source.statements(plan.blocks[position])
+    source.lines.append(f"return {len(plan.blocks) + position}")
+    return source.compiled("solo")
+
+
 @pytest.mark.parametrize("table", TABLES, ids=lambda table: table[0].__name__)
 def test_a_table_holds_in_generated_code(table, monkeypatch):
-    built = []
+    built = set()
 
     def compile_at_once(blocks, position):
-        built.append(position)
-        return build(blocks.plan, position, blocks._tracks_undefined)
+        def run(lanes, slots):
+            built.add(make := as_in_a_solo_loop if lanes.count == 1 else build)
+            return compiled(make)(lanes, slots)
+
+        compiled = cache(lambda make: make(blocks.plan, position, blocks._tracks_undefined))
+        return run
 
     monkeypatch.setattr(Blocks, "_cold", compile_at_once)
     (test, *parameters), device = table, Device(None, lambda text: None)
     test(device, False, *parameters)
-    assert built and device.findings == []
+    assert len(built) == 2 and device.findings == []
