@@ -6,6 +6,11 @@ from typing import ClassVar, NamedTuple
 from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.events import Cause, Fault, Observer
 
+_ADDED = (
+    "the optimiser added the function spirv.llvm_*, which may be at fault: check at -O0,"
+    " and prefer built-ins such as rotate and mul_hi"
+)
+
 
 class Wording(NamedTuple):
     """`message` is a format over the fault's facts, and `action`."""
@@ -23,5 +28,7 @@ class FaultChecker(Observer):
     def on_fault(self, fault: Fault) -> Iterator[Finding]:
         if wording := self.wordings.get(fault.cause):
             message = wording.message.format(action=fault.steps[0].action, **fault.facts)
-            details = fault.steps, fault.place, fault.occurrences, wording.help
+            functions = (step.site.function for step in fault.steps if step.site)
+            advice = _ADDED if any(f.startswith("spirv.llvm_") for f in functions) else wording.help
+            details = fault.steps, fault.place, fault.occurrences, advice
             yield Finding(wording.kind, self.launch.kernel, message, *details)

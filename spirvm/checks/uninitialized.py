@@ -6,8 +6,8 @@ from spirvm.diagnostics.events import Cause
 class Uninitialized(FaultChecker):
     """Finds undefined values that decide a branch or an address, or reach global memory whole.
 
-    Misses those that are stored with some defined bits, or that an optimised copy or an async copy
-    of integers moves, until they are read.
+    Misses those that are stored with some defined bits, or that an async copy of integers or
+    an optimised copy of a struct moves, until they are read.
     """
 
     wordings = {

@@ -29,7 +29,7 @@ def source_text(site: Site) -> str | None:
 
 
 def position(site: Site) -> str:
-    function = f"in {quoted(site.function)}"
+    function = f"in {quoted(site.function)}" if site.function else ""
     if site.file and site.line:
         return f"{printable(os.path.basename(site.file))}:{site.line} {function}"
     return function

@@ -15,6 +15,7 @@ from spirvm.ir.function_decoder import decode_body
 from spirvm.ir.interface import SpecConstant
 from spirvm.ir.kernels import EntryPoints
 from spirvm.ir.lifted import witness_lifted_loads
+from spirvm.ir.pieces import mark_pieces
 from spirvm.ir.promote import promote
 from spirvm.ir.ssa import NO_DECORATIONS, Body, Function, Node, Variable
 from spirvm.ir.type_table import TypeTable
@@ -117,6 +118,7 @@ class Module:
             body = decode_body(self, function)
             if function.optimised:
                 witness_lifted_loads(body)
+                mark_pieces(body)
             promote(body)
             self._bodies[function] = body
         return self._bodies[function]

@@ -89,7 +89,7 @@ class Accessor:
         self.pieces = [(at, leaf, is_stored_as_is(leaf)) for at, leaf in types.leaves_of(of)]
         self.size = max((at + _extent(leaf) for at, leaf, _ in self.pieces), default=0)
         self.single = is_stored_as_is(of)
-        self.heard = True  # False for a load that is announced where its value is used
+        self.heard = "Witnessed" not in node.decorations  # or else where its value is used
 
     def load(self, lanes: Lanes, pointer: Value) -> Value:
         if region := find(lanes, pointer, self.size, self.alignment, False):
@@ -180,7 +180,7 @@ class Accessor:
         first = next((value for value in values if type(value) is Undefined), None)
         if first is None or not lanes.launch.tracks_memory:
             return [*map(bare, values)]
-        if allocation.space is Space.GLOBAL:
+        if allocation.space is Space.GLOBAL and "Piece" not in self.node.decorations:
             pairs = zip(values, self.pieces, strict=True)
             whole: Any = reduce(
                 and_, (mask_of(value) == leaf.mask for value, (_, leaf, _) in pairs)

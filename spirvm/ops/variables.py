@@ -51,7 +51,6 @@ def _accessor(node: Node, of: Type, operands: Sequence[int]) -> Accessor:
 def load(node: Node) -> Code:
     operands = node.operands[1:]
     accessor = _accessor(node, node.type, operands)
-    accessor.heard = "Witnessed" not in node.decorations
     polls = bool(operands and operands[0] & _VOLATILE)
     return Code(quick_load(accessor), writes=(), polls=polls, passes=None if polls else 10)
 

@@ -16,6 +16,7 @@ PRELUDE = """
 #define FENCE mem_fence(CLK_GLOBAL_MEM_FENCE)
 #define ADD(bits) as_int(as_float(bits) + 1)
 typedef struct { int a; char b; } Record;
+typedef struct { int a; double b; } Wide;
 """
 HEAD = """(global int *in, global int *out, global int *word) {
     int i = get_global_id(0), me = get_local_id(0); local int x, t[16]; local float f[16];
@@ -88,6 +89,14 @@ TWINS = {
         "11",
         "10",
     ),
+    "a_struct_that_is_copied_in_pieces": (
+        "uninitialized",
+        """local Wide w[16]; w[me].a = 1; if (me < in[HOLE]) w[me].b = i; SYNC;
+        Wide copy = w[15 - me]; copy.b += 1; if (copy.b > 3) word[i] = copy.a++;
+        if (i < 16) ((global Wide *)out)[i] = copy;""",
+        "15",
+        "16",
+    ),
     "a_masked_product": (
         "uninitialized",
         "if (me < 10) t[me] = i; SYNC; out[i] = t[me] * ((uint)(me - in[HOLE]) >> 31);",
@@ -99,6 +108,10 @@ TWINS = {
 ADVISED = {
     "a_plain_count": ("word[in[i] & 3]++;", "atomic_add"),
     "a_plain_read_of_a_count": ("atomic_inc(word); out[i] = *word;", "make the read atomic"),
+    "two_components": (
+        "global int2 *p = (global int2 *)out + i / 2; (*p)[i & 1] = i + 1;",
+        "rewrites the whole vector",
+    ),
     "a_lock_with_mem_fence": (
         """if (me) return; while (atomic_cmpxchg(word, 0, 1));
         FENCE; *out += i + 1; FENCE; atomic_xchg(word, 0);""",
@@ -114,6 +127,7 @@ BODIES = {
     **{name: body for name, (body, _) in ADVISED.items()},
     "last": """if (me) return; out[i] = 1;
         if (atomic_fetch_add((global atomic_int *)word, 1)) out[1] = out[0] + out[16];""",
+    "rotation": "uint v = in[i + 1], n = in[i] & 31; out[i] = v >> n | v << (-n & 31);",
     "halo": "if (me != 9) t[me] = i; SYNC; int v = t[15 - me]; if (me == 6) out[i] = v;",
     "points": """local float3 p[16]; if (me != 9) p[me] = (float3)(i, 1, 2); SYNC;
         out[i] = p[me].x;""",
@@ -152,6 +166,12 @@ def test_a_race_that_the_back_end_may_have_made_says_so():
     assert findings("last") == []
     [finding] = findings("last", "backend")
     assert "check with the translator" in finding.help
+
+
+def test_a_fault_in_the_optimisers_own_function_says_so(producer):
+    assert findings("rotation", producer) == []
+    [finding] = findings("rotation", producer, 2)
+    assert "the optimiser added" in finding.help
 
 
 def test_an_undefined_value_names_its_bytes_and_can_be_allowed_by_them():

@@ -15,6 +15,7 @@ from spirvm.ir.ssa import Body, Node
 from spirvm.lanes.launch import Launch
 
 _NAMES = {LOCAL: "local", GLOBAL: "global", IMAGE: "image"}
+_INSERTS = ("OpCompositeInsert", "OpVectorInsertDynamic", "OpVectorShuffle")
 _MEM_FENCE = re.compile(r"_Z\d+(read_|write_)?mem_fence")  # which LLVM's back end leaves a call
 
 
@@ -92,9 +93,18 @@ def _is_update(store: Node, load: Node) -> bool:
     return pointer is load.inputs[0] and load in value.inputs
 
 
+def _sets_a_component(store: Node) -> bool:
+    if store.op != "OpStore" or not (value := store.inputs[1]).op.startswith(_INSERTS):
+        return False
+    return any(old.op == "OpLoad" and old.inputs[0] is store.inputs[0] for old in value.inputs)
+
+
 def _doubts(race: Race, shared: int, body: Body) -> Iterator[str]:
     """Why source that looks right may have this race."""
-    if any("PerhapsLifted" in side.node.decorations for side in (race.later, race.earlier)):
+    nodes = race.later.node, race.earlier.node
+    if any(map(_sets_a_component, nodes)):
+        yield "a store to a component rewrites the whole vector: use a pointer to the scalar"
+    if any("PerhapsLifted" in node.decorations for node in nodes):
         yield "the optimiser may have lifted the read out of its condition: check at -O0"
     for node in body.nodes() if shared == Scope.DEVICE else ():
         if node.op == "OpMemoryBarrier":
