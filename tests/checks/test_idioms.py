@@ -127,7 +127,7 @@ BODIES = {
     **{name: body for name, (body, _) in ADVISED.items()},
     "last": """if (me) return; out[i] = 1;
         if (atomic_fetch_add((global atomic_int *)word, 1)) out[1] = out[0] + out[16];""",
-    "rotation": "uint v = in[i + 1], n = in[i] & 31; out[i] = v >> n | v << (-n & 31);",
+    "rotation": "uint v = in[i + 2], n = in[i] & 31; out[i] = (v >> n | v << (-n & 31)) + i;",
     "halo": "if (me != 9) t[me] = i; SYNC; int v = t[15 - me]; if (me == 6) out[i] = v;",
     "points": """local float3 p[16]; if (me != 9) p[me] = (float3)(i, 1, 2); SYNC;
         out[i] = p[me].x;""",
