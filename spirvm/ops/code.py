@@ -39,6 +39,8 @@ BINDERS: dict[str, Binder] = {}
 # Imported in turn until one declares the instruction, so a kernel pays only for what it uses.
 FAMILIES = (
     "integer",
+    "integer_comparison",
+    "integer_division",
     "floating",
     "logical",
     "conversion",

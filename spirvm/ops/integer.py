@@ -1,6 +1,5 @@
-"""Integer arithmetic, bit operations and comparisons, at any width from 1 to 64."""
+"""Integer sums, products, bitwise operations and shifts, at any width from 1 to 64."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -8,15 +7,14 @@ import numpy as np
 
 from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
-from spirvm.ir import types
 from spirvm.ir.ssa import Node
-from spirvm.ir.types import Int, Opaque, count_of
+from spirvm.ir.types import Int, count_of
 from spirvm.lanes import linear
 from spirvm.lanes.linear import Array, Linear, highest, lowest
 from spirvm.lanes.values import Value, as_signed
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.lanewise import Hazard, Rule, lanewise
-from spirvm.ops.operands import alike, compared, component, inputs
+from spirvm.ops.operands import alike, component, inputs
 
 
 def signed_text(operand: int, of: Int) -> str:
@@ -283,110 +281,3 @@ def shift_right(node: Node) -> Code:
         return lanewise(node, _shift(node, of, np.right_shift, "{0} >> {1}", short_cut))
     inline = f"({signed_text(0, of)} >> {{1}}) & {of.mask}"
     return lanewise(node, _shift(node, of, _arithmetic_shift(of), inline, short_cut))
-
-
-def _division(node: Node, of: Int, compute: Any, symbol: str, signed: bool) -> Code:
-    """Dividing by zero gives 0, and leaves the dividend as the remainder."""
-    divisor = inputs(node, 2)[1].literal
-    hazards = []
-    if not divisor:
-        hazards.append(Hazard(Kind.DIVISION_BY_ZERO, Cause.ZERO_DIVISOR, lambda _, a, b: b == 0))
-    if signed and divisor in (None, of.mask):
-
-        def overflows(_: Array, a: Array, b: Array) -> Array | None:
-            return (a == of.sign) & (b == of.mask) if highest(b) == of.mask else None
-
-        hazards.append(Hazard(Kind.SIGNED_OVERFLOW, Cause.QUOTIENT_OVERFLOW, overflows))
-    guard = f"{{0}} < {of.sign} and 0 < {{1}} < {of.sign}" if signed else "{1}"
-    return lanewise(
-        node, Rule(wrapped(compute, of), f"{{0}} {symbol} {{1}}", guard, hazards=hazards)
-    )
-
-
-def _signed_quotient(a: Array, b: Array, of: Int) -> Array:
-    a, b = as_signed(a, of), as_signed(b, of)
-    negative = ((a ^ b) >> 8 * of.size - 1).view(of.dtype)
-    quotient: Array = np.abs(a).view(of.dtype) // np.abs(b).view(of.dtype)
-    return (quotient ^ negative) - negative
-
-
-@instruction("OpUDiv", "OpUMod", passes=10)
-def unsigned_division(node: Node) -> Code:
-    of = alike(node, 2, Int)
-    if node.op == "OpUDiv":
-        return _division(node, of, np.floor_divide, "//", False)
-    return _division(node, of, lambda a, b: a - a // b * b, "%", False)
-
-
-@instruction("OpSDiv", "OpSRem", "OpSMod", passes=10)
-def signed_division(node: Node) -> Code:
-    of = alike(node, 2, Int)
-
-    def remainder(a: Array, b: Array) -> Array:
-        return a - _signed_quotient(a, b, of) * b
-
-    def modulo(a: Array, b: Array) -> Array:
-        rest = remainder(a, b) & of.mask
-        return rest + b * ((rest != 0) & ((rest ^ b) >= of.sign))
-
-    if node.op == "OpSDiv":
-        return _division(node, of, lambda a, b: _signed_quotient(a, b, of), "//", True)
-    return _division(node, of, remainder if node.op == "OpSRem" else modulo, "%", True)
-
-
-_ORDERS: dict[str, tuple[str, Any]] = {
-    "LessThan": ("<", operator.lt),
-    "LessThanEqual": ("<=", operator.le),
-    "GreaterThan": (">", operator.gt),
-    "GreaterThanEqual": (">=", operator.ge),
-}
-
-
-def _ends(value: Value, of: Int, signed: bool) -> tuple[int, int] | None:
-    if type(value) is int:
-        value = (value ^ of.sign) - of.sign if signed else value
-        return value, value
-    return (value.low, value.high) if type(value) is Linear and (signed or value.low >= 0) else None
-
-
-@instruction(*(f"Op{sign}{order}" for sign in "SU" for order in _ORDERS))
-def ordering(node: Node) -> Code:
-    of, signed = compared(node, 2, Int), node.op[2] == "S"
-    symbol, compare = _ORDERS[node.op[3:]]
-
-    def short_cut(a: Value, b: Value) -> Value:
-        a_ends, b_ends = _ends(a, of, signed), _ends(b, of, signed)
-        if a_ends and b_ends and compare(a_ends[0], b_ends[1]) == compare(a_ends[1], b_ends[0]):
-            return compare(a_ends[0], b_ends[1])
-        return None
-
-    if not signed:
-        return lanewise(node, Rule(compare, f"{{0}} {symbol} {{1}}", linear=short_cut))
-    inline = f"{{0}} ^ {of.sign} {symbol} {{1}} ^ {of.sign}"
-    rule = Rule(lambda a, b: compare(as_signed(a, of), as_signed(b, of)), inline, linear=short_cut)
-    return lanewise(node, rule)
-
-
-@instruction("OpIEqual", "OpINotEqual")
-def equality(node: Node) -> Code:
-    # The translator also compares queues and events so.
-    is_object, equal = isinstance(inputs(node, 1)[0].type, Opaque), node.op == "OpIEqual"
-    if isinstance(node.inputs[0].type, types.Float):
-        # LLVM's back end ends a compare-exchange of floats so, and means their bits.
-        raw, test = compared(node, 2, types.Float).raw, np.equal if equal else np.not_equal
-        return lanewise(node, Rule(lambda a, b: test(a.view(raw), b.view(raw))))
-    of = Int(compared(node, 2, Opaque).bits) if is_object else compared(node, 2, Int)
-
-    def short_cut(a: Value, b: Value) -> Value:
-        a_ends, b_ends = _ends(a, of, True), _ends(b, of, True)
-        apart = a_ends and b_ends and (a_ends[1] < b_ends[0] or b_ends[1] < a_ends[0])
-        return not equal if apart else None
-
-    def masks(values: list[Array], masks: list[Array]) -> Array:
-        """One defined bit that differs settles it."""
-        either = masks[0] | masks[1]
-        unsettled: Array = (either != 0) & ((values[0] ^ values[1]) & ~either == 0)
-        return unsettled.view(types.BOOL.raw)
-
-    compare, symbol = (np.equal, "==") if equal else (np.not_equal, "!=")
-    return lanewise(node, Rule(compare, f"{{0}} {symbol} {{1}}", linear=short_cut, masks=masks))
