@@ -51,6 +51,8 @@ def moves(node: Node) -> Iterator[Move]:
     elif name.startswith("OpCopyMemory"):
         yield Move(inputs[0], None, False, True)
         yield Move(inputs[1], None, True, False)
+    elif name.endswith(("ReadPipe", "WritePipe")):
+        yield Move(pointers[0], None, "Write" in name, "Read" in name)
     elif name == "OpGroupAsyncCopy":
         held = pointers[0].type.pointee  # type: ignore[attr-defined]
         yield Move(pointers[0], held, False, True, None, held.size)

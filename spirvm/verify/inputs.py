@@ -10,7 +10,7 @@ from spirvm.engine.request import Options
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import about
 from spirvm.host.launch import Launch
-from spirvm.host.signatures import BUFFERS, label
+from spirvm.host.signatures import BUFFERS, DTYPES, label
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.verify import recipes
 from spirvm.verify.recipes import Recipe, Scale, Sizes, Spread
@@ -23,6 +23,7 @@ _MOST_LONG_TRIALS = 3
 _SEARCH_STEPS = 4 * TRIAL_STEPS  # of all the trials that end
 _ROOM = {Passing.GLOBAL: 1 << 22, Passing.CONSTANT: 1 << 16, Passing.LOCAL: 1 << 15}  # bytes
 _BYTES_AN_ITEM = 32
+_PACKETS_AN_ITEM = 4
 _SCALES = (Scale.SIDE, Scale.RAGGED, Scale.SIDE, Scale.SMALL)  # by round
 _OVERFLOWS = (Kind.SIGNED_OVERFLOW, Kind.UNSIGNED_OVERFLOW)
 _SMALLER = (Spread.INDEX, Spread.DIGIT, Spread.QUARTER, Spread.BIT)
@@ -119,6 +120,13 @@ class Maker:
         if parameter.passing in BUFFERS:
             count = -(-size // sum(dtype.itemsize for dtype in self.dtypes[index]))
             return recipes.buffer_text(recipe, parameter, use, seed, str(count), self.dtypes[index])
+        if parameter.passing is Passing.PIPE:
+            dtypes = recipes.element_dtypes(parameter, use)
+            each, rest = divmod(use.stride, sum(dtype.itemsize for dtype in dtypes))
+            dtypes, each = ([DTYPES["u8"]], use.stride) if rest else (dtypes, each)
+            packets = _PACKETS_AN_ITEM * max(math.prod(recipe.shape.global_size), 1)
+            shape_text = f"{packets}x{each}" if each > 1 else str(packets)
+            return recipes.buffer_text(recipe, parameter, use, seed, shape_text, dtypes)
         if parameter.passing is Passing.SAMPLER:
             return "nearest,clamp-to-edge"
         if parameter.passing is not Passing.IMAGE:

@@ -3,6 +3,7 @@
 Pointee types are the compiler's guesses, so element types come from the loads and stores.
 """
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -24,6 +25,15 @@ _NARROWING = ("OpBitwiseAnd", "OpUMod", "OpShiftRightLogical", "u_min", "s_clamp
 _SIGNED = ("OpSConvert", "OpSDiv", "OpSRem", "OpSLess", "OpSGreater", "OpConvertSToF", "s_")
 _UNSIGNED = ("OpUConvert", "OpUDiv", "OpUMod", "OpULess", "OpUGreater", "OpConvertUToF", "u_")
 _COMPARISONS = ("Equal", "Than")
+# From a result and a constant operand to another operand that may give that result.
+_UNDO: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(("OpIAdd", "OpFAdd"), operator.sub),
+    **dict.fromkeys(("OpISub", "OpFSub"), operator.add),
+    **dict.fromkeys(("OpUDiv", "OpSDiv"), operator.mul),
+    **dict.fromkeys(("OpBitwiseAnd", "OpBitwiseOr", "OpUMod", "OpSRem"), lambda n, _: n),
+    **dict.fromkeys(("OpShiftRightLogical", "OpShiftRightArithmetic"), lambda n, by: n << by % 64),
+    "OpBitwiseXor": operator.xor,
+}
 _MOST_LEAVES = 256
 _WORK_ITEM = -1  # among the sources of a value, stands for the built-in ids and sizes
 
@@ -82,6 +92,8 @@ def _risky_operands(node: Node) -> list[Node]:
     """Those whose values can make the instruction fault."""
     if node.op in ("OpSDiv", "OpUDiv", "OpSRem", "OpSMod", "OpUMod"):
         return node.inputs[1:]
+    if node.op.startswith("OpGroup") and not any(moves(node)):
+        return node.inputs[2:]  # after the scope and the value, which work-item is meant
     written = [move.value for move in moves(node)]
     if written and is_atomic(node):
         return node.inputs[:1]
@@ -242,14 +254,17 @@ class Usage:
             elif name.startswith(("vload", "vstore")):
                 for use in self._of(direct[inputs[-2]]):
                     use.index = True
+            elif "Pipe" in name and not name.startswith("OpGet"):
+                self._packets(flow, node, copies)
+            elif name == "OpGroupAsyncCopy":
+                for use in self._of(direct[inputs[3]]):
+                    use.size = True
             elif name == "OpSwitch":
-                for use in self._of(copies[inputs[0]]):
-                    use.constants.update(node.operands[1])
+                self._wanted(copies, inputs[0], node.operands[1])
             elif name.endswith(_COMPARISONS) and len(inputs) == 2:
                 for this, other in (inputs, inputs[::-1]):
                     if (number := _number(other)) is not None:
-                        for use in self._of(copies[this]):
-                            use.constants.add(number)
+                        self._wanted(copies, this, [number])
                     elif _WORK_ITEM in direct[other] or _uncast(other).op == "OpPhi":
                         for use in self._of(direct[this]):
                             use.size = True
@@ -260,6 +275,28 @@ class Usage:
                 tested = [operand for test in block.exit.inputs for operand in test.inputs]
                 for use in self._of(index for operand in tested for index in direct[operand]):
                     use.size = True
+
+    def _packets(self, flow: _Flow, node: Node, copies: dict[Node, set[int]]) -> None:
+        """A pipe's stride is its packet's size, and its fields are those of a packet's variable."""
+        size = node.inputs[-2].literal or 0
+        pipe = next(each for each in node.inputs if isinstance(each.type, types.Opaque))
+        for use in self._of(copies[pipe]):
+            use.read, use.stride = "Read" in node.op, size
+            for variable, _, _ in flow.places(node.inputs[-3]):
+                if isinstance(variable, Variable) and variable.held.size == size:
+                    self._note(use, Move(pipe, variable.held, False, False), 0, 0, False)
+
+    def _wanted(self, copies: dict[Node, set[int]], node: Node, numbers: Iterable[Any]) -> None:
+        """Notes the data that would give a value these numbers, through steps that can be undone."""
+        while not copies[node] and (node := _uncast(node)).op in _UNDO:
+            a, b = node.inputs
+            if a.literal is not None and not node.op.startswith(("OpShift", "OpISub", "OpFSub")):
+                a, b = b, a
+            if (constant := _number(b)) is None:
+                return
+            node, numbers = a, [_UNDO[node.op](number, constant) for number in numbers]
+        for use in self._of(copies[node]):
+            use.constants.update(numbers)
 
     def _indexes(self, flow: _Flow, chain: Node, direct: dict[Node, set[int]]) -> None:
         base, *indexes = chain.inputs

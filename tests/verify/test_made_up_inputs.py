@@ -100,6 +100,12 @@ def test_an_image_and_a_sampler_are_made_up(made_up):
     assert data["status"] == "fine" and data["buffers"][-1]["changed"]
 
 
+def test_pipes_are_made_up_with_packets_that_do_not_overflow(made_up):
+    body = "int2 v; if (!read_pipe(in, &v)) { float f = v.x * v.y; write_pipe(out, &f); }"
+    data = made_up("read_only pipe int2 in, write_only pipe float out", body)
+    assert data["status"] == "fine" and data["buffers"][-1]["changed"]
+
+
 def test_a_fault_that_the_inputs_may_have_caused_is_not_the_kernels(made_up):
     data = made_up("global int *global *table, global int *out", "out[i] = *table[i];")
     assert (data["status"], data["findings"]) == ("usage", [])
