@@ -120,6 +120,8 @@ def command(
     Each option but --log and --graph is also an environment variable:
     --local-memory is SPIRVM_LOCAL_MEMORY.
     """
+    if graph == "-" or (graph and log and os.path.realpath(graph) == os.path.realpath(log)):
+        raise click.UsageError("--graph needs a file of its own")
     environment = _users_environment()
     environment |= {s.variable: text for s in SETTINGS if (text := given[s.name]) is not None}
     try:

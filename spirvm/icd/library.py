@@ -23,7 +23,10 @@ def file_name() -> str:
 
 def build(folder: Path) -> Path:
     """Raises NotBuilt, or OSError if the folder cannot be written."""
-    compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    try:
+        compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    except ValueError as error:
+        raise NotBuilt(f"the OpenCL driver needs a C compiler, and CC is bad: {error}") from None
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         made = Path(scratch, "shim.so")

@@ -1,5 +1,6 @@
 """The options of clBuildProgram, clCompileProgram and clLinkProgram."""
 
+import re
 from collections.abc import Collection
 
 from spirvm.diagnostics.text import quoted
@@ -32,15 +33,16 @@ _LINK = _PERMISSIONS | {"-create-library", "-enable-link-options"}
 _WITH_VALUE = ("-D", "-U", "-I")
 
 
-def _parse(text: str, known: Collection[str], prefixes: tuple[str, ...], code: int) -> list[str]:
-    if not text.strip():
-        return []
-    import shlex
+def _split(text: str, code: int) -> list[str]:
+    """Only double quotes group words, and a backslash only escapes one. So -DC='a' is a char."""
+    words = re.findall(r'(?:\\"|"(?:\\"|[^"])*"|[^\s"])+|"', text)
+    if '"' in words:
+        raise CLError(code, "a double quote in the options is not closed")
+    return [re.sub(r'\\(")|"', r"\1", word) for word in words]
 
-    try:
-        words = iter(shlex.split(text))
-    except ValueError as error:
-        raise CLError(code, f"the options cannot be split into words: {error}") from None
+
+def _parse(text: str, known: Collection[str], prefixes: tuple[str, ...], code: int) -> list[str]:
+    words = iter(_split(text, code))
     options = []
     for word in words:
         if word in prefixes and word in _WITH_VALUE:
@@ -50,7 +52,7 @@ def _parse(text: str, known: Collection[str], prefixes: tuple[str, ...], code: i
         elif word not in known and not (word.startswith(prefixes) and word[3:4] != ","):
             if not word.startswith(_WITH_VALUE) or not prefixes:
                 raise CLError(code, f"{quoted(word)} is not an option")
-        options.append(word)
+        options.append("-cl-no-signed-zeros" if word == "-cl-no-signed-zeroes" else word)
     return options
 
 

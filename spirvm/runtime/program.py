@@ -121,7 +121,7 @@ class Program(Member):
     def build(self, options: str) -> None:
         if self.il is None and self.source is None and not self.from_binary:
             raise CLError(c.CL_INVALID_OPERATION, "a linked program cannot be built again")
-        words = compile_options(options, c.CL_INVALID_BUILD_OPTIONS)
+        words = self._words_of(options, c.CL_INVALID_BUILD_OPTIONS)
         with self._step(options, c.CL_BUILD_PROGRAM_FAILURE):
             if not self.from_binary:
                 self._compile(words, {})
@@ -130,7 +130,7 @@ class Program(Member):
     def compile(self, options: str, headers: Mapping[str, str]) -> None:
         if self.il is None and self.source is None:
             raise CLError(c.CL_INVALID_OPERATION, "the program has neither IL nor source")
-        words = compile_options(options, c.CL_INVALID_COMPILER_OPTIONS)
+        words = self._words_of(options, c.CL_INVALID_COMPILER_OPTIONS)
         with self._step(options, c.CL_COMPILE_PROGRAM_FAILURE):
             self._compile(words, headers)
             self.binary_type = c.CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT
@@ -150,6 +150,13 @@ class Program(Member):
                 self.binary_type = c.CL_PROGRAM_BINARY_TYPE_LIBRARY
             else:
                 self._make_executable()
+
+    def _words_of(self, options: str, code: int) -> list[str]:
+        try:
+            return compile_options(options, code)
+        except CLError as error:
+            self.log = f"{error.reason}\n"  # where a host looks after any failed build
+            raise
 
     @contextmanager
     def _step(self, options: str, failure: int) -> Iterator[None]:

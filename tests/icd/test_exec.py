@@ -34,8 +34,16 @@ def test_a_bad_variable_is_named(monkeypatch):
     assert result.exit_code == 2 and "SPIRVM_WORK_GROUP_SIZE" in result.stderr
 
 
-def test_without_a_c_compiler_it_says_so(monkeypatch, tmp_path):
+@pytest.mark.parametrize("graph", ["-", "./both"])
+def test_the_graph_needs_a_file_of_its_own(monkeypatch, tmp_path, graph):
+    monkeypatch.chdir(tmp_path)
+    result = spirvm_command("exec", "--log=both", f"--graph={graph}", "true")
+    assert result.exit_code == 2 and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["missing", "'unclosed"])
+def test_without_a_c_compiler_it_says_so(monkeypatch, tmp_path, name):
     monkeypatch.setattr("spirvm.icd.library.file_name", lambda: "not-built.so")
-    monkeypatch.setenv("CC", str(tmp_path / "missing"))
+    monkeypatch.setenv("CC", str(tmp_path / name))
     result = spirvm_command("exec", "true")
     assert result.exit_code == 5 and "needs a C compiler" in result.stderr

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from spirvm import LimitReached, cl
+from spirvm.runtime.build_options import compile_options
 from spirvm.runtime.device import Platform
 from spirvm.runtime.settings import Settings
 from tests.support import compile_cl
@@ -152,6 +153,26 @@ def test_a_callback_that_needs_the_waiters_lock_does_not_deadlock():
         cl.clSetUserEventStatus(gate, cl.CL_COMPLETE)
         cl.clFinish(host.queue)
     assert done.wait(20)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (r"-DA='1' -D B='\n'", ["-DA='1'", r"-DB='\n'"]),
+        ('-I "a b" -DC="1 + 2"\n-w', ["-Ia b", "-DC=1 + 2", "-w"]),
+        (r'-DS=\"text\" -DT="\"a b\""', ['-DS="text"', '-DT="a b"']),
+        ("-cl-no-signed-zeroes", ["-cl-no-signed-zeros"]),
+    ],
+)
+def test_build_options_are_not_a_shells_words(text, words):
+    assert compile_options(text, cl.CL_INVALID_BUILD_OPTIONS) == words
+
+
+@pytest.mark.parametrize(("options", "says"), [("-typo", "'-typo'"), ('-I "a', "quote")])
+def test_a_bad_build_option_is_in_the_log(options, says):
+    host = Host()
+    assert code_of(cl.clBuildProgram, host.program, None, options) == "CL_INVALID_BUILD_OPTIONS"
+    assert says in cl.clGetProgramBuildInfo(host.program, host.device, cl.CL_PROGRAM_BUILD_LOG)
 
 
 def test_a_binary_of_version_1_still_runs():
