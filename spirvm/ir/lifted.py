@@ -89,7 +89,8 @@ class _Finder:
 
     def uses(self, home: Block, load: Node) -> list[_Use] | None:
         """None if it is used at once, or its value is too hard to follow."""
-        carriers, uses = [load], []
+        carriers = [load]
+        uses: list[_Use] = []
         for value in carriers:  # which grows as we go
             for block, user in self.users[value]:
                 condition, *arms = user.inputs

@@ -37,6 +37,9 @@ def _same_shape(view: View, i: Instruction) -> bool:
 FORMS = (
     Rule("narrow-copy", "OpGroupAsyncCopy", _narrow_copy,
          "the count or the stride of an OpGroupAsyncCopy is not a size_t: widened"),
+    Rule("array-copy", "OpGroupAsyncCopy",
+         lambda view, i: any(view[view.pointee(id)].op == "OpTypeArray" for id in i.operands[1:3]),
+         "an OpGroupAsyncCopy is given a pointer to an array: its elements are counted"),
     Rule("vector-pointer", r"OpenCL\.std\.v(load|store).*",
          lambda view, i: _points_to_aggregate(view, i.ids()[-1]),
          "a vload or a vstore is given a pointer to an aggregate: its address is used"),

@@ -40,7 +40,7 @@ def guesses(body: Body) -> frozenset[Node]:
         if position[edge.target] <= at
     ]
     loads: list[tuple[int, Node]] = []
-    found = set()
+    found: set[Node] = set()
     for block, at in position.items():
         for node in block.nodes:
             if node.op == "OpLoad":
