@@ -13,7 +13,7 @@ from spirvm.runtime.device import Device
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.queue import Queue
 
-PREFERRED_SIZE, LARGEST_SIZE = 1 << 20, 16 << 20
+PREFERRED_SIZE, LARGEST_SIZE = 4 << 20, 16 << 20
 MOST_QUEUES, MOST_EVENTS = 8, 1 << 16
 
 
