@@ -131,15 +131,22 @@ def _recording(name: str, enqueuing: Any) -> None:
     blocks = BOOL in twin.kinds
     own = slice(1 + blocks, -1)
 
-    def record(*values: Any, wait: _Points = _NO_POINTS) -> int:
-        buffer, _, properties, *rest = values
-        if len(rest) == len(twin.kinds[own]) + 1:
-            wait = rest.pop()
-        buffer.require_recording()
+    def record(
+        command_buffer: CommandBuffer,
+        queue: None,
+        properties: list[Any] | None,
+        *rest: Any,
+        wait: _Points = _NO_POINTS,
+        **named: Any,
+    ) -> int:
+        if len(rest) > len(twin.kinds[own]):
+            rest, wait = rest[:-1], rest[-1]
+        command_buffer.require_recording()
         _bitfields(properties, {})
         if wait.mutable_handle:
             raise invalid("only a kernel has a mutable handle")
-        point: int = twin.function(buffer, *[False] * blocks, *rest, wait.wait)
+        head = (command_buffer, *[False] * blocks)
+        point: int = twin.function(*head, *rest, **named, wait=wait.wait)
         native.put_int(wait.sync_point, point)
         return point
 

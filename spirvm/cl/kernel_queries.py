@@ -111,12 +111,17 @@ def _largest_group(kernel: Kernel) -> int:
     return kernel.context.platform.settings.work_group_size
 
 
+def _largest_launch(kernel: Kernel) -> int:
+    largest, required = _largest_group(kernel), kernel.signature.local_size
+    return min(largest, prod(required)) if required else largest
+
+
 def _width(kernel: Kernel) -> int:
     return kernel.sub_group_size(kernel.context.platform.settings.options)
 
 
 WORK_GROUP_INFO: InfoTable = {
-    c.CL_KERNEL_WORK_GROUP_SIZE: Query(info.SIZE, _largest_group),
+    c.CL_KERNEL_WORK_GROUP_SIZE: Query(info.SIZE, _largest_launch),
     c.CL_KERNEL_COMPILE_WORK_GROUP_SIZE: Query(
         info.SIZES, lambda k: list(k.signature.local_size or (0, 0, 0))
     ),

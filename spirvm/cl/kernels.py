@@ -54,12 +54,13 @@ def _by_value(parameter: Parameter, value: Any) -> bytes:
             value = kinds.DATA.check(value)
         except CLError:
             raise CLError(
-                c.CL_INVALID_ARG_VALUE, f"a {parameter.type} is given as bytes or a NumPy value"
+                c.CL_INVALID_ARG_VALUE, f"give its {parameter.type} as bytes or a NumPy value"
             ) from None
         size = len(value)
     if size != parameter.type.size:
         raise CLError(
-            c.CL_INVALID_ARG_SIZE, f"a {parameter.type} has {parameter.type.size} bytes, not {size}"
+            c.CL_INVALID_ARG_SIZE,
+            f"its {parameter.type} has {parameter.type.size} bytes, not {size}",
         )
     return value if isinstance(value, bytes) else native.bytes_at(value.address, size)
 
@@ -71,7 +72,9 @@ def _local(value: Any) -> LocalSize:
         value = value.size
     if type(value) is int and value >= 0:
         return LocalSize(value)
-    raise CLError(c.CL_INVALID_ARG_VALUE, "local memory is given as a size, with no value")
+    raise CLError(
+        c.CL_INVALID_ARG_VALUE, "local memory is given as a size (in Python an int), with no value"
+    )
 
 
 def _object(kernel: Kernel, parameter: Parameter, value: Any) -> Argument:

@@ -230,7 +230,7 @@ class Pointer(NamedTuple):
 def _check_pointer(value: Any) -> Pointer | None:
     if value is None:
         return None
-    if isinstance(value, int):
+    if isinstance(value, int | np.int64 | np.uint64):  # such as an entry of a table of addresses
         return Pointer(SIZE.check(value)) if value else None
     array = as_bytes(value)
     return Pointer(array.__array_interface__["data"][0], array)

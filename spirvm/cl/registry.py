@@ -76,20 +76,23 @@ def entry(
     def declare(function: Callable[..., Any]) -> Callable[..., Any]:
         own = names or function.__code__.co_varnames[: len(kinds)]
         by_name = dict(zip(own, checks, strict=True))
+        usage = f"The call is {function.__name__}({', '.join(own)})."
 
         @wraps(function)
         def python(*given: Any, **named: Any) -> Any:
+            if len(given) > len(own) or (named and named.keys() - by_name.keys()):
+                raise TypeError(f"too many arguments, or an unknown one. {usage}")
             values = []
             try:
                 for name, check, value in zip(own, checks, given, strict=False):  # noqa: B007
                     values.append(check(value))
-                for name in named.keys() & by_name.keys():
+                for name in named:
                     named[name] = by_name[name](named[name])
             except CLError as error:
                 refusal = CLError(error.code, f"{name}: {error.reason}")
-                refusal.add_note(f"The call is {function.__name__}({', '.join(own)}).")
+                refusal.add_note(usage)
                 raise refusal from None
-            result = function(*values, *given[len(own) :], **named)
+            result = function(*values, **named)
             return to_python(result) if to_python else result
 
         for name in (function.__name__, *aliases):

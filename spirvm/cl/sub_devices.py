@@ -1,5 +1,6 @@
 """Sub-devices: partitions of the device's nominal compute units."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from spirvm.cl import info, kinds, native
@@ -22,6 +23,10 @@ def _read_partition(address: int) -> list[int]:
 
 
 def _check_partition(value: Any) -> list[int]:
+    if isinstance(value, Mapping):
+        value = [
+            x for scheme, counts in value.items() for x in (scheme, *kinds.check_sizes(counts))
+        ]
     values = [kinds.INT.check(item) for item in kinds.sequence(value)]
     return values[: values.index(0)] if 0 in values else values
 

@@ -4,6 +4,8 @@ import ctypes
 from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
+
 from spirvm.cl import kinds, native
 from spirvm.cl.kinds import BOOL, FLAGS, POINTER, SIZE, UINT, WAIT, Kind, Pointer, Wait, invalid
 from spirvm.cl.pointers import host_region, shared_region
@@ -85,6 +87,8 @@ def _read_free(address: int, user_data: int) -> FreeFunction | None:
 
 
 def _check_addresses(values: Any) -> list[int]:
+    if isinstance(values, np.ndarray) and values.dtype not in (np.int64, np.uint64):
+        raise invalid("pointers are given as a list, or as an array of 64-bit addresses")
     pointers = [] if values is None else map(POINTER.check, kinds.sequence(values))
     return [pointer.address if pointer else 0 for pointer in pointers]
 
@@ -209,7 +213,7 @@ def exec_pointers(kernel: Kernel, value: Any) -> list[int]:
 def exec_switch(kernel: Kernel, value: Any) -> bool:
     if isinstance(value, bytes) and len(value) != 4:
         raise invalid(f"{len(value)} bytes are not a cl_bool")
-    return any(value) if isinstance(value, bytes) else bool(value)
+    return any(value) if isinstance(value, bytes) else bool(BOOL.check(value))
 
 
 def _system_svm(kernel: Kernel, value: Any) -> bool:

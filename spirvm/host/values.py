@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from spirvm.host.errors import BadInput
 from spirvm.host.signatures import Array, Dtype, declared_dtype, dtype_name
 from spirvm.ir.interface import Parameter
 from spirvm.ir.types import Composite, Float, Int, Pointer, Scalar, Type
+from spirvm.memory.storage import LocalSize
 
 
-class Local(NamedTuple):
+class Local(LocalSize):
     """An argument for a `local` pointer: so many bytes for each work-group."""
 
-    size: int
+    __slots__ = ()
 
 
 def describe(value: object) -> str:

@@ -68,6 +68,52 @@ def test_sizes_out_of_place_do_not_make_an_empty_launch(queue, sizes, says):
     assert "kernel, global_offset, global_size, local_size, wait)" in caught.value.__notes__[0]
 
 
+def test_a_table_of_addresses_gives_pointers(queue):
+    shared, out = cl.clSVMAlloc(queue.context, 0, 8), bytearray(8)
+    shared[:], table = 7, np.array([shared.ctypes.data], np.uint64)
+    cl.clEnqueueSVMMemcpy(queue, True, out, table[0], 8)
+    assert list(out) == [7] * 8
+    with pytest.raises(cl.CLError, match="as a list"):
+        cl.clEnqueueSVMFree(queue, shared)
+    cl.clWaitForEvents(cl.clEnqueueSVMFree(queue, table))
+    with pytest.raises(cl.CLError, match="freed"):
+        cl.clEnqueueSVMMemcpy(queue, True, out, shared, 8)
+
+
+def test_an_argument_that_only_c_has_is_answered_with_the_call(queue, buffer):
+    with pytest.raises(TypeError, match=r"clEnqueueReadBuffer\(queue, buffer, blocking, offset, h"):
+        cl.clEnqueueReadBuffer(queue, buffer, True, 0, 4, bytearray(4), None)
+
+
+def test_a_recorded_command_takes_keywords(queue, buffer):
+    commands, out = cl.clCreateCommandBufferKHR(queue), bytearray(3)
+    cl.clCommandFillBufferKHR(commands, None, None, buffer, b"\7", size=1, offset=1)
+    cl.clFinalizeCommandBufferKHR(commands)
+    cl.clEnqueueCommandBufferKHR(None, commands)
+    cl.clEnqueueReadBuffer(queue, buffer, True, 0, out)
+    assert list(out) == [0, 7, 2]
+
+
+@pytest.mark.parametrize("size", [24, spirvm.Local(24)])
+def test_local_memory_is_given_as_its_size(queue, size):
+    il = compile_cl("kernel void k(local int *x) {}")
+    cl.clBuildProgram(program := cl.clCreateProgramWithIL(queue.context, il))
+    cl.clSetKernelArg(kernel := cl.clCreateKernel(program, "k"), 0, size)
+    assert cl.clGetKernelWorkGroupInfo(kernel, None, cl.CL_KERNEL_LOCAL_MEM_SIZE) == 24
+
+
+def test_a_partition_may_be_a_dict(queue):
+    parts = cl.clCreateSubDevices(queue.device, {cl.CL_DEVICE_PARTITION_BY_COUNTS: [1, 3]})
+    assert [cl.clGetDeviceInfo(part, cl.CL_DEVICE_MAX_COMPUTE_UNITS) for part in parts] == [1, 3]
+
+
+def test_a_kernel_that_requires_a_size_reports_no_larger_one(queue):
+    source = "__attribute__((reqd_work_group_size(4, 2, 1))) kernel void k() {}"
+    cl.clBuildProgram(program := cl.clCreateProgramWithIL(queue.context, compile_cl(source)))
+    kernel = cl.clCreateKernel(program, "k")
+    assert cl.clGetKernelWorkGroupInfo(kernel, None, cl.CL_KERNEL_WORK_GROUP_SIZE) == 8
+
+
 def test_read_only_host_memory_is_never_written(queue):
     flags = cl.CL_MEM_USE_HOST_PTR | cl.CL_MEM_READ_ONLY
     buffer = cl.clCreateBuffer(queue.context, flags, 4, bytes(4))

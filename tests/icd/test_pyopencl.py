@@ -45,10 +45,17 @@ def test_output_keeps_its_order_and_exit_leaves_work_behind(host):
 def test_an_interrupt_reaches_the_host_and_stops_the_launch(host):
     script = """
     import os, signal, threading
+    from traceback import extract_stack
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    def interrupt_the_wait(main=threading.get_ident()):
+        while "_step_towards" not in str(extract_stack(sys._current_frames()[main])):
+            time.sleep(0.001)
+        os.kill(os.getpid(), signal.SIGINT)
     try:
         _, event = launch("spin")
-        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        while event.command_execution_status > cl.command_execution_status.RUNNING:
+            time.sleep(0.001)
+        threading.Thread(target=interrupt_the_wait).start()
         try:
             queue.finish()
         finally:
