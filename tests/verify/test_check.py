@@ -36,6 +36,23 @@ INVALID_FORMS = [
         6,
     ),
     (
+        "its elements are counted",
+        {
+            "types": f"{FOUR}; %local = OpTypePointer Workgroup %array;"
+            " %v = OpVariable %local Workgroup; %first = OpTypePointer Workgroup %int;"
+            " %t = OpTypePointer CrossWorkgroup %array;"
+            " %event = OpTypeEvent; %none = OpConstantNull %event;"
+            " %events = OpTypePointer Function %event",
+            "interface": "%v",
+            "body": "%list = OpVariable %events Function;"
+            " %next = OpPtrAccessChain %global %p %one; %from = OpBitcast %t %next;"
+            " %e = OpGroupAsyncCopy %event %Workgroup %v %from %one %one %none;"
+            " OpStore %list %e; OpGroupWaitEvents %Workgroup %Device %list;"
+            " %q = OpBitcast %first %v; %r = OpLoad %int %q",
+        },
+        6,
+    ),
+    (
         "pointer to an aggregate",
         {
             "types": f"{FOUR}; %t = OpTypePointer CrossWorkgroup %array",
