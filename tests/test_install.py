@@ -14,6 +14,14 @@ PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 OFFLINE = ["--no-index", "--no-deps", "--no-build-isolation"]
 SAXPY = ["run", ROOT / "examples/saxpy.spv", "--global", "4", "2", "arange:f32:4", "f32:1,1,1,1"]
 ANSWER = "[1.0, 3.0, 5.0, 7.0]"
+FIXTURE = f"""import sys
+
+
+def test_the_entry_point_gives_the_fixture(spirv):
+    assert "site" in sys.modules["spirvm"].__file__.split("/")
+    spirv.check("{SAXPY[1]}")
+    spirv.diff("{SAXPY[1]}", "{SAXPY[1]}")
+"""
 
 
 def call(*words, **options):
@@ -56,6 +64,10 @@ def test_a_wheel_holds_the_three_packages_and_runs(repository, tmp_path):
         top = {name.split("/")[0] for name in archive.namelist() if ".dist-info" not in name}
     assert top == {"spirvm", "extinst", "frontends"}
     assert ANSWER in install_and_run(wheel, tmp_path)
+    (tmp_path / "test_fixture.py").write_text(FIXTURE)
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    pytest_line = [sys.executable, "-m", "pytest", "test_fixture.py"]
+    assert " 1 passed" in call(*pytest_line, cwd=tmp_path, env=environment)
 
 
 def test_a_git_url_installs_and_runs(repository, tmp_path):

@@ -90,7 +90,7 @@ def _results(jobs: Sequence[Job], path: str | None, flags: CorpusFlags) -> list[
 
         for result in sweep(jobs, pool, kept, [flags.scheduler, *_tools()], tick):
             word = Status(result["exit_status"]).word
-            found[result["name"]] = {"name": result["name"], "status": word, **result}
+            found[result["name"]] = {"name": result["name"], **result, "status": word}
             tick()
     return [found[job.name] for job in jobs]
 

@@ -2,26 +2,16 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import click
-from click.core import ParameterSource
 
-from spirvm.commands import output
-from spirvm.commands.modules import module_bytes, naming, shell_word
 from spirvm.diagnostics.text import printable, quoted
-from spirvm.engine.request import SUB_GROUP_SIZES, Options
-from spirvm.host.arguments import ArgumentReader
+from spirvm.engine.request import SUB_GROUP_SIZES
 from spirvm.host.errors import BadInput, about
 from spirvm.host.files import check_destination
-from spirvm.host.launch import SAVED_SUFFIX, Launch
+from spirvm.host.launch import SAVED_SUFFIX
 from spirvm.host.numbers import parse_numbers
-from spirvm.host.program import Program, argument_warnings, make_options
-from spirvm.host.signatures import check_count, find_kernel, spell
-
-if TYPE_CHECKING:
-    from spirvm.host.saved import Saved
-    from spirvm.verify.inputs import MadeUp
 
 ARGUMENT_HELP = """\b
 Each ARG is one of these, with NAME= before it to give it out of order:
@@ -162,83 +152,3 @@ def check_launch_file(path: str, inputs: list[str]) -> None:
         if not path.lower().endswith(SAVED_SUFFIX):
             raise BadInput(f"the name of a saved launch ends in {SAVED_SUFFIX}")
         check_destination(path, inputs)
-
-
-class Described(NamedTuple):
-    launch: Launch
-    program: Program  # built, but not yet used
-    made_up: "MadeUp | None" = None
-    line: str | None = None  # the command that gives what was made up
-    saved: "Saved | None" = None
-
-
-def _options(flags: LaunchFlags) -> Options:
-    allow = ",".join(flags.allow)
-    return make_options(
-        flags.checks, allow, flags.fail_fast, flags.sub_group_size, flags.seed, flags.timeout
-    )
-
-
-def _replayed(path: str, texts: Sequence[str], flags: LaunchFlags) -> Described:
-    """Options on the command line override the saved ones."""
-    from spirvm.host import saved
-
-    if texts or flags.kernel or flags.spec:
-        raise click.UsageError("a saved launch holds its own kernel, arguments and constants")
-    with naming(path):
-        stored = saved.read(path)
-        program = stored.launch.build()
-    source = click.get_current_context().get_parameter_source
-    typed = {name for name in flags._fields if source(name) is ParameterSource.COMMANDLINE}
-    chosen = {name: value for name, value in _options(flags)._asdict().items() if name in typed}
-    sizes = {name: getattr(flags, name) for name in typed & set(Launch._fields)}
-    launch = stored.launch._replace(options=stored.launch.options._replace(**chosen), **sizes)
-    check_count(find_kernel(program.kernels, launch.kernel), len(launch.arguments))
-    return Described(launch, program, saved=stored)
-
-
-def _made_up(
-    path: str, texts: Sequence[str], flags: LaunchFlags, launch: Launch, given: dict[int, Any]
-) -> tuple["MadeUp", str]:
-    from spirvm.verify.inputs import Given, Maker, spell_inputs
-    from spirvm.verify.subject import Subject
-
-    with naming(path):
-        subject = Subject(path, launch.module, launch.spec_constants)
-        sizes = (flags.global_size, flags.local_size, flags.global_offset)
-        made = Maker([subject], launch.kernel, Given(given, *sizes), launch.options, 0).make()
-    words = ["spirvm", "run", path, *["--kernel", launch.kernel] * bool(flags.kernel)]
-    words += [word for key, value in flags.spec for word in ("--spec", f"{key}={value}")]
-    words += [*spell_inputs(made, subject.module.kernels[launch.kernel].parameters), *texts]
-    line = " ".join(map(shell_word, words))
-    output.remark(f"spirvm: made up the inputs. To change them, start from:\n  {line}")
-    if made.avoided:
-        output.remark(
-            f"spirvm: wilder inputs were tried first, and gave: {', '.join(made.avoided)}"
-        )
-    return made, line
-
-
-def describe(
-    path: str, texts: Sequence[str], flags: LaunchFlags, reader: ArgumentReader
-) -> Described:
-    """The launch that a command line asks for. What it leaves out is made up."""
-    options, constants = _options(flags), spec_constants(flags)
-    reader.inputs.append(path)
-    if path.lower().endswith(SAVED_SUFFIX):
-        return _replayed(path, texts, flags)
-    with naming(path):
-        module = module_bytes(path)
-        program = Program(module, spec_constants=dict(constants))
-    kernel = find_kernel(program.kernels, flags.kernel)
-    given = reader.some_arguments(kernel, texts)
-    arguments = tuple(given.get(parameter.index_) for parameter in kernel.parameters)
-    reader.notes += argument_warnings(kernel, arguments)
-    sizes = (flags.global_size or (), flags.local_size, flags.global_offset)
-    launch = Launch(module, kernel.name, arguments, *sizes, options, constants)
-    if len(given) == len(arguments) and flags.global_size:
-        return Described(launch, program)
-    if given and len(given) == len(arguments):
-        raise click.UsageError(f"give the number of work-items with --global, for {spell(kernel)}")
-    made, line = _made_up(path, texts, flags, launch, given)
-    return Described(made.launch, program, made, line)

@@ -6,10 +6,11 @@ from typing import Any, NoReturn
 import click
 
 from spirvm.commands import output
-from spirvm.commands.options import LaunchFlags, describe
+from spirvm.commands.describing import describe
+from spirvm.commands.options import LaunchFlags
 from spirvm.commands.status import Status
 from spirvm.diagnostics import LimitReached
-from spirvm.diagnostics.render import as_data, render_all
+from spirvm.diagnostics.render import as_data
 from spirvm.engine.probe import Probe
 from spirvm.engine.request import Outcome
 from spirvm.host.arguments import ArgumentReader
@@ -19,8 +20,8 @@ from spirvm.host.launch import perform
 class Probing:
     def __init__(self, path: str, arguments: Sequence[str], flags: dict[str, Any]) -> None:
         reader = ArgumentReader()
-        described = describe(path, arguments, LaunchFlags(**flags), reader)
-        self.launch, self.program, self.made_up, self.line, _ = described
+        self.described = describe(path, arguments, LaunchFlags(**flags), reader)
+        self.launch, self.program = self.described[:2]
         self.module = self.program._program.module
         self.inputs, self.warnings = reader.inputs, reader.notes
         self.outcome = Outcome([], [], b"")
@@ -41,14 +42,8 @@ class Probing:
 
     def finish(self, data: dict[str, Any], lines: Iterable[str], as_json: bool) -> NoReturn:
         findings, allowed, printed, _ = self.outcome
-        status = Status.LIMIT_REACHED if self.stopped else Status.FINE
-        doubtful = [
-            each for each in findings if self.made_up and self.made_up.may_have_caused(each)
-        ]
-        findings = [each for each in findings if each not in doubtful]
-        if findings or doubtful:
-            status = Status.UNDEFINED_BEHAVIOR if findings else Status.USAGE
-        faults = [*map(as_data, doubtful)]
+        found = self.described.sort(findings)
+        status = found.status(Status.LIMIT_REACHED if self.stopped else Status.FINE)
         if as_json:
             output.emit_json(
                 {
@@ -58,20 +53,16 @@ class Probing:
                     **data,
                     "stopped": self.stopped,
                     "printed": printed.decode(errors="replace"),
-                    "findings": [as_data(finding) for finding in findings],
+                    "findings": [as_data(finding) for finding in found.certain],
                     "allowed": [as_data(finding) for finding in allowed],
-                    "made_up": self.line and {"line": self.line, "faults": faults},
+                    "made_up": found.made_up,
                     "warnings": self.warnings,
                 }
             )
         else:
             output.emit_printed(printed + b"\n" * (printed[-1:] not in b"\n"))
             output.say("\n".join(lines))
-            for some, word in ((allowed, "allowed"), (doubtful, "made-up inputs")):
-                if some:
-                    output.remark(render_all(some, word))
-            if findings:
-                output.remark(render_all(findings))
+            found.show(allowed)
             if self.stopped:
                 output.remark(f"spirvm: {self.stopped}")
         raise click.exceptions.Exit(status)

@@ -16,13 +16,13 @@ from spirvm.commands.comparing import (
     settings_of,
     split,
 )
+from spirvm.commands.describing import describe
 from spirvm.commands.modules import shell_word
 from spirvm.commands.options import (
     ARGUMENT_HELP,
     LaunchCommand,
     LaunchFlags,
     check_launch_file,
-    describe,
     launch_options,
 )
 from spirvm.commands.status import Status
@@ -106,6 +106,12 @@ def _show_progress(reducer: Reducer) -> None:
     metavar=f"FILE{SAVED_SUFFIX}",
     help="The saved launch to write. Its modules are written beside it.",
 )
+@click.option(
+    "--effort",
+    type=click.IntRange(1),
+    default=1,
+    help="Do up to this many times the usual work on a kernel with long loops.",
+)
 @output.json_option
 def command(
     first: str,
@@ -114,6 +120,7 @@ def command(
     device: str | None,
     compile_options: Sequence[str],
     target: str,
+    effort: int,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -132,7 +139,7 @@ def command(
         with about(printable(path)):
             files.check_destination(path, inputs)
 
-    reducer, status = Reducer(failure, _show_progress), Status.FINE
+    reducer, status = Reducer(failure, _show_progress, effort), Status.FINE
     try:
         reducer.run()
     except (KeyboardInterrupt, Cancelled):
@@ -150,10 +157,13 @@ def command(
     sizes = {"before": _measure(failure), "after": _measure(reducer.best)}
     if as_json:
         data = {"tests": reducer.tests, "saved_launch": target, "modules": paths}
+        data["complete"] = reducer.complete and status is Status.FINE
         head = {"status": status.word, "exit_status": int(status)}
         output.emit_json(head | sizes | data | {"comparison": comparison})
     else:
         output.say(f"{render_comparison(comparison)}\n{_change_text(**sizes)}")
+        if not reducer.complete:
+            output.say(f"it may shrink further with --effort {4 * effort}")
         again = "diff" if len(comparison["modules"]) == 2 else "run"
         output.say(f"to see it again: spirvm {again} {shell_word(target)}")
     raise click.exceptions.Exit(status)

@@ -7,19 +7,19 @@ import click
 import numpy as np
 
 from spirvm.commands import output, report
+from spirvm.commands.describing import Sorted, describe
 from spirvm.commands.options import (
     ARGUMENT_HELP,
     Assignment,
     LaunchCommand,
     LaunchFlags,
     check_launch_file,
-    describe,
     launch_options,
     save_launch_option,
 )
 from spirvm.commands.status import Status
 from spirvm.diagnostics import Finding
-from spirvm.diagnostics.render import as_data, render_all
+from spirvm.diagnostics.render import as_data
 from spirvm.diagnostics.text import printable
 from spirvm.host import files
 from spirvm.host.arguments import ArgumentReader
@@ -91,9 +91,7 @@ def _shake(launch: Launch, performed: Performed, findings: list[Finding]) -> rep
     return report.reruns(performed, reruns)
 
 
-def _show(
-    data: report.Data, performed: Performed, findings: list[Finding], doubtful: list[Finding]
-) -> None:
+def _show(data: report.Data, performed: Performed, found: Sorted) -> None:
     lines = [
         report.buffer_text(buffer, performed.arguments[buffer["argument"]])
         for buffer in data["buffers"]
@@ -106,17 +104,9 @@ def _show(
     output.emit_printed(printed + b"\n" if lines and printed[-1:] not in b"\n" else printed)
     if lines:
         output.say("\n".join(lines))
-    elif not printed and not findings and not doubtful:
+    elif not printed and not found.certain and not found.doubtful:
         output.remark("spirvm: the kernel changed no buffer and printed nothing")
-    if performed.outcome.allowed:
-        output.remark(render_all(performed.outcome.allowed, "allowed"))
-    if doubtful:
-        output.remark(render_all(doubtful, "made-up inputs"))
-        output.remark(
-            "spirvm: no made-up inputs avoided this, so give arguments that suit the kernel"
-        )
-    if findings:
-        output.remark(render_all(findings))
+    found.show(performed.outcome.allowed)
 
 
 @click.command("run", cls=LaunchCommand, epilog=ARGUMENT_HELP)
@@ -169,9 +159,8 @@ def command(
     Inputs that are not given are made up. A saved launch (.launch) is replayed.
     """
     reader = ArgumentReader()
-    launch, program, made_up, line, stored = describe(
-        module, arguments, LaunchFlags(**flags), reader
-    )
+    described = describe(module, arguments, LaunchFlags(**flags), reader)
+    launch, program, stored = described.launch, described.program, described.saved
     if strict:
         from spirvm.verify.check import check_module, refusal
 
@@ -211,23 +200,20 @@ def command(
 
     verdicts = [report.expectation(p, after[p.index_], wanted, tolerance) for p, wanted in expected]
     differs = not all(v["matches"] for v in verdicts) or bool(shaken and shaken["depends_on"])
-    status = Status.RESULTS_DIFFER if differs else Status.FINE
-    doubtful = [finding for finding in findings if made_up and made_up.may_have_caused(finding)]
-    findings = [finding for finding in findings if finding not in doubtful]
-    if findings or doubtful:
-        status = Status.UNDEFINED_BEHAVIOR if findings else Status.USAGE
+    found = described.sort(findings)
+    status = found.status(Status.RESULTS_DIFFER if differs else Status.FINE)
     data = {
         "status": status.word,
         "exit_status": int(status),
         "kernel": kernel.name,
         **performed.ndrange._asdict(),
         "printed": outcome.printed.decode(errors="replace"),
-        "findings": [as_data(finding) for finding in findings],
+        "findings": [as_data(finding) for finding in found.certain],
         "allowed": [as_data(finding) for finding in outcome.allowed],
         "buffers": list(report.buffers(launch, performed)),
         "expectations": verdicts,
         "shake": shaken,
-        "made_up": line and {"line": line, "faults": [*map(as_data, doubtful)]},
+        "made_up": found.made_up,
         "warnings": reader.notes,
     }
     try:
@@ -235,7 +221,7 @@ def command(
             files.write_array(path, after[index])
     finally:  # a full disk does not cost the findings too
         if not as_json:
-            _show(data, performed, findings, doubtful)
+            _show(data, performed, found)
     if as_json:
         output.emit_json(data)
     raise click.exceptions.Exit(status)

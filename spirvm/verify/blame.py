@@ -6,6 +6,7 @@ search goes by values: one that the other module also had, in every work-item, i
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from spirvm.verify.history import History, Step
 
 _MOST_VISITED = 20_000
 _MOST_CANDIDATES = 64
+_MOST_WORK = 150_000  # values looked at
 _DOUBT = 6  # how many steps back a commonplace value must be vouched for
 CARRIERS = (
     *("OpPhi", "OpBitcast", "OpCopyObject", "Resize", "OpPtrCastToGeneric", "OpGenericCastToPtr"),
@@ -80,12 +82,23 @@ def _position(step: Step) -> int:
     return step.event.position(step.item) or 0
 
 
+class _Exhausted(Exception):
+    pass
+
+
 class _Search:
     def __init__(self, histories: tuple[History, History], closeness: float) -> None:
         self.histories, self.closeness = histories, closeness
         self._pools: dict[tuple[int, int], dict[Any, list[tuple[Step, _Column]]]] = {}
+        self._work = 0
+
+    def _spend(self) -> None:
+        self._work += 1
+        if self._work > _MOST_WORK:
+            raise _Exhausted
 
     def _equal(self, a: _Column, b: _Column, here: Any, there: Any) -> bool:
+        self._spend()
         x, y = a.values[here], b.values[there]
         if a.kind != b.kind:
             return False
@@ -120,6 +133,7 @@ class _Search:
                         steps.append(Step(node, event, item, value))
                 for step in steps:
                     for column in _columns(step):
+                        self._spend()
                         pool[self._bucket(column, step)].append((step, column))
         return self._pools[side, item]
 
@@ -216,6 +230,37 @@ class _Search:
             and all(any(self.equal(x, y) for x in ours) for y in theirs)
         )
 
+    def fork(self, a: Step, b: Step) -> tuple[Step, Step] | None:
+        """In modules of one shape, the first two conditions that led a work-item different ways."""
+        forms = [[len(block.nodes) for block in each.plan.blocks] for each in self.histories]
+        if forms[0] != forms[1] or a.item != b.item:
+            return None
+        pairs = zip(self.histories, (a, b), strict=True)
+        ours, theirs = ([*each.conditions(end.item, end.event.time)] for each, end in pairs)
+        ways = zip(reversed(ours), reversed(theirs), strict=False)
+        return next((pair for pair in ways if not self.equal(*pair)), None)
+
+    def _carried(self, side: int, step: Step) -> Step | None:
+        """The same instruction's value one trip earlier, if a step comes from that."""
+        work = self.sources(side, step)
+        for each in islice(work, _MOST_CANDIDATES):  # which grows as we go
+            if each.node is step.node:
+                return each
+            work += self.sources(side, each)
+        return None
+
+    def extra_trip(self, a: Step, b: Step) -> tuple[Step, Step] | None:
+        """If one value is what a loop held before it made the other, the tests of that loop."""
+        for side, (longer, shorter) in enumerate([(a, b), (b, a)]):
+            carried = self._carried(side, longer)
+            if carried and shorter.computed and self.equal(carried, shorter):
+                ours, theirs = self.histories[side], self.histories[1 - side]
+                went_on = next(ours.conditions(longer.item, longer.event.time), None)
+                stopped = theirs.next_condition(shorter.item, shorter.event.time)
+                if went_on and stopped:
+                    return (stopped, went_on) if side else (went_on, stopped)
+        return None
+
     def decisions(self, side: int, store: Step | None, item: int) -> Iterator[Step]:
         history = self.histories[side]
         time = store.event.time if store else len(history.events)
@@ -236,8 +281,22 @@ def parting(
     histories: tuple[History, History], stores: tuple[Step | None, Step | None], closeness: float
 ) -> tuple[Step | None, Step | None]:
     """Floats nearer than `closeness`, as a ratio, count as equal: they are not what is sought."""
-    search, (a, b) = _Search(histories, closeness), stores
+    with suppress(_Exhausted):
+        return _parting(_Search(histories, closeness), stores)
+    return None, None
+
+
+def _parting(
+    search: _Search, stores: tuple[Step | None, Step | None]
+) -> tuple[Step | None, Step | None]:
+    a, b = stores
     item = next(store.item for store in stores if store)
+    if a and b:
+        values = search.through(0, a), search.through(1, b)
+        if tests := search.fork(a, b):
+            return search.walk(*tests)[0][-1]
+        if tests := search.extra_trip(*values):
+            return tests
     pairs, settled = search.walk(a, b) if a and b else ([], False)
     ends: Any = pairs[-1] if pairs else stores
     data = [
@@ -267,5 +326,7 @@ def same_operands(histories: tuple[History, History], a: Step, b: Step) -> bool:
 def culprit(histories: tuple[History, History], fault: Step) -> Step:
     """What the second module's fault comes from that the first, which has none, never computed."""
     search = _Search(histories, 0)
-    strange = [step for step in search.sources(1, fault) if not search.innocent(1, step)]
-    return next(iter(search.frontier(1, strange)), fault)
+    with suppress(_Exhausted):
+        strange = [step for step in search.sources(1, fault) if not search.innocent(1, step)]
+        return next(iter(search.frontier(1, strange)), fault)
+    return fault

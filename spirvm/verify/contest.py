@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from spirvm.diagnostics import Finding, LimitReached, Unsupported
+from spirvm.diagnostics import Finding, LimitReached, UndefinedBehavior, Unsupported
 from spirvm.diagnostics.render import as_data, render
 from spirvm.diagnostics.text import printable
 from spirvm.engine.request import SUB_GROUP_SIZES
@@ -45,21 +45,25 @@ class Contest(NamedTuple):
     launch: Launch
     device: str | None = None
     liberties: Liberties = Liberties()
+    hasty: bool = False  # see `judge`
 
-    def hold(self, budget: float = float("inf")) -> "Outcome":
-        seen = []
+    def hold(self, budget: float = float("inf"), clean: bool = False) -> "Outcome":
+        """If the modules must be `clean`, the first finding raises UndefinedBehavior."""
+        seen, options = [], {"fail_fast": True} if clean else {}
         for side, subject in enumerate(self.subjects):
             try:
-                seen.append(subject.watch(self.launch, budget))
+                seen.append(subject.watch(self.launch, budget, **options))
             except LimitReached as error:
                 stopped = Stopped(f"{printable(subject.label)}: {error}")
                 stopped.saved = self.saved(side)
                 raise stopped from None
+            if clean and seen[-1].findings:
+                raise UndefinedBehavior(seen[-1].findings)
         # Another module or device might choose another work-group size.
         group = seen[0].performed.ndrange.local_size
         contest = self._replace(launch=self.launch._replace(local_size=group))
         if any(each.performed.ndrange.local_size != group for each in seen):
-            return contest.hold(budget)
+            return contest.hold(budget, clean)
         faulty = [bool(each.findings) for each in seen]
         if any(faulty):
             verdict = Verdict.UNDEFINED_IN_BOTH if all(faulty) else Verdict.UNDEFINED_IN_ONE
@@ -79,7 +83,8 @@ class Contest(NamedTuple):
         )
 
     def _judged(self, seen: list[Seen], results: list[Result], device: str = "") -> "Outcome":
-        judgement = judge(self.subjects, self.launch, results, self.liberties)
+        steps = max(each.steps for each in seen)
+        judgement = judge(self.subjects, self.launch, results, self.liberties, steps, self.hasty)
         verdict = Verdict.DIFFER if judgement.differs else Verdict.AGREE
         return Outcome(self, verdict, seen, judgement, device)
 

@@ -18,7 +18,7 @@ from spirvm.verify.contest import Contest, Outcome, Verdict
 from spirvm.verify.coverage import labels
 from spirvm.verify.freedom import Liberties
 from spirvm.verify.inputs import Given, MadeUp, Maker, spell_inputs
-from spirvm.verify.judge import identical, result_of
+from spirvm.verify.judge import identical, may_drop_saturation, result_of
 from spirvm.verify.sources import SOURCE_SUFFIXES, Entry, builds, is_relaxed, read_entry
 from spirvm.verify.subject import SpecConstants, Subject
 
@@ -112,10 +112,13 @@ def _unsupported(labels: Sequence[str], kernel: str | None, reason: str) -> Comp
 def _made_up_rounds(
     contest: Contest, maker: Maker, rounds: int
 ) -> Iterator[tuple[Outcome, MadeUp | None]]:
-    for round in range(rounds if maker.varies else 1):
+    by_sight = contest.device is None and not may_drop_saturation(
+        contest.subjects, maker.kernel.name
+    )
+    for round in maker.rounds(rounds):
         made = maker.make(round)
         contest = contest._replace(launch=made.launch.packed(maker.kernel))
-        seen = made.seen if contest.device is None else None
+        seen = made.seen if by_sight else None
         if seen and not any(s.findings for s in seen) and identical(*map(result_of, seen)):
             yield Outcome(contest, Verdict.AGREE, seen), made
         else:

@@ -31,6 +31,7 @@ _KEEP_BITS = ("fabs", "copysign", "select", "bitselect", "shuffle", "shuffle2")
 _EITHER_ZERO = ("fmin", "fmax", "fmin_common", "fmax_common", "fclamp", "maxmag", "minmag")
 _SUMS_OF_PRODUCTS = ("OpDot", "cross", "mix", "smoothstep")
 _GROUP_ARITHMETIC = ("FAdd", "FMul", "FMulKHR")
+_ORDERED = ("OpGroup", "Pipe", "OpEnqueue")
 
 # From the lanes, the operands' components and the result's, to the components of another result.
 Change = Callable[[Lanes, list[list[Array]], list[Array]], list[Array]]
@@ -41,6 +42,7 @@ class Liberties(NamedTuple):
 
     relaxed: bool = False  # built with -cl-fast-relaxed-math or its like
     flushes: frozenset[int] = frozenset()  # the widths in which the device has no denormals
+    out_of_range: bool = True  # whether a float that fits no integer may convert to anything
 
 
 def _components(value: Value, of: types.Type) -> list[Array]:
@@ -69,10 +71,18 @@ def contracts(subject: Subject, kernel: str) -> bool:
     )
 
 
-class Perturbed(Meter):
-    """Trial 0 fuses all it may. Trials 1 and 2 move every result up or down. Others toss coins.
+def shows_order(subject: Subject, kernel: str) -> bool:
+    """Whether the order of work-items can change a result without a race."""
+    return any(
+        is_atomic(node) or any(word in node.op for word in _ORDERED)
+        for node in subject.plan(kernel).body.nodes()
+    )
 
-    `free` says afterwards whether the launch met any liberty at all.
+
+class Perturbed(Meter):
+    """Trial 0 only fuses or unfuses. Trials 1 and 2 move results up or down. Others toss coins.
+
+    `free` says afterwards whether the launch met a liberty in any value.
     """
 
     def __init__(
@@ -80,6 +90,7 @@ class Perturbed(Meter):
     ) -> None:
         super().__init__(budget)
         self.trial, self.flushes, self.free = trial, liberties.flushes, False
+        self.out_of_range = liberties.out_of_range
         self.random = np.random.default_rng(trial)
         self.contracts = contracts(subject, kernel)
         self.granted = _FLAGS["Fast"] * liberties.relaxed
@@ -154,11 +165,14 @@ class Perturbed(Meter):
             return result
         return np.where(where & self._coins(max(result, other, key=len)), other, result)
 
-    def _mad(self, _: Lanes, operands: list[list[Array]], results: list[Array]) -> list[Array]:
-        return [
-            self._either(x, STD["fma"].compute(*(_part(each, at) for each in operands)))
-            for at, x in enumerate(results)
-        ]
+    def _computed_as(self, name: str) -> Change:
+        def change(_: Lanes, operands: list[list[Array]], results: list[Array]) -> list[Array]:
+            return [
+                self._either(x, STD[name].compute(*(_part(each, at) for each in operands)))
+                for at, x in enumerate(results)
+            ]
+
+        return change
 
     def _remember_factors(self, node: Node) -> Change:
         def change(lanes: Lanes, operands: list[list[Array]], results: list[Array]) -> list[Array]:
@@ -237,7 +251,9 @@ class Perturbed(Meter):
         regroups = fast or bool(flags & (_FLAGS["AllowReassoc"] | _FLAGS["AllowRecip"]))
         changes = [self._bound(node, bits, regroups)]
         if name == "mad":
-            changes.append(self._mad)
+            changes.append(self._computed_as("fma"))
+        elif name == "fma" and node.function and node.function.from_back_end:
+            changes.append(self._computed_as("mad"))  # it also writes a * b + c so
         if self.contracts or fast or flags & _FLAGS["AllowContract"]:
             if name in ("OpFMul", "OpVectorTimesScalar"):
                 changes.append(self._remember_factors(node))
@@ -255,6 +271,12 @@ class Perturbed(Meter):
             changes.append(self._each(lambda x, *_: np.isnan(x), self._other_nan))
         return changes
 
+    def _unsaturated(self, node: Node) -> Change:
+        of = types.scalar_of(node.type)
+        assert isinstance(of, types.Int)
+        low = -of.sign if node.op.endswith("S") else 0
+        return self._each(_outside(low, low + of.mask), lambda x: self._noise(x) & of.mask)
+
     def _changes(self, node: Node) -> list[Change]:
         of, name = types.scalar_of(node.type), short_name(node)
         floats = [
@@ -265,11 +287,8 @@ class Perturbed(Meter):
         changes: list[Change | None] = []
         if isinstance(of, types.Float):
             changes += self._float_changes(node, of.bits, flags)
-        elif name.startswith("OpConvertFTo") and "SaturatedConversion" not in node.decorations:
-            assert isinstance(of, types.Int)
-            low = -of.sign if name.endswith("S") else 0
-            outside = _outside(low, low + of.mask)
-            changes.append(self._each(outside, lambda x: self._noise(x) & of.mask))
+        elif saturates(node) is False and self.out_of_range:
+            changes.append(self._unsaturated(node))
         elif name == "OpReadClockKHR":
             changes.append(self._each(lambda *_: True, self._noise))
         if floats and isinstance(of, types.Float | types.Int):
@@ -282,7 +301,6 @@ class Perturbed(Meter):
         return [change for change in changes if change]
 
     def wrap(self, node: Node, call: Call) -> Call:
-        self.free |= is_atomic(node)
         if not (changes := self._changes(node)):
             return call
         operand_types = [operand.type for operand in node.inputs]
@@ -300,6 +318,20 @@ class Perturbed(Meter):
             return assemble(node.type, kept)
 
         return run
+
+
+class Unsaturated(Perturbed):
+    """Takes one liberty alone, which spirvm never does: it saturates every conversion."""
+
+    def _changes(self, node: Node) -> list[Change]:
+        return [self._unsaturated(node)] if saturates(node) is False else []
+
+
+def saturates(node: Node) -> bool | None:
+    """None unless it converts floats to integers."""
+    if not node.op.startswith("OpConvertFTo"):
+        return None
+    return "SaturatedConversion" in node.decorations
 
 
 def _any(test: Callable[[Array], Array], arrays: Any) -> Any:

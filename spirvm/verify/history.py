@@ -188,7 +188,14 @@ class History(Meter):
 
     def conditions(self, item: int, time: int) -> Iterator[Step]:
         """What decided a work-item's branches until then, the last first."""
-        for exit in self._before(self.exits, time, item):
+        return self._conditions(self._before(self.exits, time, item), item)
+
+    def next_condition(self, item: int, time: int) -> Step | None:
+        later = (e for e in self.exits if e.time > time and e.position(item) is not None)
+        return next(self._conditions(later, item), None)
+
+    def _conditions(self, exits: Iterator[Event], item: int) -> Iterator[Step]:
+        for exit in exits:
             if exit.block and len(exit.block.edges) > 1:
                 yield self.operands(Step(exit.node, exit, item, None))[0]
 

@@ -17,10 +17,9 @@ from spirvm.verify.recipes import Recipe, Scale, Sizes, Spread
 from spirvm.verify.subject import Seen, Subject
 from spirvm.verify.usage import Usage
 
-MOST_TRIALS = 48
-TRIAL_STEPS = 250_000
-_MOST_LONG_TRIALS = 3
-_SEARCH_STEPS = 4 * TRIAL_STEPS  # of all the trials that end
+_MOST_TRIALS = 48
+_TRIAL_STEPS = (100_000, 500_000)  # the second is for a kernel that no inputs make short
+_SEARCH_LENGTH = 5  # all of a search's launches together, in longest trials
 _ROOM = {Passing.GLOBAL: 1 << 22, Passing.CONSTANT: 1 << 16, Passing.LOCAL: 1 << 15}  # bytes
 _BYTES_AN_ITEM = 32
 _PACKETS_AN_ITEM = 4
@@ -100,11 +99,15 @@ class Maker:
         }
         self._bytes: dict[int, int] = {}
         self._learnt: Recipe | None = None
+        self._steps, self._spent = _TRIAL_STEPS[0], 0
 
-    @property
-    def varies(self) -> bool:
-        """Whether one round differs from the next."""
-        return any(parameter.passing is not Passing.LOCAL for parameter in self.open)
+    def rounds(self, count: int) -> Iterator[int]:
+        """So many, and more until each scalar has had every value that it is compared with."""
+        varies = any(parameter.passing is not Passing.LOCAL for parameter in self.open)
+        scalars = (self.usage.uses[p.index_] for p in self.open if p.passing is Passing.VALUE)
+        cases = max(map(len, map(recipes.cases, scalars)), default=0)
+        yield from range(count if varies else 1)
+        yield from range(count | 1, 2 * cases, 2)
 
     def _room(self, parameter: Parameter) -> int:
         sharing = sum(p.passing is Passing.LOCAL for p in self.open)
@@ -172,7 +175,7 @@ class Maker:
                 self._bytes[parameter.index_] = max(self._bytes.get(parameter.index_, 1024), least)
         checks = self.options.checks | {Kind.OUT_OF_BOUNDS}
         # A large launch takes many batches, each with its own steps.
-        steps = TRIAL_STEPS * (1 + math.prod(recipe.shape.global_size) // 4096)
+        steps = self._steps * (1 + math.prod(recipe.shape.global_size) // 4096)
         seen: list[Seen] = []
         while len(seen) < len(self.subjects):
             launch = self._launch(recipe, self._bytes)[0]
@@ -180,7 +183,9 @@ class Maker:
             try:
                 budget = max([steps, *(20 * each.steps for each in seen)])
                 seen.append(self.subjects[len(seen)].watch(launch, budget))
+                self._spent += seen[-1].steps
             except LimitReached:
+                self._spent += self._steps
                 return _Trial(recipe, None, [])
             if self._grow(seen[-1].findings):
                 seen = []
@@ -210,6 +215,8 @@ class Maker:
         if self._learnt:
             yield recipe._replace(scale=self._learnt.scale, scales=self._learnt.scales)
         if not trial.seen:
+            if any(use.size for at, use in enumerate(uses) if at not in self.dtypes):
+                yield recipe._replace(scale=Scale.SMALL, scales=())
             for to in (Spread.DIGIT, Spread.BIT):
                 yield spread(to, set(range(len(uses))))._replace(scale=Scale.SMALL, scales=())
             return
@@ -217,6 +224,17 @@ class Maker:
         if finding.memory and finding.memory.offset < 0 and not self.given.global_offset:
             yield recipe._replace(shifted=True)
         by_shape = [recipe._replace(shape=shape) for shape in self.shapes]
+        place = finding.memory
+        if not sources and finding.kind is Kind.DATA_RACE and place and place.space == "local":
+            # Fewer groups or fewer trips of a loop would hide it, and not cure it.
+            groups = {recipe.shape.local_size}
+            for shape in self.shapes:
+                if shape.local_size not in groups:
+                    groups.add(shape.local_size)
+                    yield recipe._replace(shape=shape)
+            for to in _CURES[finding.kind]:
+                yield spread(to, {i for i in self.dtypes if uses[i].read})
+            return
         if not sources:  # it may still depend on which way a branch went
             yield from by_shape
             sources = {parameter.index_ for parameter in self.open}
@@ -237,15 +255,14 @@ class Maker:
 
     def _search(self, start: Recipe) -> tuple[_Trial, list[_Trial]]:
         """The best trial, and all of them. It follows any change that cures the first fault."""
+        self._spent = 0
         trials = {start: self._try(start)}
         frontier = [trials[start]]
         while frontier and (current := frontier.pop(0)).badness:
             first = next(iter(current._replace(faults=current.faults[:1]).causes))
             for recipe in self._changes(current):
-                slow = sum(not trial.seen for trial in trials.values())
-                spent = sum(each.steps for trial in trials.values() for each in trial.seen or ())
-                enough = len(trials) >= MOST_TRIALS or spent > _SEARCH_STEPS
-                if recipe in trials or enough or slow >= _MOST_LONG_TRIALS:
+                spent = self._spent / len(self.subjects) > _SEARCH_LENGTH * self._steps
+                if recipe in trials or spent or len(trials) >= _MOST_TRIALS:
                     continue
                 trial = trials[recipe] = self._try(recipe)
                 if trial.seen and first not in trial.causes:
@@ -281,6 +298,9 @@ class Maker:
         if not self.open and self.given.global_size:
             return MadeUp(*self._launch(start, {}), None, [], [])
         best, trials = self._search(start)
+        if not best.seen and self._steps < _TRIAL_STEPS[-1]:
+            self._steps = _TRIAL_STEPS[-1]
+            best, trials = self._search(start)
         if not best.badness and not self._learnt:
             self._learnt = best.recipe
         sizes = dict(self._bytes)

@@ -5,8 +5,9 @@ element may differ by as much as those reruns were seen to move it.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,16 +16,23 @@ from spirvm.diagnostics import DEFAULT_CHECKS
 from spirvm.host.launch import Launch
 from spirvm.host.signatures import Array
 from spirvm.verify.elements import Elements, Writers, Written, bytes_of, elements, padding
-from spirvm.verify.freedom import Liberties, Perturbed
+from spirvm.verify.freedom import Liberties, Perturbed, Unsaturated, saturates, shows_order
 from spirvm.verify.subject import Meter, Seen, Subject, TooLong
 from spirvm.verify.usage import Usage
 
-MOST_RERUNS = 32  # of each module
+_MOST_RERUNS = 32  # of each module
+_RERUN_STEPS = 500_000  # past these, reruns go on only while they explain something
+_LONGER = 32  # a rerun may take so many times the steps, since a seed parts the sub-groups
+_GROSS = 1000
 # If so many reruns in a row explain none of so many elements, no more will explain them all.
 _PATIENCE, _MANY = 4, 16
 # Reruns only sample what several liberties can add up to, so their reach is multiplied.
 _FLOAT_SLACK, _INTEGER_SLACK = 2, 4
 _UNSTABLE = 0.01  # a float that moves by this much of itself says nothing
+# As printf writes one, with its padding. What else a line says counts even if its floats move.
+_FLOAT = re.compile(
+    rb"(?i)(?<! ) *[-+]?(0x[\da-f.]{1,40}p[-+]\d+|(?<!\d)\d+\.\d+(e[-+]\d+)?|inf|nan) *"
+)
 
 
 class Result(NamedTuple):
@@ -102,13 +110,17 @@ def _lines(printed: bytes) -> Counter[bytes]:
 
 
 class _Printing:
-    def __init__(self, results: Sequence[Result]) -> None:
-        self.bases = [_lines(result.printed) for result in results]
+    def __init__(self, results: Sequence[Result], without_floats: bool) -> None:
+        self.without_floats = without_floats
+        self.bases = [self._lines(result) for result in results]
         self.steady = [lines.copy() for lines in self.bases]
         self.possible = [lines.copy() for lines in self.bases]
 
+    def _lines(self, result: Result) -> Counter[bytes]:
+        return _lines(_FLOAT.sub(b" _", result.printed) if self.without_floats else result.printed)
+
     def add(self, side: int, rerun: Result) -> None:
-        lines = _lines(rerun.printed)
+        lines = self._lines(rerun)
         self.steady[side] &= lines
         self.possible[side] |= lines
 
@@ -138,19 +150,20 @@ def identical(a: Result, b: Result) -> bool:
 
 class _Case:
     def __init__(self, subjects: Sequence[Subject], launch: Launch, results: Sequence[Result]):
-        self.results, self.steps = results, 0
+        self.results = results
         self.stores: list[dict[int, Written]] = []
         for subject in subjects:
             self.stores.append({})
-            meter = Meter()
-            subject.perform(launch, meter, [lambda running: Writers(running, self.stores[-1])])
-            self.steps = max(self.steps, meter.steps)
+            subject.perform(launch, Meter(), [lambda running: Writers(running, self.stores[-1])])
         uses = Usage([subject.plan(launch.kernel) for subject in subjects]).uses
-        self.printing = _Printing(results)
+        self.printing = [_Printing(results, False), _Printing(results, True)]
         self.suspects: list[_Suspects] = []
         self.ignored: dict[int, Array] = {}
         # The buffers whose contents differ as sets. Another order of atomics cannot explain that.
         self.unlike: dict[int, list[bytes]] = {}
+        # While the order of atomics is the only liberty, it must show in both modules or neither.
+        self.only_order = len(subjects) == 2
+        self.moved: dict[int, set[int]] = defaultdict(set)  # by buffer: the sides whose reruns do
         for index in sorted(self.stores[0]):
             a, b = (result.arguments[index] for result in results)
             if not isinstance(a, np.ndarray) or not (unequal := bytes_of(a) != bytes_of(b)).any():
@@ -168,7 +181,12 @@ class _Case:
                 self.unlike[index] = contents
 
     def add(self, side: int, rerun: Result) -> None:
-        self.printing.add(side, rerun)
+        for printing in self.printing:
+            printing.add(side, rerun)
+        for index, ignored in self.ignored.items():
+            a, b = (bytes_of(each.arguments[index]) for each in (rerun, self.results[side]))
+            if ((a != b) & ~ignored).any():
+                self.moved[index].add(side)
         for each in self.suspects:
             each.add(side, rerun)
         for index, contents in list(self.unlike.items()):
@@ -176,9 +194,20 @@ class _Case:
                 del self.unlike[index]
 
     def unexplained(self, suspects: _Suspects) -> Array:
-        if suspects.where.argument in self.unlike:
+        argument = suspects.where.argument
+        if argument in self.unlike or (self.only_order and len(self.moved[argument]) < 2):
             return suspects.unexplained | ((suspects.reach > 0) & (suspects.apart > 0))
         return suspects.unexplained
+
+    def is_gross(self) -> bool:
+        """Whether some float is off by far more than rounding and reruns account for."""
+        for each in self.suspects:
+            if each.dtype.kind == "f":
+                size = np.abs(each.bases[0].view(each.dtype).astype(float))
+                near = np.fmax(each.reach, size * np.finfo(each.dtype).eps)
+                if (each.unexplained & (each.apart > _GROSS * near)).any():
+                    return True
+        return False
 
     def judgement(self) -> Judgement:
         firsts, differing, total = [], 0, 0
@@ -192,38 +221,75 @@ class _Case:
                 items = tuple(int(each[argument].items[where].max()) for each in self.stores)
                 firsts.append(Element(argument, offset, (a, b), items, float(suspects.reach[at])))
         first = min(firsts, key=lambda element: element[:2], default=None)
-        return Judgement(differing, first, total - differing, self.printing.unexplained())
+        lines = self.printing[0].unexplained() or self.printing[1].unexplained()
+        return Judgement(differing, first, total - differing, lines)
 
 
+def _reference(subjects: Sequence[Subject]) -> int:
+    """The side that is nearer to the source."""
+    return int([subject.is_unoptimised for subject in subjects] == [False, True])
+
+
+def may_drop_saturation(subjects: Sequence[Subject], kernel: str) -> bool:
+    """If so, even identical results need `judge`."""
+    found = [{*map(saturates, subject.plan(kernel).body.nodes())} for subject in subjects]
+    first = _reference(subjects)
+    return len(found) == 2 and True in found[first] and False in found[1 - first]
+
+
+def _unsaturated(subject: Subject, launch: Launch, result: Result, budget: int) -> Result:
+    probe = Unsaturated(subject, launch.kernel, 0, Liberties(), budget)
+    with suppress(TooLong):
+        rerun = subject.perform(launch, probe, checks=frozenset())
+        return Result(rerun.arguments, rerun.outcome.printed)
+    return result
+
+
+@np.errstate(all="ignore")
 def judge(
-    subjects: Sequence[Subject], launch: Launch, results: Sequence[Result], liberties: Liberties
+    subjects: Sequence[Subject],
+    launch: Launch,
+    results: Sequence[Result],
+    liberties: Liberties,
+    steps: int,
+    hasty: bool = False,
 ) -> Judgement:
-    """With one subject, the second result is that module's on another device."""
+    """With one subject, the second result is that module's on another device.
+
+    `steps` is the length of the longer launch. If `hasty`, a gross difference gets few reruns.
+    """
+    reference, results, budget = _reference(subjects), list(results), _LONGER * steps + 1000
+    if may_drop_saturation(subjects, launch.kernel):
+        other = 1 - reference
+        results[other] = _unsaturated(subjects[other], launch, results[other], budget)
     if identical(*results):
         return Judgement()
     options = launch.options
     # Where findings are let pass, a race may be deliberate, and then any schedule is legal.
-    schedules = bool(options.allow) or not options.checks >= DEFAULT_CHECKS
-    with np.errstate(all="ignore"):
-        case = _Case(subjects, launch, results)
-        case.suspect_contents()
-        bound = set(range(len(subjects)))
-        counts: list[int] = []
-        for trial in range(MOST_RERUNS):
-            counts.append(case.judgement().differing)
-            if trial > _PATIENCE and counts[-1] == counts[-_PATIENCE] >= _MANY:
-                break
-            for side in sorted(bound):
-                if not (judgement := case.judgement()).differs:
-                    return judgement
-                subject, budget = subjects[side], 4 * case.steps + 1000
-                probe = Perturbed(subject, launch.kernel, trial, liberties, budget)
-                seed = (options.seed + trial) % (1 << 64)
-                try:
-                    rerun = subject.perform(launch, probe, checks=frozenset(), seed=seed)
-                except TooLong:
-                    continue
+    races = bool(options.allow) or not options.checks >= DEFAULT_CHECKS
+    ordered = [races or shows_order(subject, launch.kernel) for subject in subjects]
+    case = _Case(subjects, launch, results)
+    case.suspect_contents()
+    bound, counts, spent = set(range(len(subjects))), [], 0
+    for trial in range(_MOST_RERUNS):
+        counts.append(case.judgement().differing)
+        stuck = trial > _PATIENCE and counts[-1] == counts[-_PATIENCE]
+        if stuck and (counts[-1] >= _MANY or spent > _RERUN_STEPS):
+            break
+        if hasty and trial and case.is_gross():
+            break
+        for side in sorted(bound):
+            if not (judgement := case.judgement()).differs:
+                return judgement
+            # A compiler may not make a conversion overflow where the source's does not.
+            own = liberties._replace(out_of_range=side == reference)
+            probe = Perturbed(subjects[side], launch.kernel, trial, own, budget)
+            seed = (options.seed + trial * ordered[side]) % (1 << 64)
+            with suppress(TooLong):
+                rerun = subjects[side].perform(launch, probe, checks=frozenset(), seed=seed)
                 case.add(side, Result(rerun.arguments, rerun.outcome.printed))
-                if not probe.free and not schedules:
-                    bound.remove(side)
-        return case.judgement()
+            spent += probe.steps
+            case.only_order &= not probe.free and not races
+            if not probe.free and not ordered[side]:
+                bound.remove(side)
+    return case.judgement()

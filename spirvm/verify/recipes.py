@@ -16,7 +16,7 @@ from spirvm.verify.usage import Usage, Use
 
 Sizes = tuple[int, ...]
 _LARGEST_RECORD = 256
-_MOST_CONSTANTS = 8
+_MOST_CONSTANTS, _MOST_CASES = 16, 32
 _LARGEST_GROUP = 256
 # By dimensions: a work-group's side, and the work-groups along each dimension.
 _SHAPES = {
@@ -152,11 +152,20 @@ def _bounds(recipe: Recipe, spread: Spread, use: Use, dtypes: Sequence[Dtype]) -
     }[spread]
 
 
-def _constants(use: Use, bounds: Bounds | None) -> list[int | float]:
-    """Those that chance would not hit."""
+def _constants(use: Use, bounds: Bounds | None, dtype: Dtype, round: int) -> list[int | float]:
+    """Those that chance would not hit. If there are many, rounds take turns."""
     low, high = bounds or (-math.inf, math.inf)
-    rare = (n for n in use.constants if low < n < high and (abs(n) > 16 or n != int(n)))
-    return sorted(rare)[:_MOST_CONSTANTS]
+    wrap = 1 << 8 * dtype.itemsize if dtype.kind == "u" else 0  # they are kept as signed
+    numbers = {n + wrap * (n < 0) for n in use.constants}
+    rare = sorted(n for n in numbers if low < n < high and (abs(n) > 16 or n != int(n)))
+    turns = -(-len(rare) // _MOST_CONSTANTS)
+    return rare and rare[(round + 1) * 2 // 3 % turns :: turns]
+
+
+def cases(use: Use) -> list[int]:
+    """The values that a scalar takes in the odd rounds."""
+    numbers = [] if use.index or use.size else [n for n in use.constants if type(n) is int]
+    return sorted(n for n in numbers if abs(n) < 1 << 63)[:_MOST_CASES]
 
 
 def buffer_text(
@@ -171,7 +180,8 @@ def buffer_text(
     bounds = _bounds(recipe, spread, use, dtypes)
     fields = ["mixed", names, shape, str(seed)]
     fields += ["{}..{}".format(*bounds)] if bounds else []
-    fields += ["+" + ",".join(map(str, rare))] if (rare := _constants(use, bounds)) else []
+    if rare := _constants(use, bounds, dtypes[0], recipe.round):
+        fields.append("+" + ",".join(map(str, rare)))
     return ":".join(fields)
 
 
@@ -205,8 +215,7 @@ def value_text(recipe: Recipe, parameter: Parameter, use: Use, seed: int) -> str
             calmer = recipe._replace(round=recipe.round or 1)
             bounds = _bounds(calmer, recipe.spreads[parameter.index_], use, [dtype])
             [*_, number] = mixed([dtype], at + 1, seed, bounds)
-            wanted = sorted(n for n in use.constants if type(n) is int and abs(n) < leaf.mask >> 1)
-            if wanted and dtype.kind != "f" and recipe.round % 2:
+            if (wanted := cases(use)) and dtype.kind != "f" and recipe.round % 2:
                 number = np.array(wanted[recipe.round // 2 % len(wanted)]).astype(dtype)
             numbers.append(str(number))
     return ",".join(numbers)

@@ -124,8 +124,10 @@ class Subject:
         self._used = True
         return perform(launch._replace(module=self.code, options=chosen), self.program)
 
-    def watch(self, launch: Launch, budget: float = float("inf")) -> Seen:
+    def watch(self, launch: Launch, budget: float = float("inf"), **options: Any) -> Seen:
         meter = Meter(budget)
         spans: dict[int, tuple[int, int]] = {}
-        performed = self.perform(launch, meter, [lambda running: Extents(running, spans)])
+        performed = self.perform(
+            launch, meter, [lambda running: Extents(running, spans)], **options
+        )
         return Seen(performed, meter.steps, meter.entered, spans)

@@ -287,14 +287,15 @@ class Usage:
                     self._note(use, Move(pipe, variable.held, False, False), 0, 0, False)
 
     def _wanted(self, copies: dict[Node, set[int]], node: Node, numbers: Iterable[Any]) -> None:
-        """Notes the data that would give a value these numbers, through steps that can be undone."""
+        """Notes the data that would give a value these numbers, by undoing simple steps."""
         while not copies[node] and (node := _uncast(node)).op in _UNDO:
             a, b = node.inputs
             if a.literal is not None and not node.op.startswith(("OpShift", "OpISub", "OpFSub")):
                 a, b = b, a
             if (constant := _number(b)) is None:
                 return
-            node, numbers = a, [_UNDO[node.op](number, constant) for number in numbers]
+            node, undo = a, _UNDO[node.op]
+            numbers = [undo(n, constant) for n in numbers if type(n) is type(constant)]
         for use in self._of(copies[node]):
             use.constants.update(numbers)
 

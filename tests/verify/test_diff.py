@@ -114,6 +114,67 @@ def test_the_order_of_atomics_is_free_but_what_they_place_is_not(compare):
     assert compare(parameters, place.format("i"), place.format("i + 1"))["verdict"] == "differ"
 
 
+@pytest.mark.parametrize("ops", [("max", "xchg"), ("xchg", "max")])
+def test_an_order_that_shows_in_one_module_alone_excuses_nothing(compare, ops):
+    data = compare(INTS, *(f"atomic_{op}(out + i % 4, x[i]);" for op in ops))
+    assert data["verdict"] == "differ"
+
+
+@pytest.mark.parametrize("producer", ["backend", "translator"])
+def test_the_back_ends_fma_may_be_a_product_and_a_sum(compare, producer):
+    body = "float a = 0.1f, b = 0.3f; out[i] = a * b + x[i];"
+    builds = {"first": {"producer": "backend"}, "second": {"producer": producer, "level": 2}}
+    data = compare(FLOATS, body, body, **builds)
+    assert data["verdict"] == "agree" and data["excused"]
+    wrong = body + f"out[i] = {UP.format('out[i]', 1)};"
+    assert compare(FLOATS, body, wrong, **builds)["verdict"] == "differ"
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "verdict"),
+    [
+        ("convert_int_sat(x[i])", "convert_int(x[i])", "differ"),
+        ("convert_int(x[i])", "convert_int_sat(x[i])", "agree"),
+        ("(uint)x[i]", "(int)x[i]", "differ"),
+        ("(int)x[i]", "(uint)x[i]", "differ"),
+        (*["convert_int_sat(x[i]) ^ (i % 2 ? (int)x[i + 1] : 0)"] * 2, "agree"),
+    ],
+)
+def test_a_conversion_may_overflow_only_where_the_first_modules_does(compare, a, b, verdict):
+    data = compare("global float *x, global int *out", f"out[i] = {a};", f"out[i] = {b};")
+    assert data["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "(x[i] & 0xffff) == 0x1234",
+        "77777 == x[i] + 5",
+        "x[i] >> 8 == 0xabcde",
+        "x[i] == 0xdeadbeef",
+        "mode != 3 && mode != 9 && mode != 40 && mode == 77",
+    ],
+)
+def test_a_rare_branch_is_reached(compare, condition):
+    bodies = (f"if ({condition}) out[i] = {n};" for n in (1, 2))
+    assert compare("global uint *x, global int *out, int mode", *bodies)["verdict"] == "differ"
+
+
+@pytest.mark.parametrize("second", [{}, {"level": 2, "producer": "backend"}])
+def test_a_wrong_trip_count_is_blamed_on_the_loops_test(compare, second):
+    body = "uint s = 1; for (int k = 0; k OP n; k++) s = s * 3 + x[k]; out[i] = s;"
+    bodies = (body.replace("OP", op) for op in ("<", "<="))
+    data = compare(INTS + ", int n", *bodies, second=second)
+    assert guilty(data)[0]["op"] == "OpSLessThan"
+
+
+def test_a_search_for_guilt_that_is_cut_short_still_shows_the_stores(compare, monkeypatch):
+    monkeypatch.setattr("spirvm.verify.blame._MOST_WORK", 0)
+    data = compare(INTS, "out[i] = x[i] & y[i];", "out[i] = x[i] | y[i];")
+    assert (data["verdict"], guilty(data)) == ("differ", [])
+    assert [trail["steps"][-1]["op"] for trail in data["difference"]["trails"]] == ["OpStore"] * 2
+
+
 def test_padding_is_not_compared(tmp_path):
     def module(name, body):
         source = "typedef struct { char c; int n; } S;" + kernel("global S *x, global S *out", body)
@@ -166,6 +227,13 @@ def test_the_first_difference_is_given_with_its_work_item(compare):
 def test_what_is_printed_is_compared(compare):
     data = compare(INTS, 'printf("%d\\n", (int)i);', 'printf("%d\\n", i == 9 ? -1 : (int)i);')
     assert (data["verdict"], data["printed"]) == ("differ", ["9", "-1"])
+
+
+def test_a_float_that_may_move_does_not_excuse_the_rest_of_its_line(compare):
+    line = 'if (i < 20) printf("%d %a\\n", (int)i + {}, exp(({})sin((float)i + 1)));'
+    first = line.format(0, "float")
+    assert compare(FLOATS, first, line.format(1, "float"))["verdict"] == "differ"
+    assert compare(FLOATS, first, line.format(0, "double"))["verdict"] == "agree"
 
 
 def test_agreement_names_the_blocks_that_never_ran(compare):

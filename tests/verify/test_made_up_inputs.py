@@ -116,8 +116,20 @@ def test_a_fault_that_the_inputs_may_have_caused_is_not_the_kernels(made_up):
     assert data["made_up"]["faults"]
 
 
-def test_a_fault_that_no_input_has_a_part_in_is_the_kernels(made_up):
-    body = "local int t[256]; size_t me = get_local_id(0); t[me] = a[i]; a[i] = t[me ^ 1];"
-    data = made_up("global int *a", body)
-    assert [finding["kind"] for finding in data["findings"]] == ["data-race"]
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("t[me] = a[i]; a[i] = t[me ^ 1];", "data-race"),
+        ("for (int k = 0; k < n; k++) { t[me] = k; barrier(1); a[i] = t[me ^ 1]; }", "data-race"),
+        ("if (i % 2) a[i] = sub_group_reduce_max(a[i]);", "sub-group-misuse"),
+    ],
+)
+def test_a_fault_that_no_input_has_a_part_in_is_the_kernels(made_up, body, kind):
+    data = made_up("global int *a, int n", "local int t[256]; size_t me = get_local_id(0);" + body)
+    assert [finding["kind"] for finding in data["findings"]] == [kind]
     assert (data["exit_status"], data["made_up"]["faults"]) == (3, [])
+
+
+def test_the_faults_that_other_inputs_gave_are_named(made_up):
+    data = made_up("global int *a", "a[i] = 1000 / a[i];")
+    assert (data["exit_status"], data["made_up"]["avoided"]) == (0, ["division-by-zero"])

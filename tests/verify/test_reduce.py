@@ -5,8 +5,11 @@ import pytest
 
 import frontends
 from spirvm.binary import parse
+from spirvm.verify import device
+from spirvm.verify.judge import result_of
 from spirvm.verify.reduce.search import Reducer
-from tests.verify.comparing import MISCOMPILES, build, guilty, kernel, report
+from spirvm.verify.subject import Subject
+from tests.verify.comparing import MISCOMPILES, build, guilty, kernel, pair, report
 
 
 @pytest.fixture(autouse=True)
@@ -93,6 +96,43 @@ def test_an_interrupted_reduction_keeps_what_it_has(monkeypatch):
         "reduce", *(MISCOMPILES / f"saturate.{which}.spv" for which in ("right", "wrong"))
     )
     assert (data["exit_status"], data["after"]["work_items"]) == (130, 1)
+    assert report("diff", "reduced.launch")["verdict"] == "differ"
+
+
+def test_the_work_on_loops_is_bounded_by_a_count(monkeypatch, tmp_path):
+    monkeypatch.setattr("spirvm.verify.reduce.search._WORK", 1500)
+    body = "float s = 0; for (int k = 0; k < 30; k++) s = s * 0.5f OP x[k]; out[i] = s;"
+    modules = pair(
+        tmp_path, "global float *x, global float *out", *(body.replace("OP", o) for o in "+-")
+    )
+    first, again, more = (report("reduce", *modules, "--effort", n) for n in (1, 1, 6))
+    assert first == again and not first["complete"]
+    assert first["comparison"]["verdict"] == report("diff", "reduced.launch")["verdict"] == "differ"
+    assert more["after"]["instructions"] < first["after"]["instructions"]
+
+
+def test_a_difference_from_a_device_is_reduced_and_replayed(monkeypatch, tmp_path):
+    def with_signed_shifts(subject, launch, _):
+        binary = parse(subject.code)
+        wrong = [
+            each._replace(op=each.op.replace("ShiftRightLogical", "ShiftRightArithmetic"))
+            for each in binary.instructions
+        ]
+        seen = Subject("", binary._replace(instructions=wrong).encode()).watch(launch)
+        return device.Answer(result_of(seen), "sloppy", 32, frozenset())
+
+    monkeypatch.setattr(device, "run_on_device", with_signed_shifts)
+    body = "uint v = x[i] * 3 + y[i]; y[i] = v ^ 5; if (v & 1) x[i] = (v >> 7) + 1;"
+    module = build(tmp_path / "k.spv", kernel("global uint *x, global uint *y", body))
+    data = report("reduce", module, "--device", "any")
+    ops = [each.op for each in parse(Path("reduced.spv").read_bytes()).instructions]
+    assert (
+        data["complete"]
+        and len(ops) < 40
+        and "OpShiftRightLogical" in ops
+        and "OpBitwiseXor" not in ops
+    )
+    assert (data["after"]["work_items"], data["comparison"]["modules"][1]) == (1, "sloppy")
     assert report("diff", "reduced.launch")["verdict"] == "differ"
 
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from spirvm import __version__
 from spirvm.diagnostics import LimitReached
 from spirvm.host.files import LARGEST_MODULE_FILE
+from spirvm.verify.sources import SOURCE_SUFFIXES
 
 MODULE_SUFFIXES = (".spv", ".spv32", ".spv64", ".spvasm")
-SOURCE_SUFFIXES = (".cl", ".clcpp")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]+)[">]', re.MULTILINE)
 
 Result = dict[str, Any]  # `exit_status`, a one-line `summary`, the whole `text`, and a `report`

@@ -2,16 +2,19 @@
 
 import fcntl
 import json
+import math
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, BinaryIO
 
 from spirvm.host.errors import BadInput
 from spirvm.verify.corpus.jobs import Result
 
 FORMAT, VERSION = "spirvm-results", 1
+_LONGEST_LINE = 1 << 24
 _FIELDS = {"key": str, "name": str, "exit_status": int, "summary": str, "text": str}
 STATUSES = (70, 3, 1, 4, 6, 5, 2, 0)  # the worst first
 
@@ -20,16 +23,24 @@ def _line(data: dict[str, Any]) -> bytes:
     return json.dumps(data).encode() + b"\n"
 
 
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError("no report could hold it")
+    return number
+
+
 def _parsed(line: bytes) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        if isinstance(data := json.loads(line), dict):
+        data = json.loads(line, parse_float=_finite, parse_constant=_finite)
+        if isinstance(data, dict):
             return data
     return {}
 
 
 def _is_result(data: dict[str, Any]) -> bool:
     typed = all(type(data.get(field)) is of for field, of in _FIELDS.items())
-    return typed and data["exit_status"] in STATUSES and type(data.get("seconds")) in (int, float)
+    timed = type(data.get("seconds")) in (int, float) and 0 <= data["seconds"] < 1e9
+    return typed and timed and data["exit_status"] in STATUSES
 
 
 class Journal:
@@ -50,7 +61,8 @@ class Journal:
             raise BadInput("this is not a spirvm results file, and is left as it is")
         if header.get("version") != VERSION:
             raise BadInput(f"this spirvm reads only version {VERSION} of the results file")
-        for line in self.file:
+        # A line that is too long is read in pieces, none of which is a result.
+        for line in iter(partial(self.file.readline, _LONGEST_LINE), b""):
             if _is_result(result := _parsed(line)):
                 self.known[result.pop("key")] = result
         if not line.endswith(b"\n"):

@@ -69,7 +69,7 @@ def sweep(
             continue
         key = key_of(job, files, tools)
         if key in journal.known:
-            yield journal.known[key] | {"resumed": True}
+            yield journal.known[key] | {"name": job.name, "resumed": True}
         else:
             running[pool.submit(job, files)] = job, key
             yield from finished(pool.window - 1)

@@ -73,7 +73,7 @@ def shorter_buffers(outcome: Outcome) -> Iterator[Launch]:
             yield _with(launch, {index: flat[:high].copy()})
 
 
-def plainer_values(outcome: Outcome) -> Iterator[Launch]:
+def smaller_numbers(outcome: Outcome) -> Iterator[Launch]:
     launch = outcome.contest.launch
     for index, parameter in enumerate(outcome.seen[0].performed.kernel.parameters):
         value = launch.arguments[index]
@@ -81,7 +81,12 @@ def plainer_values(outcome: Outcome) -> Iterator[Launch]:
             number = int.from_bytes(value, "little")
             smaller = [n for n in (0, 1, 2, number // 2) if n < number < 1 << 20 or n == 0 < number]
             yield from (_with(launch, {index: n.to_bytes(len(value), "little")}) for n in smaller)
-        elif isinstance(value, np.ndarray) and value.size:
+
+
+def plainer_buffers(outcome: Outcome) -> Iterator[Launch]:
+    launch = outcome.contest.launch
+    for index, value in enumerate(launch.arguments):
+        if isinstance(value, np.ndarray) and value.size:
             pieces = np.array_split(np.arange(value.size), min(value.size, _MOST_PIECES))
             for piece in [np.arange(value.size), *pieces]:
                 zeroed = value.copy()

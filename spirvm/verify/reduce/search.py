@@ -25,6 +25,8 @@ from spirvm.verify.reduce.twins import pair_up
 from spirvm.verify.subject import Seen, Subject
 
 _MOST_WAYS = 3
+_WORK = 2_000_000  # steps in loops, over all tests, for each unit of effort
+_LONG = 5000  # steps, past which a launch is made shorter before all else
 _PASSES = (
     (Kind.DROP, 0),
     *((Kind.BRANCH, way) for way in range(_MOST_WAYS)),
@@ -32,6 +34,10 @@ _PASSES = (
     (Kind.CONSTANT, 0),
 )
 Attempt = Callable[[Sequence[Edit]], bool]
+
+
+class _Spent(Exception):
+    pass
 
 
 def _bisect(candidates: Sequence[Edit], attempt: Attempt, alive: Callable[[], set[int]]) -> None:
@@ -47,7 +53,8 @@ def _bisect(candidates: Sequence[Edit], attempt: Attempt, alive: Callable[[], se
 class Reducer:
     """`best` is always a failure like the first, so an interrupted reduction loses nothing."""
 
-    def __init__(self, failure: Outcome, poll: Callable[["Reducer"], None]) -> None:
+    def __init__(self, failure: Outcome, poll: Callable[["Reducer"], None], effort: int) -> None:
+        self.work_left, self.complete = effort * _WORK, True
         self.best, self.poll, self.tests = failure, poll, 0
         self.listings: list[Listing] = []
         self.twins = True
@@ -56,6 +63,7 @@ class Reducer:
         self._by_branch = [False, False]  # whether the guilty instruction decides a branch
         self.faults: set[Any] | None = None
         self.kinds = self._kinds(failure)
+        self._taken = [failure.contest]
 
     @property
     def sizes(self) -> list[int]:
@@ -68,6 +76,10 @@ class Reducer:
     @property
     def _budget(self) -> int:
         return 4 * max(seen.steps for seen in self.best.seen) + 1000
+
+    @property
+    def _is_long(self) -> bool:
+        return max(seen.steps for seen in self.best.seen) > _LONG
 
     def _faults(self, seen: Seen, listing: Listing) -> Iterator[tuple[Any, ...]]:
         items = listing.items()
@@ -99,6 +111,10 @@ class Reducer:
         also: Callable[[Outcome], bool] = lambda _: True,
     ) -> bool:
         """Takes other modules or another launch if the failure is the same."""
+        lengths = zip(self.best.seen, self.sizes, strict=True)
+        self.work_left -= sum(max(seen.steps - size, 0) for seen, size in lengths)
+        if self.work_left < 0:
+            raise _Spent
         self.tests += 1
         self.poll(self)
         contest, listings = self.best.contest, listings or self.listings
@@ -108,13 +124,20 @@ class Reducer:
         try:
             subjects = [*map(self._subject, range(len(listings)), listings)] or contest.subjects
             outcome = contest._replace(subjects=subjects, launch=launch or contest.launch)
-            held = outcome.hold(self._budget)
+            held = outcome._replace(hasty=True).hold(self._budget, not any(self.kinds))
             if not self._is_alike(held, listings) or not also(held):
                 return False
         except Error:
             return False
         self.best, self.listings = held, list(listings)
+        self._taken.append(held.contest)
         return True
+
+    def _confirm(self) -> None:
+        """Tests are hasty, so it goes back to the last that `diff` too would call a difference."""
+        if self.best.judgement.first and self.best.contest.hasty:
+            held = (contest._replace(hasty=False).hold() for contest in reversed(self._taken))
+            self.best = next((o for o in held if o.verdict is Verdict.DIFFER), self.best)
 
     def _trails(self, outcome: Outcome) -> list[Trail | None]:
         subjects, launch = list(outcome.contest.subjects), outcome.contest.launch
@@ -296,11 +319,20 @@ class Reducer:
             without_hints(listing)
         self._try(listings)
 
-    def run(self) -> Outcome:
+    def run(self) -> None:
+        try:
+            self._shrink()
+        except _Spent:
+            self.complete = False
+        self._confirm()
+
+    def _shrink(self) -> None:
         smaller = (launches.fewer_items, launches.shorter_buffers)
         self._shrink_launch(*smaller)
+        if self._is_long:
+            self._shrink_launch(launches.smaller_numbers)
         if not self._read_modules():
-            return self.best
+            return
         self._pin()
         everything = range(len(self.listings))
         if self.twins:
@@ -313,5 +345,4 @@ class Reducer:
                 if self.best.judgement.first or side == self.best.faulty:
                     self._shrink_modules([side])
         self._lighten()
-        self._shrink_launch(*smaller, launches.plainer_values)
-        return self.best
+        self._shrink_launch(*smaller, launches.smaller_numbers, launches.plainer_buffers)

@@ -1,0 +1,137 @@
+"""The launch that a command line asks for: given, replayed or made up."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+from click.core import ParameterSource
+
+from spirvm.commands import output
+from spirvm.commands.modules import module_bytes, naming, shell_word
+from spirvm.commands.options import LaunchFlags, spec_constants
+from spirvm.commands.status import Status
+from spirvm.diagnostics import Finding
+from spirvm.diagnostics.render import as_data, render_all
+from spirvm.engine.request import Options
+from spirvm.host.arguments import ArgumentReader
+from spirvm.host.launch import SAVED_SUFFIX, Launch
+from spirvm.host.program import Program, argument_warnings, make_options
+from spirvm.host.signatures import check_count, find_kernel, spell
+
+if TYPE_CHECKING:
+    from spirvm.host.saved import Saved
+    from spirvm.verify.inputs import MadeUp
+
+
+class Described(NamedTuple):
+    launch: Launch
+    program: Program  # built, but not yet used
+    made_up: "MadeUp | None" = None
+    line: str | None = None  # the command that gives what was made up
+    saved: "Saved | None" = None
+
+    def sort(self, findings: Sequence[Finding]) -> "Sorted":
+        made = self.made_up
+        doubtful = [each for each in findings if made and made.may_have_caused(each)]
+        data = made and {
+            "line": self.line,
+            "faults": [*map(as_data, doubtful)],
+            "avoided": [*map(str, made.avoided)],
+        }
+        return Sorted([each for each in findings if each not in doubtful], doubtful, data)
+
+
+class Sorted(NamedTuple):
+    """A launch's findings, by whose fault they are."""
+
+    certain: list[Finding]
+    doubtful: list[Finding]  # made-up inputs may have caused these
+    made_up: dict[str, Any] | None  # for the JSON report
+
+    def status(self, otherwise: Status) -> Status:
+        if self.certain:
+            return Status.UNDEFINED_BEHAVIOR
+        return Status.USAGE if self.doubtful else otherwise
+
+    def show(self, allowed: Sequence[Finding]) -> None:
+        if allowed:
+            output.remark(render_all(allowed, "allowed"))
+        if self.doubtful:
+            output.remark(render_all(self.doubtful, "made-up inputs"))
+            output.remark(
+                "spirvm: no made-up inputs avoided this, so give arguments that suit the kernel"
+            )
+        if self.certain:
+            output.remark(render_all(self.certain))
+
+
+def _options(flags: LaunchFlags) -> Options:
+    allow = ",".join(flags.allow)
+    return make_options(
+        flags.checks, allow, flags.fail_fast, flags.sub_group_size, flags.seed, flags.timeout
+    )
+
+
+def _replayed(path: str, texts: Sequence[str], flags: LaunchFlags) -> Described:
+    """Options on the command line override the saved ones."""
+    from spirvm.host import saved
+
+    if texts or flags.kernel or flags.spec:
+        raise click.UsageError("a saved launch holds its own kernel, arguments and constants")
+    with naming(path):
+        stored = saved.read(path)
+        program = stored.launch.build()
+    source = click.get_current_context().get_parameter_source
+    typed = {name for name in flags._fields if source(name) is ParameterSource.COMMANDLINE}
+    chosen = {name: value for name, value in _options(flags)._asdict().items() if name in typed}
+    sizes = {name: getattr(flags, name) for name in typed & set(Launch._fields)}
+    launch = stored.launch._replace(options=stored.launch.options._replace(**chosen), **sizes)
+    check_count(find_kernel(program.kernels, launch.kernel), len(launch.arguments))
+    return Described(launch, program, saved=stored)
+
+
+def _made_up(
+    path: str, texts: Sequence[str], flags: LaunchFlags, launch: Launch, given: dict[int, Any]
+) -> tuple["MadeUp", str]:
+    from spirvm.verify.inputs import Given, Maker, spell_inputs
+    from spirvm.verify.subject import Subject
+
+    with naming(path):
+        subject = Subject(path, launch.module, launch.spec_constants)
+        sizes = (flags.global_size, flags.local_size, flags.global_offset)
+        made = Maker([subject], launch.kernel, Given(given, *sizes), launch.options, 0).make()
+    words = ["spirvm", "run", path, *["--kernel", launch.kernel] * bool(flags.kernel)]
+    words += [word for key, value in flags.spec for word in ("--spec", f"{key}={value}")]
+    words += [*spell_inputs(made, subject.module.kernels[launch.kernel].parameters), *texts]
+    line = " ".join(map(shell_word, words))
+    output.remark(f"spirvm: made up the inputs. To change them, start from:\n  {line}")
+    if made.avoided:
+        output.remark(
+            f"spirvm: wilder inputs were tried first, and gave: {', '.join(made.avoided)}"
+        )
+    return made, line
+
+
+def describe(
+    path: str, texts: Sequence[str], flags: LaunchFlags, reader: ArgumentReader
+) -> Described:
+    """The launch that a command line asks for. What it leaves out is made up."""
+    options, constants = _options(flags), spec_constants(flags)
+    reader.inputs.append(path)
+    if path.lower().endswith(SAVED_SUFFIX):
+        return _replayed(path, texts, flags)
+    with naming(path):
+        module = module_bytes(path)
+        program = Program(module, spec_constants=dict(constants))
+    kernel = find_kernel(program.kernels, flags.kernel)
+    given = reader.some_arguments(kernel, texts)
+    arguments = tuple(given.get(parameter.index_) for parameter in kernel.parameters)
+    reader.notes += argument_warnings(kernel, arguments)
+    sizes = (flags.global_size or (), flags.local_size, flags.global_offset)
+    launch = Launch(module, kernel.name, arguments, *sizes, options, constants)
+    if len(given) == len(arguments) and flags.global_size:
+        return Described(launch, program)
+    if given and len(given) == len(arguments):
+        raise click.UsageError(f"give the number of work-items with --global, for {spell(kernel)}")
+    made, line = _made_up(path, texts, flags, launch, given)
+    return Described(made.launch, program, made, line)
