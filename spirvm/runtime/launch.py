@@ -16,6 +16,7 @@ from spirvm.runtime.command import Command, Use
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.event import Event
 from spirvm.runtime.kernel import Argument, Kernel
+from spirvm.runtime.memory import Buffer
 from spirvm.runtime.output import to_stdout
 from spirvm.runtime.queue import Queue
 from spirvm.runtime.svm import join_neighbours
@@ -170,9 +171,19 @@ class Launch(Command):
     def title(self) -> str:
         return f"kernel {quoted(self.kernel.name)}"
 
+    def values(self) -> list[Any]:
+        """With no check to report it, dropping a store to a read-only buffer would be silent."""
+        lenient = Kind.READ_ONLY_WRITE not in self.options.checks
+        return [
+            value._replace(read_only=False)
+            if lenient and isinstance(owner, Buffer) and owner.only_promises_not_to_write
+            else value
+            for value, owner in self.arguments
+        ]
+
     def uses(self) -> Iterable[Use]:
         written = self.kernel.executable.written_arguments(self.kernel.name)
-        for index, (value, _) in enumerate(self.arguments):
+        for index, value in enumerate(self.values()):
             if isinstance(value, Window):
                 writes = index in written and not value.read_only
                 yield Use(value.storage, value.start, value.size, True, writes)
@@ -203,7 +214,7 @@ class Launch(Command):
         observers = (*_checkers(self.options.checks), *self.options.observers, *observers)
         options = self.options._replace(poll=poll, resolve=context.svm.resolve, observers=observers)
         options, started = options._replace(services=family), time.monotonic()
-        values = [argument.value for argument in self.arguments]
+        values = self.values()
         if context.svm.in_use:
             values = join_neighbours(values)
         event.outcome = kernel.executable.launch(kernel.name, values, self.ndrange, options)

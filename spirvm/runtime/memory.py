@@ -144,6 +144,11 @@ class Buffer(MemObject):
     def window(self) -> Window:
         return Window(self.storage, self.start, self.size, bool(self.flags & READ_ONLY))
 
+    @property
+    def only_promises_not_to_write(self) -> bool:
+        """Whether its bytes are the device's own, and so safe to write whatever its flags say."""
+        return not (self.flags | (self.parent or self).flags) & (c.CL_MEM_USE_HOST_PTR | IMMUTABLE)
+
     def sub_buffer(self, flags: int, origin: int, size: int) -> "Buffer":
         if self.parent:
             raise CLError(c.CL_INVALID_MEM_OBJECT, "a sub-buffer cannot have sub-buffers")

@@ -191,3 +191,18 @@ def test_a_changed_binary_is_refused(at, says):
     binary[at] ^= 0x40
     with pytest.raises(cl.CLError, match=f"CL_INVALID_BINARY.*{says}"):
         cl.clCreateProgramWithBinary(host.context, [host.device], [binary])
+
+
+@pytest.mark.parametrize("checks", ["all", "none"])
+@pytest.mark.parametrize("source", [cl.CL_MEM_COPY_HOST_PTR, cl.CL_MEM_USE_HOST_PTR])
+def test_a_store_to_a_read_only_buffer_is_reported_or_made_but_spares_the_host(source, checks):
+    host, y = Host(checks=checks), np.zeros(1, np.int32)
+    x = cl.clCreateBuffer(host.context, cl.CL_MEM_COPY_HOST_PTR, 4, np.int32([7]))
+    out = cl.clCreateBuffer(host.context, cl.CL_MEM_READ_ONLY | source, 4, y)
+    kernel = cl.clCreateKernel(host.program, "look_up")
+    for index, buffer in enumerate((x, out)):
+        cl.clSetKernelArg(kernel, index, buffer)
+    cl.clEnqueueNDRangeKernel(host.queue, kernel, None, 1, None)
+    cl.clEnqueueReadBuffer(host.queue, out, True, 0, y)
+    assert ("read-only-write" in "".join(host.heard)) == (checks == "all")
+    assert y[0] == (7 if (source, checks) == (cl.CL_MEM_COPY_HOST_PTR, "none") else 0)
