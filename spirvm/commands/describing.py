@@ -32,7 +32,7 @@ class Described(NamedTuple):
 
     def sort(self, findings: Sequence[Finding]) -> "Sorted":
         made = self.made_up
-        doubtful = [each for each in findings if made and made.may_have_caused(each)]
+        doubtful = [each for each in findings if made and made.excuses(0, each)]
         data = made and {
             "line": self.line,
             "faults": [*map(as_data, doubtful)],

@@ -66,7 +66,8 @@ def _floats(dtype: Dtype, bits: Array, bounds: Bounds | None, extra: Sequence[Nu
         reach = min(limits.maxexp - 4, 40)
         exponents = ((kinds >> np.uint64(8)) % np.uint64(2 * reach)).astype(int) - reach
         values = np.where((kind > 0) & (kind < 5), np.ldexp(values, exponents), values)
-        edges = [0, 0, 1, 1 + limits.eps, 1 - limits.epsneg, limits.max, limits.smallest_normal]
+        tiny = limits.smallest_normal
+        edges = [0, tiny * 0.75, 1, 1 + limits.eps, 1 - limits.epsneg, limits.max, tiny]
         edges = [*map(float, edges), float(limits.smallest_subnormal), math.inf, *_TIES]
         signed = np.array([*edges, *(-edge for edge in edges), math.nan, math.nan])
         values = np.where(kind > 12, _pick(signed, draws), values)

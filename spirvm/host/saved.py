@@ -148,7 +148,7 @@ def _saved(data: Data) -> Saved:
     return Saved(
         launch,
         tuple((int(index), _array(array)) for index, array in data["expected"]),
-        Tolerance(_number(data["rtol"]), float(data["atol"])),
+        Tolerance(None if data["rtol"] is None else float(data["rtol"]), float(data["atol"])),
         bool(data["shake"]),
         _bytes(data["reference"]) if data["reference"] else None,
         bool(data["reference_first"]),

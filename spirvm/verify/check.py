@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -14,6 +15,10 @@ from spirvm.ir import Module
 from spirvm.verify import environment
 from spirvm.verify.rules import Rule, View, breaches
 from spirvm.verify.tolerated import FORMS
+
+# Older validators refuse a format that is an array of char, as both producers write it. Any other
+# format is still faulted, as a tolerated form.
+_OLD_COMPLAINT = "printf: expected Format data type to be 8-bit int"
 
 
 class Stage(StrEnum):
@@ -44,9 +49,24 @@ def problem_text(data: dict[str, Any]) -> str:
     return text
 
 
+def _without_printf(data: bytes) -> bytes:
+    binary = parse(data)
+    view = View(binary)
+    instructions = [
+        each._replace(op="OpUndef", operands=[], refs=())
+        if view.op(each) == "OpenCL.std.printf"
+        else each
+        for each in binary.instructions
+    ]
+    return binary._replace(instructions=instructions).encode()
+
+
 def _validator(data: bytes) -> Iterator[Problem]:
     try:
         log = frontends.validate(data)
+        if log and _OLD_COMPLAINT in log:
+            with suppress(Error):
+                log = frontends.validate(_without_printf(data))
     except frontends.ToolMissing as error:
         yield Problem(Stage.SPIRV_VAL, str(error), Unsupported)
         return

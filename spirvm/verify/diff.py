@@ -24,6 +24,7 @@ from spirvm.verify.subject import SpecConstants, Subject
 
 Data = dict[str, Any]
 DEFAULT_TIMEOUT = 60.0
+_LONG = 10_000  # steps, past which a launch that is undefined in both stops at its first finding
 _STATUSES = {
     Verdict.AGREE: ("fine", 0),
     Verdict.DIFFER: ("results-differ", 1),
@@ -115,14 +116,22 @@ def _made_up_rounds(
     by_sight = contest.device is None and not may_drop_saturation(
         contest.subjects, maker.kernel.name
     )
-    for round in maker.rounds(rounds):
-        made = maker.make(round)
+    for made in maker.rounds(rounds):
         contest = contest._replace(launch=made.launch.packed(maker.kernel))
+        if made.seen and all(each.findings and each.steps > _LONG for each in made.seen):
+            options = contest.launch.options._replace(fail_fast=True)
+            contest = contest._replace(launch=contest.launch._replace(options=options))
         seen = made.seen if by_sight else None
         if seen and not any(s.findings for s in seen) and identical(*map(result_of, seen)):
             yield Outcome(contest, Verdict.AGREE, seen), made
         else:
             yield contest.hold(), made
+
+
+def _excused(outcome: Outcome, made: MadeUp | None) -> Iterator[bool]:
+    """For each finding, whether made-up inputs may have caused it."""
+    for side, seen in enumerate(outcome.seen):
+        yield from (made is not None and made.excuses(side, each) for each in seen.findings)
 
 
 def _tally(contest: Contest, rounds: Iterator[tuple[Outcome, MadeUp | None]]) -> Comparison:
@@ -135,9 +144,8 @@ def _tally(contest: Contest, rounds: Iterator[tuple[Outcome, MadeUp | None]]) ->
         if outcome.verdict is Verdict.UNDEFINED_IN_BOTH:
             undefined = undefined or (outcome, made)
             data["undefined_rounds"] += 1
-            if not data["rounds"] and (
-                data["undefined_rounds"] == 2 or not made or not made.caused
-            ):
+            hopeful = data["undefined_rounds"] < 2 and any(_excused(outcome, made))
+            if not data["rounds"] and not hopeful:
                 break
             continue
         data["rounds"] += 1
@@ -159,9 +167,8 @@ def _tally(contest: Contest, rounds: Iterator[tuple[Outcome, MadeUp | None]]) ->
     outcome, made = failure
     data |= outcome.evidence() | {"verdict": str(outcome.verdict)}
     if made:
-        findings = [finding for seen in outcome.seen for finding in seen.findings]
         both = outcome.verdict is Verdict.UNDEFINED_IN_BOTH
-        data["made_up_fault"] = both and all(map(made.may_have_caused, findings))
+        data["made_up_fault"] = both and all(_excused(outcome, made))
         data["inputs"] = spell_inputs(made, subjects[0].module.kernels[kernel].parameters)
     return Comparison(data, outcome)
 

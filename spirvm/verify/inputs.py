@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from spirvm.diagnostics import Finding, Kind, LimitReached, Unsupported
@@ -13,17 +14,19 @@ from spirvm.host.launch import Launch
 from spirvm.host.signatures import BUFFERS, DTYPES, label
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.verify import recipes
-from spirvm.verify.recipes import Recipe, Scale, Sizes, Spread
-from spirvm.verify.subject import Seen, Subject
+from spirvm.verify.recipes import Recipe, Scale, Shape, Sizes, Spread
+from spirvm.verify.subject import Seen, Subject, TooLong
 from spirvm.verify.usage import Usage
 
 _MOST_TRIALS = 48
 _TRIAL_STEPS = (100_000, 500_000)  # the second is for a kernel that no inputs make short
+_AFTER_A_FAULT = 3000  # steps
 _SEARCH_LENGTH = 5  # all of a search's launches together, in longest trials
 _ROOM = {Passing.GLOBAL: 1 << 22, Passing.CONSTANT: 1 << 16, Passing.LOCAL: 1 << 15}  # bytes
 _BYTES_AN_ITEM = 32
 _PACKETS_AN_ITEM = 4
 _SCALES = (Scale.SIDE, Scale.RAGGED, Scale.SIDE, Scale.SMALL)  # by round
+_EMPTY = (Scale.ZERO, Scale.NEGATIVE)
 _OVERFLOWS = (Kind.SIGNED_OVERFLOW, Kind.UNSIGNED_OVERFLOW)
 _SMALLER = (Spread.INDEX, Spread.DIGIT, Spread.QUARTER, Spread.BIT)
 _CURES = {
@@ -46,11 +49,8 @@ class MadeUp(NamedTuple):
     launch: Launch
     texts: dict[int, str]  # of the arguments that were made up
     seen: list[Seen] | None  # each module on these inputs, with longer buffers; None if too slow
-    caused: list[tuple[Kind, int]]  # the faults that remain and may be the inputs' doing
-    avoided: list[Kind]  # those that other inputs had
-
-    def may_have_caused(self, finding: Finding) -> bool:
-        return cause_of(finding) in self.caused
+    avoided: list[Kind]  # the faults that other inputs had
+    excuses: Callable[[int, Finding], bool]  # whether a module's fault may be the inputs' doing
 
 
 def cause_of(finding: Finding) -> tuple[Kind, int]:
@@ -100,14 +100,6 @@ class Maker:
         self._bytes: dict[int, int] = {}
         self._learnt: Recipe | None = None
         self._steps, self._spent = _TRIAL_STEPS[0], 0
-
-    def rounds(self, count: int) -> Iterator[int]:
-        """So many, and more until each scalar has had every value that it is compared with."""
-        varies = any(parameter.passing is not Passing.LOCAL for parameter in self.open)
-        scalars = (self.usage.uses[p.index_] for p in self.open if p.passing is Passing.VALUE)
-        cases = max(map(len, map(recipes.cases, scalars)), default=0)
-        yield from range(count if varies else 1)
-        yield from range(count | 1, 2 * cases, 2)
 
     def _room(self, parameter: Parameter) -> int:
         sharing = sum(p.passing is Passing.LOCAL for p in self.open)
@@ -168,6 +160,19 @@ class Maker:
                     grown = True
         return grown
 
+    def _watch(self, subject: Subject, launch: Launch, budget: int) -> Seen:
+        """A kernel that keeps faulting is slow to check, so its late findings are left out."""
+        first = subject.watch(launch, budget, fail_fast=True)
+        if not first.findings:
+            return first
+        with suppress(TooLong):
+            return subject.watch(launch, first.steps + _AFTER_A_FAULT, fail_fast=False)
+        self._spent += 10 * _AFTER_A_FAULT  # which were that much slower
+        bounds = frozenset([Kind.OUT_OF_BOUNDS])
+        whole = subject.watch(launch, budget, fail_fast=False, checks=bounds)
+        whole.findings[:0] = [each for each in first.findings if each.kind not in bounds]
+        return whole
+
     def _try(self, recipe: Recipe) -> _Trial:
         for parameter in self.open:
             if parameter.passing in _ROOM:
@@ -179,14 +184,14 @@ class Maker:
         seen: list[Seen] = []
         while len(seen) < len(self.subjects):
             launch = self._launch(recipe, self._bytes)[0]
-            launch = launch._replace(options=self.options._replace(checks=checks, fail_fast=False))
+            launch = launch._replace(options=self.options._replace(checks=checks))
             try:
                 budget = max([steps, *(20 * each.steps for each in seen)])
-                seen.append(self.subjects[len(seen)].watch(launch, budget))
-                self._spent += seen[-1].steps
+                seen.append(self._watch(self.subjects[len(seen)], launch, budget))
             except LimitReached:
                 self._spent += self._steps
                 return _Trial(recipe, None, [])
+            self._spent += seen[-1].steps
             if self._grow(seen[-1].findings):
                 seen = []
         faults = [(at, finding) for at, each in enumerate(seen) for finding in each.findings]
@@ -244,7 +249,7 @@ class Maker:
         for to in _CURES.get(finding.kind, _SMALLER):
             yield spread(to, {i for i in data if recipe.spreads[i].value < to.value})
         if sizes:
-            yield from (recipe._replace(scale=each) for each in Scale if each is not Scale.ZERO)
+            yield from (recipe._replace(scale=each) for each in Scale if each not in _EMPTY)
         # A size of 0 would cure everything, by doing nothing.
         singly = [(i, Scale.ONE) for i in sizes] + [
             (i, Scale.ZERO) for i in sizes if not uses[i].size
@@ -296,28 +301,49 @@ class Maker:
     def make(self, round: int = 0) -> MadeUp:
         start = self._start(round)
         if not self.open and self.given.global_size:
-            return MadeUp(*self._launch(start, {}), None, [], [])
+            return MadeUp(*self._launch(start, {}), None, [], self._excuses)
         best, trials = self._search(start)
         if not best.seen and self._steps < _TRIAL_STEPS[-1]:
             self._steps = _TRIAL_STEPS[-1]
             best, trials = self._search(start)
         if not best.badness and not self._learnt:
             self._learnt = best.recipe
-        sizes = dict(self._bytes)
-        findings = [(at, f) for at, each in enumerate(best.seen or ()) for f in each.findings]
-        for index in sizes if best.seen else ():
-            ends = [each.spans.get(index, (0, 1))[1] for each in best.seen or ()]
+        return self._made(best, [finding.kind for _, finding in trials[0].faults])
+
+    def _made(self, best: _Trial, faults: Sequence[Kind]) -> MadeUp:
+        """`faults` are those of the first inputs that were tried."""
+        sizes, seen = dict(self._bytes), best.seen or []
+        for index in sizes if seen else ():
+            end = max(each.spans.get(index, (0, 1))[1] for each in seen)
             stride = self.usage.uses[index].stride
-            whole = max(ends) + -max(ends) % (stride if 0 < stride <= 256 else 1)
-            sizes[index] = min(whole, sizes[index])
-        remaining = {finding.kind for _, finding in findings}
-        avoided = [finding.kind for trial in trials[:1] for _, finding in trial.faults]
-        return MadeUp(
-            *self._launch(best.recipe, sizes),
-            best.seen,
-            [cause_of(finding) for at, finding in findings if self._excuses(at, finding)],
-            [kind for kind in dict.fromkeys(avoided) if kind not in remaining],
-        )
+            sizes[index] = min(end + -end % (stride if 0 < stride <= 256 else 1), sizes[index])
+        remaining = {finding.kind for each in seen for finding in each.findings}
+        avoided = [kind for kind in dict.fromkeys(faults) if kind not in remaining]
+        return MadeUp(*self._launch(best.recipe, sizes), best.seen, avoided, self._excuses)
+
+    def _unusual(self) -> Iterator[Recipe]:
+        """Launches that few kernels are written for: offset and oblong, empty, of negative size."""
+        if not (usual := self._learnt):
+            return
+        whole, group = usual.shape
+        if self.usage.dimensions and group and not self.given.global_size:
+            oblong = tuple(whole[at] + at * side for at, side in enumerate(group))
+            yield usual._replace(round=1, shape=Shape(oblong, group), shifted=True)
+        if any(self.usage.uses[p.index_].size for p in self.open if p.passing is Passing.VALUE):
+            for scale in (Scale.ZERO, Scale.NEGATIVE):
+                yield usual._replace(round=1, scale=scale, scales=())
+
+    def rounds(self, count: int) -> Iterator[MadeUp]:
+        """So many, and more until each scalar has had every value that it is compared with."""
+        varies = any(parameter.passing is not Passing.LOCAL for parameter in self.open)
+        scalars = (self.usage.uses[p.index_] for p in self.open if p.passing is Passing.VALUE)
+        cases = max(map(len, map(recipes.cases, scalars)), default=0)
+        yield from map(self.make, range(count if varies else 1))
+        yield from map(self.make, range(count | 1, 2 * cases, 2))
+        for recipe in self._unusual() if count >= len(_SCALES) else ():
+            # A source need not be defined for these, so they count only if no module has a fault.
+            if (trial := self._try(recipe)).seen and not any(s.findings for s in trial.seen):
+                yield self._made(trial, [])
 
 
 def spell_inputs(made: MadeUp, parameters: Sequence[Parameter]) -> list[str]:

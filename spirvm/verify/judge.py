@@ -4,8 +4,7 @@ Nothing is compared with a tolerance. Each module is rerun with its liberties ta
 element may differ by as much as those reruns were seen to move it.
 """
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from spirvm.host.launch import Launch
 from spirvm.host.signatures import Array
 from spirvm.verify.elements import Elements, Writers, Written, bytes_of, elements, padding
 from spirvm.verify.freedom import Liberties, Perturbed, Unsaturated, saturates, shows_order
+from spirvm.verify.printing import Printing, lines_of
 from spirvm.verify.subject import Meter, Seen, Subject, TooLong
 from spirvm.verify.usage import Usage
 
@@ -29,10 +29,6 @@ _PATIENCE, _MANY = 4, 16
 # Reruns only sample what several liberties can add up to, so their reach is multiplied.
 _FLOAT_SLACK, _INTEGER_SLACK = 2, 4
 _UNSTABLE = 0.01  # a float that moves by this much of itself says nothing
-# As printf writes one, with its padding. What else a line says counts even if its floats move.
-_FLOAT = re.compile(
-    rb"(?i)(?<! ) *[-+]?(0x[\da-f.]{1,40}p[-+]\d+|(?<!\d)\d+\.\d+(e[-+]\d+)?|inf|nan) *"
-)
 
 
 class Result(NamedTuple):
@@ -104,36 +100,6 @@ class _Suspects:
         return unexplained
 
 
-def _lines(printed: bytes) -> Counter[bytes]:
-    """Work-items print in no particular order, and a NaN has no particular sign."""
-    return Counter(re.sub(rb"(?i)[-+ ]*nan", b"nan", printed).splitlines())
-
-
-class _Printing:
-    def __init__(self, results: Sequence[Result], without_floats: bool) -> None:
-        self.without_floats = without_floats
-        self.bases = [self._lines(result) for result in results]
-        self.steady = [lines.copy() for lines in self.bases]
-        self.possible = [lines.copy() for lines in self.bases]
-
-    def _lines(self, result: Result) -> Counter[bytes]:
-        return _lines(_FLOAT.sub(b" _", result.printed) if self.without_floats else result.printed)
-
-    def add(self, side: int, rerun: Result) -> None:
-        lines = self._lines(rerun)
-        self.steady[side] &= lines
-        self.possible[side] |= lines
-
-    def unexplained(self) -> tuple[bytes | None, bytes | None] | None:
-        """What each always prints and the other never, beyond what the other's reruns vary."""
-        firsts = []
-        for side in (0, 1):
-            own = self.steady[side] - self.possible[1 - side]
-            varied = self.bases[1 - side] - self.steady[1 - side]
-            firsts.append(next(iter(own)) if own.total() > varied.total() else None)
-        return None if firsts == [None, None] else (firsts[0], firsts[1])
-
-
 def _contents(array: Array, ignored: Array) -> bytes:
     """What a buffer holds, in any order."""
     unit = next(n for n in (8, 4, 2, 1) if array.dtype.alignment % n == 0)
@@ -141,7 +107,7 @@ def _contents(array: Array, ignored: Array) -> bytes:
 
 
 def identical(a: Result, b: Result) -> bool:
-    return _lines(a.printed) == _lines(b.printed) and all(
+    return lines_of(a.printed) == lines_of(b.printed) and all(
         np.array_equal(bytes_of(x), bytes_of(y))
         for x, y in zip(a.arguments, b.arguments, strict=True)
         if isinstance(x, np.ndarray)
@@ -156,7 +122,8 @@ class _Case:
             self.stores.append({})
             subject.perform(launch, Meter(), [lambda running: Writers(running, self.stores[-1])])
         uses = Usage([subject.plan(launch.kernel) for subject in subjects]).uses
-        self.printing = [_Printing(results, False), _Printing(results, True)]
+        printed = [result.printed for result in results]
+        self.printing = [Printing(printed, False), Printing(printed, True)]
         self.suspects: list[_Suspects] = []
         self.ignored: dict[int, Array] = {}
         # The buffers whose contents differ as sets. Another order of atomics cannot explain that.
@@ -182,7 +149,7 @@ class _Case:
 
     def add(self, side: int, rerun: Result) -> None:
         for printing in self.printing:
-            printing.add(side, rerun)
+            printing.add(side, rerun.printed)
         for index, ignored in self.ignored.items():
             a, b = (bytes_of(each.arguments[index]) for each in (rerun, self.results[side]))
             if ((a != b) & ~ignored).any():

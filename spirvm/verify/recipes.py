@@ -51,6 +51,7 @@ class Scale(Enum):
     GROUP = auto()
     ONE = auto()
     ZERO = auto()
+    NEGATIVE = auto()
 
 
 class Shape(NamedTuple):
@@ -197,6 +198,7 @@ def _size(recipe: Recipe, index: int, use: Use) -> int:
         Scale.GROUP: (group or whole)[0],
         Scale.ONE: 1,
         Scale.ZERO: 0,
+        Scale.NEGATIVE: -2,
     }[dict(recipe.scales).get(index, recipe.scale)]
     return min(size, use.index_limit - 1) if use.index_limit and not use.size else size
 
@@ -209,7 +211,8 @@ def value_text(recipe: Recipe, parameter: Parameter, use: Use, seed: int) -> str
         if not isinstance(leaf, types.Int | types.Float):
             numbers.append("0")
         elif dtype.kind != "f" and (use.index or use.size):
-            numbers.append(str(min(_size(recipe, parameter.index_, use), leaf.mask >> 1)))
+            size = min(_size(recipe, parameter.index_, use), leaf.mask >> 1)
+            numbers.append(str(max(size, 0) if dtype.kind == "u" else size))
         else:
             # A scalar meets every work-item, so the first round has an ordinary one.
             calmer = recipe._replace(round=recipe.round or 1)

@@ -17,6 +17,11 @@ def _points_to_aggregate(view: View, id: int) -> bool:
     return view[view.pointee(id)].op in ("OpTypeArray", "OpTypeStruct", "OpTypeVector")
 
 
+def _format_element(view: View, i: Instruction) -> int:
+    held = view.pointee(i.operands[2])
+    return int(view[held].operands[0]) if view[held].op == "OpTypeArray" else held
+
+
 def _unlisted_variable(view: View, i: Instruction) -> bool:
     """From SPIR-V 1.4 on, the list must hold every module variable, and not only the inputs."""
     used = view.reached_from(i.operands[1])
@@ -44,8 +49,8 @@ FORMS = (
          lambda view, i: _points_to_aggregate(view, i.ids()[-1]),
          "a vload or a vstore is given a pointer to an aggregate: its address is used"),
     Rule("format-pointer", r"OpenCL\.std\.printf",
-         lambda view, i: view.shape(view.pointee(i.operands[2])) not in ("i8", ""),
-         "printf's format is not a pointer to char: its address is used"),
+         lambda view, i: view.shape(_format_element(view, i)) not in ("i8", ""),
+         "printf's format is not a pointer to char or to an array of char: its address is used"),
     Rule("scalar-exponent", r"OpenCL\.std\.ldexp",
          lambda view, i: "x" in view.shape(i.type_id) and "x" not in view.shape_of(i.operands[3]),
          "ldexp of a vector has a scalar exponent: broadcast"),

@@ -182,7 +182,7 @@ INVALID_FORMS = [
     (
         "format",
         {
-            "types": "%chars = OpTypeArray %char %one; %empty = OpConstantNull %chars;"
+            "types": "%chars = OpTypeStruct %char; %empty = OpConstantNull %chars;"
             " %t = OpTypePointer UniformConstant %chars; %v = OpVariable %t UniformConstant %empty",
             "interface": "%v",
             "body": "%r = OpExtInst %int %std printf %v",
@@ -224,6 +224,7 @@ def test_the_valid_twins_of_those_forms_are_not_recorded(compile_cl):
         event_t e = async_work_group_strided_copy(l, p, 4, 2, 0);
         wait_group_events(1, &e);
         vstore4(ldexp(vload4(0, l), v[0]), 1, p);
+        printf("%d %s\\n", v[0].x, "text");
         p[0] = any(v[1]) + table[v[0].x] + (long)v[0].y;
     }"""
     assert check_module(compile_cl(source, level=2)) == []
@@ -236,6 +237,16 @@ def path(tmp_path):
         return tmp_path / "k.spvasm"
 
     return path
+
+
+def test_an_older_validators_complaint_of_printf_hides_no_other(compile_cl, monkeypatch):
+    def validate(data):
+        printing = any(each.op == "OpExtInst" for each in parse(data).instructions)
+        return check._OLD_COMPLAINT if printing else "error: another"
+
+    monkeypatch.setattr(check.frontends, "validate", validate)
+    data = compile_cl('kernel void k(int n) { printf("%d", n); }', level=2)
+    assert [problem.message for problem in check_module(data)] == ["another"]
 
 
 def test_a_valid_module_passes(spirvm_command):

@@ -59,6 +59,7 @@ def test_the_workloads_agree_across_levels_and_producers(tmp_path, producers):
         ("sqrt((double)fabs(x[i]))", UP.format("(float)sqrt((double)fabs(x[i]))", 1)),
         ("exp(x[i])", "exp(x[i]) * (1 + 0x1p-19f)"),
         ("x[i] + 0.0f", "x[i]"),
+        ("x[i] / 2", "x[i] * (fabs(x[i]) < FLT_MIN ? 0 : 0.5f)"),
     ],
 )
 def test_an_error_just_past_the_freedom_is_a_difference(compare, a, b):
@@ -158,6 +159,21 @@ def test_a_conversion_may_overflow_only_where_the_first_modules_does(compare, a,
 def test_a_rare_branch_is_reached(compare, condition):
     bodies = (f"if ({condition}) out[i] = {n};" for n in (1, 2))
     assert compare("global uint *x, global int *out, int mode", *bodies)["verdict"] == "differ"
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("i", "get_group_id(0) * get_local_size(0) + get_local_id(0)"),
+        ("get_num_groups(0)", "get_num_groups(1)"),
+        ("(int)i < n", "(int)i < max(n, 1)"),
+        ("(int)i < n", "(int)i < (uint)n"),
+    ],
+    ids=["offset", "oblong", "empty", "negative"],
+)
+def test_unusual_launches_are_tried(compare, a, b):
+    bodies = (f"out[get_global_id(1) * 64 + i] = {value};" for value in (a, b))
+    assert compare("global int *out, int n", *bodies, "--rounds", 4)["verdict"] == "differ"
 
 
 @pytest.mark.parametrize("second", [{}, {"level": 2, "producer": "backend"}])

@@ -79,6 +79,7 @@ ARRAY = {"dtype": "<f4", "shape": [1], "writeable": True, "bytes": "AAAAAA=="}
         ({"kernel": "other"}, 2, "no kernel"),
         ({"global_size": None}, 2, "damaged"),
         ({"options": {"timeout": None, "seed": -1}}, 2, "seed"),
+        ({"rtol": 1 << 2000}, 2, "damaged"),
         ({"arguments": []}, 2, "takes 1 argument"),
         ({"arguments": [{"array": ARRAY | {"dtype": "O"}}]}, 2, "damaged"),
         ({"arguments": [{"array": ARRAY | {"shape": [1 << 40]}}]}, 2, "damaged"),
