@@ -14,6 +14,7 @@ import numpy as np
 from spirvm.diagnostics import DEFAULT_CHECKS
 from spirvm.host.launch import Launch
 from spirvm.host.signatures import Array
+from spirvm.ir.types import scalar_of
 from spirvm.verify.elements import Elements, Writers, Written, bytes_of, elements, padding
 from spirvm.verify.freedom import Liberties, Perturbed, Unsaturated, saturates, shows_order
 from spirvm.verify.printing import Printing, lines_of
@@ -199,9 +200,16 @@ def _reference(subjects: Sequence[Subject]) -> int:
 
 def may_drop_saturation(subjects: Sequence[Subject], kernel: str) -> bool:
     """If so, even identical results need `judge`."""
-    found = [{*map(saturates, subject.plan(kernel).body.nodes())} for subject in subjects]
+
+    def conversions(side: int, saturated: bool) -> set[tuple[str, int]]:
+        nodes = subjects[side].plan(kernel).body.nodes()
+        return {(n.op, scalar_of(n.type).size) for n in nodes if saturates(n) is saturated}
+
+    if len(subjects) < 2:
+        return False
     first = _reference(subjects)
-    return len(found) == 2 and True in found[first] and False in found[1 - first]
+    always = conversions(first, True) - conversions(first, False)
+    return bool(always & conversions(1 - first, False))
 
 
 def _unsaturated(subject: Subject, launch: Launch, result: Result, budget: int) -> Result:

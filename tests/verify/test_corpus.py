@@ -111,6 +111,19 @@ def test_only_what_changed_is_rerun(corpus):
     assert each(report(*line, "--time-limit", 99), "resumed") == {"a": False, "b": False}
 
 
+@pytest.mark.parametrize(
+    "damage", [{"seconds": 10**400}, {"report": float("nan")}, {"text": "x" * 2000}]
+)
+def test_a_result_that_no_report_could_hold_is_skipped(tmp_path, monkeypatch, damage):
+    monkeypatch.setattr("spirvm.verify.corpus.results._LONGEST_LINE", 1000)
+    sound = {"name": "a", "exit_status": 0, "summary": "", "text": "", "seconds": 1}
+    with journal(str(tmp_path / "r.jsonl")) as kept:
+        kept.keep("damaged", sound | damage)
+        kept.keep("sound", sound)
+    with journal(str(tmp_path / "r.jsonl")) as kept:
+        assert kept.known == {"sound": sound}
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_resumes_and_leaves_no_process(corpus, stuck, how, monkeypatch, tmp_path):
     monkeypatch.setenv("SPIRVM_CACHE", str(tmp_path / "cache"))

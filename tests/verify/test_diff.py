@@ -138,7 +138,7 @@ def test_the_back_ends_fma_may_be_a_product_and_a_sum(compare, producer):
         ("convert_int(x[i])", "convert_int_sat(x[i])", "agree"),
         ("(uint)x[i]", "(int)x[i]", "differ"),
         ("(int)x[i]", "(uint)x[i]", "differ"),
-        (*["convert_int_sat(x[i]) ^ (i % 2 ? (int)x[i + 1] : 0)"] * 2, "agree"),
+        (*["convert_int_sat(x[i]) + (uint)((uchar)x[i] == 7)"] * 2, "agree"),
     ],
 )
 def test_a_conversion_may_overflow_only_where_the_first_modules_does(compare, a, b, verdict):
