@@ -11,6 +11,7 @@ from spirvm.lanes.values import Value, ndarray, plain
 from spirvm.ops.code import Call
 
 BRANCH = -1  # the slot where a block whose lanes disagree leaves their ways and edge arguments
+LAPS = -2  # the slot for how many laps one lane made of a loop on its own
 _USE = "to decide a branch"
 _FEW_CASES = 16  # up to which comparing with each is quicker than searching
 

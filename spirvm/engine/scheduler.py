@@ -13,7 +13,7 @@ import numpy as np
 from spirvm.diagnostics import Step
 from spirvm.diagnostics.events import Cause, Scope
 from spirvm.engine.blocks import Blocks
-from spirvm.engine.branching import BRANCH, takers
+from spirvm.engine.branching import BRANCH, LAPS, takers
 from spirvm.engine.cohort import Cohort
 from spirvm.engine.merging import gather, meet, unite
 from spirvm.engine.speculation import Speculation
@@ -25,6 +25,7 @@ _QUANTUM = 1 << 18  # about so many lanes run a block between two looks at the c
 _PATIENCE = 4096  # quanta for which a cohort may keep others waiting
 _SEEDED_WAVES = 4
 _SOLO_LAPS = 48  # of a loop by a few lanes, before they run it one by one
+_FRUITFUL_LAPS = 8  # of each lane in such a turn, for the next to follow at once
 _SOLO_PATIENCE = 512  # such turns, for which they may keep others waiting
 
 
@@ -149,18 +150,25 @@ class Scheduler:
         if lanes.count == 1 and not others and laps >= _SOLO_LAPS:
             run, reads = self.blocks.solo(header)
             cohort.fetch(reads)
-            return run(lanes, cohort.slots)
+            position = run(lanes, cohort.slots)
+            del cohort.slots[LAPS]
+            return position
         if laps % _SOLO_LAPS:
             return self.run_body(cohort, header)
         if others and laps % (_SOLO_LAPS * _SOLO_PATIENCE) == 0:
             self.give_way(cohort, header, whole=self.plan.convergent)
             return 3 * self.blocks.count
         run, reads = self.blocks.solo(header)
+        made = 0
         for lane in range(lanes.count) if lanes.order is None else lanes.order.tolist():
             part = cohort.part(np.array([lane]), self.plan.state(header))
             part.fetch(reads)
             self.tick()
-            self.arrive(part, run(part.lanes, part.slots))
+            position = run(part.lanes, part.slots)
+            made += part.slots.pop(LAPS)
+            self.arrive(part, position)
+        if made >= _FRUITFUL_LAPS * lanes.count:
+            self.laps[header] += _SOLO_LAPS - 1
         return 3 * self.blocks.count
 
     def give_way(self, cohort: Cohort, position: int, whole: bool) -> None:

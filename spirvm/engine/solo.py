@@ -6,7 +6,7 @@ NumPy costs as much for one lane as for a thousand, so a few lanes in a long loo
 from collections.abc import Iterator
 from functools import partial
 
-from spirvm.engine.branching import chooser
+from spirvm.engine.branching import LAPS, chooser
 from spirvm.engine.plan import Plan
 from spirvm.engine.source import MOST_INLINED, Operand, Runner, Source, class_name
 from spirvm.ir import types
@@ -137,10 +137,11 @@ class _Loop(Source):
             self.lines.append(f"{self.define(node)} = {self.settled(node, f'slots[{slot}]')}")
         for node in self.own:
             self.define(node)
-        self.lines += [f"at = {loop.start}", f"for _ in range({_STEPS // (len(self.own) + 1)}):"]
+        self.lines += [f"at = {loop.start}", f"for lap in range({_STEPS // (len(self.own) + 1)}):"]
         for position, block in zip(loop, self.blocks, strict=True):
             self.lines.append(f" if at == {position}:")
             self.lines += [f"  {line}" for line in self.block(position, block)]
+        self.lines.append(f"slots[{LAPS}] = lap")
         for stop in self.stops:
             changed = [s for s in plan.live(stop) if plan.nodes[s] in self.own] + [*plan.phis(stop)]
             copies = "".join(f"slots[{s}] = {self.names[plan.nodes[s]]}; " for s in changed)
@@ -156,7 +157,8 @@ def wanted_slots(plan: Plan, loop: range) -> list[int]:
 
 
 def build_loop(plan: Plan, loop: range, tracks_undefined: bool) -> Runner:
-    """The function starts at the header. It gives the position that the lane has come to."""
+    """The function starts at the header. It gives the position that the lane has come to, and
+    leaves its number of laps in the slot `LAPS`."""
     source = _Loop(plan, loop, tracks_undefined)
     source.write()
     return source.compiled(f"loop {loop.start}")

@@ -98,9 +98,18 @@ class Accessor:
         return gather(lanes, [(region.lanes, self._load(region)) for region in found], self.of)
 
     def _load(self, region: Region) -> Value:
-        if region.allocation.watched and self.heard:
-            region.lanes.launch.notify("on_access", Access("read", self.node, region, self.size))
+        if region.allocation.watched:
+            self.announce_load(region)
         return self.read(region)
+
+    def announce_load(self, region: Region) -> None:
+        if self.heard:
+            region.lanes.launch.notify("on_access", Access("read", self.node, region, self.size))
+
+    def announce_store(self, region: Region, value: Value) -> None:
+        written = partial(self._bytes_of, region.lanes, value)
+        event = Access("write", self.node, region, self.size, value, None, None, written)
+        region.lanes.launch.notify("on_access", event)
 
     def read(self, region: Region) -> Value:
         """The value in a region, with no event."""
@@ -133,9 +142,7 @@ class Accessor:
         ):
             part = each.lanes.take(value, lanes)
             if each.allocation.watched:
-                written = partial(self._bytes_of, each.lanes, part)
-                event = Access("write", self.node, each, self.size, part, None, None, written)
-                lanes.launch.notify("on_access", event)
+                self.announce_store(each, part)
             self.write(each, part)
 
     def _bytes_of(self, lanes: Lanes, value: Value) -> Any:

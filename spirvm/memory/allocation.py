@@ -86,7 +86,7 @@ class Allocation:
     def begin_batch(self, launch: Launch, batch: Batch) -> None:
         if self.owned:
             self._renew(launch, batch.groups if self.space is Space.LOCAL else batch.count)
-        self.direct = not (self.start or self.watched or self.storage.freed)
+        self.direct = not (self.start or self.storage.freed)
 
     def _renew(self, launch: Launch, owners: int) -> None:
         room = self.size + -self.size % _WIDEST if self.size > 4 else 4

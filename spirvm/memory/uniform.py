@@ -1,6 +1,6 @@
 """Short cuts for the loads and stores whose pointer is the same in every lane.
 
-Each gives way to the `Accessor` unless it is plain that nothing is wrong and nobody watches.
+Each gives way to the `Accessor` unless it is plain that nothing is wrong.
 They take a `distance` to add to the pointer, which saves a single lane from making a new one.
 """
 
@@ -12,11 +12,13 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import Pointer, Value, ndarray, scalar_class
 from spirvm.memory.access import Accessor, is_stored_as_is
 from spirvm.memory.allocation import Allocation
+from spirvm.memory.region import Region
 
 
 def _is_column(held: Allocation, lanes: Lanes) -> bool:
-    """Whether each of the allocation's copies has one lane here."""
-    return held.space is Space.PRIVATE and lanes.everyone is None and held.stride > 0
+    """Whether each of the allocation's copies has one lane here, and nobody watches."""
+    whole = held.space is Space.PRIVATE and lanes.everyone is None
+    return whole and held.stride > 0 and not held.watched
 
 
 def quick_load(accessor: Accessor) -> Callable[..., Value]:
@@ -36,6 +38,8 @@ def quick_load(accessor: Accessor) -> Callable[..., Value]:
                     if held.stride:
                         at += held.stride * held.owner(lanes)
                     if defined is None or not defined[at : at + size].tobytes().strip(b"\xff"):
+                        if held.watched:
+                            accessor.announce_load(Region(held, lanes, at, None))
                         if count == 1:
                             return view[at // unit] if is_float else view.item(at // unit)
                         parts = view[at // unit : at // unit + count]
@@ -66,6 +70,8 @@ def quick_store(accessor: Accessor) -> Callable[..., None]:
                 ):
                     if held.stride:
                         at += held.stride * held.owner(lanes)
+                    if held.watched:
+                        accessor.announce_store(Region(held, lanes, at, None), value)
                     view[at // unit if count == 1 else slice(at // unit, (at + size) // unit)] = (
                         value
                     )

@@ -143,7 +143,12 @@ def compare_exchange(node: Node) -> Code:
     def step(region: Region, scope: Value, equal: Value, unequal: Value, *values: Value) -> Value:
         desired, expected = (plain(region.lanes.decide(value, node, _OPERAND)) for value in values)
         found = updater.fetch(region, desired, expected)
-        if region.allocation.watched:
+        if not region.allocation.watched:
+            pass
+        elif type(found) is int and type(expected) is int:
+            action, semantics = ("update", equal) if found == expected else ("read", unequal)
+            _announce(action, node, region, of.size, scope, semantics)
+        else:
             won = np.equal(*(as_array(bare(x), of.dtype).view(of.raw) for x in (found, expected)))
             if winners := _some(region, won, of.size):
                 _announce("update", node, winners, of.size, scope, equal)

@@ -149,6 +149,6 @@ def lifetime(node: Node) -> Code:
             if held.dead is None:
                 held.dead = np.zeros(lanes.batch.count, bool)
             held.dead[lanes.index] = stops
-        held.direct = held.dead is None and not held.watched
+        held.direct = held.dead is None
 
     return Code(run, writes=())

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from spirvm.checks import observers
-from spirvm.checks.races import backlog, conflicts, detector, shadow
+from spirvm.checks.races import backlog, conflicts, detector, lone, pages, shadow
 from spirvm.diagnostics import Kind
 from spirvm.engine.request import NDRange, Options
 from spirvm.memory.storage import LocalSize, Storage, Window
@@ -21,11 +21,10 @@ RACES = frozenset({Kind.DATA_RACE, Kind.SAME_VALUE_RACE})
 SCHEDULES = [(12, 12, 0), (12, 4, 0), (11, 8, 0), (12, 8, 5), (4, 4, 0)]
 
 
-def compare(executable, name, items, batch_lanes, seed):
-    models = []
+def launch(executable, name, items, batch_lanes, seed, *others):
     options = Options(
         checks=RACES,
-        observers=[*observers(RACES), lambda launch: models.append(Model(launch)) or models[0]],
+        observers=[*observers(RACES), *others],
         sub_group_size=kernels.SUB_GROUP_SIZE,
         batch_lanes=batch_lanes,
         seed=seed,
@@ -38,8 +37,13 @@ def compare(executable, name, items, batch_lanes, seed):
         *(LocalSize(kernels.BYTES) for _ in kernels.LOCALS),
     ]
     sizes = NDRange((items,), (kernels.GROUP_SIZE,), (0,))
-    findings = executable.launch(name, arguments, sizes, options).findings
-    [model], where = models, (name, items, batch_lanes, seed)
+    return executable.launch(name, arguments, sizes, options).findings
+
+
+def compare(executable, *where):
+    models = []
+    findings = launch(executable, *where, lambda run: models.append(Model(run)) or models[0])
+    [model] = models
     for finding in findings:
         sides = [finding.steps[0], finding.steps[-1]]
         a, b = ((side.work_item.global_id[0], side.site.position) for side in sides)
@@ -79,6 +83,24 @@ def test_the_detector_agrees_with_the_model(cramped, monkeypatch):
     totals = sweep(20 * cramped, 20)
     assert min(totals["certain"], totals["clean"]) > 100
     assert totals["handed_over"] > 2
+
+
+def test_the_shadow_finds_the_same_without_arrays_and_after_a_change_of_pages(monkeypatch):
+    names = [f"k{number}" for number in range(60, 70)]
+    executable = load(assemble(kernels.module_text(names)))
+    monkeypatch.setattr(backlog, "_MOST_REFUSALS", 0)  # every access goes to the shadow
+
+    def findings():
+        return [launch(executable, name, *schedule) for name in names for schedule in SCHEDULES]
+
+    quick = findings()
+    with monkeypatch.context() as patch:
+        patch.setattr(lone.Lone, "passes", lambda *_: False)
+        assert findings() == quick
+    for name in ("_SMALL", "_SPARSE", "_SAMPLE"):
+        monkeypatch.setattr(shadow, name, 0)
+    monkeypatch.setattr(pages.HashedPages, "has_filled", lambda self, *_: self.count > 14)
+    assert findings() == quick
 
 
 if __name__ == "__main__":

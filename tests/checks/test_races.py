@@ -47,6 +47,20 @@ SHAPES = {
         "GLOBAL",
         "LOCAL",
     ),
+    "long_loops_of_a_few_on_interleaved_words": (
+        "if (me == 0) for (uint n = 0, h = i; n < 300; n++) {"
+        " h = h * 1664525 + 1013904223; if (h & 256) g[(h >> 28) * 4 + group] += n;"
+        " if (n == 290 && group == 2) g[HOLE] = 1; }",
+        "5",
+        "6",
+    ),
+    "a_repeat_after_a_barrier": (
+        "for (int r = 0; r < 12; r++) { if (i == 0) for (int n = 0; n < 64; n++) g[n * n & 6] += r;"
+        " if (r == 11) HOLE; else barrier(GLOBAL); if (i == 40) out[r] = g[4];"
+        " if (r < 11) barrier(GLOBAL); }",
+        "(void)0",
+        "barrier(GLOBAL)",
+    ),
     "a_sub_group_barrier": (
         "l[me] = i; sub_group_barrier(LOCAL); out[i] = l[me ^ HOLE];",
         "32",

@@ -27,6 +27,10 @@ def _per_group(grid: Grid, scope: int) -> int:
     return 1 if scope == Scope.WORKGROUP else -(-grid.group_size // grid.sub_group_size)
 
 
+def _time_of(times: Array | int, place: int) -> int:
+    return times if isinstance(times, int) else int(times.item(place))
+
+
 def shared_scope(grid: Grid, these: Array, those: Array) -> Array:
     """The narrowest scope that holds both work-items of each pair."""
     shared = np.full(len(these), Scope.DEVICE, np.int8)
@@ -78,3 +82,18 @@ class Clocks(NamedTuple):
                 mates = instances(self.grid, earlier, scope) == instances(self.grid, later, scope)
                 ordered |= since & mates
         return ordered
+
+    def separate_one(self, earlier: int, time: int, later: int) -> bool:
+        """The same for one pair."""
+        if time >= self.latest:
+            return False
+        grid = self.grid
+        (group, mine), (other, theirs) = (divmod(x, grid.group_size) for x in (later, earlier))
+        if group != other:
+            return False
+        group -= self.first_group
+        if time < _time_of(self.work_groups, group):
+            return True
+        mine, theirs = mine // grid.sub_group_size, theirs // grid.sub_group_size
+        place = group * _per_group(grid, Scope.SUBGROUP) + mine
+        return mine == theirs and time < _time_of(self.sub_groups, place)

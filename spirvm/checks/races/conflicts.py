@@ -7,6 +7,7 @@ import numpy as np
 from spirvm.checks.races.clocks import instances, shared_scope
 from spirvm.checks.races.flights import Flights
 from spirvm.checks.races.footprint import COPIES, EVERYWHERE, PLAIN, REACH, WRITES, Footprint
+from spirvm.checks.races.lone import Lone
 from spirvm.checks.races.order import LOCAL, Order
 from spirvm.checks.races.reports import Race, Side
 from spirvm.checks.races.shadow import Shadow, Stamps
@@ -35,6 +36,7 @@ class Conflicts:
         self.order, self.stamps, self.memory, self.grid = order, stamps, memory, order.grid
         self.shadow = Shadow(stamps, size, dense=memory == LOCAL)
         self.flights = Flights(order.grid, size)
+        self.lone = Lone(order, self.shadow, self.flights, memory)
 
     def record(self, footprints: list[Footprint]) -> None:
         """Accesses that are known to be harmless."""

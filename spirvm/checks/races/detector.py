@@ -1,4 +1,3 @@
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING
@@ -6,7 +5,7 @@ from typing import TYPE_CHECKING
 from spirvm.checks.races.backlog import Backlog
 from spirvm.checks.races.footprint import EVERYWHERE, Footprint, manner_of
 from spirvm.checks.races.order import GLOBAL, IMAGE, LOCAL, Order
-from spirvm.diagnostics import Finding, Kind
+from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Access, Barrier, CopiesDone, Findings, Observer
 from spirvm.ir.types import Space
 from spirvm.lanes.grid import Batch
@@ -22,6 +21,7 @@ if TYPE_CHECKING:  # few kernels need these, so they are imported late
 
 _ADDRESS_BITS = 38
 _LONG_RUN, _MOST_GATHERED = 16, 1 << 16  # accesses of one work-item in a row
+_MOST_REPEATS = 1 << 12
 
 
 class _Watch:
@@ -59,6 +59,7 @@ class Races(Observer):
         self.numbers = count(1)
         self.alone: object = None  # the lanes of the latest accesses, if they are one work-item
         self.run = 0  # how many it has made
+        self.repeats: set[object] = set()  # those of them that the shadow has found harmless
         self.stretches: dict[_Watch, Stretch] = {}
         self.guesses: frozenset[object] = frozenset()
         if "OpAtomicCompareExchange" in launch.instructions:
@@ -131,10 +132,13 @@ class Races(Observer):
             self.watches[allocation.storage] = watch
         lanes = access.region.lanes
         if lanes is not self.alone or access.atomic is not None or access.copy is not None:
-            if self.stretches:
+            if self.stretches or self.repeats:
                 self._end_stretches()
             self.alone, self.run = lanes if lanes.count == 1 else None, 0
-        elif self._stretched(watch, access):
+        elif watch.backlog.covers_all:
+            if self._stretched(watch, access):
+                return None
+        elif self._passes_alone(watch, access):
             return None
         order.time += 1
         if access.atomic is not None:
@@ -146,7 +150,24 @@ class Races(Observer):
         )
         if harmless and watch.conflicts is None and not backlog.is_full:
             return None
-        return list(self._examine(watch, access, manner, harmless))
+        return self._examine(watch, access, manner, harmless)
+
+    def _passes_alone(self, watch: _Watch, access: Access) -> bool:
+        """The same as `_stretched`, for a memory whose accesses all go to the shadow."""
+        region = access.region
+        key = watch, region.start, region.spread, access.size, access.node, access.action
+        if key in self.repeats:
+            return True
+        conflicts, backlog = watch.conflicts, watch.backlog
+        if conflicts is None or backlog.kept or access.node in self.guesses:
+            return False
+        self.order.time += 1
+        if not conflicts.lone.passes(access, manner_of(access)):
+            return False
+        if len(self.repeats) == _MOST_REPEATS:
+            self.repeats.clear()
+        self.repeats.add(key)
+        return True
 
     def _stretched(self, watch: _Watch, access: Access) -> bool:
         """Whether another plain access of the same lone lane needs no more."""
@@ -156,7 +177,7 @@ class Races(Observer):
         if not self.run % _MOST_GATHERED:
             self._hand_over()
         if watch not in self.stretches:
-            if not watch.backlog.covers_all or "OpGroupAsyncCopy" in self.launch.instructions:
+            if "OpGroupAsyncCopy" in self.launch.instructions:
                 return False
             from spirvm.checks.races.stretches import Stretch
 
@@ -172,22 +193,23 @@ class Races(Observer):
 
     def _end_stretches(self) -> None:
         self._hand_over()
-        self.stretches, self.alone = {}, None
+        self.stretches, self.repeats, self.alone = {}, set(), None
 
-    def _examine(
-        self, watch: _Watch, access: Access, manner: int, harmless: bool
-    ) -> Iterator[Finding]:
+    def _examine(self, watch: _Watch, access: Access, manner: int, harmless: bool) -> Findings:
         time, conflicts = self.order.time, watch.conflicts
         if time > self.stamps.time_mask:  # billions of work-items and of instructions
             watch.backlog = Backlog()
-            return
-        if conflicts is None or not harmless or watch.backlog.is_full:
+            return None
+        backlog = watch.backlog
+        if conflicts is None or (backlog.is_full if harmless else backlog.kept or backlog.fresh):
             conflicts = self._settled(watch)
-        if not harmless or conflicts.flights.flights:
-            footprint = Footprint.of(time, manner, access, self.order.clocks[watch.memory])
-            races = list(conflicts.with_copies(access, footprint))
-            races += [] if harmless else conflicts.check(access, footprint)
-            yield from map(self.reports.finding, races)
+        flying = conflicts.flights.flights
+        if not flying if harmless else conflicts.lone.passes(access, manner):
+            return None
+        footprint = Footprint.of(time, manner, access, self.order.clocks[watch.memory])
+        races = list(conflicts.with_copies(access, footprint)) if flying else []
+        races += [] if harmless else conflicts.check(access, footprint)
+        return [*map(self.reports.finding, races)] if races else None
 
     def on_barrier(self, barrier: Barrier) -> None:
         self._end_stretches()

@@ -4,7 +4,7 @@ import numpy as np
 
 from spirvm.lanes.linear import Array
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+_MIXER = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
 
 
 class Pages:
@@ -20,9 +20,13 @@ class Pages:
     def _add(self, fresh: Array) -> None:
         self.table[fresh] = np.arange(len(fresh)) + self.count
 
+    def slot(self, page: int) -> int:
+        """One page's, or 0."""
+        return int(self.table.item(page))
+
     def slots(self, pages: Array) -> Array:
         found = self._find(pages)
-        if found.all():
+        if np.count_nonzero(found) == len(found):
             return found
         fresh = pages[found == 0]
         fresh = np.unique(fresh[np.diff(fresh, prepend=-1) != 0])
@@ -37,9 +41,29 @@ class HashedPages(Pages):
     def __init__(self, size: int, page: int) -> None:
         super().__init__(0, page)
         self.keys = np.zeros(1, np.min_scalar_type(size // page))  # each slot's page
+        self.next_look = 0  # the count at which `has_filled` looks again
+
+    def pages(self) -> Array:
+        """Those of slot 1 and on."""
+        return self.keys[1 : self.count].astype(np.int64)
+
+    def has_filled(self, page: int, waste: int) -> bool:
+        """Whether pages of another size would cover at most `waste` times as many bytes."""
+        if self.count < self.next_look:
+            return False
+        self.next_look = 2 * self.count
+        covered = len(np.unique(self.pages() // (page // self.page))) * page
+        return covered <= waste * self.count * self.page
+
+    def slot(self, page: int) -> int:
+        table = self.table
+        at = (page * _MIXER % (1 << 64) >> 32) * len(table) >> 32
+        while (slot := table.item(at % len(table))) and self.keys.item(slot) != page:
+            at += 1
+        return int(slot)
 
     def _homes(self, pages: Array) -> Array:
-        mixed = pages.astype(np.uint64) * _MIXER >> 32
+        mixed = pages.astype(np.uint64) * np.uint64(_MIXER) >> 32
         return (mixed * len(self.table) >> 32).view(np.int64)
 
     def _find(self, pages: Array) -> Array:

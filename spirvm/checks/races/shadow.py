@@ -18,6 +18,7 @@ _PAGE = 256  # bytes of memory that get their cells together
 _SMALL = 1 << 16  # bytes, which all get cells at once
 _SPARSE = 4  # bytes for each that is touched
 _SAMPLE = 16  # cells, below which an access says nothing of the rest
+_LONGEST_RUN = 16  # of cells, that is quicker without arrays
 _MANNER_BITS = 5
 
 
@@ -32,15 +33,17 @@ class Stamps:
         self._numbers: dict[Node, int] = {}
         self._deeds = np.zeros(1024, np.int32)  # by time: an instruction's number over a manner
 
-    def of(self, footprint: Footprint, items: Array) -> Array:
-        time, node = footprint.time, footprint.node
+    def note(self, time: int, node: Node, manner: int) -> None:
         if node not in self._numbers:
             self._numbers[node] = len(self.nodes)
             self.nodes.append(node)
         if time >= len(self._deeds):
             self._deeds.resize(2 * time, refcheck=False)
-        self._deeds[time] = self._numbers[node] << _MANNER_BITS | footprint.manner
-        return items << self.shift | time
+        self._deeds[time] = self._numbers[node] << _MANNER_BITS | manner
+
+    def of(self, footprint: Footprint, items: Array) -> Array:
+        self.note(footprint.time, footprint.node, footprint.manner)
+        return items << self.shift | footprint.time
 
     def manners(self, stamps: Array) -> Array:
         return self._deeds.take(stamps & self.time_mask) & (1 << _MANNER_BITS) - 1
@@ -85,7 +88,23 @@ class Shadow:
             cells, items = (cells[:, None] + np.arange(each)).ravel(), items.repeat(each)
         if self.size and self.pages is None:
             self.pages = self._pages_for(footprint, cells)
+        elif isinstance(self.pages, HashedPages) and self.pages.has_filled(_PAGE, _SPARSE):
+            self._widen_pages(self.pages)
         return (cells if self.pages is None else self._paged(self.pages, cells)), items
+
+    def run_of(self, start: int, size: int) -> range | None:
+        """The cells of a few bytes, if they exist already and lie side by side."""
+        unit, pages = self.unit, self.pages
+        if (start | size) & unit - 1 or size > _LONGEST_RUN * unit:
+            return None
+        if self.size:
+            if pages is None:
+                return None
+            page, start = divmod(start, pages.page)
+            if start + size > pages.page or not (slot := pages.slot(page)):
+                return None
+            start += slot * pages.page
+        return range(start // unit, (start + size) // unit)
 
     def _pages_for(self, first: Footprint, cells: Array) -> Pages:
         """A buffer of which the launch seems to touch a little here and there gets tiny pages."""
@@ -94,6 +113,17 @@ class Shadow:
         if scattered and self.size > _SPARSE * first.size * first.clocks.grid.item_count:
             return HashedPages(self.size, self.unit)
         return Pages(self.size, _PAGE)
+
+    def _widen_pages(self, tiny: HashedPages) -> None:
+        """The launch has filled the gaps after all, and a table is quicker than a hash."""
+        each, pairs = tiny.page // self.unit, (self.writers, self.readers)
+        cells = (tiny.pages()[:, None] * each + np.arange(each)).ravel()
+        self.pages, self.room, self.writers, self.readers = Pages(self.size, _PAGE), 0, [], []
+        moved = self._paged(self.pages, cells)
+        for old, new in zip(pairs, (self.writers, self.readers), strict=True):
+            while old:
+                new.append(np.zeros(self.room // self.unit, np.int64))
+                new[-1][moved] = old.pop(0)[each : each + len(cells)]
 
     def _paged(self, table: Pages, cells: Array) -> Array:
         bits = (table.page // self.unit).bit_length() - 1
@@ -113,16 +143,19 @@ class Shadow:
 
     def witnesses(self, cells: Array, items: Array, readers: bool) -> tuple[Array, Array]:
         """The stamps of other work-items on some cells: positions, and stamps."""
-        positions, found = [cells[:0]], [cells[:0]]
-        shift, mask = self.stamps.shift, self.stamps.item_mask
+        positions, found = [], []
+        book = self.stamps
+        own = items << book.shift
         for pair in (self.writers, self.readers) if readers else (self.writers,):
-            for plane, flip in zip(pair, (0, mask), strict=False):
+            for plane, flip in zip(pair, (0, book.item_mask), strict=False):
                 stamps = plane.take(cells)
-                if stamps.any():
-                    present = stamps != 0
-                    stamps ^= flip
-                    positions.append((present & (stamps >> shift != items)).nonzero()[0])
-                    found.append(stamps.take(positions[-1]))
+                if np.count_nonzero(stamps):
+                    foreign = (stamps ^ (own ^ flip if flip else own)) >> book.shift
+                    if len(at := np.logical_and(foreign, stamps).nonzero()[0]):
+                        positions.append(at)
+                        found.append(stamps.take(at) ^ flip)
+        if not positions:
+            return cells[:0], cells[:0]
         return np.concatenate(positions), np.concatenate(found)
 
     def collisions(self, cells: Array) -> tuple[Array, Array]:
