@@ -85,6 +85,19 @@ def test_the_detector_agrees_with_the_model(cramped, monkeypatch):
     assert totals["handed_over"] > 2
 
 
+def test_accesses_in_the_homes_of_groups_hide_no_race(monkeypatch):
+    """Homes are made only for a memory with a shadow, so here every memory gets one at once."""
+    barrier = detector.Races.on_barrier
+
+    def on_barrier(races, event):
+        for watch in races.watches.values():
+            races._settled(watch)
+        barrier(races, event)
+
+    monkeypatch.setattr(detector.Races, "on_barrier", on_barrier)
+    assert sweep(70, 15)["certain"] > 100
+
+
 def test_the_shadow_finds_the_same_without_arrays_and_after_a_change_of_pages(monkeypatch):
     names = [f"k{number}" for number in range(60, 70)]
     executable = load(assemble(kernels.module_text(names)))

@@ -61,6 +61,24 @@ SHAPES = {
         "(void)0",
         "barrier(GLOBAL)",
     ),
+    "many_exchanges_then_a_step_into_the_next_group": (
+        "for (int n = 1; n < 12; n++) { g[i] = n; barrier(GLOBAL);"
+        " out[i] += g[i ^ n]; barrier(GLOBAL); } if (i == 63) out[i] = g[HOLE];",
+        "64",
+        "0",
+    ),
+    "many_exchanges_then_a_write_to_the_previous_sub_group": (
+        "for (int n = 1; n < 12; n++) { l[me] = n; sub_group_barrier(LOCAL);"
+        " out[i] += l[me ^ n]; sub_group_barrier(LOCAL); } if (me == 32) l[HOLE] = -1;",
+        "31",
+        "63",
+    ),
+    "many_exchanges_of_which_one_has_no_barrier": (
+        "for (int n = 1; n < 12; n++) { g[i] = n; barrier(GLOBAL);"
+        " out[i] += g[i ^ n]; if (n != HOLE) barrier(GLOBAL); }",
+        "10",
+        "11",
+    ),
     "a_sub_group_barrier": (
         "l[me] = i; sub_group_barrier(LOCAL); out[i] = l[me ^ HOLE];",
         "32",

@@ -4,6 +4,8 @@ Reads go with reads and atomics with atomics; so do ranges that do not meet, and
 keep to their own bytes. Most kernels never do anything else, and so never get a shadow.
 """
 
+from typing import TYPE_CHECKING
+
 from spirvm.checks.races.clocks import Clocks
 from spirvm.checks.races.footprint import (
     COPIES,
@@ -16,6 +18,9 @@ from spirvm.checks.races.patterns import Pattern, Ranges
 from spirvm.diagnostics.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.memory.region import Region
+
+if TYPE_CHECKING:
+    from spirvm.checks.races.homes import Homes
 
 _READ, _WRITE, _ATOMIC_READ, _ATOMIC_WRITE = 1, 2, 4, 8
 _RIVALS = {
@@ -48,7 +53,7 @@ def _never_share(own: Pattern, start: int, end: int, other: Pattern, low: int, h
 
 
 class Backlog:
-    """`patterns` and `ranges` cover every access that a new one might race with, kept or not."""
+    """`patterns`, `homes` and `ranges` cover all that a new access might race with, kept or not."""
 
     def __init__(self) -> None:
         self.classes = 0
@@ -59,6 +64,7 @@ class Backlog:
         self.patterns: dict[tuple[object, Lanes], Pattern] = {}
         self.windows = 0
         self.ranges: dict[int, Ranges] = {}  # by class
+        self.homes: dict[int, Homes] = {}  # by scope
         self.refusals = 0
 
     def accepts(self, time: int, manner: int, access: Access, clocks: Clocks) -> bool:
@@ -90,10 +96,36 @@ class Backlog:
         return self.kept_lanes > _MOST_LANES
 
     @property
+    def is_half_full(self) -> bool:
+        return 2 * self.kept_lanes > _MOST_LANES
+
+    @property
     def covers_all(self) -> bool:
         return self.refusals < _MOST_REFUSALS
 
-    def rivals_of(self, lanes: Lanes) -> dict[str, Ranges]:
+    def give_up(self) -> None:
+        self.refusals = _MOST_REFUSALS
+
+    def pass_barrier(self, lanes: Lanes, scope: int) -> None:
+        """Every group of the batch has. Move the patterns that fit to the groups' homes."""
+        from spirvm.checks.races.homes import Homes
+
+        self._digest()
+        if scope not in self.homes:
+            self.homes[scope] = Homes(scope, len(lanes.groups(scope)[1]))
+        for key, pattern in [*self.patterns.items()]:
+            if pattern.windows and self.homes[scope].absorb(pattern.region, *pattern.hull()):
+                self.windows -= len(self.patterns.pop(key).windows)
+
+    def end_batch(self) -> None:
+        self.fold()
+        for homes in self.homes.values():
+            for kind in _RIVALS:
+                if kind & homes.classes:
+                    self.ranges.setdefault(kind, Ranges()).add(*homes.span)
+        self.homes = {}
+
+    def rivals_of(self, lanes: Lanes, stride: int) -> dict[str, Ranges]:
         """By action, the bytes on which one lane's plain access may race."""
         self._digest()
         spans = [
@@ -104,6 +136,9 @@ class Backlog:
         for pattern in self.patterns.values():
             if pattern.region.lanes is not lanes:
                 spans += pattern.spans()
+        for homes in self.homes.values():
+            if homes.classes:
+                spans.append((homes.classes, *((0, stride) if stride else homes.span)))
         rivals = {"read": Ranges(), "write": Ranges()}
         for kind, start, end in spans:
             rivals["write"].add(start, end)
@@ -150,6 +185,9 @@ class Backlog:
         end = start + access.size
         for other, ranges in self.ranges.items():
             if other & rivals and ranges.meets(own.extent()[0] + start, own.extent()[1] + end):
+                return False
+        for homes in self.homes.values():
+            if homes.classes & rivals and not homes.are_spared_by(access.region, access.size):
                 return False
         for pattern in self.patterns.values():
             for low, high, other in pattern.windows:

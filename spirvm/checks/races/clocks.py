@@ -78,7 +78,8 @@ class Clocks(NamedTuple):
         """For which pairs a barrier of both has come since the earlier work-item's time."""
         ordered = np.zeros(len(later), bool)
         for scope in (Scope.WORKGROUP, Scope.SUBGROUP) if self.latest else ():
-            if (since := times < self.last(later, scope)).any():
+            last = self.last(later, scope)
+            if (type(last) is not int or last) and np.count_nonzero(since := times < last):
                 mates = instances(self.grid, earlier, scope) == instances(self.grid, later, scope)
                 ordered |= since & mates
         return ordered

@@ -13,7 +13,7 @@ from spirvm.checks.races.reports import Race, Side
 from spirvm.checks.races.shadow import Shadow, Stamps
 from spirvm.diagnostics import Place
 from spirvm.diagnostics.events import Access, Scope
-from spirvm.lanes.linear import Array
+from spirvm.lanes.linear import Array, pick
 
 _PLAIN_WRITE = WRITES | PLAIN
 _MANY = 64  # lanes
@@ -40,10 +40,18 @@ class Conflicts:
 
     def record(self, footprints: list[Footprint]) -> None:
         """Accesses that are known to be harmless."""
+        shadow, manners = self.shadow, {footprint.manner for footprint in footprints}
+        # A plain write erases the reads before it, so those need not be merged at all.
+        if writes_first := manners == {PLAIN, _PLAIN_WRITE}:
+            footprints = sorted(footprints, key=lambda footprint: footprint.manner == PLAIN)
         for footprint in footprints:
             if footprint.spread is None and len(footprint.numbers) >= _MANY:
                 footprint = _ends(footprint)
-            self.shadow.record(footprint, *self.shadow.cells(footprint), harmless=True)
+            cells, items = shadow.cells(footprint)
+            if writes_first and footprint.manner == PLAIN:
+                left = shadow.unwritten_since(footprint.time, cells)
+                cells, items = cells.take(left), items.take(left)
+            shadow.record(footprint, cells, items, harmless=True)
 
     def with_copies(self, access: Access, footprint: Footprint) -> Iterator[Race]:
         for copy, lanes, item, distance in self.flights.crossed_by(footprint):
@@ -103,10 +111,10 @@ class Conflicts:
         if not len(at):
             return at, stamps
         clocks = order.clocks[self.memory]
-        left = ~clocks.separate(stamps >> book.shift, stamps & book.time_mask, items[at])
+        left = ~clocks.separate(stamps >> book.shift, stamps & book.time_mask, pick(items, at))
+        if not np.count_nonzero(left):
+            return at[:0], stamps[:0]
         at, stamps = at[left], stamps[left]
-        if not len(at):
-            return at, stamps
         earlier, later, manners = stamps >> book.shift, items[at], book.manners(stamps)
         left = (manners | manner) & WRITES != 0
         if manner & REACH != PLAIN:

@@ -6,7 +6,7 @@ from spirvm.checks.races.backlog import Backlog
 from spirvm.checks.races.footprint import EVERYWHERE, Footprint, manner_of
 from spirvm.checks.races.order import GLOBAL, IMAGE, LOCAL, Order
 from spirvm.diagnostics import Kind
-from spirvm.diagnostics.events import Access, Barrier, CopiesDone, Findings, Observer
+from spirvm.diagnostics.events import Access, Barrier, CopiesDone, Findings, Observer, Scope
 from spirvm.ir.types import Space
 from spirvm.lanes.grid import Batch
 from spirvm.lanes.launch import Launch
@@ -116,7 +116,7 @@ class Races(Observer):
         self.order.begin(batch)
         self.watches = {key: each for key, each in self.watches.items() if each.memory != LOCAL}
         for watch in self.watches.values():
-            watch.backlog.fold()
+            watch.backlog.end_batch()
             if watch.conflicts:
                 watch.conflicts.flights.flights.clear()
 
@@ -213,14 +213,21 @@ class Races(Observer):
 
     def on_barrier(self, barrier: Barrier) -> None:
         self._end_stretches()
-        memories = self.order.barrier(barrier)
-        if self.launch.grid.group_count > 1:
-            memories &= LOCAL
+        memories, scope = self.order.barrier(barrier)
+        one_group = self.launch.grid.group_count == 1
         for watch in self.watches.values():
-            if watch.memory & memories and watch.backlog.classes:
+            backlog = watch.backlog
+            if not (watch.memory & memories and backlog.classes):
+                continue
+            if scope == Scope.WORKGROUP and (one_group or watch.memory == LOCAL):
                 watch.backlog = Backlog()
                 if watch.conflicts:
                     watch.conflicts.shadow.forget(self.order.time)
+            elif watch.conflicts and backlog.covers_all:
+                backlog.pass_barrier(barrier.lanes, scope)
+                # Once it is full, it would give up the patterns of an unfinished interval.
+                if backlog.is_half_full and self.order.time <= self.stamps.time_mask:
+                    self._settled(watch)
 
     def on_copies_done(self, done: CopiesDone) -> None:
         for watch in self.watches.values():

@@ -38,14 +38,14 @@ class Order:
     def begin(self, batch: Batch) -> None:
         self.clocks, self.recent = dict.fromkeys(self.memories, Clocks.of(batch)), {}
 
-    def barrier(self, barrier: Barrier) -> int:
-        """Gives the memories that it ordered for every work-group of the batch."""
+    def barrier(self, barrier: Barrier) -> tuple[int, int]:
+        """Gives the memories that it ordered for every group of the batch, and in what scope."""
         _, lanes, execution, (scope, semantics) = barrier
         memories = semantics & _ALL
         if execution == Scope.INVOCATION:
             every = memories and semantics & _SEQUENTIAL
             self._fence(barrier, semantics, _ALL if every else memories)
-            return 0
+            return 0, execution
         if scope < execution:  # only then do its fences reach further than it does itself
             self._fence(barrier, Semantics.ACQUIRE, memories)
         self.time += 1
@@ -60,7 +60,7 @@ class Order:
             del self.recent[next(iter(self.recent))]
         if scope < execution:
             self._fence(barrier, Semantics.RELEASE, memories)
-        return memories if reach == Scope.WORKGROUP and lanes.everyone is None else 0
+        return memories if reach < Scope.INVOCATION and lanes.everyone is None else 0, reach
 
     def idle_barrier(self, memory: int, earlier: int, time: int, later: int) -> Node | None:
         """A barrier that two work-items passed after a time, without ordering this memory."""

@@ -65,6 +65,11 @@ class Pattern:
         first, last = self.extent() if self.windows else (0, 0)
         return [(kind, first + start, last + end) for start, end, kind in self.windows]
 
+    def hull(self) -> tuple[int, int, int]:
+        """One window around them all, with all their classes."""
+        starts, ends, kinds = zip(*self.windows, strict=True)
+        return min(starts), max(ends), sum({*kinds})
+
     def gap(self) -> int:
         """The least distance between two lanes' places."""
         spread = self.region.spread

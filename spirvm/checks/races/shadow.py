@@ -11,7 +11,7 @@ from spirvm.checks.races.footprint import PLAIN, REACH, WRITES, Footprint
 from spirvm.checks.races.pages import HashedPages, Pages
 from spirvm.ir.ssa import Node
 from spirvm.lanes.grid import Grid
-from spirvm.lanes.linear import Array
+from spirvm.lanes.linear import Array, pick
 
 _WIDEST_CELL = 16
 _PAGE = 256  # bytes of memory that get their cells together
@@ -148,22 +148,26 @@ class Shadow:
         own = items << book.shift
         for pair in (self.writers, self.readers) if readers else (self.writers,):
             for plane, flip in zip(pair, (0, book.item_mask), strict=False):
-                stamps = plane.take(cells)
+                stamps = pick(plane, cells)
                 if np.count_nonzero(stamps):
                     foreign = (stamps ^ (own ^ flip if flip else own)) >> book.shift
                     if len(at := np.logical_and(foreign, stamps).nonzero()[0]):
                         positions.append(at)
-                        found.append(stamps.take(at) ^ flip)
+                        found.append(pick(stamps, at) ^ flip)
         if not positions:
             return cells[:0], cells[:0]
         return np.concatenate(positions), np.concatenate(found)
 
+    def unwritten_since(self, time: int, cells: Array) -> Array:
+        """Positions among some cells."""
+        return (pick(self.writers[0], cells) & self.stamps.time_mask < time).nonzero()[0]
+
     def collisions(self, cells: Array) -> tuple[Array, Array]:
         """The positions whose cell occurs at another position too, and such another for each."""
         scratch, positions = self._highest(self.writers), np.arange(len(cells))
-        saved = scratch.take(cells)
+        saved = pick(scratch, cells)
         scratch[cells[::-1]] = positions[::-1]
-        winners = scratch.take(cells)
+        winners = pick(scratch, cells)
         scratch[cells] = saved
         losers = (winners != positions).nonzero()[0]
         return losers, winners.take(losers)
@@ -200,8 +204,8 @@ class Shadow:
         if len(pair) < 2:
             pair.append(book.flipped(pair[0]) if pair else np.zeros_like(self._highest(pair)))
         for plane, flip in zip(pair, (0, book.item_mask), strict=True):
-            if settles and clocks is not None:
-                old = plane.take(cells) ^ flip
+            if settles and clocks is not None and np.count_nonzero(old := pick(plane, cells)):
+                old ^= flip
                 done = clocks.separate(
                     old >> book.shift, old & book.time_mask, stamps >> book.shift
                 )

@@ -14,20 +14,26 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Base
 from spirvm.memory.region import Spread
 
+_MOST_MISSES = 128  # after which the shadow is quicker for one lane than the backlog
+
 
 class Stretch:
     """One lane's accesses to one memory, while nothing else happens."""
 
     def __init__(self, backlog: Backlog, lanes: Lanes, stride: int) -> None:
         self.backlog, self.lanes, self.stride = backlog, lanes, stride
-        self.rivals = backlog.rivals_of(lanes)
+        self.rivals = backlog.rivals_of(lanes, stride)
         self.starts: dict[tuple[Node, str, int], list[int]] = defaultdict(list)
+        self.misses = 0
 
     def accepts(self, access: Access) -> bool:
         """Keep an access if it stays clear of what others have touched."""
         start, size, action = access.region.start, access.size, access.action
         at = start % self.stride if self.stride else start
         if self.rivals[action].meets(at, at + size):
+            self.misses += 1
+            if self.misses == _MOST_MISSES:
+                self.backlog.give_up()
             return False
         self.starts[access.node, action, size].append(start)
         return True
