@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 from spirvm.diagnostics import Finding, Kind, LimitReached, Unsupported
@@ -62,6 +63,7 @@ class _Trial(NamedTuple):
     recipe: Recipe
     seen: list[Seen] | None
     faults: list[tuple[int, Finding]]  # that other inputs should avoid, with their module's index
+    runaway: bool = False  # only the second module was too long, which is a result
 
     @property
     def causes(self) -> set[Any]:
@@ -69,7 +71,7 @@ class _Trial(NamedTuple):
 
     @property
     def badness(self) -> float:
-        return len(self.faults) if self.seen else math.inf
+        return len(self.faults) if self.seen or self.runaway else math.inf
 
 
 def _keeps_promises(subject: Subject) -> bool:
@@ -190,7 +192,12 @@ class Maker:
                 seen.append(self._watch(self.subjects[len(seen)], launch, budget))
             except LimitReached:
                 self._spent += self._steps
-                return _Trial(recipe, None, [])
+                first, last = self.subjects[0], self.subjects[-1]
+                ended = bool(seen) and not seen[0].findings
+                # An optimiser may rightly have replaced a whole loop.
+                return _Trial(
+                    recipe, None, [], ended and first.is_unoptimised >= last.is_unoptimised
+                )
             self._spent += seen[-1].steps
             if self._grow(seen[-1].findings):
                 seen = []
@@ -222,7 +229,7 @@ class Maker:
         if not trial.seen:
             if any(use.size for at, use in enumerate(uses) if at not in self.dtypes):
                 yield recipe._replace(scale=Scale.SMALL, scales=())
-            for to in (Spread.DIGIT, Spread.BIT):
+            for to in (Spread.DIGIT, Spread.BIT, Spread.ASCENDING):
                 yield spread(to, set(range(len(uses))))._replace(scale=Scale.SMALL, scales=())
             return
         finding, sources = trial.faults[0][1], self._sources(*trial.faults[0])
@@ -298,20 +305,23 @@ class Maker:
         outside = finding.kind is Kind.OUT_OF_BOUNDS and place and place.argument in self._bytes
         return bool(outside or self._sources(module, finding))
 
-    def make(self, round: int = 0) -> MadeUp:
+    def make(self) -> MadeUp:
+        return self._made(*self._best(0))
+
+    def _best(self, round: int) -> tuple[_Trial, list[Kind]]:
+        """With the faults of the first inputs that were tried."""
         start = self._start(round)
         if not self.open and self.given.global_size:
-            return MadeUp(*self._launch(start, {}), None, [], self._excuses)
+            return _Trial(start, None, []), []
         best, trials = self._search(start)
-        if not best.seen and self._steps < _TRIAL_STEPS[-1]:
+        if best.badness == math.inf and not self._learnt and self._steps < _TRIAL_STEPS[-1]:
             self._steps = _TRIAL_STEPS[-1]
             best, trials = self._search(start)
         if not best.badness and not self._learnt:
             self._learnt = best.recipe
-        return self._made(best, [finding.kind for _, finding in trials[0].faults])
+        return best, [finding.kind for _, finding in trials[0].faults]
 
     def _made(self, best: _Trial, faults: Sequence[Kind]) -> MadeUp:
-        """`faults` are those of the first inputs that were tried."""
         sizes, seen = dict(self._bytes), best.seen or []
         for index in sizes if seen else ():
             end = max(each.spans.get(index, (0, 1))[1] for each in seen)
@@ -322,7 +332,7 @@ class Maker:
         return MadeUp(*self._launch(best.recipe, sizes), best.seen, avoided, self._excuses)
 
     def _unusual(self) -> Iterator[Recipe]:
-        """Launches that few kernels are written for: offset and oblong, empty, of negative size."""
+        """Launches that few kernels are written for: offset, oblong, or with wild sizes."""
         if not (usual := self._learnt):
             return
         whole, group = usual.shape
@@ -332,17 +342,24 @@ class Maker:
         if any(self.usage.uses[p.index_].size for p in self.open if p.passing is Passing.VALUE):
             for scale in (Scale.ZERO, Scale.NEGATIVE):
                 yield usual._replace(round=1, scale=scale, scales=())
+        counts = {at for at in self.dtypes if self.usage.uses[at].size}
+        if any(usual.spreads[at] is Spread.INDEX for at in counts):
+            wild = (Spread.ANY if at in counts else old for at, old in enumerate(usual.spreads))
+            yield usual._replace(round=0, spreads=tuple(wild))
 
     def rounds(self, count: int) -> Iterator[MadeUp]:
         """So many, and more until each scalar has had every value that it is compared with."""
         varies = any(parameter.passing is not Passing.LOCAL for parameter in self.open)
         scalars = (self.usage.uses[p.index_] for p in self.open if p.passing is Passing.VALUE)
         cases = max(map(len, map(recipes.cases, scalars)), default=0)
-        yield from map(self.make, range(count if varies else 1))
-        yield from map(self.make, range(count | 1, 2 * cases, 2))
+        for round in chain(range(count if varies else 1), range(count | 1, 2 * cases, 2)):
+            best, faults = self._best(round)
+            if best.badness < math.inf or not self._learnt:  # else these inputs may never end
+                yield self._made(best, faults)
         for recipe in self._unusual() if count >= len(_SCALES) else ():
             # A source need not be defined for these, so they count only if no module has a fault.
-            if (trial := self._try(recipe)).seen and not any(s.findings for s in trial.seen):
+            trial = self._try(recipe)
+            if trial.runaway or (trial.seen and not any(each.findings for each in trial.seen)):
                 yield self._made(trial, [])
 
 
