@@ -83,7 +83,8 @@ class Backlog:
                 if manner & COPIES:  # it is not its lanes' own doing
                     self.fold()
                 return False
-            self.refusals = 0
+            if access.region.lanes.count > 1:  # for one lane, the shadow would have been quicker
+                self.refusals = 0
         self.classes |= kind
         self.fresh.append((time, manner, access, clocks))
         self.fresh_lanes += access.region.lanes.count + _OVERHEAD

@@ -1,62 +1,80 @@
-"""The shadow's check of one lane's plain access, on Python numbers instead of arrays.
+"""The shadow's check of one lane's access, on Python numbers instead of arrays.
 
 It leaves the shadow just as `Conflicts` would, and hands it whatever is not plainly harmless.
 """
 
 from spirvm.checks.races.flights import Flights
-from spirvm.checks.races.footprint import PLAIN, WRITES
+from spirvm.checks.races.footprint import COPIES, EVERYWHERE, PLAIN, REACH, WRITES
 from spirvm.checks.races.order import Order
 from spirvm.checks.races.shadow import Shadow
 from spirvm.diagnostics.events import Access
 
+_PLAIN_WRITE = WRITES | PLAIN
+
 
 class Lone:
     def __init__(self, order: Order, shadow: Shadow, flights: Flights, memory: int) -> None:
-        self.flights = flights
-        self.order, self.shadow, self.memory, self.book = order, shadow, memory, shadow.stamps
+        self.order, self.shadow, self.flights, self.memory = order, shadow, flights, memory
+        self.book = shadow.stamps
         self.lanes: object = None  # of the latest access
         self.item = self.own = 0  # their work-item, and its stamp at time 0
+        self.handed: object = None  # the latest pair of accesses that a lock was seen to order
 
     def passes(self, access: Access, manner: int) -> bool:
         """Record an access if it follows all that it conflicts with. If not, change nothing."""
         shadow, book, region, time = self.shadow, self.book, access.region, self.order.time
-        if region.lanes.count > 1 or region.spread or manner & ~WRITES != PLAIN:
-            return False
-        if self.flights.flights or time > book.time_mask:
-            return False
         writers, readers, mask = shadow.writers, shadow.readers, book.time_mask
-        cells, writes = shadow.run_of(region.start, access.size), manner & WRITES
-        if not cells or not (writers if writes else len(readers) == 2):
+        if region.lanes.count > 1 or region.spread or manner & COPIES or self.flights.flights:
+            return False
+        cells = shadow.run_of(region.start, access.size)
+        mine = writers if manner & WRITES else readers
+        if not cells or time > mask or len(mine) < (1 if manner == _PLAIN_WRITE else 2):
             return False
         if region.lanes is not self.lanes:
             self.lanes, self.item = region.lanes, region.lanes.items.item(0)
             self.own = self.item << book.shift
         own, flip = self.own, book.item_mask
-        for pair in (writers, readers) if writes else (writers,):
+        for pair in (writers,) if manner == PLAIN else (writers, readers):
             flipped = 0
             for plane in pair:
                 for cell in cells:
                     old = plane.item(cell)
-                    if old and old ^ flipped ^ own > mask and not self._settled(old ^ flipped):
+                    if old and old ^ flipped ^ own > mask and self._races(old ^ flipped, manner):
                         return False
                 flipped = flip
+        updates = mine is writers and manner != _PLAIN_WRITE
+        if updates and any(book.manner(writers[0].item(at)) & REACH == PLAIN for at in cells):
+            return False  # that write has to be moved
         book.note(time, access.node, manner)
         stamp = own | time
         for cell in cells:
             new = stamp
-            if writes:
+            if manner == _PLAIN_WRITE:
                 for plane in writers:
                     plane[cell], new = new, stamp ^ flip
                 for plane in readers:
                     plane[cell] = 0
             else:
-                for plane in readers:
+                for plane in mine:
                     old = plane.item(cell)
-                    if old < new or self._settled(old ^ new ^ stamp):
+                    if old < new or self._is_settled(old ^ new ^ stamp):
                         plane[cell] = new
                     new = stamp ^ flip
         return True
 
-    def _settled(self, stamp: int) -> bool:
+    def _is_settled(self, stamp: int) -> bool:
         clocks, book = self.order.clocks[self.memory], self.book
         return clocks.separate_one(stamp >> book.shift, stamp & book.time_mask, self.item)
+
+    def _races(self, stamp: int, manner: int) -> bool:
+        """Whether another work-item's access may race with this one."""
+        if self._is_settled(stamp):
+            return False
+        book, releases = self.book, self.order.releases
+        other = book.manner(stamp)
+        if not (other | manner) & WRITES or other & REACH == manner & REACH == EVERYWHERE:
+            return False
+        pair = stamp >> book.shift, stamp & book.time_mask, self.item
+        if releases and pair != self.handed and releases.handed_over(*pair, self.memory):
+            self.handed = pair
+        return pair != self.handed

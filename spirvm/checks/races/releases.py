@@ -25,7 +25,7 @@ _EFFORT, _EFFORT_A_QUESTION, _EFFORT_A_LANE = 20_000_000, 8000, 16
 # Kinds of timeline. The first four are also one for each scope.
 _OWN, _FENCED, _PENDING, _SEQUENCE, _CONTINUED = 0, 5, 10, 15, 20
 _KINDS = 32
-_FEW, _RECENT = 4, 64  # pairs, and notes, for which a glance is quicker than a graph
+_FEW, _RECENT = 4, 256  # pairs, and notes, for which a glance is quicker than a graph
 _GROUPS = (Scope.SUBGROUP, Scope.WORKGROUP)
 
 
@@ -37,6 +37,12 @@ class Note(NamedTuple):
     items: Array  # in the order of their turns
     addresses: Array
     clocks: Mapping[int, Clocks]  # by memory
+
+    def addresses_of(self, item: int) -> list[int]:
+        if len(self.items) == 1:
+            return [self.addresses.item(0)] if self.items.item(0) == item else []
+        found: list[int] = self.addresses[self.items == item].tolist()
+        return found
 
 
 class _Timelines:
@@ -170,7 +176,7 @@ class Releases:
         """For which pairs the earlier work-item's access happens before what the later does now."""
         if len(times) <= _FEW:
             pairs = zip(earlier.tolist(), times.tolist(), later.tolist(), strict=True)
-            if all(self._handed_over(*pair, memory) for pair in pairs):
+            if all(self.handed_over(*pair, memory) for pair in pairs):
                 return np.ones(len(times), bool)
         ordered: Array = times <= min(self.last_release, self.last_acquire)
         asked = (ordered & (times > self.horizon)).nonzero()[0]
@@ -187,7 +193,7 @@ class Releases:
             )
         return ordered
 
-    def _handed_over(self, earlier: int, time: int, later: int, memory: int) -> bool:
+    def handed_over(self, earlier: int, time: int, later: int, memory: int) -> bool:
         """Whether the later work-item has just acquired the earlier's own release, as of a lock."""
         acquired: dict[int, int] = {}  # the scope, by address
         for note in islice(reversed(self.notes), _RECENT):
@@ -196,7 +202,7 @@ class Releases:
             deeds = note.deeds if note.memories & memory else 0
             stores = note.deeds & (READS | WRITES) == WRITES
             if deeds & RELEASES and deeds & WRITES and (not stores or len(note.items) == 1):
-                for address in note.addresses[note.items == earlier].tolist():
+                for address in note.addresses_of(earlier):
                     scope = max(note.scope, acquired.get(address, Scope.INVOCATION))
                     if scope == Scope.DEVICE or (
                         scope < Scope.INVOCATION
@@ -206,7 +212,7 @@ class Releases:
             if stores:
                 acquired.clear()
             elif deeds & ACQUIRES and deeds & READS:
-                for address in note.addresses[note.items == later].tolist():
+                for address in note.addresses_of(later):
                     acquired[address] = note.scope
         return False
 

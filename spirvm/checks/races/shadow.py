@@ -48,6 +48,9 @@ class Stamps:
     def manners(self, stamps: Array) -> Array:
         return self._deeds.take(stamps & self.time_mask) & (1 << _MANNER_BITS) - 1
 
+    def manner(self, stamp: int) -> int:
+        return int(self._deeds.item(stamp & self.time_mask)) & (1 << _MANNER_BITS) - 1
+
     def instructions(self, stamps: Array) -> Array:
         """Positions in `nodes`."""
         return self._deeds.take(stamps & self.time_mask) >> _MANNER_BITS
