@@ -47,6 +47,8 @@ class Launch:
         self.after_batch: list[Callable[[], None]] = []
         self.findings: dict[object, Finding] = {}
         self.listeners: dict[str, list[Callable[[Any], Iterable[Finding] | None]]] = {}
+        # Loads and stores that no observer needs to hear again: lanes, allocation, byte and node.
+        self.repeats: set[tuple[Any, Any, int, Any]] = set()
         self._features: dict[object, Any] = {}
 
     def observe(self, observer: Observer) -> None:

@@ -12,7 +12,7 @@ from spirvm.ir.types import Space
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Origin, Undefined, Value, ndarray, plain
-from spirvm.memory.region import Region, regions
+from spirvm.memory.region import Region, find, regions
 from spirvm.memory.storage import Bytes
 
 _MOST_BYTES = 1 << 24  # held at once, between reading and writing
@@ -60,6 +60,21 @@ def _pieces(lanes: Lanes, size: Value) -> Iterator[tuple[Lanes, int]]:
                 yield lanes.subset(positions[start : start + step]), min(amount, 1 << 62)
 
 
+def _copy_variables(source: Region, target: Region, size: int) -> bool:
+    """Where adjacent lanes each copy one whole private variable to another, move all at once."""
+    pieces = []
+    for region in (source, target):
+        held, spread = region.allocation, region.spread
+        if held.space is not Space.PRIVATE or held.size != size or held.watched:
+            return False
+        if spread is None or not spread.step or held.storage.defined is not None:
+            return False
+        first = region.start + spread.first
+        pieces.append(held.storage.data[first : first + spread.step * region.lanes.count])
+    pieces[1][:] = pieces[0]
+    return True
+
+
 def copy_bytes(
     lanes: Lanes,
     node: Node,
@@ -75,6 +90,12 @@ def copy_bytes(
     Each `unit` bytes are a value, which may not reach global memory wholly undefined.
     """
     for part, amount in _pieces(lanes, plain(lanes.decide(size, node, "as a size"))):
+        if part is lanes and (origin := find(lanes, source, amount, alignments[1], False)):
+            targets = regions(lanes, target, amount, alignments[0], node, "write")
+            whole = len(targets) == 1 and targets[0].lanes is lanes
+            if not (whole and _copy_variables(origin, targets[0], amount)):
+                _move(node, origin, targets, amount, lanes, copy, unit)
+            continue
         unread = np.ones(part.count, bool)
         sources: list[tuple[Lanes, Region | None]] = []
         for region in regions(part, part.take(source, lanes), amount, alignments[1], node, "read"):

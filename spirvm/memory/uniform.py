@@ -24,7 +24,7 @@ def _is_column(held: Allocation, lanes: Lanes) -> bool:
 def quick_load(accessor: Accessor) -> Callable[..., Value]:
     general, size, leaf = accessor.load, accessor.size, types.scalar_of(accessor.of)
     dtype = leaf.dtype if isinstance(leaf, types.Leaf) and is_stored_as_is(leaf) else None
-    unit, count = leaf.size, types.count_of(accessor.of)
+    node, unit, count = accessor.node, leaf.size, types.count_of(accessor.of)
     misaligned, is_float = max(unit, accessor.alignment) - 1, isinstance(leaf, types.Float)
 
     def load(lanes: Lanes, pointer: Value, distance: int = 0) -> Value:
@@ -38,7 +38,7 @@ def quick_load(accessor: Accessor) -> Callable[..., Value]:
                     if held.stride:
                         at += held.stride * held.owner(lanes)
                     if defined is None or not defined[at : at + size].tobytes().strip(b"\xff"):
-                        if held.watched:
+                        if held.watched and (lanes, held, at, node) not in lanes.launch.repeats:
                             accessor.announce_load(Region(held, lanes, at, None))
                         if count == 1:
                             return view[at // unit] if is_float else view.item(at // unit)
@@ -53,7 +53,7 @@ def quick_load(accessor: Accessor) -> Callable[..., Value]:
 
 def quick_store(accessor: Accessor) -> Callable[..., None]:
     general, size, leaf = accessor.store, accessor.size, types.scalar_of(accessor.of)
-    unit, count = leaf.size, types.count_of(accessor.of)
+    node, unit, count = accessor.node, leaf.size, types.count_of(accessor.of)
     dtype, uniform, misaligned = None, None, max(unit, accessor.alignment) - 1
     if isinstance(leaf, types.Leaf) and is_stored_as_is(leaf):
         dtype, uniform = leaf.dtype, scalar_class(leaf)
@@ -70,7 +70,7 @@ def quick_store(accessor: Accessor) -> Callable[..., None]:
                 ):
                     if held.stride:
                         at += held.stride * held.owner(lanes)
-                    if held.watched:
+                    if held.watched and (lanes, held, at, node) not in lanes.launch.repeats:
                         accessor.announce_store(Region(held, lanes, at, None), value)
                     view[at // unit if count == 1 else slice(at // unit, (at + size) // unit)] = (
                         value

@@ -93,3 +93,20 @@ def test_these_kernels_do_take_the_short_cuts(monkeypatch):
         launch(executable, "k", values, (items,), (items,), DEFAULT_CHECKS)
     assert any(position is not None for position in ran)
     assert all(blocks._loops for blocks in executable._blocks.values())
+
+
+STRUCTS = """typedef struct { int a[3]; } Three;
+kernel void k(global int *out, int first, int step) {
+    int i = get_global_id(0);
+    Three x = {{i, 2 * i, 3 * i}}, y = {{-i, -i, -i}};
+    if (i >= first && i < 14 && i % step == 0) y = x;
+    for (int n = 0; n < 3; n++) out[3 * i + n] = y.a[n];
+}"""
+
+
+@pytest.mark.parametrize("first, step", [(0, 1), (5, 1), (13, 1), (0, 2)])
+def test_a_copy_of_a_private_struct_reaches_only_its_own_lanes(first, step):
+    out, i = np.zeros((16, 3), np.int32), np.arange(16)[:, None]
+    values = [out, np.int32(first), np.int32(step)]
+    launch(load(compile_cl(STRUCTS, "backend", 0)), "k", values, (16,), (16,), frozenset())
+    assert (out == np.where((i >= first) & (i < 14) & (i % step == 0), i * [1, 2, 3], -i)).all()

@@ -59,7 +59,7 @@ class Races(Observer):
         self.numbers = count(1)
         self.alone: object = None  # the lanes of the latest accesses, if they are one work-item
         self.run = 0  # how many it has made
-        self.repeats: set[object] = set()  # those of them that the shadow has found harmless
+        self.repeats = launch.repeats  # those of them that the shadow has found harmless
         self.stretches: dict[_Watch, Stretch] = {}
         self.guesses: frozenset[object] = frozenset()
         if "OpAtomicCompareExchange" in launch.instructions:
@@ -113,6 +113,8 @@ class Races(Observer):
 
     def on_batch(self, batch: Batch) -> None:
         self._end_stretches()
+        if len(self.launch.listeners["on_access"]) > 1:  # the others want every access
+            self.repeats = set()
         self.order.begin(batch)
         self.watches = {key: each for key, each in self.watches.items() if each.memory != LOCAL}
         for watch in self.watches.values():
@@ -154,19 +156,20 @@ class Races(Observer):
 
     def _passes_alone(self, watch: _Watch, access: Access) -> bool:
         """The same as `_stretched`, for a memory whose accesses all go to the shadow."""
-        region = access.region
-        key = watch, region.start, region.spread, access.size, access.node, access.action
-        if key in self.repeats:
+        region, node = access.region, access.node
+        key = region.lanes, region.allocation, region.start, node
+        if key in self.repeats and not region.spread:
             return True
         conflicts, backlog = watch.conflicts, watch.backlog
-        if conflicts is None or backlog.kept or access.node in self.guesses:
+        if conflicts is None or backlog.kept or node in self.guesses:
             return False
         self.order.time += 1
         if not conflicts.lone.passes(access, manner_of(access)):
             return False
         if len(self.repeats) == _MOST_REPEATS:
             self.repeats.clear()
-        self.repeats.add(key)
+        if node.op in ("OpLoad", "OpStore"):  # whose size and action never change
+            self.repeats.add(key)
         return True
 
     def _stretched(self, watch: _Watch, access: Access) -> bool:
@@ -193,7 +196,8 @@ class Races(Observer):
 
     def _end_stretches(self) -> None:
         self._hand_over()
-        self.stretches, self.repeats, self.alone = {}, set(), None
+        self.stretches, self.alone = {}, None
+        self.repeats.clear()
 
     def _examine(self, watch: _Watch, access: Access, manner: int, harmless: bool) -> Findings:
         time, conflicts = self.order.time, watch.conflicts
