@@ -114,6 +114,7 @@ class Run:
                 launch.notify("on_end", None)
         finally:  # break the cycles, so that shadows do not wait for the collector
             launch.listeners, self.space.on_add = {}, None
+            launch.repeats.clear()
         findings, allow = list(launch.findings.values()), self.options.allow
         return Outcome(
             [finding for finding in findings if not is_allowed(finding, allow)],
