@@ -71,7 +71,9 @@ class EntryPoints:
             kernel = Kernel(name, id, self._parameters(name, id), **self._requirements(modes))
         except Unsupported as error:
             kernel, self.refused[name] = Kernel(name, id, ()), error
-        if "Initializer" in modes or name.startswith(_CONSTRUCTOR):
+        if kernel.parameters and modes.keys() & {"Initializer", "Finalizer"}:
+            raise InvalidModule(f"{quoted(name)} is an initializer or finalizer with parameters")
+        if "Initializer" in modes or (not kernel.parameters and name.startswith(_CONSTRUCTOR)):
             self.constructors.append(kernel)
         elif "Finalizer" in modes:
             self.destructors.append(kernel)

@@ -41,3 +41,10 @@ def test_a_module_that_is_cut_anywhere_never_offers_its_kernel():
             assert not spirvm.load(module[:length]).kernels
         except spirvm.InvalidModule as error:
             assert len(str(error).splitlines()) == 1
+
+
+@pytest.mark.parametrize("mode", ["Initializer", "Finalizer"])
+def test_an_entry_point_that_no_host_calls_has_no_parameters(mode):
+    text = branches(1).replace("%void =", f"OpExecutionMode %k {mode}\n%void =", 1)
+    with pytest.raises(spirvm.InvalidModule, match="'k' is an initializer or finalizer with"):
+        spirvm.load(assemble(text))
