@@ -57,9 +57,16 @@ def chooser(exit: Node) -> Call:
     return _branch(exit) if exit.op == "OpBranchConditional" else _switch(exit)
 
 
-def takers(ways: Array, edges: int) -> Iterator[tuple[int, Array]]:
-    """Edges that some lanes may take, each with those lanes."""
+def takers(
+    ways: Array, edges: int, active: Array | None, lanes: int
+) -> Iterator[tuple[int, Array, int]]:
+    """Edges, each with those of the active lanes that take it, and their number."""
     if ways.dtype.kind == "b":
-        return enumerate((ways, ~ways))
-    taken = range(edges) if edges <= _FEW_CASES else np.bincount(ways).nonzero()[0].tolist()
-    return ((edge, ways == edge) for edge in taken)
+        chosen = ways if active is None else ways & active
+        count = int(np.count_nonzero(chosen))
+        yield 0, chosen, count
+        yield 1, ~ways if active is None else active ^ chosen if count else active, lanes - count
+        return
+    for edge in range(edges) if edges <= _FEW_CASES else np.bincount(ways).nonzero()[0].tolist():
+        chosen = ways == edge if active is None else (ways == edge) & active
+        yield edge, chosen, int(np.count_nonzero(chosen))

@@ -24,7 +24,7 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import FirstFinding, Launch
 from spirvm.memory.allocation import Allocation
 
-_BATCH_LANES = 1 << 15
+_BATCH_LANES = 1 << 16
 _BATCH_BYTES = 64 << 20  # of local memory, private memory and values
 _POLL_SECONDS = 0.1
 

@@ -195,12 +195,9 @@ class Scheduler:
         if not block.edges:
             return
         ways, arguments = cohort.slots.pop(BRANCH)
-        for index, chosen in takers(ways, len(block.edges)):
+        for index, chosen, count in takers(ways, len(block.edges), cohort.active, cohort.count):
             target = self.plan.position[block.edges[index].target]
-            if target in self.blocks.endings:
-                continue
-            chosen = chosen if cohort.active is None else chosen & cohort.active
-            if count := int(np.count_nonzero(chosen)):
+            if count and target not in self.blocks.endings:
                 part = cohort.follow(self.plan, position, target, arguments[index])
                 part.keep(chosen, count)
                 self.arrive(part, target)

@@ -16,6 +16,7 @@ from spirvm.lanes.packing import Selection, selection_of, take
 from spirvm.lanes.values import Origin, Undefined, Value, ndarray
 
 _serials = count()
+_MOST_ANCESTORS = 8
 
 
 class Lanes:
@@ -23,6 +24,7 @@ class Lanes:
 
     __slots__ = (
         "allocations",
+        "ancestors",
         "bases",
         "batch",
         "count",
@@ -40,6 +42,7 @@ class Lanes:
         self.bases: dict[int, Base] = {}
         self.memo: dict[Any, Any] = {}
         self.serial = next(_serials)
+        self.ancestors: tuple[int, ...] = ()  # the serials of the last few lanes it was cut from
 
     def at(self, index: Array) -> "Lanes":
         """Other lanes of the same batch."""
@@ -54,6 +57,7 @@ class Lanes:
             return self
         part = self.at(positions if self.everyone is None else pick(self.index, positions))
         part.memo[self.serial] = selection_of(positions)
+        part.ancestors = (self.serial, *self.ancestors[:_MOST_ANCESTORS])
         return part
 
     def within(self, outer: "Lanes") -> Selection:
@@ -71,7 +75,7 @@ class Lanes:
 
     def known_within(self, outer: "Lanes") -> bool:
         """Whether it is plain that other lanes include these."""
-        return outer.everyone is None or outer.serial in self.memo
+        return outer.everyone is None or outer.serial in self.ancestors
 
     def take(self, value: Value, outer: "Lanes") -> Value:
         """These lanes' part of a value that spans others."""

@@ -316,7 +316,7 @@ def test_writes_of_one_value_are_reported_only_on_request(of, same, differing):
     def found(value, **launch):
         defines = {"TYPE": of, "VALUE": value}
         flag = Out(np.int32 if of == "int" else np.float32, 4)
-        return kinds(FOUND, flag, items=1 << 16, group=64, defines=defines, **launch)
+        return kinds(FOUND, flag, items=1 << 17, group=64, defines=defines, **launch)
 
     assert found(same) == []
     assert found(same, checks="all,same-value-race") == ["same-value-race"]

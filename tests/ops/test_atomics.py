@@ -298,5 +298,5 @@ def test_work_groups_wait_for_earlier_ones_across_batches(run, seed):
         barrier(CLK_GLOBAL_MEM_FENCE);
         if (get_local_id(0) == 1) atomic_store(turn, group + 1);
     }"""
-    ran = run(source, Out("i4", 1), Out("i4", 141), items=140 * 256, group=256, seed=seed)
+    ran = run(source, Out("i4", 1), Out("i4", 141), items=140 * 512, group=512, seed=seed)
     assert (ran.findings, ran.outputs[1].tolist()) == ([], [sum(range(n)) for n in range(141)])
