@@ -40,6 +40,8 @@ def probe(device, *arguments):
     command = [*WRAPPERS.get(device, []), sys.executable, "-m", "benchmarks.probe"]
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"POCL_CACHE_DIR": cache, "PYOPENCL_NO_CACHE": "1"}
+        if arguments[0] == "churn":  # with no cache, PyOpenCL itself keeps a module for each kernel
+            environment |= {"PYOPENCL_NO_CACHE": "0", "XDG_CACHE_HOME": cache}
         if device in NAMED_ICDS:
             environment["OCL_ICD_VENDORS"] = NAMED_ICDS[device]
             # A conda package needs its own C++ library, and NumPy would load the system's first.
