@@ -48,6 +48,13 @@ def print_table(title, columns, form):
         print(f"{row:16}" + "".join(map(str.rjust, cells, widths.values())))
 
 
+def best_times(rows):
+    """In ms, of the kernels whose every answer was right."""
+    wrong = {row["name"] for row in rows if not row["right"]}
+    names = dict.fromkeys(row["name"] for row in rows if row["name"] not in wrong)
+    return {name: 1000 * min(row["best"] for row in rows if row["name"] == name) for name in names}
+
+
 def ratios_of(times):
     ratios = {}
     for slow, fast in (*RATIOS, *(("spirvm", peer) for peer in devices.NAMED_ICDS)):
@@ -63,28 +70,28 @@ def ratios_of(times):
 @click.option("--suite", "suites", type=click.Choice(SUITES), multiple=True, default=SUITES)
 @click.option("--only", metavar="COLUMN,...", help=f"Of {', '.join(COLUMNS)} and the --icd names.")
 @click.option("--producer", default="backend", show_default=True)
-@click.option("--repeat", default=3, show_default=True, help="The best launch counts.")
+@click.option("--repeat", default=2, show_default=True, help="Launches in a turn. The best counts.")
+@click.option("--turns", default=4, show_default=True, help="Spreads each device's over time.")
 @click.pass_obj
-def kernels(output, names, suites, only, producer, repeat):
+def kernels(output, names, suites, only, producer, repeat, turns):
     """Time each kernel on each device, and check every answer."""
     columns = COLUMNS | {peer: (peer, 2) for peer in devices.NAMED_ICDS}
     wanted = only.split(",") if only else list(columns)
     known = {name for suite in suites for name in makers_of(suite)}
     if unknown := sorted({*wanted} - {*columns}) + sorted({*names} - known):
         raise click.UsageError(f"unknown: {', '.join(unknown)}")
+    for column in list(wanted):
+        if reason := devices.why_missing(columns[column][0]):
+            click.echo(f"leaving out {column}: {reason}", err=True)
+            wanted.remove(column)
     for suite in suites:
         chosen = [name for name in makers_of(suite) if name in names or not names]
-        rows, times = {}, {}
-        for column in wanted if chosen else ():
+        flags = ["kernels", suite, *chosen, "--producer", producer, "--repeat", repeat]
+        rows = {column: [] for column in wanted if chosen}
+        for column in [*rows] * turns:  # a shared machine's speed drifts, so the devices alternate
             device, level = columns[column]
-            if reason := devices.why_missing(device):
-                click.echo(f"leaving out {column}: {reason}", err=True)
-                continue
-            flags = ["--level", level, "--producer", producer, "--repeat", repeat]
-            rows[column] = devices.probe(device, "kernels", suite, *chosen, *flags)
-            times[column] = {
-                row["name"]: 1000 * row["best"] for row in rows[column] if row["right"]
-            }
+            rows[column] += devices.probe(device, *flags, "--level", level)
+        times = {column: best_times(found) for column, found in rows.items()}
         if not times:
             continue
         ratios = ratios_of(times)

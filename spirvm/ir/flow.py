@@ -97,6 +97,25 @@ def _in_inner_loop(loop: list[Block]) -> bool:
     return any(edge.target in inner for edge in loop[-1].edges)
 
 
+def _refuse_deep_loops(blocks: Sequence[Block]) -> None:
+    """In one pass, where `schedule` would take one for each level before it met the limit."""
+    into, place = incoming(blocks), {block: at for at, block in enumerate(blocks)}
+    outer: dict[Block, Block] = {}  # the header of a loop around each block, as far as is known
+    depth: dict[Block, int] = {}
+    for header in reversed(blocks):
+        work = [source for source, _ in into[header] if place[source] >= place[header]]
+        depth[header] = int(bool(work))
+        while work:
+            block = start = work.pop()
+            while block in outer:
+                block = outer[block]
+            if place[block] > place[header]:
+                outer[block] = outer[start] = header
+                depth[header] = max(depth[header], depth[block] + 1)
+                work += [source for source, _ in into[block]]
+        limits.LOOP_DEPTH.check(depth[header])
+
+
 def schedule(entry: Block) -> Schedule:
     """Order blocks topologically, with each loop in one piece and so before its exits."""
     result = Schedule([], [])
@@ -113,7 +132,9 @@ def schedule(entry: Block) -> Schedule:
                     result.blocks.append(latch)
                 result.loops.append(range(start, len(result.blocks)))
 
-    place(reachable(entry), 0)
+    blocks = reachable(entry)
+    _refuse_deep_loops(blocks)
+    place(blocks, 0)
     return result
 
 
