@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 SUITES = ("workloads", "further", "images")
+FILL = "kernel void k(global uchar *x) { size_t i = get_global_id(0); x[i] = i % 251; }"
 
 
 @dataclass

@@ -15,11 +15,10 @@ import numpy as np
 import pyopencl as cl
 
 import frontends
-from benchmarks.launch import SUITES, makers_of, source_of
+from benchmarks.launch import FILL, SUITES, makers_of, source_of
 
 SMALL = "kernel void k(global float *x) { size_t i = get_global_id(0); x[i] = 2 * x[i] + 1; }"
 EMPTY = "kernel void k(global float *x) {}"
-FILL = "kernel void k(global uchar *x) { size_t i = get_global_id(0); x[i] = i % 251; }"
 
 
 def emit(**row):

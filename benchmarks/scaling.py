@@ -9,8 +9,7 @@ import numpy as np
 import frontends
 import spirvm
 from benchmarks.large_modules import SHAPES, steps_for, straight
-
-ITEMS = "kernel void k(global uchar *x) { size_t i = get_global_id(0); x[i] = i % 251; }"
+from benchmarks.launch import FILL
 
 
 def peak_bytes():
@@ -33,7 +32,7 @@ def main(shape, size):
         steps, x = steps_for(SHAPES[shape], size), np.zeros(1, np.uint32)
         return measure(frontends.assemble(SHAPES[shape](steps)), x, 1, "all"), x[0] == steps
     x = np.ones(size, np.uint8)
-    module = frontends.compile_source(ITEMS, frontends.Settings(level=2)).module
+    module = frontends.compile_source(FILL, frontends.Settings(level=2)).module
     row = measure(module, x, size, "all" if shape == "items, checked" else "none")
     return row, (x == np.arange(size) % 251).all()
 

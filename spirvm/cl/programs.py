@@ -234,10 +234,10 @@ PROGRAM_INFO: InfoTable = {
     c.CL_PROGRAM_NUM_KERNELS: Query(info.SIZE, lambda p: len(p.kernel_names())),
     c.CL_PROGRAM_KERNEL_NAMES: Query(info.STRING, lambda p: ";".join(p.kernel_names())),
     c.CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT: Query(
-        info.BOOL, lambda p: bool(p.require_executable().has_constructors)
+        info.BOOL, lambda p: bool(p.require_executable().module.constructors)
     ),
     c.CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT: Query(
-        info.BOOL, lambda p: bool(p.require_executable().has_destructors)
+        info.BOOL, lambda p: bool(p.require_executable().module.destructors)
     ),
 }
 

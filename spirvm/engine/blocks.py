@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import count
 
+from spirvm.engine.cohort import Cohort
 from spirvm.engine.plan import Plan
 from spirvm.engine.probe import Probe
 from spirvm.engine.source import MOST_INLINED, Runner
@@ -17,7 +18,7 @@ class Blocks:
     """`runners[position]` gives the next position, or else calls on the scheduler.
 
     It gives `count + position` if the block ran but its lanes part or end there, and
-    `2 * count + position` if the scheduler must look first, and then call `body(position)`.
+    `2 * count + position` if the scheduler must look first, and then call `run`.
     A probe turns off every short cut, so that it sees each lane run each instruction once.
     """
 
@@ -43,6 +44,11 @@ class Blocks:
         if position not in self._bodies:
             self._bodies[position] = self._cold(position)
         return self._bodies[position]
+
+    def run(self, cohort: Cohort, position: int) -> int:
+        """Run one block for a cohort, with no test of whether the scheduler must look first."""
+        cohort.fetch(self.reads[position])
+        return self.body(position)(cohort.lanes, cohort.slots)
 
     def solo(self, header: int) -> tuple[Runner, list[int]]:
         """A loop's function for one lane, and the slots that it reads."""

@@ -30,15 +30,11 @@ class Turnstile:
         nodes = (node for at in self.loop for node in self.plan.blocks[at].nodes)
         return not any(code.convergent or code.holds for code in map(self.plan.code, nodes))
 
-    def step(self, lane: Cohort, position: int) -> int:
-        lane.fetch(self.blocks.reads[position])
-        return self.blocks.body(position)(lane.lanes, lane.slots)
-
     def attempt(self, lane: Cohort, position: int) -> int:
         """Run a lane until it leaves the loop, or has had its chance."""
         laps = 0
         for _ in range(_STEPS):
-            position = self.step(lane, position)
+            position = self.blocks.run(lane, position)
             laps += position == self.header
             if position not in self.loop or laps == _LAPS:
                 break
@@ -51,7 +47,7 @@ class Turnstile:
         for _ in range(0 if plan.convergent else _STEPS):
             if position >= self.blocks.count or position in plan.holds or launch.changes != changes:
                 break
-            position = self.step(holder, position)
+            position = self.blocks.run(holder, position)
         return position
 
     def serve(self, crowd: Cohort, tick: Callable[[], None]) -> int:

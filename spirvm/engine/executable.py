@@ -26,8 +26,6 @@ class Executable:
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.has_constructors = bool(module.constructors)
-        self.has_destructors = bool(module.destructors)
         self._globals: Globals | None = None
         self._codes: dict[Node, Code] = {}
         self._plans: dict[tuple[str, int], Plan] = {}

@@ -114,10 +114,6 @@ class Scheduler:
         elif position < 2 * count:
             self.finish(cohort, position - count)
 
-    def run_body(self, cohort: Cohort, position: int) -> int:
-        cohort.fetch(self.blocks.reads[position])
-        return self.blocks.body(position)(cohort.lanes, cohort.slots)
-
     def admit(self, cohort: Cohort, position: int) -> int:
         """Decide on a block that must ask first. Gives what it did, or a position past all."""
         if position in self.plan.holds:
@@ -141,7 +137,7 @@ class Scheduler:
             stuck = spin.is_stuck(self.fruitless // (len(self.waves) + 1))
             self.give_way(cohort, position, whole=self.plan.convergent and not stuck)
             return 3 * self.blocks.count
-        return self.run_body(cohort, position)
+        return self.blocks.run(cohort, position)
 
     def run_loop(self, cohort: Cohort, header: int) -> int:
         """A few lanes are at a loop's header. If the loop proves long, they run it one by one."""
@@ -154,7 +150,7 @@ class Scheduler:
             del cohort.slots[LAPS]
             return position
         if laps % _SOLO_LAPS:
-            return self.run_body(cohort, header)
+            return self.blocks.run(cohort, header)
         if others and laps % (_SOLO_LAPS * _SOLO_PATIENCE) == 0:
             self.give_way(cohort, header, whole=self.plan.convergent)
             return 3 * self.blocks.count
@@ -212,7 +208,7 @@ class Scheduler:
             if waiting := self.part(cohort, position, ~complete):
                 self.held[position] = [waiting]
         if passing:
-            self.resume(passing, self.run_body(passing, position))
+            self.resume(passing, self.blocks.run(passing, position))
 
     def release_diverged(self) -> None:
         """Nothing can run, so some group will never be complete. Report it, and go on."""
@@ -234,4 +230,4 @@ class Scheduler:
         node = self.plan.blocks[position].nodes[0]
         facts = {"arrived": size - int(mates.sum()), "size": size, "op": node.op}
         lanes.fault(cause, node, True, "waits", None, (other,), **facts)
-        self.resume(cohort, self.run_body(cohort, position))
+        self.resume(cohort, self.blocks.run(cohort, position))

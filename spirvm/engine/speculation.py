@@ -33,10 +33,9 @@ class Speculation:
         values = len(blocks.plan.state(position))
         if cohort.waste > _PACKING + count * (_PACKING_A_LANE + _PACKING_A_VALUE * values):
             return None
-        cohort.fetch(blocks.reads[position])
         lanes.launch.speculating = True
         try:
-            return blocks.body(position)(lanes, cohort.slots)
+            return blocks.run(cohort, position)
         except Abandoned:
             self.abandoned[position] += 1
             return None
