@@ -13,11 +13,11 @@ from spirvm.cl.results import CREATED
 from spirvm.memory.storage import Bytes
 from spirvm.runtime import constants as c
 from spirvm.runtime import features
-from spirvm.runtime.context import Context
+from spirvm.runtime.commands.past import Past
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.memory import Buffer, MemObject, check_flags
-from spirvm.runtime.past import Past
-from spirvm.runtime.svm import BUFFER, READ_ONLY, Allocation, address_of
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.memory import Buffer, MemObject, check_flags
+from spirvm.runtime.objects.svm import BUFFER, READ_ONLY, Allocation, address_of
 
 
 def initial_bytes(context: Context, flags: int, size: int, host: Pointer | None) -> Bytes | None:

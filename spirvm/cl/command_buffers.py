@@ -12,12 +12,18 @@ from spirvm.cl.registry import ENTRIES, counted, entry
 from spirvm.cl.results import CREATED, EVENT
 from spirvm.runtime import constants as c
 from spirvm.runtime import features
-from spirvm.runtime.command_buffer import CommandBuffer, Dispatch, MutableCommand, Replay, snapshot
+from spirvm.runtime.commands.command_buffer import (
+    CommandBuffer,
+    Dispatch,
+    MutableCommand,
+    Replay,
+    snapshot,
+)
+from spirvm.runtime.commands.launch import Sizes, bound_arguments
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.kernel import Kernel
-from spirvm.runtime.launch import Sizes, bound_arguments
-from spirvm.runtime.queue import Queue
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.kernel import Kernel
+from spirvm.runtime.objects.queue import Queue
 
 MUTABLE_FIELDS = (
     c.CL_MUTABLE_DISPATCH_GLOBAL_OFFSET_KHR

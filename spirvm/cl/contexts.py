@@ -10,9 +10,9 @@ from spirvm.cl.kinds import CALLBACK, FLAGS, PROPERTIES, UINT, handle, handles, 
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED, FOUND
 from spirvm.runtime import constants as c
-from spirvm.runtime.context import Context
-from spirvm.runtime.device import Device, Platform, the_platform
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.device import Device, Platform, the_platform
 
 Notify = Callable[[str], object] | None
 PLATFORM = optional(handle(Platform))

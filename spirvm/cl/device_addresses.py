@@ -10,8 +10,8 @@ from spirvm.ir.interface import Passing
 from spirvm.runtime import constants as c
 from spirvm.runtime import features
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.kernel import Kernel
-from spirvm.runtime.memory import MemObject
+from spirvm.runtime.objects.kernel import Kernel
+from spirvm.runtime.objects.memory import MemObject
 
 
 def _addresses(memory: MemObject) -> list[int]:

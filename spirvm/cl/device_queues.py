@@ -7,13 +7,13 @@ from spirvm.cl.kinds import invalid
 from spirvm.cl.registry import entry
 from spirvm.ir.interface import Passing
 from spirvm.runtime import constants as c
-from spirvm.runtime import device_queues as runtime
-from spirvm.runtime.context import Context
-from spirvm.runtime.device import Device
-from spirvm.runtime.device_queues import DeviceQueue
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.kernel import OBJECT_PARAMETERS, ObjectParameter
-from spirvm.runtime.queue import Queue
+from spirvm.runtime.objects import device_queues as runtime
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.device import Device
+from spirvm.runtime.objects.device_queues import DeviceQueue
+from spirvm.runtime.objects.kernel import OBJECT_PARAMETERS, ObjectParameter
+from spirvm.runtime.objects.queue import Queue
 
 
 def make(context: Context, device: Device, given: dict[int, int], properties: list[int]) -> Queue:

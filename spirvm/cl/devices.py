@@ -14,7 +14,7 @@ from spirvm.engine.request import SUB_GROUP_SIZES
 from spirvm.memory.storage import ALIGNMENT
 from spirvm.runtime import constants as c
 from spirvm.runtime import features
-from spirvm.runtime.device import Device, Platform, the_platform
+from spirvm.runtime.objects.device import Device, Platform, the_platform
 
 _NAME = "spirvm"
 _VERSION_TEXT = f"OpenCL 3.1 spirvm {__version__}"

@@ -8,11 +8,11 @@ from spirvm.cl.kinds import CALLBACK, INT, UINT, WAIT, Wait, handles, invalid
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED, EVENT, Result
 from spirvm.runtime import constants as c
-from spirvm.runtime.command import Command
-from spirvm.runtime.context import Context
+from spirvm.runtime.commands.command import Command
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.queue import Queue
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.queue import Queue
 
 counted("Event", Event)
 

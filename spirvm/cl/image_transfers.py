@@ -25,13 +25,13 @@ from spirvm.memory.image_formats import Format
 from spirvm.memory.images import IMAGE_1D_BUFFER
 from spirvm.memory.storage import Bytes
 from spirvm.runtime import constants as c
+from spirvm.runtime.commands.transfers import Copy, Fill, Map, Region, region_of
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.images import Image
-from spirvm.runtime.memory import MAP_WRITES, Buffer, Mapping
-from spirvm.runtime.queue import Queue
-from spirvm.runtime.svm import address_of
-from spirvm.runtime.transfers import Copy, Fill, Map, Region, region_of
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.images import Image
+from spirvm.runtime.objects.memory import MAP_WRITES, Buffer, Mapping
+from spirvm.runtime.objects.queue import Queue
+from spirvm.runtime.objects.svm import address_of
 
 _HOST_SIDE = (Queue, Image, BOOL, TRIPLE, TRIPLE, SIZE, SIZE, POINTER, WAIT)
 

@@ -15,11 +15,11 @@ from spirvm.memory import images
 from spirvm.memory.image_formats import CHANNEL_TYPES, CL_CHANNEL_TYPES, FORMATS, Format
 from spirvm.memory.images import Geometry, Layout
 from spirvm.runtime import constants as c
-from spirvm.runtime import images as runtime
-from spirvm.runtime.context import Context
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.images import IMAGE_TYPES, Image
-from spirvm.runtime.memory import Buffer, MemObject, check_flags, inherit_flags
+from spirvm.runtime.objects import images as runtime
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.images import IMAGE_TYPES, Image
+from spirvm.runtime.objects.memory import Buffer, MemObject, check_flags, inherit_flags
 
 Numbers = tuple[int, int]  # a cl_image_format
 _FORMAT = struct.Struct("=II")

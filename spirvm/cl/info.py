@@ -9,7 +9,7 @@ from spirvm.cl import native
 from spirvm.cl.kinds import invalid
 from spirvm.cl.registry import load_all
 from spirvm.cl.results import Result
-from spirvm.runtime.objects import Object
+from spirvm.runtime.objects.base import Object
 
 Packer = Callable[[Any], bytes]
 

@@ -10,9 +10,9 @@ from spirvm.cl.registry import entry
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.ir.types import Opaque
 from spirvm.runtime import constants as c
-from spirvm.runtime.device import Device
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.kernel import Kernel
+from spirvm.runtime.objects.device import Device
+from spirvm.runtime.objects.kernel import Kernel
 
 Sizes = tuple[int, ...]
 _DEVICE = optional(handle(Device))

@@ -10,13 +10,13 @@ from spirvm.diagnostics.text import printable, quoted
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.memory.storage import LocalSize
 from spirvm.runtime import constants as c
-from spirvm.runtime import launch
+from spirvm.runtime.commands import launch
+from spirvm.runtime.commands.launch import Launch, Sizes
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.kernel import OBJECT_PARAMETERS, Argument, Kernel
-from spirvm.runtime.launch import Launch, Sizes
-from spirvm.runtime.program import Program
-from spirvm.runtime.queue import Queue
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.kernel import OBJECT_PARAMETERS, Argument, Kernel
+from spirvm.runtime.objects.program import Program
+from spirvm.runtime.objects.queue import Queue
 
 
 @entry(Program, TEXT, returns=CREATED)

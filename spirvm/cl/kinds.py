@@ -11,8 +11,8 @@ from spirvm.cl import native
 from spirvm.memory.storage import Bytes
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.objects import Object
+from spirvm.runtime.objects.base import Object
+from spirvm.runtime.objects.event import Event
 
 UINT_MASK = 0xFFFF_FFFF
 

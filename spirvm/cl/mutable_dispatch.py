@@ -14,9 +14,9 @@ from spirvm.cl.registry import ENTRIES, entry
 from spirvm.cl.svm import EXEC_VALUE, pointer_argument
 from spirvm.runtime import constants as c
 from spirvm.runtime import features
-from spirvm.runtime.command_buffer import CommandBuffer, Dispatch, MutableCommand, snapshot
+from spirvm.runtime.commands.command_buffer import CommandBuffer, Dispatch, MutableCommand, snapshot
+from spirvm.runtime.commands.launch import Sizes
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.launch import Sizes
 
 Pairs = tuple[tuple[int, Any], ...]
 _COMMAND = handle(MutableCommand)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from spirvm.memory.storage import Bytes
-from spirvm.runtime.objects import Object
+from spirvm.runtime.objects.base import Object
 
 WORD = 8
 _CHUNK = 1024

@@ -11,12 +11,12 @@ from spirvm.cl.results import CREATED
 from spirvm.ir.interface import Passing
 from spirvm.memory.pipes import MOST_RESERVATIONS
 from spirvm.runtime import constants as c
-from spirvm.runtime import pipes
-from spirvm.runtime.context import Context
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.kernel import OBJECT_PARAMETERS, ObjectParameter
-from spirvm.runtime.memory import check_flags
-from spirvm.runtime.pipes import Pipe
+from spirvm.runtime.objects import pipes
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.kernel import OBJECT_PARAMETERS, ObjectParameter
+from spirvm.runtime.objects.memory import check_flags
+from spirvm.runtime.objects.pipes import Pipe
 
 _LARGEST_PACKET = 4096
 

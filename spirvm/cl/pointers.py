@@ -3,9 +3,9 @@
 from spirvm.cl import native
 from spirvm.cl.kinds import Pointer, invalid
 from spirvm.memory.storage import Bytes, Storage
-from spirvm.runtime.context import Context
-from spirvm.runtime.svm import address_of
-from spirvm.runtime.transfers import Box, Region
+from spirvm.runtime.commands.transfers import Box, Region
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.svm import address_of
 
 
 def shared_region(context: Context, pointer: Pointer | None, box: Box) -> Region | None:

@@ -11,12 +11,12 @@ from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.diagnostics.text import quoted
 from spirvm.runtime import constants as c
-from spirvm.runtime.build_options import link_options
-from spirvm.runtime.context import Context
-from spirvm.runtime.device import Device, Platform
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.build_options import link_options
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.device import Device, Platform
+from spirvm.runtime.objects.program import Program
 from spirvm.runtime.output import call_host
-from spirvm.runtime.program import Program
 
 Notify = Callable[[Program], object] | None
 _FAILURES = (c.CL_BUILD_PROGRAM_FAILURE, c.CL_COMPILE_PROGRAM_FAILURE, c.CL_LINK_PROGRAM_FAILURE)

@@ -8,11 +8,11 @@ from spirvm.cl.kinds import FLAGS, PROPERTIES, UINT, handles, invalid
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.runtime import constants as c
-from spirvm.runtime.context import Context
-from spirvm.runtime.device import Device
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.queue import Queue, wait_for
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.device import Device
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.queue import Queue, wait_for
 
 _ON_HOST = c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | c.CL_QUEUE_PROFILING_ENABLE
 _ON_DEVICE = c.CL_QUEUE_ON_DEVICE | c.CL_QUEUE_ON_DEVICE_DEFAULT

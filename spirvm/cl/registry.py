@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from spirvm.cl.kinds import Kind, handle
 from spirvm.cl.results import STATUS, Result
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.objects import Object
+from spirvm.runtime.objects.base import Object
 
 # The modules of this package that declare entry points, info rows or extensions: the most used
 # come first.

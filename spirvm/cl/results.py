@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from spirvm.cl import native
 from spirvm.cl.kinds import UINT_MASK, invalid
-from spirvm.runtime.objects import Object
-from spirvm.runtime.svm import address_of
+from spirvm.runtime.objects.base import Object
+from spirvm.runtime.objects.svm import address_of
 
 
 class Style(IntEnum):

@@ -9,8 +9,8 @@ from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.memory.images import Addressing, Sampling
 from spirvm.runtime import constants as c
-from spirvm.runtime.context import Context
-from spirvm.runtime.images import Sampler
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.images import Sampler
 
 _DEFAULTS = {
     c.CL_SAMPLER_NORMALIZED_COORDS: 1,

@@ -10,12 +10,12 @@ from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED, EVENT
 from spirvm.runtime import constants as c
 from spirvm.runtime import features
-from spirvm.runtime.context import Context
-from spirvm.runtime.device import Device
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.queue import Queue
-from spirvm.runtime.semaphore import Semaphore, enqueue_signal, enqueue_wait
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.device import Device
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.queue import Queue
+from spirvm.runtime.objects.semaphore import Semaphore, enqueue_signal, enqueue_wait
 
 _DEVICES = c.CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR
 _BINARY = c.CL_SEMAPHORE_TYPE_BINARY_KHR

@@ -9,8 +9,8 @@ from spirvm.cl.info import Query, fixed
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import MADE
 from spirvm.runtime import constants as c
-from spirvm.runtime.device import Device
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.device import Device
 
 _PARTITIONS = [c.CL_DEVICE_PARTITION_EQUALLY, c.CL_DEVICE_PARTITION_BY_COUNTS]
 

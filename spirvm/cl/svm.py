@@ -16,18 +16,18 @@ from spirvm.diagnostics.text import printable
 from spirvm.ir.interface import Passing
 from spirvm.memory.storage import Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
-from spirvm.runtime.command import Command
-from spirvm.runtime.context import Context
+from spirvm.runtime.commands.command import Command
+from spirvm.runtime.commands.past import Past
+from spirvm.runtime.commands.transfers import Box, Copy, Fill, Map, Region, SharedUnmap
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.kernel import Argument, Kernel
-from spirvm.runtime.memory import KERNEL_ACCESS, check_flags
+from spirvm.runtime.hazards.shared_misuse import check_free
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.kernel import Argument, Kernel
+from spirvm.runtime.objects.memory import KERNEL_ACCESS, check_flags
+from spirvm.runtime.objects.queue import Queue
+from spirvm.runtime.objects.svm import SVM
 from spirvm.runtime.output import call_host
-from spirvm.runtime.past import Past
-from spirvm.runtime.queue import Queue
-from spirvm.runtime.shared_misuse import check_free
-from spirvm.runtime.svm import SVM
-from spirvm.runtime.transfers import Box, Copy, Fill, Map, Region, SharedUnmap
 
 FreeFunction = Callable[[Queue, list[int]], object]
 _LARGEST_ALIGNMENT = 1 << 16

@@ -20,13 +20,13 @@ from spirvm.cl.registry import entry
 from spirvm.cl.results import EVENT, MAPPED
 from spirvm.memory.storage import Bytes
 from spirvm.runtime import constants as c
-from spirvm.runtime.command import Command
+from spirvm.runtime.commands.command import Command
+from spirvm.runtime.commands.transfers import Box, Copy, Fill, Map, Unmap, box_of, region_of
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.memory import MAP_WRITES, Buffer, Mapping, MemObject
-from spirvm.runtime.queue import Queue
-from spirvm.runtime.svm import address_of
-from spirvm.runtime.transfers import Box, Copy, Fill, Map, Unmap, box_of, region_of
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.memory import MAP_WRITES, Buffer, Mapping, MemObject
+from spirvm.runtime.objects.queue import Queue
+from spirvm.runtime.objects.svm import address_of
 
 _RECT = (TRIPLE, TRIPLE, TRIPLE, SIZE, SIZE, SIZE, SIZE)
 

@@ -37,16 +37,16 @@ from spirvm.cl.transfers import PATTERN, check_migration_flags
 from spirvm.memory.storage import ALIGNMENT, Bytes
 from spirvm.runtime import constants as c
 from spirvm.runtime import features
-from spirvm.runtime.command import Command
-from spirvm.runtime.context import Context
-from spirvm.runtime.device import Device
+from spirvm.runtime.commands.command import Command
+from spirvm.runtime.commands.past import Past
+from spirvm.runtime.commands.transfers import Box
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.kernel import Kernel
-from spirvm.runtime.past import Past
-from spirvm.runtime.queue import Queue
-from spirvm.runtime.svm import Allocation, address_of
-from spirvm.runtime.transfers import Box
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.device import Device
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.kernel import Kernel
+from spirvm.runtime.objects.queue import Queue
+from spirvm.runtime.objects.svm import Allocation, address_of
 
 _HOST, _DEVICE, _SHARED = _TYPES = (
     c.CL_MEM_TYPE_HOST_INTEL,

@@ -9,7 +9,7 @@ from spirvm.commands import output
 from spirvm.commands.corpus_options import CorpusFlags, corpus_options
 from spirvm.commands.modules import module_bytes, naming
 from spirvm.commands.status import Status, classify
-from spirvm.verify.check import check_module, problem_text, refusal
+from spirvm.verify.validate.check import check_module, problem_text, refusal
 
 
 def check_file(path: str) -> dict[str, Any]:

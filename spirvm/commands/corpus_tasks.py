@@ -16,8 +16,8 @@ def _check(job: Job) -> Result:
 
 
 def _diff(job: Job) -> Result:
-    from spirvm.verify.diff import diff_files
-    from spirvm.verify.diff_text import render
+    from spirvm.verify.diff.rounds import diff_files
+    from spirvm.verify.diff.text import render
 
     report = diff_files(job.paths[0], job.paths[1] if job.paths[1:] else None, job.settings)
     return {"summary": report["summary"], "text": render(report), "report": report}

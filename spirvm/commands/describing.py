@@ -20,7 +20,7 @@ from spirvm.host.signatures import check_count, find_kernel, spell
 
 if TYPE_CHECKING:
     from spirvm.host.saved import Saved
-    from spirvm.verify.inputs import MadeUp
+    from spirvm.verify.inputs.search import MadeUp
 
 
 class Described(NamedTuple):
@@ -93,8 +93,8 @@ def _replayed(path: str, texts: Sequence[str], flags: LaunchFlags) -> Described:
 def _made_up(
     path: str, texts: Sequence[str], flags: LaunchFlags, launch: Launch, given: dict[int, Any]
 ) -> tuple["MadeUp", str]:
-    from spirvm.verify.inputs import Given, Maker, spell_inputs
-    from spirvm.verify.subject import Subject
+    from spirvm.verify.diff.subject import Subject
+    from spirvm.verify.inputs.search import Given, Maker, spell_inputs
 
     with naming(path):
         subject = Subject(path, launch.module, launch.spec_constants)

@@ -24,9 +24,9 @@ from spirvm.commands.options import (
     save_launch_option,
 )
 from spirvm.host import saved
-from spirvm.verify.contest import Stopped
-from spirvm.verify.diff import comparisons, gravest, report
-from spirvm.verify.diff_text import render_comparison, render_verdict
+from spirvm.verify.diff.comparison import Stopped
+from spirvm.verify.diff.rounds import comparisons, gravest, report
+from spirvm.verify.diff.text import render_comparison, render_verdict
 
 
 @click.command("diff", cls=LaunchCommand, epilog=ARGUMENT_HELP)

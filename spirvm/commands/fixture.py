@@ -43,8 +43,8 @@ class Spirv:
     ) -> None:
         """Fails the test unless `spirvm diff` says "agree"."""
         __tracebackhide__ = True
-        from spirvm.verify.diff import Settings, diff_files
-        from spirvm.verify.diff_text import render
+        from spirvm.verify.diff.rounds import Settings, diff_files
+        from spirvm.verify.diff.text import render
 
         other = None if second is None else os.fspath(second)
         report = diff_files(os.fspath(first), other, Settings(kernel=kernel, seed=seed))

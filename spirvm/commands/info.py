@@ -14,10 +14,10 @@ from spirvm.diagnostics.text import printable
 from spirvm.engine import Executable
 from spirvm.host.compare import element_data
 from spirvm.host.signatures import BUFFERS, dtype_name, likely_dtype, spell, spell_type
-from spirvm.ir import decode
 from spirvm.ir.interface import Kernel, Parameter, Passing, SpecConstant
+from spirvm.ir.module import decode
 from spirvm.ir.types import Float, Int, Pointer, scalar_of
-from spirvm.verify.tolerated import tolerated
+from spirvm.verify.validate.tolerated import tolerated
 
 Data = dict[str, Any]
 _ITEMS = 64

@@ -8,7 +8,7 @@ import click
 
 from spirvm.diagnostics import InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable
-from spirvm.verify.sources import SOURCE_SUFFIXES, read_entry
+from spirvm.verify.diff.sources import SOURCE_SUFFIXES, read_entry
 
 
 def shell_word(text: str) -> str:

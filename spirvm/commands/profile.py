@@ -11,8 +11,8 @@ from spirvm.commands.probing import Probing
 from spirvm.diagnostics.text import printable
 from spirvm.host import files
 from spirvm.host.errors import BadInput, about
-from spirvm.verify.coverage import labels, lcov
-from spirvm.verify.profile import Profile
+from spirvm.verify.inspect.coverage import labels, lcov
+from spirvm.verify.inspect.profile import Profile
 
 Data = dict[str, Any]
 _MOST_ROWS = 10

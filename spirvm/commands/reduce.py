@@ -32,12 +32,18 @@ from spirvm.host import files, saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput, about
 from spirvm.host.launch import SAVED_SUFFIX
-from spirvm.verify.contest import Contest, Outcome, Verdict
-from spirvm.verify.diff import Settings, comparisons, describe_outcome, gravest, saved_contest
-from spirvm.verify.diff_text import render_comparison
+from spirvm.verify.diff.comparison import Contest, Outcome, Verdict
+from spirvm.verify.diff.rounds import (
+    Settings,
+    comparisons,
+    describe_outcome,
+    gravest,
+    saved_contest,
+)
+from spirvm.verify.diff.sources import SOURCE_SUFFIXES
+from spirvm.verify.diff.subject import Subject
+from spirvm.verify.diff.text import render_comparison
 from spirvm.verify.reduce.search import Reducer
-from spirvm.verify.sources import SOURCE_SUFFIXES
-from spirvm.verify.subject import Subject
 
 
 def _failure(first: str, second: str | None, flags: LaunchFlags, settings: Settings) -> Outcome:

@@ -162,7 +162,7 @@ def command(
     described = describe(module, arguments, LaunchFlags(**flags), reader)
     launch, program, stored = described.launch, described.program, described.saved
     if strict:
-        from spirvm.verify.check import check_module, refusal
+        from spirvm.verify.validate.check import check_module, refusal
 
         if error := refusal(check_module(launch.module)):
             raise error

@@ -10,8 +10,8 @@ from spirvm.commands import output
 from spirvm.commands.options import ARGUMENT_HELP, LaunchCommand, Sizes, launch_options
 from spirvm.commands.probing import Probing
 from spirvm.diagnostics.text import printable
-from spirvm.verify.lane_values import value_text
-from spirvm.verify.trace import Tracer
+from spirvm.verify.inspect.lane_values import value_text
+from spirvm.verify.inspect.trace import Tracer
 
 
 def _step_text(step: dict[str, Any]) -> str:

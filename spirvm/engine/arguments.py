@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spirvm.engine.globals import allocation_for
-from spirvm.engine.plan import Plan
+from spirvm.engine.interpreter.plan import Plan
 from spirvm.ir import types
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.ir.ssa import Node

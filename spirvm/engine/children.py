@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from spirvm.engine.arguments import Arguments
-from spirvm.engine.plan import Plan
+from spirvm.engine.interpreter.plan import Plan
 from spirvm.ir.types import Space
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.values import Pointer, Value

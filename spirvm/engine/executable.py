@@ -6,14 +6,14 @@ from typing import Any
 
 from spirvm.diagnostics import Error, LimitReached, Unsupported
 from spirvm.diagnostics.text import quoted
-from spirvm.engine.blocks import Blocks
 from spirvm.engine.globals import Globals
-from spirvm.engine.plan import Plan
+from spirvm.engine.interpreter.blocks import Blocks
+from spirvm.engine.interpreter.plan import Plan
+from spirvm.engine.interpreter.run import Run
 from spirvm.engine.request import SUB_GROUP_SIZES, NDRange, Options, Outcome
-from spirvm.engine.run import Run
-from spirvm.ir import Module
 from spirvm.ir.collector import collector_paused
 from spirvm.ir.interface import Kernel
+from spirvm.ir.module import Module
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space
 from spirvm.ops import Code

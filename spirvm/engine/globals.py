@@ -8,7 +8,8 @@ import numpy as np
 from spirvm.diagnostics import InvalidModule, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.request import Options
-from spirvm.ir import Module, types
+from spirvm.ir import types
+from spirvm.ir.module import Module
 from spirvm.ir.ssa import Node, Variable
 from spirvm.ir.types import Space
 from spirvm.lanes.grid import Batch, Grid

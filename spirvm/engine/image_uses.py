@@ -1,6 +1,6 @@
 """What a kernel takes an image's texels for, which lets a host choose a format for an array."""
 
-from spirvm.engine.plan import Plan
+from spirvm.engine.interpreter.plan import Plan
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Opaque, scalar_of
 
@@ -10,7 +10,7 @@ _ACCESSES = ("OpImageRead", "OpImageFetch", "OpImageSampleExplicitLod", "OpImage
 def texel_kinds(plan: Plan, index: int) -> frozenset[str]:
     """Of "f", "i", "ui" and "" for an integer of either sign. An image that passes through
     memory is lost sight of, so accesses to images of its type that came from memory count too."""
-    from spirvm.ops.images import function_kind
+    from spirvm.ops.images.instructions import function_kind
 
     parameter = plan.body.parameters[index]
     sources: dict[Node, list[Node]] = {}

@@ -10,7 +10,7 @@ from spirvm.host.errors import BadInput, about
 from spirvm.host.signatures import BUFFERS, Array, check_count, declared_dtype, label
 from spirvm.host.values import Local, check_buffer, describe, pack
 from spirvm.ir.interface import Parameter, Passing
-from spirvm.runtime.memory import Buffer
+from spirvm.runtime.objects.memory import Buffer
 
 
 def _checked(parameter: Parameter, value: Any) -> Any:

@@ -13,8 +13,8 @@ from spirvm.ir.interface import Parameter
 from spirvm.memory import images
 from spirvm.memory.image_formats import CHANNEL_TYPES, FORMATS, ORDERS, Format
 from spirvm.memory.images import Addressing, Sampling
-from spirvm.runtime.images import Image, Sampler, check_sizes
-from spirvm.runtime.memory import Buffer
+from spirvm.runtime.objects.images import Image, Sampler, check_sizes
+from spirvm.runtime.objects.memory import Buffer
 
 _ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
 _AXES = ("width", "height", "depth")

@@ -8,7 +8,7 @@ from spirvm.host.errors import BadInput
 from spirvm.host.values import check_buffer
 from spirvm.ir.interface import Parameter
 from spirvm.ir.types import Opaque
-from spirvm.runtime.pipes import FLAGS, Pipe
+from spirvm.runtime.objects.pipes import FLAGS, Pipe
 
 
 def pipe_for(context: Any, parameter: Parameter, array: Any) -> Pipe:

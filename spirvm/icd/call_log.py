@@ -17,8 +17,8 @@ from spirvm.icd.appending import Appender
 from spirvm.memory.storage import LocalSize
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.objects import Object
-from spirvm.runtime.svm import address_of
+from spirvm.runtime.objects.base import Object
+from spirvm.runtime.objects.svm import address_of
 
 _MOST_ITEMS = 16
 _MOST_BYTES = 32

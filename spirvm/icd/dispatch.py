@@ -11,11 +11,13 @@ from spirvm.cl.registry import CALL_WATCHERS, Entry
 from spirvm.cl.results import Result, Style
 from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY, FOUND_BUT_MISSING
 from spirvm.runtime import constants as c
-from spirvm.runtime import output, program, queue, scheduler
-from spirvm.runtime.context import Context
-from spirvm.runtime.device import the_platform
+from spirvm.runtime import output
+from spirvm.runtime.commands import scheduler
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.objects import Object
+from spirvm.runtime.objects import program, queue
+from spirvm.runtime.objects.base import Object
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.device import the_platform
 from spirvm.runtime.settings import GRAPH_VARIABLE, LOG_VARIABLE
 
 PROTOCOL = 1  # of `start` and `_Slot`; a registered copy of the shim may be older than this file

@@ -16,12 +16,12 @@ from spirvm.cl.registry import ENTRIES
 from spirvm.diagnostics.text import printable
 from spirvm.icd.appending import Appender
 from spirvm.runtime import constants as c
-from spirvm.runtime.command import Command
-from spirvm.runtime.command_buffer import Replay
+from spirvm.runtime.commands.command import Command
+from spirvm.runtime.commands.command_buffer import Replay
+from spirvm.runtime.commands.launch import Launch
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.event import Event
-from spirvm.runtime.launch import Launch
-from spirvm.runtime.queue import GATHERS, Queue
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.queue import GATHERS, Queue
 
 
 def _label(lines: Sequence[str]) -> str:

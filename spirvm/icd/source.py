@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from spirvm import cl
 from spirvm.diagnostics import Error
 from spirvm.runtime import features
-from spirvm.runtime.program import Program
+from spirvm.runtime.objects.program import Program
 
 _DEFAULT_STANDARD = "CL1.2"  # OpenCL's rule, for a host that names none
 

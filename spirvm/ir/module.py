@@ -9,16 +9,16 @@ from spirvm.diagnostics import Error, InvalidModule, Unsupported, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
 from spirvm.ir.collector import collector_paused
-from spirvm.ir.declarations import Declarations
+from spirvm.ir.decode.declarations import Declarations
+from spirvm.ir.decode.entry_points import EntryPoints
+from spirvm.ir.decode.functions import decode_body
+from spirvm.ir.decode.type_table import TypeTable
 from spirvm.ir.folding import fold_integer
-from spirvm.ir.function_decoder import decode_body
 from spirvm.ir.interface import SpecConstant
-from spirvm.ir.kernels import EntryPoints
-from spirvm.ir.lifted import witness_lifted_loads
-from spirvm.ir.pieces import mark_pieces
-from spirvm.ir.promote import promote
+from spirvm.ir.passes.hoisted_loads import witness_lifted_loads
+from spirvm.ir.passes.promote import promote
+from spirvm.ir.passes.split_stores import mark_pieces
 from spirvm.ir.ssa import NO_DECORATIONS, Body, Function, Node, Variable
-from spirvm.ir.type_table import TypeTable
 
 _ADDRESS_BITS = {"Physical32": 32, "Physical64": 64}
 _TRANSLATOR, _LLVM_BACK_END = 6, 43  # as Khronos numbers the generators

@@ -7,6 +7,6 @@ __all__ = ["Code", "bind", "implemented"]
 
 def implemented() -> frozenset[str]:
     """The opcodes and "OpenCL.std.NAME" instructions that have a meaning."""
-    from spirvm.ir.structural import STRUCTURAL
+    from spirvm.ir.decode.structural import STRUCTURAL
 
     return STRUCTURAL | {name for name in declared() if name.startswith("Op")}

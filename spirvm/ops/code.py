@@ -38,37 +38,37 @@ BINDERS: dict[str, Binder] = {}
 
 # Imported in turn until one declares the instruction, so a kernel pays only for what it uses.
 FAMILIES = (
-    "integer",
-    "integer_comparison",
-    "integer_division",
-    "floating",
-    "logical",
-    "conversion",
+    "arithmetic.integer",
+    "arithmetic.comparison",
+    "arithmetic.division",
+    "arithmetic.floating",
+    "arithmetic.logical",
+    "arithmetic.conversion",
     "composite",
-    "pointers",
-    "variables",
+    "memory.pointers",
+    "memory.variables",
     "built_ins",
-    "barriers",
-    "std",
-    "std_memory",
-    "atomics",
+    "groups.barriers",
+    "arithmetic.std",
+    "memory.vectors",
+    "atomics.instructions",
     "imports",
     "printf",
-    "bits",
-    "extended",
-    "dot",
+    "arithmetic.bits",
+    "arithmetic.extended",
+    "arithmetic.dot",
     "hints",
-    "group_arithmetic",
-    "group_moves",
-    "sub_group_ballots",
-    "sub_group_blocks",
-    "async_copies",
-    "images",
-    "image_blocks",
-    "pipes",
-    "enqueue",
-    "enqueue_queries",
-    "cooperative_matrices",
+    "groups.arithmetic",
+    "groups.moves",
+    "groups.ballots",
+    "groups.blocks",
+    "memory.async_copies",
+    "images.instructions",
+    "images.blocks",
+    "pipes.instructions",
+    "enqueue.instructions",
+    "enqueue.queries",
+    "groups.cooperative_matrices",
 )
 
 
@@ -92,7 +92,7 @@ def _import_families() -> Iterator[object]:
 def bind(node: Node) -> Code:
     """Raises Unsupported or InvalidModule."""
     if isinstance(node.type, CooperativeMatrix):
-        from spirvm.ops.cooperative_layout import componentwise
+        from spirvm.ops.groups.cooperative_layout import componentwise
 
         if code := componentwise(node):
             return code

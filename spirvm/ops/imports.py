@@ -15,8 +15,8 @@ from spirvm.ir.ssa import Function, Node
 from spirvm.ir.types import VOID, Float, Int, Space, Type, scalar_of
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import Value, from_bits
+from spirvm.ops.arithmetic.conversion import ROUNDING_MODES
 from spirvm.ops.code import Call, Code, bind, instruction
-from spirvm.ops.conversion import ROUNDING_MODES
 from spirvm.ops.operands import typed
 
 _INT = Int(32)

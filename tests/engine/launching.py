@@ -6,7 +6,7 @@ from spirvm.checks import observers
 from spirvm.diagnostics import DEFAULT_CHECKS
 from spirvm.engine.executable import Executable
 from spirvm.engine.request import NDRange, Options
-from spirvm.ir import decode
+from spirvm.ir.module import decode
 from spirvm.memory.storage import LocalSize, Storage, Window
 
 

@@ -9,9 +9,9 @@ from cts_subset.harness import types as t
 from cts_subset.harness.device import Device
 from cts_subset.integer import test_arithmetic as integer
 from cts_subset.relational import test_relational as relational
-from spirvm.engine.blocks import Blocks
-from spirvm.engine.builder import build
-from spirvm.engine.solo import _Loop
+from spirvm.engine.interpreter.blocks import Blocks
+from spirvm.engine.interpreter.short_cuts.builder import build
+from spirvm.engine.interpreter.short_cuts.solo import _Loop
 
 TABLES = [
     (integer.test_instructions, integer.arithmetic, 32),

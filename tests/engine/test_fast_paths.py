@@ -7,7 +7,8 @@ from benchmarks.further import workloads as further
 from benchmarks.launch import source_of
 from benchmarks.workloads import workloads
 from spirvm.diagnostics import DEFAULT_CHECKS
-from spirvm.engine import scheduler, speculation
+from spirvm.engine.interpreter import scheduler
+from spirvm.engine.interpreter.short_cuts import speculation
 from spirvm.engine.probe import Probe
 from tests.engine.launching import launch, load
 from tests.support import LEVELS, compile_cl

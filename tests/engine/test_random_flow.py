@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spirvm.diagnostics import DEFAULT_CHECKS
-from spirvm.engine import blocks, scheduler
+from spirvm.engine.interpreter import blocks, scheduler
 from tests.engine import random_programs as programs
 from tests.engine.launching import launch, load
 from tests.support import assemble

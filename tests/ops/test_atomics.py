@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import spirvm
-from spirvm.ops.atomics_serial import Queues, compare_exchange
+from spirvm.ops.atomics.serial import Queues, compare_exchange
 from tests.support import Out
 
 COUNT = 300

@@ -5,7 +5,7 @@ import pytest
 
 import spirvm
 from spirvm.diagnostics import Kind
-from spirvm.ops.pipe_ends import grant
+from spirvm.ops.pipes.ends import grant
 from tests.support import Out
 
 DOUBLE = """kernel void k(read_only pipe int in, write_only pipe int2 out, global int *sums) {

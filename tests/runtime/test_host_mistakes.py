@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from spirvm import cl
-from spirvm.runtime.device import Platform
-from spirvm.runtime.past import MEMORY, Past
+from spirvm.runtime.commands.past import MEMORY, Past
+from spirvm.runtime.objects.device import Platform
 from spirvm.runtime.settings import Settings
 from tests.support import compile_cl
 

@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from spirvm import cl
-from spirvm.runtime.scheduler import Scheduler
+from spirvm.runtime.commands.scheduler import Scheduler
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def interrupt_at(moment):
 
     def profile(frame, what, _):
         module = frame.f_globals["__name__"]
-        ours = module.startswith("spirvm.runtime") and not module.endswith((".objects", ".output"))
+        ours = module.startswith("spirvm.runtime") and not module.endswith((".base", ".output"))
         if ours and what in ("call", "c_return") and next(moments) == moment:
             raise KeyboardInterrupt
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from spirvm import LimitReached, cl
-from spirvm.runtime.build_options import compile_options
-from spirvm.runtime.device import Platform
+from spirvm.runtime.objects.build_options import compile_options
+from spirvm.runtime.objects.device import Platform
 from spirvm.runtime.settings import Settings
 from tests.support import compile_cl
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from spirvm.binary import parse
-from spirvm.verify import check
-from spirvm.verify.check import check_module
-from spirvm.verify.tolerated import FORMS
+from spirvm.verify.validate import check
+from spirvm.verify.validate.check import check_module
+from spirvm.verify.validate.tolerated import FORMS
 from tests.support import ROOT, run
 from tests.verify.modules import module, text
 

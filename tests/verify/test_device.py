@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 
-from spirvm.verify import device
+from spirvm.verify.diff import device
 from tests.support import ROOT
 from tests.verify.comparing import build, guilty, kernel, report
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from spirvm.verify.diff import Settings, diff_files
+from spirvm.verify.diff.rounds import Settings, diff_files
 from tests.support import ROOT, spirvm_command
 from tests.verify.comparing import MISCOMPILES, build, guilty, kernel, pair, report
 
@@ -185,7 +185,7 @@ def test_a_wrong_trip_count_is_blamed_on_the_loops_test(compare, second):
 
 
 def test_a_search_for_guilt_that_is_cut_short_still_shows_the_stores(compare, monkeypatch):
-    monkeypatch.setattr("spirvm.verify.blame._MOST_WORK", 0)
+    monkeypatch.setattr("spirvm.verify.diff.blame._MOST_WORK", 0)
     data = compare(INTS, "out[i] = x[i] & y[i];", "out[i] = x[i] | y[i];")
     assert (data["verdict"], guilty(data)) == ("differ", [])
     assert [trail["steps"][-1]["op"] for trail in data["difference"]["trails"]] == ["OpStore"] * 2
@@ -305,7 +305,7 @@ def test_a_source_is_compared_across_levels_and_producers(tmp_path):
 
 
 def test_inputs_are_avoided_only_if_the_first_module_would_not_end(tmp_path, monkeypatch):
-    monkeypatch.setattr("spirvm.verify.inputs._TRIAL_STEPS", (3000, 9000))
+    monkeypatch.setattr("spirvm.verify.inputs.search._TRIAL_STEPS", (3000, 9000))
     chase = "int at = i; while (x[at] != at) at = x[at]; out[i] = at;"
     assert report("diff", *pair(tmp_path, INTS, chase, chase))["verdict"] == "agree"
     bits = "for (TYPE v = x[i]; v; v >>= 1) out[i] ^= 1;"

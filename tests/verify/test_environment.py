@@ -5,9 +5,9 @@ import re
 import pytest
 
 from spirvm.binary import parse
-from spirvm.verify.check import check_module
-from spirvm.verify.environment import RULES
-from spirvm.verify.rules import View, breaches
+from spirvm.verify.validate.check import check_module
+from spirvm.verify.validate.environment import RULES
+from spirvm.verify.validate.rules import View, breaches
 from tests.support import ROOT
 from tests.verify.modules import module
 

@@ -5,10 +5,10 @@ import pytest
 
 import frontends
 from spirvm.binary import parse
-from spirvm.verify import device
-from spirvm.verify.judge import result_of
+from spirvm.verify.diff import device
+from spirvm.verify.diff.judge import result_of
+from spirvm.verify.diff.subject import Subject
 from spirvm.verify.reduce.search import Reducer
-from spirvm.verify.subject import Subject
 from tests.verify.comparing import MISCOMPILES, build, guilty, kernel, pair, report
 
 

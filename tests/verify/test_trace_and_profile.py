@@ -4,7 +4,7 @@ import json
 import pytest
 
 from spirvm.lanes.grid import Grid
-from spirvm.verify.trace import item_number
+from spirvm.verify.inspect.trace import item_number
 from tests.support import ROOT, compile_cl, spirvm_command
 from tests.verify.modules import module
 

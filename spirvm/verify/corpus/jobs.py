@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from spirvm import __version__
 from spirvm.diagnostics import LimitReached
 from spirvm.host.files import LARGEST_MODULE_FILE
-from spirvm.verify.sources import SOURCE_SUFFIXES
+from spirvm.verify.diff.sources import SOURCE_SUFFIXES
 
 MODULE_SUFFIXES = (".spv", ".spv32", ".spv64", ".spvasm")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]+)[">]', re.MULTILINE)

@@ -8,9 +8,9 @@ import numpy as np
 
 from spirvm.ir import types
 from spirvm.lanes.values import Undefined, as_lanes, leaves
-from spirvm.verify.blame import CARRIERS, same_operands
-from spirvm.verify.explain import Trail
-from spirvm.verify.history import Event, History, Step
+from spirvm.verify.diff.blame import CARRIERS, same_operands
+from spirvm.verify.diff.explain import Trail
+from spirvm.verify.inspect.history import Event, History, Step
 from spirvm.verify.reduce.edits import Edit, Kind, can_forward
 from spirvm.verify.reduce.listing import NEW, Listing
 

@@ -9,7 +9,7 @@ import numpy as np
 from spirvm.host.launch import Launch
 from spirvm.host.signatures import BUFFERS
 from spirvm.ir.interface import Passing
-from spirvm.verify.contest import Outcome
+from spirvm.verify.diff.comparison import Outcome
 
 _MOST_PIECES = 8  # of a buffer, each tried as zeros
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from spirvm.binary import Binary, Instruction, parse
 from spirvm.binary.grammar import is_debug_set
-from spirvm.ir.function_decoder import HINTS
+from spirvm.ir.decode.functions import HINTS
 
 _DEBUG = HINTS | frozenset(
     "OpLine OpNoLine OpName OpMemberName OpString OpSource OpSourceContinued OpSourceExtension"

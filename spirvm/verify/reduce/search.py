@@ -13,16 +13,16 @@ import numpy as np
 from spirvm.diagnostics import Error
 from spirvm.diagnostics import Kind as FindingKind
 from spirvm.host.launch import Launch
-from spirvm.verify.contest import Outcome, Verdict
-from spirvm.verify.elements import bytes_of
-from spirvm.verify.explain import Trail, trace_element
-from spirvm.verify.history import History
+from spirvm.verify.diff.comparison import Outcome, Verdict
+from spirvm.verify.diff.elements import bytes_of
+from spirvm.verify.diff.explain import Trail, trace_element
+from spirvm.verify.diff.subject import Seen, Subject
+from spirvm.verify.inspect.history import History
 from spirvm.verify.reduce import edits, guides, launches
 from spirvm.verify.reduce.edits import Edit, Kind
 from spirvm.verify.reduce.listing import NEW, Listing
 from spirvm.verify.reduce.tidy import only_kernel, tidy, without_hints
 from spirvm.verify.reduce.twins import pair_up
-from spirvm.verify.subject import Seen, Subject
 
 _MOST_WAYS = 3
 _WORK = 2_000_000  # steps in loops, over all tests, for each unit of effort

@@ -1,0 +1,1 @@
+"""The NumPy interpreter: cohorts of lanes, and their schedule."""

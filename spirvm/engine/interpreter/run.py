@@ -1,0 +1,137 @@
+"""One launch: its batches in turn, under the clock."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from math import gcd
+from typing import Any
+
+import numpy as np
+
+from spirvm.diagnostics import LimitReached, limits
+from spirvm.diagnostics.policy import is_allowed
+from spirvm.diagnostics.text import quoted
+from spirvm.engine.arguments import Arguments, address_space
+from spirvm.engine.interpreter.blocks import Blocks
+from spirvm.engine.interpreter.cohort import Cohort
+from spirvm.engine.interpreter.plan import Plan
+from spirvm.engine.interpreter.scheduler import Scheduler
+from spirvm.engine.request import NDRange, Options, Outcome
+from spirvm.ir.types import Space
+from spirvm.lanes.grid import Batch, Grid
+from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.launch import FirstFinding, Launch
+from spirvm.memory.allocation import Allocation
+
+_BATCH_LANES = 1 << 16
+_BATCH_BYTES = 64 << 20  # of local memory, private memory and values
+_POLL_SECONDS = 0.1
+
+
+@cache
+def _keep_arrays_on_the_heap() -> None:
+    """glibc maps each large block afresh, page faults and all, until a larger one is freed."""
+    np.empty(24 << 20, np.uint8)
+
+
+class Run:
+    def __init__(self, plan: Plan, arguments: Sequence[Any], ndrange: NDRange, options: Options):
+        self.plan, self.options = plan, options
+        self.grid = Grid(*ndrange, plan.kernel.sub_group_size or options.sub_group_size)
+        self.space = address_space(plan, options.resolve)
+        self.launch = Launch(plan.kernel.name, self.grid, self.space, options)
+        self.launch.instructions, self.launch.polls = plan.instructions, plan.polls
+        self.launch.body = plan.body
+        self.values = Arguments(plan, self.launch).values(arguments)
+        self.finished = 0
+        now = time.monotonic()
+        self.deadline = float("inf") if options.timeout is None else now + options.timeout
+        self.next_look = min(now + _POLL_SECONDS, self.deadline)
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        if now < self.next_look:
+            return
+        if now >= self.deadline:
+            raise LimitReached(
+                f"kernel {quoted(self.launch.kernel)} was stopped at its timeout of"
+                f" {self.options.timeout:g} s, with {self.finished:,} of"
+                f" {self.grid.item_count:,} work-items finished"
+            )
+        self.next_look = min(now + _POLL_SECONDS, self.deadline)
+        if self.options.poll:
+            self.options.poll(self.finished, self.grid.item_count)
+
+    def groups_per_batch(self) -> int:
+        """From the module and the launch alone, so that runs repeat on any machine."""
+        size = self.grid.group_size
+        allocations = self.space.allocations
+        local = sum(each.size for each in allocations if each.space is Space.LOCAL)
+        private = sum(each.size for each in allocations if each.space is Space.PRIVATE)
+        limits.GROUP_BYTES.check(local + private * size)
+        fitting = _BATCH_BYTES // (local + (private + self.plan.value_bytes) * size + 1)
+        return max(1, min((self.options.batch_lanes or _BATCH_LANES) // size, fitting))
+
+    def batches(self) -> Iterator[Batch]:
+        each, total = self.groups_per_batch(), self.grid.group_count
+        count = -(-total // each)
+        start, step = 0, 1
+        # A work-group may wait for an earlier one, so those kernels keep the order of batches.
+        if self.options.seed and not self.plan.polling_headers:
+            start, step = (int(n) for n in self.launch.random().integers(1, count + 1, 2))
+            step = step if gcd(step, count) == 1 else -1
+        batch = None
+        for turn in range(count):
+            first = (start + turn * step) % count * each
+            batch = Batch(self.grid, first, min(each, total - first), batch)
+            if self.options.seed:
+                batch.rank = self.launch.random().permutation(batch.count)
+            yield batch
+
+    def admit(self, allocation: Allocation) -> None:
+        """Prepare the mask of a storage that outlives the launch."""
+        storage = allocation.storage
+        if storage.defined is None:
+            return
+        if self.options.seed and storage.data.flags.writeable:
+            noise = np.frombuffer(self.launch.random().bytes(len(storage.data)), np.uint8)
+            storage.data ^= noise & ~storage.defined
+        if allocation.written and not self.launch.tracks_memory:
+            storage.defined = None
+
+    def run(self, blocks: Blocks) -> Outcome:
+        _keep_arrays_on_the_heap()
+        launch = self.launch
+        for allocation in self.space.allocations:
+            self.admit(allocation)
+        for make in self.options.observers:
+            launch.observe(make(launch))
+        try:
+            with np.errstate(all="ignore"), suppress(FirstFinding):
+                for batch in self.batches():
+                    self.run_batch(blocks, batch)
+                launch.notify("on_end", None)
+        finally:  # break the cycles, so that shadows do not wait for the collector
+            launch.listeners, self.space.on_add = {}, None
+            launch.repeats.clear()
+        findings, allow = list(launch.findings.values()), self.options.allow
+        return Outcome(
+            [finding for finding in findings if not is_allowed(finding, allow)],
+            [finding for finding in findings if is_allowed(finding, allow)],
+            bytes(launch.printed),
+            launch.printf_overflowed,
+        )
+
+    def run_batch(self, blocks: Blocks, batch: Batch) -> None:
+        launch = self.launch
+        for allocation in self.space.allocations:
+            allocation.begin_batch(launch, batch)
+        launch.notify("on_batch", batch)
+        everyone = Lanes(launch, batch, batch.shape.lane.values)
+        try:
+            Scheduler(blocks, self.tick).run(Cohort(everyone, dict(enumerate(self.values)), {}))
+        finally:
+            for flush in launch.after_batch:
+                flush()
+        self.finished += batch.count

@@ -1,0 +1,218 @@
+"""Decodes one function's instructions into blocks of SSA nodes."""
+
+from typing import TYPE_CHECKING, Any
+
+from spirvm.binary import Instruction
+from spirvm.binary.grammar import enum_name, is_debug_set
+from spirvm.diagnostics import InvalidModule, limits
+from spirvm.diagnostics.text import quoted
+from spirvm.ir import types
+from spirvm.ir.analysis.flow import reachable
+from spirvm.ir.ssa import Block, Body, Edge, Function, Line, Node, Variable
+from spirvm.ir.types import VOID, Space
+
+if TYPE_CHECKING:
+    from spirvm.ir.module import Module
+
+EXITS = frozenset(
+    "OpBranch OpBranchConditional OpSwitch OpReturn OpReturnValue OpUnreachable".split()
+)
+HINTS = frozenset({"OpNop", "OpLoopMerge", "OpSelectionMerge", "OpLoopControlINTEL"})
+
+
+def decode_body(module: "Module", function: Function) -> Body:
+    return _Decoder(module, function).decode()
+
+
+class _Decoder:
+    def __init__(self, module: "Module", function: Function) -> None:
+        self.module, self.function = module, function
+        self.body = Body([])
+        self.local: dict[int, Any] = {}
+        self.pending: list[tuple[Node, Instruction]] = []
+        self.start = module.node(module.binary.instructions[function.span[0]], function.span[0])
+        self.start.function = function
+        # A block of our own comes first, for what must happen before the function's code.
+        self.prologue = Block(self.start)
+        self.built_ins: dict[Node, Variable] = {}
+
+    def decode(self) -> Body:
+        blocks = self.read_blocks()
+        for node, instruction in self.pending:
+            self.module.resolve(node, instruction, self.local)
+        self.prologue.jump(blocks[0])
+        for block in blocks:
+            self.connect(block)
+        self.body.blocks = reachable(self.prologue)
+        self.check_order(blocks)
+        for block in self.body.blocks:
+            self.feed_phis(block)
+        for block in self.body.blocks[1:]:
+            for phi in block.phis:
+                phi.operands = []
+            for node in block.nodes:
+                self.check_operands(node)
+                self.read_built_ins(node)
+            self.check_operands(block.exit)
+        self.copy_by_value_parameters()
+        return self.body
+
+    def read_blocks(self) -> list[Block]:
+        module, declared = self.module, self.module.declared
+        blocks: list[Block] = []
+        block: Block | None = None
+        line: Line | None = None
+        for index in self.function.span[1:]:
+            instruction = declared.instructions[index]
+            op = instruction.op
+            if op in ("OpLine", "OpNoLine"):
+                line = declared.line(instruction) if op == "OpLine" else None
+            elif op in HINTS or (
+                op.startswith("OpExtInst")
+                and is_debug_set(declared.sets.get(instruction.operands[0], ""))
+            ):
+                continue
+            elif op == "OpLabel":
+                self.start.require(block is None, "has a block with no terminator")
+                block = Block(self.start, [instruction.result_id])
+                self.local[instruction.result_id] = block
+                blocks.append(block)
+            else:
+                node = self.local[instruction.result_id] = module.node(instruction, index)
+                node.function, node.line = self.function, line
+                limits.VALUE_LEAVES.check(node.type.leaves)
+                if op == "OpFunctionParameter" and not blocks:
+                    self.body.parameters.append(node)
+                elif block is None:
+                    raise node.invalid("is outside every block")
+                elif isinstance(node, Variable):
+                    self.declare(node, instruction, block, late=block is not blocks[0])
+                else:
+                    self.pending.append((node, instruction))
+                    if op in EXITS:
+                        block.exit, block, line = node, None, None
+                    else:
+                        (block.phis if op == "OpPhi" else block.nodes).append(node)
+        self.local.pop(0, None)
+        self.start.require(block is None, "has a block with no terminator")
+        parameters = tuple(parameter.type for parameter in self.body.parameters)
+        self.start.require(parameters == self.function.type.parameters, "does not match its type")
+        return blocks
+
+    def declare(self, variable: Variable, source: Instruction, block: Block, late: bool) -> None:
+        variable.require(variable.space is Space.PRIVATE, "is not of the Function storage class")
+        before = [self.module.binary.instructions[node.index].op for node in block.nodes[-1:]]
+        if late or before not in ([], ["OpVariable"]):
+            self.module.declared.tolerate("an OpVariable follows a function's code: hoisted")
+        self.body.variables.append(variable)
+        if len(source.operands) > 1:
+            operands = (variable.id, source.operands[1])
+            store = variable.beside("OpStore", VOID, operands)
+            self.pending.append((store, Instruction("OpStore", 0, 0, operands, (0, 1))))
+            block.nodes.append(store)
+
+    def connect(self, block: Block) -> None:
+        exit = block.exit
+        operands = exit.operands
+        first = operands[0] if operands else None
+        of = first.type if isinstance(first, Node) else None
+        targets = []
+        if exit.op == "OpBranch":
+            targets, exit.operands = operands, []
+        elif exit.op == "OpBranchConditional":
+            exit.require(of is types.BOOL, "has a condition that is not a bool")
+            targets, exit.operands = operands[1:3], [first]
+            if targets[0] is targets[1]:
+                exit.op, exit.operands, targets = "OpBranch", [], targets[:1]
+        elif exit.op == "OpSwitch":
+            if not isinstance(of, types.Int):
+                raise exit.invalid("has a selector that is not an integer")
+            step = 2 if of.bits <= 32 else 3
+            edges = {id(operands[1]): 0}
+            targets, cases = [operands[1]], {}
+            for at in range(2, len(operands), step):
+                *words, target = operands[at : at + step]
+                if edges.setdefault(id(target), len(targets)) == len(targets):
+                    targets.append(target)
+                literal = sum(word << 32 * place for place, word in enumerate(words))
+                cases[literal & of.mask] = edges[id(target)]
+            exit.operands = [first, cases]
+        elif exit.op != "OpUnreachable":
+            returned = VOID if exit.op == "OpReturn" else of
+            exit.require(returned == self.function.type.result, "returns the wrong type")
+        exit.require(all(isinstance(t, Block) for t in targets), "goes to what is not a label")
+        block.edges = [Edge(target) for target in targets]
+
+    def check_order(self, blocks: list[Block]) -> None:
+        seen, live = {blocks[0]}, set(self.body.blocks)
+        for block in blocks:
+            if block in live and block not in seen:
+                self.module.declared.tolerate("a block precedes its dominator: blocks reordered")
+                return
+            seen.update(edge.target for edge in block.edges)
+
+    def feed_phis(self, block: Block) -> None:
+        for edge in block.edges:
+            for phi in edge.target.phis:
+                if len(phi.operands) != 1:  # index the pairs once, whatever their number
+                    phi.operands = [dict(zip(phi.operands[1::2], phi.operands[::2], strict=True))]
+                value = phi.operands[0].get(block)
+                phi.require(isinstance(value, Node), "has no value for one of its predecessors")
+                phi.require(value.type == phi.type)
+                self.check_variable(value)
+                edge.arguments.append(value)
+
+    def check_operands(self, node: Node) -> None:
+        for operand in node.operands:
+            if isinstance(operand, Block):
+                raise node.invalid("uses a label as a value")
+            if isinstance(operand, Node):
+                node.require(operand.type is not VOID, f"uses %{operand.id}, which has no value")
+                limits.VALUE_LEAVES.check(operand.type.leaves)
+                self.check_variable(operand)
+        if node.op == "OpFunctionCall":
+            callee, *arguments = node.operands
+            if not isinstance(callee, Function):
+                raise node.invalid("calls what is not a function")
+            given = tuple(getattr(argument, "type", None) for argument in arguments)
+            matches = (given, node.type) == (callee.type.parameters, callee.type.result)
+            node.require(matches, f"does not match the type of {quoted(callee.name)}")
+
+    def check_variable(self, node: Node) -> None:
+        if isinstance(node, Variable) and node.function is None and node.space is Space.PRIVATE:
+            self.module.declared.tolerate("a Function variable is at module scope: hoisted")
+
+    def read_built_ins(self, node: Node) -> None:
+        """A load of a whole built-in is a BuiltIn node. Any other use gets a private copy."""
+        for position, operand in enumerate(node.operands):
+            if not (isinstance(operand, Variable) and operand.space is Space.INPUT):
+                continue
+            if "BuiltIn" not in operand.decorations:
+                raise InvalidModule(f"input variable {quoted(operand.name)} is not a BuiltIn")
+            name = enum_name("BuiltIn", operand.decorations["BuiltIn"][0])
+            if node.op == "OpLoad" and node.type == operand.held:
+                node.op, node.operands = "BuiltIn", [name]
+                return
+            if operand not in self.built_ins:
+                self.built_ins[operand] = copy = self.private_copy(operand, operand.held)
+                value = node.beside("BuiltIn", operand.held, [name])
+                self.prologue.nodes += [value, node.beside("OpStore", VOID, [copy, value])]
+            node.operands[position] = self.built_ins[operand]
+
+    def private_copy(self, node: Node, held: types.Type) -> Variable:
+        assert isinstance(node.type, types.Pointer)
+        copy = Variable.like(node, types.Pointer(node.type.space, held, self.module.address_bits))
+        copy.function, copy.space = self.function, Space.PRIVATE
+        self.body.variables.append(copy)
+        return copy
+
+    def copy_by_value_parameters(self) -> None:
+        copies: dict[Node, Node] = {
+            parameter: self.private_copy(parameter, parameter.type.pointee)
+            for parameter in self.body.parameters
+            if "ByVal" in parameter.decorations and isinstance(parameter.type, types.Pointer)
+        }
+        if copies:
+            self.body.substitute(copies)
+        for parameter, copy in copies.items():
+            self.prologue.nodes.append(parameter.beside("OpCopyMemory", VOID, [copy, parameter]))

@@ -1,0 +1,127 @@
+"""Expands a kernel's calls, so that a position in its one graph is also a call path."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from spirvm.diagnostics import Unsupported, limits
+from spirvm.diagnostics.text import quoted
+from spirvm.ir.analysis.flow import join_chains, reachable
+from spirvm.ir.ssa import Block, Body, Edge, Function, Node, Variable
+from spirvm.ir.types import VOID, Pointer
+
+if TYPE_CHECKING:
+    from spirvm.ir.module import Module
+
+
+def callee_of(node: Node) -> Function | None:
+    """The function that a node calls, if the module defines it."""
+    if node.op == "OpFunctionCall" and node.operands[0].defined:
+        callee: Function = node.operands[0]
+        return callee
+    return None
+
+
+def reached(module: "Module", entry: Function) -> list[Function]:
+    """The functions that `entry` reaches, callees first. Refuses recursion and blow-up."""
+    sizes: dict[Function, tuple[int, int]] = {}  # expanded size, depth of calls
+    path: list[Function] = []
+
+    def measure(function: Function) -> tuple[int, int]:
+        if function in path:
+            cycle = [*path[path.index(function) :], function]
+            names = " calls ".join(quoted(member.name) for member in cycle)
+            raise Unsupported(f"recursion is not allowed in OpenCL: {names}")
+        if function not in sizes:
+            limits.CALL_DEPTH.check(len(path))
+            path.append(function)
+            size = depth = 0
+            for node in module.body(function).nodes():
+                size += 1
+                if callee := callee_of(node):
+                    inner_size, inner_depth = measure(callee)
+                    size, depth = size + inner_size, max(depth, inner_depth + 1)
+            limits.EXPANSION.check(size)
+            limits.CALL_DEPTH.check(depth)
+            sizes[function] = size, depth
+            path.pop()
+        return sizes[function]
+
+    measure(entry)
+    return list(sizes)
+
+
+def _copy(node: Node) -> Node:
+    copy: Node
+    if isinstance(node, Variable):
+        assert isinstance(node.type, Pointer)
+        copy = variable = Variable.like(node, node.type)
+        variable.space = node.space
+    else:
+        copy = node.beside(node.op, node.type, node.operands)
+    copy.decorations, copy.original = node.decorations, node.original
+    return copy
+
+
+class _Inliner:
+    def __init__(self, module: "Module", flat: Body) -> None:
+        self.module, self.flat = module, flat
+
+    def instantiate(self, function: Function, arguments: list[Node], after: Block | None) -> Block:
+        """Copy a function's blocks, returning to `after`. Gives the first."""
+        body = self.module.body(function)
+        nodes = {node: _copy(node) for node in (*body.variables, *body.nodes())}
+        nodes.update(zip(body.parameters, arguments, strict=True))
+        blocks = {block: Block(nodes[block.exit], block.labels) for block in body.blocks}
+        for old, new in blocks.items():
+            new.phis = [nodes[phi] for phi in old.phis]
+            new.nodes = [nodes[node] for node in old.nodes]
+            new.edges = [
+                Edge(blocks[edge.target], [nodes.get(value, value) for value in edge.arguments])
+                for edge in old.edges
+            ]
+            for node in (*new.nodes, new.exit):
+                node.operands = [
+                    nodes.get(each, each) if isinstance(each, Node) else each
+                    for each in node.operands
+                ]
+            if after and new.exit.op in ("OpReturn", "OpReturnValue"):
+                new.jump(after, new.exit.operands)
+        variables = [v for old in body.variables if isinstance(v := nodes[old], Variable)]
+        self.flat.variables += variables
+        entry = blocks[body.blocks[0]]
+        if after:
+            entry.nodes[:0] = _markers("OpLifetimeStart", variables)
+            after.nodes[:0] = _markers("OpLifetimeStop", variables)
+        for block in blocks.values():
+            self.expand_calls(block)
+        return entry
+
+    def expand_calls(self, block: Block) -> None:
+        nodes, block.nodes = block.nodes, []
+        for node in nodes:
+            callee = callee_of(node)
+            if callee is None:
+                block.nodes.append(node)
+                continue
+            after = Block(block.exit)
+            after.edges = block.edges
+            arguments = node.inputs
+            if node.type is not VOID:
+                node.op, node.operands = "OpPhi", []
+                after.phis = [node]
+            block.jump(self.instantiate(callee, arguments, after))
+            block = after
+
+
+def _markers(op: str, variables: list[Variable]) -> Iterator[Node]:
+    return (variable.beside(op, VOID, [variable, 0]) for variable in variables)
+
+
+def flatten(module: "Module", entry: Function) -> Body:
+    """One body with no calls but those to imports. `reached` must have accepted the entry."""
+    flat = Body([_copy(parameter) for parameter in module.body(entry).parameters])
+    start = _Inliner(module, flat).instantiate(entry, flat.parameters, None)
+    aliases: dict[Node, Node] = {}
+    flat.blocks = join_chains(reachable(start), aliases)
+    flat.substitute(aliases)
+    return flat

@@ -1,0 +1,1 @@
+"""Instructions on numbers and bools."""

@@ -1,0 +1,1 @@
+"""Barriers, and what a work-group or sub-group computes together."""

@@ -1,0 +1,1 @@
+"""Pointers, loads, stores and copies."""

@@ -1,0 +1,196 @@
+"""Pointer arithmetic, casts and comparisons. None of them touches memory."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from spirvm.diagnostics.events import Semantics
+from spirvm.ir import types
+from spirvm.ir.ssa import Node
+from spirvm.ir.types import BOOL, Int, Leaf, Space
+from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.packing import select
+from spirvm.lanes.values import (
+    NULL,
+    Pointer,
+    Undefined,
+    Value,
+    as_signed,
+    bare,
+    undefined_where,
+)
+from spirvm.ops.arithmetic.conversion import IDENTITY, keeping_mask, resizing
+from spirvm.ops.arithmetic.integer import signed_text
+from spirvm.ops.code import Call, Code, instruction
+from spirvm.ops.lanewise import Rule, leaf_call
+from spirvm.ops.operands import inputs, typed
+
+
+def tainted_by_inputs(call: Call, of: Leaf) -> Call:
+    """Extend a call on bare leaves: a lane with any undefined input has an undefined result."""
+
+    def run(lanes: Lanes, *values: Value) -> Value:
+        result = call(lanes, *map(bare, values))
+        for value in values:
+            if type(value) is Undefined:
+                result = undefined_where(result, value.mask != 0, of, value.origin)
+        return result
+
+    return run
+
+
+def _steps(node: Node) -> tuple[int, list[tuple[int, int, Int]]]:
+    """A chain's constant bytes, and each other index's place among the inputs, stride and type."""
+    base, *indexes = inputs(node, len(node.operands))
+    of = typed(node, base.type, types.Pointer).pointee
+    if "Ptr" in node.op:
+        of = types.Array(of, 0)
+    distance, steps = 0, []
+    for position, index in enumerate(indexes, 1):
+        composite, width = typed(node, of, types.Composite), typed(node, index.type, Int)
+        literal = index.literal
+        if isinstance(composite, types.Struct):
+            if literal is None or literal >= composite.count:
+                raise node.invalid("does not name a member of its struct")
+            distance, of = distance + composite.offset(literal), composite.member(literal)
+            continue
+        of = composite.member(0)
+        if literal is None:
+            steps.append((position, of.size, width))
+        else:
+            distance += ((literal ^ width.sign) - width.sign) * of.size
+    return distance, steps
+
+
+@instruction(
+    "OpAccessChain",
+    "OpInBoundsAccessChain",
+    "OpPtrAccessChain",
+    "OpInBoundsPtrAccessChain",
+    passes=2,
+)
+def access_chain(node: Node) -> Code:
+    """Leaving the allocation is a fault only once the pointer is used."""
+    result = typed(node, node.type, types.Pointer)
+    distance, steps = _steps(node)
+    if not distance and not steps:
+        return Code(lambda _, *values: values[0], "{0}", derives=True)
+
+    def walk(_: Lanes, *values: Value) -> Pointer:
+        pointer: Pointer = values[0].moved(distance) if distance else values[0]
+        for position, stride, width in steps:
+            pointer = pointer.advanced(values[position], stride, width)
+        return pointer
+
+    careful = tainted_by_inputs(walk, result)
+
+    def run(lanes: Lanes, *values: Value) -> Value:
+        return (careful if Undefined in map(type, values) else walk)(lanes, *values)
+
+    terms = [f"{signed_text(at, of)} * {stride}" for at, stride, of in steps]
+    added = " + ".join([*terms, *[str(distance)] * bool(distance)])
+    inline = f"Pointer({{0}}.allocation, {{0}}.offset + {added}, {{0}}.index, {{0}}.scale)"
+    return Code(run, inline, True, derives=True, distance=added)
+
+
+def _pointer_cast(node: Node) -> types.Pointer:
+    typed(node, inputs(node, 1)[0].type, types.Pointer)
+    return typed(node, node.type, types.Pointer)
+
+
+@instruction("OpPtrCastToGeneric", "OpGenericCastToPtr", passes=0)
+def generic_cast(node: Node) -> Code:
+    _pointer_cast(node)
+    return IDENTITY
+
+
+def cast_if_in(space: int, result: types.Pointer) -> Code:
+    """The pointer where it points into the address space, and null elsewhere."""
+
+    def cast(lanes: Lanes, pointer: Pointer) -> Value:
+        return select(
+            lanes.launch.memory.attribute(pointer, "space") == space, pointer, NULL, result
+        )
+
+    return Code(tainted_by_inputs(cast, result), derives=True)
+
+
+@instruction("OpGenericCastToPtrExplicit")
+def explicit_cast(node: Node) -> Code:
+    return cast_if_in(node.operands[1], _pointer_cast(node))
+
+
+def by_space(node: Node, local: int, other: int) -> Code:
+    """An integer that depends on whether a pointer is to local memory."""
+    typed(node, node.inputs[0].type, types.Pointer)
+    of = typed(node, node.type, Int)
+
+    def choose(lanes: Lanes, pointer: Pointer) -> Value:
+        is_local = lanes.launch.memory.attribute(pointer, "space") == int(Space.LOCAL)
+        return select(is_local, local & of.mask, other & of.mask, of)
+
+    return Code(tainted_by_inputs(choose, of), writes=())
+
+
+@instruction("OpGenericPtrMemSemantics")
+def memory_semantics(node: Node) -> Code:
+    inputs(node, 1)
+    return by_space(node, int(Semantics.WORKGROUP_MEMORY), int(Semantics.CROSS_WORKGROUP_MEMORY))
+
+
+def _resized(node: Node, source: Int, target: Int) -> Call:
+    if source == target:
+        return IDENTITY.call
+    return leaf_call(node, resizing(source, target, False), [source], target)
+
+
+@instruction("OpConvertPtrToU")
+def pointer_to_integer(node: Node) -> Code:
+    source = typed(node, inputs(node, 1)[0].type, types.Pointer)
+    resize = _resized(node, source.address, typed(node, node.type, Int))
+    return Code(lambda lanes, p: resize(lanes, keeping_mask(lanes.launch.memory.to_address, p)))
+
+
+@instruction("OpConvertUToPtr")
+def integer_to_pointer(node: Node) -> Code:
+    target = typed(node, node.type, types.Pointer)
+    resize = _resized(node, typed(node, inputs(node, 1)[0].type, Int), target.address)
+    return Code(lambda lanes, n: keeping_mask(lanes.launch.memory.to_pointer, resize(lanes, n)))
+
+
+def _on_addresses(node: Node, compute: Callable[..., Any], result: Leaf) -> Code:
+    a, b = (typed(node, operand.type, types.Pointer) for operand in inputs(node, 2))
+    call = leaf_call(node, Rule(compute, flat=True), [a.address, b.address], result)
+
+    def run(lanes: Lanes, a: Value, b: Value) -> Value:
+        address = partial(keeping_mask, lanes.launch.memory.to_address)
+        return call(lanes, address(a), address(b))
+
+    return Code(run, writes=())
+
+
+@instruction("OpPtrEqual", "OpPtrNotEqual", passes=6)
+def pointer_equality(node: Node) -> Code:
+    node.require(node.type is BOOL)
+    return _on_addresses(node, np.equal if node.op == "OpPtrEqual" else np.not_equal, BOOL)
+
+
+@instruction("OpPtrDiff")
+def pointer_difference(node: Node) -> Code:
+    pointer, of = typed(node, inputs(node, 1)[0].type, types.Pointer), typed(node, node.type, Int)
+    stride = pointer.pointee.size
+    node.require(0 < stride < pointer.address.sign, "measures in a type that has no size")
+
+    def elements(a: Any, b: Any) -> Any:
+        return (as_signed(a - b, pointer.address) // stride).astype(of.dtype) & of.mask
+
+    return _on_addresses(node, elements, of)
+
+
+@instruction("OpSizeOf")
+def size_of(node: Node) -> Code:
+    size = typed(node, inputs(node, 1)[0].type, types.Pointer).pointee.size
+    size &= typed(node, node.type, Int).mask
+    return Code(lambda *_: size, writes=())

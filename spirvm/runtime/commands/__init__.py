@@ -1,0 +1,1 @@
+"""What queues run, and in which order."""

@@ -1,0 +1,1 @@
+"""Finds the host's mistakes with memory."""

@@ -1,0 +1,51 @@
+"""What the findings about a host's commands have in common."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from spirvm.diagnostics import Error, Finding, Place
+from spirvm.diagnostics.policy import is_allowed
+from spirvm.runtime.commands.command import Command, Use
+from spirvm.runtime.objects.context import Context
+
+if TYPE_CHECKING:
+    from spirvm.runtime.objects.event import Event
+
+
+def describe(command: Command, event: "Event") -> str:
+    assert event.queue
+    return f"{command.title} on queue {event.queue.number}"
+
+
+def place_of(use: Use, start: int, length: int) -> Place:
+    label = "a buffer" if use.storage.address is None else "a shared allocation"
+    return Place("", label, "global", len(use.storage.data), start, length)
+
+
+def tell(context: Context, finding: Finding, cause: object = None) -> bool:
+    """Report it, unless the user does not want it. `cause` keeps apart findings with no site."""
+    options = context.platform.settings.options
+    wanted = finding.kind in options.checks and not is_allowed(finding, options.allow)
+    if wanted:
+        context.report([finding], (finding.message, cause))
+    return wanted
+
+
+def tell_of_command(event: "Event", finding: Finding, cause: object = None) -> None:
+    context = event.context
+    if tell(context, finding, cause) and context.platform.settings.options.fail_fast:
+        raise Error("a command was stopped at its first finding")
+
+
+def each_allocation(launch: Any, visit: Callable[[Any], None]) -> None:
+    """Those that the launch has now, and the shared ones that it meets later."""
+    space, earlier = launch.memory, launch.memory.on_add
+
+    def on_add(allocation: Any) -> None:
+        if earlier:
+            earlier(allocation)
+        visit(allocation)
+
+    space.on_add = on_add
+    for allocation in space.allocations:
+        visit(allocation)

@@ -1,0 +1,107 @@
+"""Finds a host's mistakes with SVM, USM and device addresses.
+
+- A kernel follows a pointer to an allocation that is neither an argument nor in its execution
+  information, so that a GPU would not have it in place.
+- The host frees an allocation before it knows that the last command given it has ended.
+
+It misses an early free of memory that a kernel only reached through other memory, unless the
+kernel happens to run after the free, and all of the host's own loads and stores.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from spirvm.diagnostics import Finding, Kind, Step
+from spirvm.diagnostics.events import Access, Observer
+from spirvm.runtime import constants as c
+from spirvm.runtime.commands.command import Command, Use
+from spirvm.runtime.commands.past import Past
+from spirvm.runtime.hazards.findings import (
+    describe,
+    each_allocation,
+    place_of,
+    tell,
+    tell_of_command,
+)
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.svm import BUFFER, SVM, Allocation
+
+_USM = c.CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL
+# By the type of allocation: the list that may name it, and the switch that stands for all.
+_DECLARED_BY = {
+    SVM: (c.CL_KERNEL_EXEC_INFO_SVM_PTRS, None),
+    BUFFER: (c.CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT, None),
+    c.CL_MEM_TYPE_HOST_INTEL: (_USM, c.CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL),
+    c.CL_MEM_TYPE_DEVICE_INTEL: (_USM, c.CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL),
+    c.CL_MEM_TYPE_SHARED_INTEL: (_USM, c.CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL),
+}
+_FREE_HELP = "free it only after a wait for the commands that use it"
+
+
+def _name(value: int) -> str:
+    return next(k for k, v in vars(c).items() if v == value and k.startswith("CL_KERNEL_EXEC_"))
+
+
+class _Undeclared(Observer):
+    def __init__(self, context: Context, command: Any, launch: Any) -> None:
+        super().__init__(launch)
+        self.svm, self.info = context.svm, command.exec_info
+        self.given = {use.storage for use in command.uses()}
+        self.undeclared: dict[Any, str] = {}
+        each_allocation(launch, self._watch)
+
+    def _watch(self, allocation: Any) -> None:
+        storage = allocation.storage
+        if storage.address is None or storage in self.given:
+            return
+        if not (found := self.svm.find(storage.address)):
+            return
+        listing, switch = _DECLARED_BY[found.type]
+        listed = (self.svm.find(address) for address in self.info.get(listing, ()))
+        if not self.info.get(switch) and not any(each is found for each in listed):
+            allocation.watched = True
+            advice = f"name it in {_name(listing)}" + (
+                f", or set {_name(switch)}" if switch else ""
+            )
+            self.undeclared[allocation] = f"with clSetKernelExecInfo, {advice}"
+
+    def on_access(self, access: Access) -> Iterator[Finding]:
+        region = access.region
+        if advice := self.undeclared.get(region.allocation):
+            message = f"{access.action}s a shared allocation that the host has not declared to it"
+            step = Step(access.action, access.node.site, region.lanes.work_item(0))
+            place = region.allocation.place(region.offset(0), access.size)
+            details = (step,), place, region.lanes.count, advice
+            yield Finding(Kind.UNDECLARED_POINTER, self.launch.kernel, message, *details)
+
+
+def check(command: Command, event: Event) -> Sequence[Any]:
+    """Reports a transfer at once. For a kernel, returns the observer that will."""
+    context = event.context
+    for use in command.uses():
+        if use.storage.address is None:
+            continue
+        if not use.storage.freed:
+            context.svm.last_uses[use.storage.address] = event.past.last, describe(command, event)
+        elif not command.is_kernel:  # the engine tells of a kernel's
+            step = Step("write" if use.writes else "read", detail=describe(command, event))
+            message = "a command uses shared memory that the host has freed"
+            details = (step,), place_of(use, use.start, use.size), 1, _FREE_HELP
+            tell_of_command(
+                event, Finding(Kind.USE_AFTER_FREE, "", message, *details), command.title
+            )
+    return [partial(_Undeclared, context, command)] if command.is_kernel else ()
+
+
+def check_free(context: Context, allocation: Allocation, past: Past) -> None:
+    """`past` is what has certainly ended when the allocation is freed."""
+    storage = allocation.storage
+    number, user = context.svm.last_uses.get(storage.address or 0, (0, ""))
+    if number and not past.has(number):
+        size = len(storage.data)
+        message = "the host frees shared memory that a command may still be using"
+        place = place_of(Use(storage, 0, size, False, True), 0, size)
+        details = (Step("use", detail=user),), place, 1, _FREE_HELP
+        tell(context, Finding(Kind.USE_AFTER_FREE, "", message, *details), user)

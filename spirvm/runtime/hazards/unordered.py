@@ -1,0 +1,123 @@
+"""Finds commands that touch the same bytes, one of them writing, with nothing to order them.
+
+Order comes from in-order queues, wait lists, barriers, sync points and semaphores, and from all
+that the host has seen end before it enqueues a command or sets a user event: by a wait, a
+blocking call, a callback or a query. A kernel counts with the bytes that it really touched.
+
+It misses:
+- a command that ran while its context had one queue, and that one in order;
+- the host's own memory, and commands of different contexts;
+- races between host threads: what one thread has waited for, all count as knowing;
+- two kernels that use atomics on the same bytes, as they may synchronise through them;
+- what lies more than 4,096 commands back, or 256 uses or 64 MiB of marks back in one buffer.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from spirvm.diagnostics import Finding, Kind, Step
+from spirvm.diagnostics.events import Access, Observer
+from spirvm.ir.types import Space
+from spirvm.memory.storage import Storage
+from spirvm.runtime.commands.command import Command, Use
+from spirvm.runtime.hazards.findings import describe, each_allocation, place_of, tell_of_command
+from spirvm.runtime.hazards.footprint import Footprint, KernelFootprint, footprint_of
+from spirvm.runtime.objects.event import Event
+
+_MOST_USES = 256
+_MOST_MARKS = 64 << 20
+_FEWEST_USES = 4  # however large their marks are
+_HELP = "put the event of one in the wait list of the other, or wait for it on the host in between"
+
+
+class _Touch(NamedTuple):
+    number: int
+    title: str
+    description: str
+    footprint: Footprint
+
+
+class _Recorder(Observer):
+    def __init__(self, launch: Any, footprints: dict[Any, KernelFootprint]) -> None:
+        super().__init__(launch)
+        self.footprints = footprints
+        self.allocations: set[Any] = set()
+        each_allocation(launch, self._watch)
+
+    def _watch(self, allocation: Any) -> None:
+        if allocation.space is not Space.LOCAL and allocation.space is not Space.PRIVATE:
+            if allocation.argument is not None or allocation.storage.address is not None:
+                allocation.watched = True
+                self.allocations.add(allocation)
+
+    def on_access(self, access: Access) -> None:
+        allocation = access.region.allocation
+        if allocation in self.allocations:
+            storage, mode = allocation.storage, (access.action != "read", bool(access.atomic))
+            if (storage, mode) not in self.footprints:
+                self.footprints[storage, mode] = KernelFootprint(len(storage.data), *mode)
+            self.footprints[storage, mode].add(access)
+
+
+class Entry:
+    """One run of a command, on its way into the context's history."""
+
+    def __init__(self, command: Command, event: Event) -> None:
+        self.command, self.event, self.past = command, event, event.past
+        self._seen: dict[Any, KernelFootprint] = {}
+
+    def observer(self, launch: Any) -> Observer:
+        return _Recorder(launch, self._seen)
+
+    def _footprints(self) -> Iterator[tuple[Storage, Footprint]]:
+        for (storage, _), footprint in self._seen.items():
+            yield storage, footprint.close()
+        for use in () if self.command.is_kernel else self.command.uses():
+            yield use.storage, footprint_of(use)
+
+    def compare(self) -> None:
+        """Call this once the command has run."""
+        history, past = self.event.context.scheduler.history, self.past
+        who = past.last, self.command.title, describe(self.command, self.event)
+        touches = [(storage, _Touch(*who, each)) for storage, each in self._footprints()]
+        clashes = [
+            (storage, theirs, mine, common)
+            for storage, mine in (touches if past.gaps else ())
+            for theirs in history.get(storage, ())
+            if not past.has(theirs.number)
+            and (mine.footprint.writes or theirs.footprint.writes)
+            and (common := mine.footprint.common(theirs.footprint))
+        ]
+        talking = {a.number for _, a, b, _ in clashes if a.footprint.atomic and b.footprint.atomic}
+        for storage, touch in touches:
+            _remember(history.setdefault(storage, deque(maxlen=_MOST_USES)), touch)
+        # A kernel that reads and writes the bytes is one cause, best shown by its write.
+        clashes.sort(key=lambda clash: clash[1].footprint.writes + clash[2].footprint.writes)
+        for storage, theirs, mine, common in {(c[0], c[1].number): c for c in clashes}.values():
+            if theirs.number not in talking:
+                finding = _finding(storage, (theirs, mine), *common)
+                tell_of_command(self.event, finding, (theirs.title, mine.title))
+
+
+def _remember(touches: deque[_Touch], touch: _Touch) -> None:
+    touches.append(touch)
+    if touch.footprint.marks is not None:
+        sizes = deque(0 if t.footprint.marks is None else len(t.footprint.marks) for t in touches)
+        total = sum(sizes)
+        while total > _MOST_MARKS and len(touches) > _FEWEST_USES:
+            total -= sizes.popleft()
+            touches.popleft()
+
+
+def _finding(storage: Storage, touches: tuple[_Touch, _Touch], start: int, length: int) -> Finding:
+    place = place_of(Use(storage, start, length, True, True), start, length)
+    steps = []
+    for touch in touches:
+        step = Step("write" if touch.footprint.writes else "read")
+        if source := touch.footprint.source_at(start):
+            step = source.step
+            place = source.place._replace(offset=start - source.start, length=length)
+        steps.append(step._replace(detail=touch.description))
+    message = "two commands touch the same bytes, and nothing orders them"
+    return Finding(Kind.UNORDERED_COMMANDS, "", message, tuple(steps), place, help=_HELP)

@@ -1,0 +1,92 @@
+"""A context: the devices that share objects, and where their findings are reported."""
+
+import os
+import threading
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from itertools import count
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from spirvm.diagnostics import Finding
+from spirvm.diagnostics.render import render
+from spirvm.runtime import constants as c
+from spirvm.runtime.commands.scheduler import Scheduler
+from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.base import Object
+from spirvm.runtime.objects.device import Device
+from spirvm.runtime.objects.svm import SharedMemory
+from spirvm.runtime.output import call_host, to_stderr
+from spirvm.runtime.settings import TALLY_VARIABLE
+
+_TALLY = os.environ.get(TALLY_VARIABLE)
+
+
+def _tally(finding: Finding) -> None:
+    if _TALLY:
+        with suppress(OSError), open(os.open(_TALLY, os.O_WRONLY | os.O_APPEND), "w") as file:
+            file.write(f"{finding.kind}\n")
+
+
+class Context(Object):
+    noun = "context"
+    invalid = c.CL_INVALID_CONTEXT
+
+    def __init__(
+        self,
+        devices: Sequence[Device],
+        properties: Sequence[int],
+        notify: Callable[[str], object] | None,
+    ) -> None:
+        super().__init__(*devices)
+        self.devices = list(dict.fromkeys(devices))
+        self.platform = devices[0].platform
+        self.properties, self.notify = list(properties), notify
+        self.scheduler = Scheduler()
+        self.svm = SharedMemory(self.platform)
+        self.on_death(self.svm.close)
+        self.queues: set[int] = set()  # the numbers of the live ones
+        self.queue_numbers = count(1)
+        self.mapped: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()  # by storage
+        self.device_queues: list[Any] = []
+        self.default_queues: dict[Device, Any] = {}
+        self._causes: set[Hashable] = set()
+        self._lock = threading.RLock()
+
+    def require_device(self, device: Device) -> None:
+        if not device.is_within(self.devices):
+            raise CLError(c.CL_INVALID_DEVICE, "the device is not one of the context's")
+
+    def say(self, text: str) -> None:
+        to_stderr(text)
+        if self.notify:
+            call_host(self.notify, text)
+
+    def is_new(self, cause: Hashable) -> bool:
+        with self._lock:
+            known = cause in self._causes
+            self._causes.add(cause)
+        return not known
+
+    def report(self, findings: Iterable[Finding], origin: Hashable = None) -> None:
+        """Tell of each cause once. `origin` keeps apart the kernels of different modules."""
+        for finding in findings:
+            if self.is_new((origin, finding.kernel, finding.cause)):
+                _tally(finding)
+                self.say(render(finding))
+
+
+class Member(Object):
+    """An object that belongs to a context."""
+
+    def __init__(self, context: Context, *parents: Object | None) -> None:
+        super().__init__(context, *parents)
+        self.context = context
+
+    def require_peers(self, others: Iterable["Member"]) -> None:
+        for other in others:
+            if other.context is not self.context:
+                raise CLError(
+                    c.CL_INVALID_CONTEXT,
+                    f"the {self.noun} and the {other.noun} belong to different contexts",
+                )

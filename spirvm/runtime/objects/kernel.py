@@ -1,0 +1,77 @@
+"""Kernel objects and their arguments."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from spirvm.diagnostics.text import quoted
+from spirvm.engine.request import Options
+from spirvm.ir.interface import Parameter, Passing
+from spirvm.memory.storage import LocalSize
+from spirvm.runtime import constants as c
+from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.context import Member
+from spirvm.runtime.objects.memory import Buffer
+from spirvm.runtime.objects.program import Program
+
+
+class Argument(NamedTuple):
+    value: Any  # as the engine takes it
+    owner: Member | None = None  # which a launch keeps alive; a kernel object does not
+
+
+class ObjectParameter(NamedTuple):
+    """How to pass an OpenCL object. `bind` checks it, and returns what the engine takes."""
+
+    type: type[Member]
+    invalid: int  # the error for any other value
+    bind: Callable[[Parameter, Any], Any]
+    nullable: bool = False
+
+
+_BUFFER = ObjectParameter(Buffer, c.CL_INVALID_MEM_OBJECT, lambda _, b: b.window(), True)
+OBJECT_PARAMETERS = {Passing.GLOBAL: _BUFFER, Passing.CONSTANT: _BUFFER}
+
+
+class Kernel(Member):
+    noun = "kernel"
+    invalid = c.CL_INVALID_KERNEL
+
+    def __init__(self, program: Program, name: str) -> None:
+        self.executable = program.require_executable()
+        kernels = self.executable.module.kernels
+        if name not in kernels:
+            known = ", ".join(map(quoted, list(kernels)[:20])) or "none"
+            raise CLError(
+                c.CL_INVALID_KERNEL_NAME, f"there is no kernel {quoted(name)}; there are: {known}"
+            )
+        if refusal := self.executable.refusal(name):
+            raise CLError(c.CL_INVALID_PROGRAM_EXECUTABLE, str(refusal)) from refusal
+        super().__init__(program.context, program)
+        self.program, self.name, self.signature = program, name, kernels[name]
+        self.arguments: list[Argument | None] = [None] * len(self.signature.parameters)
+        self.exec_info: dict[int, Any] = {}
+        program.attached.append(None)
+        self.on_death(program.attached.pop)
+
+    def clone(self) -> "Kernel":
+        twin = Kernel(self.program, self.name)
+        twin.arguments, twin.exec_info = list(self.arguments), dict(self.exec_info)
+        return twin
+
+    def parameter(self, index: int) -> Parameter:
+        if index >= len(self.arguments):
+            raise CLError(
+                c.CL_INVALID_ARG_INDEX,
+                f"kernel {quoted(self.name)} has {len(self.arguments)} arguments, so no {index}",
+            )
+        return self.signature.parameters[index]
+
+    def may_write(self, parameter: Parameter) -> bool:
+        return parameter.index_ in self.executable.written_arguments(self.name)
+
+    def local_bytes(self) -> int:
+        sizes = (a.value.size for a in self.arguments if a and isinstance(a.value, LocalSize))
+        return self.executable.local_bytes(self.name) + sum(sizes)
+
+    def sub_group_size(self, options: Options) -> int:
+        return self.signature.sub_group_size or options.sub_group_size

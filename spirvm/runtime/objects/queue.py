@@ -1,0 +1,111 @@
+"""Command queues on the host."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from spirvm.runtime import constants as c
+from spirvm.runtime.commands.command import Command
+from spirvm.runtime.commands.past import NOTHING
+from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.context import Context, Member
+from spirvm.runtime.objects.device import Device
+from spirvm.runtime.objects.event import Event
+
+# Each is told of a command as it is enqueued, with its wait list, under the scheduler's lock.
+WATCHERS: list[Callable[[Event, Command, Sequence[Event]], None]] = []
+
+GATHERS = (c.CL_COMMAND_MARKER, c.CL_COMMAND_BARRIER)  # with no wait list, they wait for all
+
+
+def _failure(code: int, event: Event, what: str) -> CLError:
+    cause = f": {event.error or type(event.error).__name__}" if event.error else ""
+    error = CLError(code, f"{what} failed with status {event.status}{cause}")
+    error.__cause__ = event.error
+    return error
+
+
+def wait_for(events: Sequence[Event]) -> None:
+    events[0].context.scheduler.wait(events)
+    failed = [event for event in events if event.status < 0]
+    for event in failed:
+        if event.queue and event.queue.failed and event.queue.failed.error is event.error:
+            event.queue.failed = None
+    if failed:
+        raise _failure(c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, failed[0], "an event")
+
+
+class Queue(Member):
+    noun = "command queue"
+    invalid = c.CL_INVALID_COMMAND_QUEUE
+
+    quiet = False  # leave findings, failures and printf's output in the events
+    size = 0  # in bytes, of a queue on the device
+    deferred = False  # start no worker: a wait will follow
+
+    def __init__(
+        self, context: Context, device: Device, flags: int, properties: Sequence[int] = ()
+    ) -> None:
+        super().__init__(context, device)
+        self.device, self.flags, self.properties = device, flags, list(properties)
+        self.options = device.settings.options
+        # Ordered sets of unfinished events: all, and those that later commands must follow.
+        self.pending: dict[Event, None] = {}
+        self.fences: dict[Event, None] = {}
+        self.failed: Event | None = None  # a command that raised, until a wait has said so
+        self.ended = self.fenced = NOTHING  # the joined pasts of those that have left these sets
+        self.number = next(context.queue_numbers)
+        if not flags & c.CL_QUEUE_ON_DEVICE:
+            context.queues.add(self.number)
+            self.on_death(partial(context.queues.discard, self.number))
+
+    @property
+    def in_order(self) -> bool:
+        return not self.flags & c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+
+    def enqueue(
+        self, command: Command, wait: Sequence[Event] | None = None, blocking: bool = False
+    ) -> Event:
+        wait = wait or ()
+        self.require_peers(command.objects)
+        self.require_peers(wait)
+        event = Event(self.context, self, command)
+        try:
+            self._submit(event, command, wait)
+            if blocking:
+                wait_for([event])
+        except BaseException:
+            self.context.scheduler.withdraw(event)
+            raise
+        if blocking:
+            self._own_up()
+        return event
+
+    def _submit(self, event: Event, command: Command, wait: Sequence[Event]) -> None:
+        scheduler = self.context.scheduler
+        with scheduler.lock:
+            for watcher in WATCHERS:
+                watcher(event, command, wait)
+            before = list(wait)
+            event.past = scheduler.known.join(self.fenced)
+            if command.type in GATHERS and not wait and not self.in_order:
+                before += self.pending
+                event.past = event.past.join(self.ended)
+            elif self.fences:
+                before.append(next(reversed(self.fences)))
+            self.pending[event] = None
+            if self.in_order or command.type == c.CL_COMMAND_BARRIER:
+                self.fences[event] = None
+            scheduler.submit(event, before)
+
+    def finish(self) -> None:
+        with self.context.scheduler.lock:
+            pending = list(self.pending)
+        self.context.scheduler.wait(pending)
+        self.context.scheduler.learn(self.ended)
+        self._own_up()
+
+    def _own_up(self) -> None:
+        """A host that looks at no event must not take a failed launch's buffers for results."""
+        if failed := self.failed:
+            self.failed = None
+            raise _failure(c.CL_OUT_OF_RESOURCES, failed, "an earlier command")

@@ -1,0 +1,135 @@
+"""Allocations that the host and kernels know by the same address."""
+
+import threading
+from bisect import bisect_right, insort
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
+from spirvm.runtime import constants as c
+from spirvm.runtime.objects.device import Device, Platform
+
+# Freed memory is kept for a while, so that its address is not reused and a late access is seen.
+_QUARANTINE_BYTES = 64 << 20
+_QUARANTINE_COUNT = 1024
+
+READ_ONLY = c.CL_MEM_READ_ONLY | c.CL_MEM_IMMUTABLE_EXT  # either flag forbids a kernel to write
+
+
+def address_of(data: Bytes) -> int:
+    return int(data.__array_interface__["data"][0])
+
+
+SVM, BUFFER = 0, 1  # the types of allocation besides USM's, which are CL_MEM_TYPE_..._INTEL
+
+
+class Allocation(NamedTuple):
+    storage: Storage
+    flags: int  # CL_MEM_..., or for USM CL_MEM_ALLOC_..._INTEL
+    type: int = SVM
+    device: Device | None = None
+    buffer: Callable[[], Any] | None = None  # a weak reference, for the type BUFFER
+
+
+def join_neighbours(values: list[Any]) -> list[Any]:
+    """Sub-buffers of SVM share the host's addresses, so a pointer may pass from one to the next."""
+    shared = [
+        (value.start, index, value)
+        for index, value in enumerate(values)
+        if isinstance(value, Window) and value.storage.address is not None and not value.image
+    ]
+    runs: dict[tuple[Storage, bool], list[int]] = {}
+    run_of = {}
+    for start, index, window in sorted(shared):
+        run = runs.get((window.storage, window.read_only))
+        if not run or start > run[1]:
+            run = runs[window.storage, window.read_only] = [start, start]
+        run[1], run_of[index] = max(run[1], start + window.size), run
+    joined = list(values)
+    for start, index, window in shared:
+        first, end = run_of[index]
+        pointer = window.pointer + start - first
+        joined[index] = window._replace(start=first, size=end - first, pointer=pointer)
+    return joined
+
+
+class SharedMemory:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._lock = threading.RLock()
+        self._addresses: list[int] = []
+        self._allocations: dict[int, Allocation] = {}
+        self._freed: deque[int] = deque()
+        self._freed_bytes = 0
+        self.in_use = False
+        self.last_uses: dict[int, tuple[int, str]] = {}  # a command's number and description
+
+    def allocate(
+        self, size: int, flags: int, alignment: int, type: int = SVM, device: Device | None = None
+    ) -> Bytes:
+        data = aligned_zeros(size, max(alignment, ALIGNMENT))
+        self._platform.reserve(size)
+        unseen_writes = type != c.CL_MEM_TYPE_DEVICE_INTEL
+        self.add(Allocation(Storage(data, written=unseen_writes), flags, type, device))
+        return data
+
+    def add(self, allocation: Allocation) -> None:
+        address = allocation.storage.address = address_of(allocation.storage.data)
+        with self._lock:
+            if address not in self._allocations:
+                insort(self._addresses, address)
+            self._allocations[address] = allocation
+            self.in_use = True
+
+    def find(self, address: int) -> Allocation | None:
+        """The allocation, live or freed, that an address is in or just past the end of."""
+        with self._lock:
+            index = bisect_right(self._addresses, address)
+            if not index:
+                return None
+            start = self._addresses[index - 1]
+            found = self._allocations[start]
+        return found if address - start <= len(found.storage.data) else None
+
+    def buffer_at(self, address: int) -> Any:
+        """The live buffer that has this device address, or None."""
+        found = self.find(address)
+        buffer = found and found.buffer and found.buffer()
+        return buffer if buffer and buffer.life else None
+
+    def resolve(self, address: int) -> Window | None:
+        if not (found := self.find(address)):
+            return None
+        storage = found.storage
+        read_only = found.type in (SVM, BUFFER) and bool(found.flags & READ_ONLY)
+        return Window(storage, 0, len(storage.data), read_only, address - (storage.address or 0))
+
+    def free(self, address: int) -> bool:
+        """False if no live allocation starts there."""
+        with self._lock:
+            found = self._allocations.get(address)
+            if not found or found.storage.freed:
+                return False
+            found.storage.freed = True
+            self.last_uses.pop(address, None)
+            if found.type != BUFFER:
+                self._platform.give_back(len(found.storage.data))
+            if found.type == BUFFER and found.flags & c.CL_MEM_USE_HOST_PTR:
+                self._forget(address)  # the host goes on using this memory
+                return True
+            self._freed.append(address)
+            self._freed_bytes += len(found.storage.data)
+            while self._freed_bytes > _QUARANTINE_BYTES or len(self._freed) > _QUARANTINE_COUNT:
+                self._freed_bytes -= self._forget(self._freed.popleft())
+        return True
+
+    def _forget(self, address: int) -> int:
+        """Returns the allocation's size."""
+        self._addresses.remove(address)
+        return len(self._allocations.pop(address).storage.data)
+
+    def close(self) -> None:
+        for address in list(self._addresses):
+            self.free(address)
+        self._addresses, self._allocations = [], {}

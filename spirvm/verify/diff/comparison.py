@@ -1,0 +1,191 @@
+"""Two modules, or a module and a device, on one launch: the verdict and its evidence."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from spirvm.diagnostics import Finding, LimitReached, UndefinedBehavior, Unsupported
+from spirvm.diagnostics.render import as_data, render
+from spirvm.diagnostics.text import printable
+from spirvm.engine.request import SUB_GROUP_SIZES
+from spirvm.host.compare import Tolerance, element_data
+from spirvm.host.launch import Launch
+from spirvm.host.saved import Saved
+from spirvm.host.signatures import dtype_name
+from spirvm.lanes.grid import Grid
+from spirvm.verify.diff.explain import Trail, describe, trace_element, trace_fault
+from spirvm.verify.diff.judge import Judgement, Result, judge, result_of
+from spirvm.verify.diff.subject import Seen, Subject
+from spirvm.verify.diff.tolerance import Liberties
+
+Data = dict[str, Any]
+_MOST_FINDINGS = 5
+
+
+class Verdict(StrEnum):
+    """The gravest last."""
+
+    AGREE = "agree"
+    UNSUPPORTED = "unsupported"
+    DIFFER = "differ"
+    UNDEFINED_IN_BOTH = "undefined-in-both"
+    UNDEFINED_IN_ONE = "undefined-in-one"
+
+
+class Stopped(LimitReached):
+    """A module reached a limit, on the launch that `saved` holds."""
+
+    saved: Saved
+
+
+class Contest(NamedTuple):
+    """With one subject, B is that module on `device`, if there is one."""
+
+    subjects: Sequence[Subject]
+    launch: Launch
+    device: str | None = None
+    liberties: Liberties = Liberties()
+    hasty: bool = False  # see `judge`
+
+    def hold(self, budget: float = float("inf"), clean: bool = False) -> "Outcome":
+        """If the modules must be `clean`, the first finding raises UndefinedBehavior."""
+        seen, options = [], {"fail_fast": True} if clean else {}
+        for side, subject in enumerate(self.subjects):
+            try:
+                seen.append(subject.watch(self.launch, budget, **options))
+            except LimitReached as error:
+                stopped = Stopped(f"{printable(subject.label)}: {error}")
+                stopped.saved = self.saved(side)
+                raise stopped from None
+            if clean and seen[-1].findings:
+                raise UndefinedBehavior(seen[-1].findings)
+        # Another module or device might choose another work-group size.
+        group = seen[0].performed.ndrange.local_size
+        contest = self._replace(launch=self.launch._replace(local_size=group))
+        if any(each.performed.ndrange.local_size != group for each in seen):
+            return contest.hold(budget, clean)
+        faulty = [bool(each.findings) for each in seen]
+        if any(faulty):
+            verdict = Verdict.UNDEFINED_IN_BOTH if all(faulty) else Verdict.UNDEFINED_IN_ONE
+            return Outcome(contest, verdict, seen)
+        if self.device is not None:
+            return contest._against_device(seen[0], self.device)
+        return contest._judged(seen, [result_of(seen[0]), result_of(seen[-1])])
+
+    def saved(self, side: int) -> Saved:
+        """With the module of one side as the one that `run` replays."""
+        return Saved(
+            self.launch._replace(module=self.subjects[side].code),
+            reference=self.subjects[1 - side].code if len(self.subjects) == 2 else None,
+            reference_first=side == 1,
+            device=self.device,
+            relaxed=self.liberties.relaxed,
+        )
+
+    def _judged(self, seen: list[Seen], results: list[Result], device: str = "") -> "Outcome":
+        steps = max(each.steps for each in seen)
+        judgement = judge(self.subjects, self.launch, results, self.liberties, steps, self.hasty)
+        verdict = Verdict.DIFFER if judgement.differs else Verdict.AGREE
+        return Outcome(self, verdict, seen, judgement, device)
+
+    def _against_device(self, seen: Seen, device: str) -> "Outcome":
+        from spirvm.verify.diff.device import DeviceFailed, run_on_device
+
+        subject, options = self.subjects[0], self.launch.options
+        try:
+            answer = run_on_device(subject, self.launch, device)
+        except DeviceFailed as error:
+            return Outcome(self, Verdict.DIFFER, [seen], failure=str(error))
+        contest = self._replace(liberties=self.liberties._replace(flushes=answer.flushes))
+        size = answer.sub_group_size
+        if _uses_sub_groups(subject, self.launch.kernel) and size != options.sub_group_size:
+            if size not in SUB_GROUP_SIZES:
+                raise Unsupported(f"the device's sub-groups have a size that spirvm lacks: {size}")
+            launch = self.launch._replace(options=options._replace(sub_group_size=size))
+            contest = contest._replace(launch=launch)
+            if (seen := subject.watch(launch)).findings:
+                return Outcome(contest, Verdict.UNDEFINED_IN_BOTH, [seen])
+        return contest._judged([seen], [result_of(seen), answer.result], answer.name)
+
+
+def _uses_sub_groups(subject: Subject, kernel: str) -> bool:
+    nodes = subject.plan(kernel).body.nodes()
+    names = (str(node.operands[0]) if node.op == "BuiltIn" else node.op for node in nodes)
+    return any("Subgroup" in name or name.startswith("OpGroup") for name in names)
+
+
+class Outcome(NamedTuple):
+    contest: Contest
+    verdict: Verdict
+    seen: list[Seen]
+    judgement: Judgement = Judgement()
+    device_name: str = ""
+    failure: str = ""  # of the device
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(*self.seen[0].performed.ndrange, 1)
+
+    @property
+    def faulty(self) -> int:
+        """The side to look at first."""
+        return next((at for at, each in enumerate(self.seen) if each.findings), len(self.seen) - 1)
+
+    def fault_trail(self) -> Trail | None:
+        subjects, side = self.contest.subjects, self.faulty
+        clean = subjects[1 - side] if self.verdict is Verdict.UNDEFINED_IN_ONE else None
+        finding = self.seen[side].findings[0]
+        return trace_fault(clean, subjects[side], self.contest.launch, self.grid, finding)
+
+    def saved(self) -> Saved:
+        """`run` replays the module that is at fault, or else B, and expects what A gave."""
+        saved, first = self.contest.saved(self.faulty), self.judgement.first
+        if not first or not saved.reference:
+            return saved
+        expected = (first.argument, self.seen[0].performed.arguments[first.argument])
+        return saved._replace(expected=(expected,), tolerance=Tolerance(0))
+
+    def _difference(self) -> Data | None:
+        if not (first := self.judgement.first):
+            return None
+        launch, array = self.contest.launch, self.contest.launch.arguments[first.argument]
+        dtype, name = (
+            first.values[0].dtype,
+            self.seen[0].performed.kernel.parameters[first.argument].name,
+        )
+        trails = trace_element(list(self.contest.subjects), launch, self.grid, first)
+        whole = array.dtype.itemsize == dtype.itemsize and first.offset % dtype.itemsize == 0
+        return {
+            "argument": first.argument,
+            "name": name,
+            "offset": first.offset,
+            "index": first.offset // dtype.itemsize if whole else None,
+            "type": dtype_name(dtype),
+            "values": [*map(element_data, first.values)],
+            "freedom": first.reach if first.reach < float("inf") else "inf",
+            "differing": self.judgement.differing,
+            "work_items": [
+                None if n < 0 else self.grid.work_item(n)._asdict() for n in first.items
+            ],
+            "trails": [describe(trail, dtype.kind != "u") for trail in trails],
+        }
+
+    def evidence(self) -> Data:
+        lines = self.judgement.lines
+        unoptimised = [at for at, each in enumerate(self.contest.subjects) if each.is_unoptimised]
+        trail = self.fault_trail() if self.verdict is Verdict.UNDEFINED_IN_ONE else None
+        return {
+            "difference": self._difference(),
+            "printed": lines and [line and line.decode(errors="replace") for line in lines],
+            "findings": [
+                [*map(_finding_data, each.findings[:_MOST_FINDINGS])] for each in self.seen
+            ],
+            "fault_trail": trail and describe(trail),
+            "optimised_away": self.verdict is Verdict.UNDEFINED_IN_ONE
+            and unoptimised == [self.faulty],
+            "reason": self.failure or None,
+        }
+
+
+def _finding_data(finding: Finding) -> Data:
+    return as_data(finding) | {"text": render(finding)}

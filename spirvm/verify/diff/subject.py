@@ -1,0 +1,133 @@
+"""A module under test, and what one watched launch of it showed."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from spirvm.diagnostics import Finding, LimitReached
+from spirvm.diagnostics.events import Access, Observer
+from spirvm.engine.interpreter.plan import Plan
+from spirvm.engine.probe import Probe
+from spirvm.host.launch import Launch, Performed, perform
+from spirvm.host.program import Program
+from spirvm.ir.module import Module
+from spirvm.ir.ssa import Block
+from spirvm.ir.types import Space
+from spirvm.lanes.lanes import Lanes
+
+SpecConstants = tuple[tuple[int | str, Any], ...]
+
+
+class TooLong(LimitReached):
+    """A launch went past its number of steps."""
+
+
+class Meter(Probe):
+    """Counts instructions, one for all the lanes that run it together, and notes the blocks.
+
+    Unlike a timeout, a budget of steps stops a launch at the same place on every machine.
+    """
+
+    def __init__(self, budget: float = float("inf")) -> None:
+        self.budget, self.steps = budget, 0
+        self.entered: set[int] = set()
+
+    def on_entry(self, block: Block) -> Callable[..., None]:
+        self.entered.update(block.labels)  # a block is built when lanes first reach it
+        cost = len(block.nodes) + 1
+
+        def enter(lanes: Lanes, *_: Any) -> None:
+            self.steps += cost
+            if self.steps > self.budget:
+                raise TooLong(f"the launch was stopped after {self.steps:,} steps")
+
+        return enter
+
+
+class Extents(Observer):
+    """The first byte, and one past the last, that a launch touches of each pointer argument."""
+
+    def __init__(self, launch: Any, spans: dict[int, tuple[int, int]]) -> None:
+        super().__init__(launch)
+        self.spans = spans
+        for allocation in launch.memory.allocations:
+            allocation.watched |= allocation.argument is not None
+
+    def on_access(self, access: Access) -> None:
+        allocation = access.region.allocation
+        if (argument := allocation.argument) is None:
+            return
+        offsets = access.region.positions()
+        if allocation.stride:
+            offsets = offsets % allocation.stride
+        low = int(offsets.min()) - allocation.start
+        high = int(offsets.max()) - allocation.start + access.size
+        before = self.spans.get(argument, (low, high))
+        self.spans[argument] = min(low, before[0]), max(high, before[1])
+
+
+class Seen(NamedTuple):
+    performed: Performed
+    steps: int
+    entered: set[int]  # labels
+    spans: dict[int, tuple[int, int]]  # by argument, as `Extents` finds them
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.performed.outcome.findings
+
+
+class Subject:
+    """Raises what building the module raises."""
+
+    def __init__(self, label: str, code: bytes, spec_constants: SpecConstants = ()) -> None:
+        self.label, self.code, self.spec_constants = label, code, spec_constants
+        self._build()
+
+    def _build(self) -> None:
+        self.program, self._used = Program(self.code, "", dict(self.spec_constants)), False
+        self.executable = self.program._program.require_executable()
+        self.module: Module = self.executable.module
+
+    def plan(self, kernel: str) -> Plan:
+        return self.executable.plan(kernel)
+
+    @cached_property
+    def _keeps_state(self) -> bool:
+        variables = self.module.variables
+        return bool(self.module.constructors) or any(
+            v.space is Space.GLOBAL and "Constant" not in v.decorations for v in variables
+        )
+
+    @cached_property
+    def is_unoptimised(self) -> bool:
+        """Whether its functions begin, as at -O0, by storing their pointer parameters."""
+        instructions, types = self.module.binary.instructions, self.module.declared.definition
+        pointers = {
+            each.result_id
+            for each in instructions
+            if each.op == "OpFunctionParameter" and types(each.type_id).op == "OpTypePointer"
+        }
+        stored = {each.operands[1] for each in instructions if each.op == "OpStore"}
+        casts = {
+            e.operands[0] for e in instructions if e.op == "OpBitcast" and e.result_id in stored
+        }
+        return 3 * len(pointers & (stored | casts)) >= len(pointers) > 0
+
+    def perform(
+        self, launch: Launch, probe: Probe, observers: Sequence[Any] = (), **options: Any
+    ) -> Performed:
+        """This module on the launch's inputs, from its initial state."""
+        chosen = launch.options._replace(probe=probe, observers=tuple(observers), **options)
+        if self._used and self._keeps_state:
+            self._build()
+        self._used = True
+        return perform(launch._replace(module=self.code, options=chosen), self.program)
+
+    def watch(self, launch: Launch, budget: float = float("inf"), **options: Any) -> Seen:
+        meter = Meter(budget)
+        spans: dict[int, tuple[int, int]] = {}
+        performed = self.perform(
+            launch, meter, [lambda running: Extents(running, spans)], **options
+        )
+        return Seen(performed, meter.steps, meter.entered, spans)

@@ -1,0 +1,122 @@
+"""The result of a comparison as text."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from spirvm.diagnostics.text import printable, quoted
+from spirvm.verify.inspect.lane_values import value_text
+
+Data = dict[str, Any]
+_MOST_BLOCKS = 8
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _triple(ids: Any) -> str:
+    return "({},{},{})".format(*ids)
+
+
+def _trail(trail: Data) -> Iterator[str]:
+    rows = []
+    own = trail["work_item"] and trail["work_item"]["global_id"]
+    for step in trail["steps"]:
+        if step["omitted"]:
+            rows.append([" ", f"... {_count(step['omitted'], 'more step')}", "", ""])
+        site = step["site"]
+        value = "" if step["value"] is None else value_text(step["value"])
+        value += "" if step["component"] is None else f" in .s{step['component']:x}"
+        where = f"{os.path.basename(site['file'])}:{site['line']}" if site["line"] else ""
+        if own and step["global_id"] != own:
+            where += f" work-item {_triple(step['global_id'])}"
+        mark = ">" if step["guilty"] else " "
+        rows.append([mark, printable(step["instruction"], 100), value, printable(where.strip())])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for mark, *cells in rows:
+        padded = (cell.ljust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        yield f"    {mark} {'  '.join(padded)}".rstrip()
+
+
+def _difference(data: Data, modules: list[str]) -> Iterator[str]:
+    a, b = data["values"]
+    name = printable(data["name"]) or f"argument{data['argument']}"
+    place = f"{name}[{data['index']}]"
+    if data["index"] is None:
+        place = f"the {data['type']} at byte {data['offset']} of {name}"
+    yield f"  {place} is {a} in A and {b} in B ({_count(data['differing'], 'element')} in all)"
+    if data["freedom"]:
+        yield f"  legal freedom moved it by at most {float(data['freedom']):.3g}"
+    for at, item in enumerate(data["work_items"]):
+        who = f"work-item {_triple(item['global_id'])}" if item else "never writes it"
+        yield f"  {'AB'[at]}: {modules[at]}, {who}"
+        yield from _trail(data["trails"][at]) if data["trails"] else ()
+    if not data["trails"]:
+        yield "  the launch is too long to trace: make it smaller with spirvm reduce"
+
+
+def _never_ran(data: Data) -> Iterator[str]:
+    for letter, module in zip("AB", data["never_ran"], strict=False):
+        places = [
+            f"%{block['label']} in {quoted(block['function'])}"
+            + "".join(f" ({printable(os.path.basename(f))}:{n})" for f, n in block["lines"][:1])
+            for block in module["missed"]
+        ]
+        if places:
+            shown = ", ".join(places[:_MOST_BLOCKS] + ["..."] * (len(places) > _MOST_BLOCKS))
+            yield f"  {len(places)} of {letter}'s {module['blocks']} blocks never ran: {shown}"
+
+
+def _agreement(data: Data) -> Iterator[str]:
+    if data["excused"]:
+        yield f"  {_count(data['excused'], 'element')} differed within the modules' legal freedom"
+    if data["undefined_rounds"]:
+        yield f"  not compared: {_count(data['undefined_rounds'], 'round')} undefined in both"
+    if data["avoided"]:
+        yield f"  the inputs were narrowed to avoid: {', '.join(data['avoided'])}"
+    yield from _never_ran(data)
+
+
+def _findings(data: Data, modules: list[str]) -> Iterator[str]:
+    for letter, module, findings in zip("AB", modules, data["findings"], strict=False):
+        yield f"  {letter}: {module}{'' if findings else ', no findings'}"
+        for finding in findings[:2]:
+            yield from (f"    {line}" for line in finding["text"].splitlines())
+        if findings and data["fault_trail"]:
+            yield from _trail(data["fault_trail"])
+    if data["optimised_away"]:
+        yield "  only the unoptimised module has it, so the fault may be the source's"
+    if data["made_up_fault"]:
+        yield "  the made-up inputs may be the cause, not the kernel: give arguments that suit it"
+
+
+def render_comparison(data: Data) -> str:
+    modules = [printable(module) for module in data["modules"]]
+    subject = f"kernel {quoted(data['kernel'])}, " if data["kernel"] else ""
+    verdict = data["verdict"].removesuffix("-in-both" if len(modules) == 1 else "")
+    heading = f"{verdict.replace('-', ' ')}: {subject}{' against '.join(modules)}"
+    lines = [heading + f", in {_count(data['rounds'], 'round')}" * (data["verdict"] == "agree")]
+    if data["verdict"] == "agree":
+        lines += _agreement(data)
+    if data["reason"]:
+        lines.append(f"  {printable(data['reason'], 2000)}")
+    if data["difference"]:
+        lines += _difference(data["difference"], modules)
+    for letter, line in zip("AB", data["printed"] or (), strict=False):
+        lines += [] if line is None else [f"  only {letter} prints: {printable(line)}"]
+    if any(data["findings"]):
+        lines += _findings(data, modules)
+    if data["inputs"]:
+        lines.append(f"  inputs: {shlex.join(data['inputs'])}")
+    return "\n".join(lines)
+
+
+def render_verdict(result: Data) -> str:
+    return f"verdict: {result['verdict'].replace('-', ' ')}"
+
+
+def render(result: Data) -> str:
+    lines = [render_comparison(each) for each in result["comparisons"]]
+    return "\n".join(lines + [render_verdict(result)] * (len(lines) > 1))

@@ -1,0 +1,1 @@
+"""Generates launches for a kernel."""

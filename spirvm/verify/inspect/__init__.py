@@ -1,0 +1,1 @@
+"""Traces, profiles and coverage of one launch."""

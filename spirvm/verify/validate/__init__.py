@@ -1,0 +1,1 @@
+"""What can be said against a module without running it."""

@@ -1,0 +1,120 @@
+"""Everything that can be said against a module without running it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import frontends
+from spirvm.binary import parse
+from spirvm.diagnostics import Error, InvalidModule, LimitReached, Unsupported
+from spirvm.diagnostics.text import printable, quoted
+from spirvm.engine import Executable
+from spirvm.ir.module import Module
+from spirvm.verify.validate import environment
+from spirvm.verify.validate.rules import Rule, View, breaches
+from spirvm.verify.validate.tolerated import FORMS
+
+# Older validators refuse a format that is an array of char, as both producers write it. Any other
+# format is still faulted, as a tolerated form.
+_OLD_COMPLAINT = "printf: expected Format data type to be 8-bit int"
+
+
+class Stage(StrEnum):
+    SPIRV_VAL = "spirv-val"
+    ENVIRONMENT = "environment"
+    TOLERATED = "tolerated"
+    CANNOT_RUN = "cannot-run"
+
+
+class Problem(NamedTuple):
+    stage: Stage
+    message: str
+    error: type[Error] = InvalidModule  # what refusing the module for this would raise
+    rule: str | None = None
+    at: str | None = None  # the first instruction, or the kernel
+    occurrences: int = 1
+
+    def data(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if key != "error"}
+
+
+def problem_text(data: dict[str, Any]) -> str:
+    text = data["stage"] + f"[{data['rule']}]" * bool(data["rule"])
+    text += f": {printable(data['message'], 1000)}"
+    if data["at"]:
+        more = data["occurrences"] - 1
+        text += f"\n  at {printable(data['at'], 400)}" + f", and {more:,} more" * bool(more)
+    return text
+
+
+def _without_printf(data: bytes) -> bytes:
+    binary = parse(data)
+    view = View(binary)
+    instructions = [
+        each._replace(op="OpUndef", operands=[], refs=())
+        if view.op(each) == "OpenCL.std.printf"
+        else each
+        for each in binary.instructions
+    ]
+    return binary._replace(instructions=instructions).encode()
+
+
+def _validator(data: bytes) -> Iterator[Problem]:
+    try:
+        log = frontends.validate(data)
+        if log and _OLD_COMPLAINT in log:
+            with suppress(Error):
+                log = frontends.validate(_without_printf(data))
+    except frontends.ToolMissing as error:
+        yield Problem(Stage.SPIRV_VAL, str(error), Unsupported)
+        return
+    if log is not None:
+        log = log[max(log.find("error: "), 0) :]
+        first, *rest = [line.strip() for line in log.splitlines() if line.strip()] or ["failed"]
+        message = " ".join([re.sub(r"^error: (line )?(\d+: )?", "", first), *rest[:-1]])
+        yield Problem(Stage.SPIRV_VAL, message, at=rest[-1] if rest else None)
+
+
+def _broken(stage: Stage, view: View, rules: Sequence[Rule]) -> Iterator[Problem]:
+    for rule, at in breaches(view, rules):
+        yield Problem(stage, rule.text, InvalidModule, rule.name, view.place(at[0]), len(at))
+
+
+def _problems(data: bytes) -> Iterator[Problem]:
+    binary = parse(data)
+    view = View(binary)
+    yield from _broken(Stage.ENVIRONMENT, view, environment.RULES)
+    module = Module(binary)
+    executable = Executable(module)
+    refusals: dict[tuple[type[Error], str], list[str]] = {}
+    for name in module.kernels:
+        if refusal := executable.refusal(name):
+            refusals.setdefault((type(refusal), str(refusal)), []).append(name)
+    yield from (Problem(Stage.TOLERATED, text) for text in module.tolerated)
+    yield from _broken(Stage.TOLERATED, view, FORMS)
+    for (error, message), names in refusals.items():
+        at = f"kernel {quoted(names[0])}"
+        yield Problem(Stage.CANNOT_RUN, message, error, None, at, len(names))
+
+
+def check_module(data: bytes) -> list[Problem]:
+    """In the order of the stages. One stage's problems do not hold back the next."""
+    problems = list(_validator(data))
+    try:
+        for problem in _problems(data):
+            problems.append(problem)  # one by one, to keep those found before an error
+    except (InvalidModule, Unsupported, LimitReached) as error:
+        problems.append(Problem(Stage.CANNOT_RUN, str(error), type(error)))
+    return problems
+
+
+def refusal(problems: Sequence[Problem]) -> Error | None:
+    """The error for a module with these problems. Being invalid outranks the rest."""
+    if not problems:
+        return None
+    error = next((p.error for p in problems if p.error is InvalidModule), problems[0].error)
+    return error(
+        "\n".join(["the module fails `spirvm check`", *(problem_text(p.data()) for p in problems)])
+    )
