@@ -42,3 +42,4 @@ class Outcome(NamedTuple):
     allowed: list[Finding]
     printed: bytes
     printf_overflowed: bool = False
+    incomplete: tuple[str, ...] = ()  # what was left unchecked, as `Launch.give_up` was told

@@ -46,6 +46,7 @@ class Launch:
         self.printf_overflowed = False
         self.after_batch: list[Callable[[], None]] = []
         self.findings: dict[object, Finding] = {}
+        self.incomplete: dict[str, None] = {}  # in the order of their first telling
         self.listeners: dict[str, list[Callable[[Any], Iterable[Finding] | None]]] = {}
         # Loads and stores that no observer needs to hear again: lanes, allocation, byte and node.
         self.repeats: set[tuple[Any, Any, int, Any]] = set()
@@ -78,6 +79,10 @@ class Launch:
             for finding in listener(event) or ():
                 self.report(finding)
 
+    def give_up(self, what: str) -> None:
+        """Say that a cap or a search left something unchecked, so that silence is not trusted."""
+        self.incomplete[what] = None
+
     def report(self, finding: Finding) -> None:
         """Keep one finding a cause."""
         if finding.kind not in self.checks:
@@ -88,6 +93,8 @@ class Launch:
             self.findings[cause] = first._replace(occurrences=total)
         elif len(self.findings) < _MOST_FINDINGS:
             self.findings[cause] = finding
+        else:
+            self.give_up(f"only the first {_MOST_FINDINGS:,} findings are kept")
         if self.options.fail_fast and not is_allowed(finding, self.options.allow):
             raise FirstFinding
 

@@ -121,6 +121,7 @@ class Run:
             [finding for finding in findings if is_allowed(finding, allow)],
             bytes(launch.printed),
             launch.printf_overflowed,
+            tuple(launch.incomplete),
         )
 
     def run_batch(self, blocks: Blocks, batch: Batch) -> None:
