@@ -41,7 +41,7 @@ class Probing:
                 self.stopped = str(error)
 
     def finish(self, data: dict[str, Any], lines: Iterable[str], as_json: bool) -> NoReturn:
-        findings, allowed, printed, _ = self.outcome
+        findings, allowed, printed, _, _ = self.outcome
         found = self.described.sort(findings)
         status = found.status(Status.LIMIT_REACHED if self.stopped else Status.FINE)
         if as_json:
