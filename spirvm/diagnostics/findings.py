@@ -48,10 +48,15 @@ class Site(NamedTuple):
     column: int | None = None
     source: str | None = None  # the line's text, where the module embeds it
     shape: str | None = None  # what its copies have in common, if an optimiser may have made any
+    callers: tuple["Site", ...] = ()  # the calls that led here, the innermost first
 
     @property
     def origin(self) -> object:
         """The same for the copies that unrolling and inlining make of one piece of source."""
+        return tuple(site._own_origin for site in (self, *self.callers))
+
+    @property
+    def _own_origin(self) -> object:
         if self.line:
             return self.file, self.line
         return (self.function, self.shape) if self.shape else self.position

@@ -1,7 +1,7 @@
 """The two renderings of a finding: text for people, and plain data for JSON."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -39,21 +39,23 @@ def _triple(ids: Triple) -> str:
     return "({},{},{})".format(*ids)
 
 
-def _columns(step: Step) -> list[str]:
+def _rows(step: Step) -> Iterator[list[str]]:
     site, item = step.site, step.work_item
-    return [
+    yield [
         step.action,
         position(site) if site else "",
         f"work-item {_triple(item.global_id)}" if item else "",
         printable(site.instruction) if site else "",
         printable(step.detail or (site and source_text(site)) or ""),
     ]
+    for caller in site.callers if site else ():
+        yield ["", position(caller), "", "", printable(source_text(caller) or "")]
 
 
 def render(finding: Finding, severity: str = "error") -> str:
     subject = f"kernel {quoted(finding.kernel)} " if finding.kernel else ""
     lines = [f"{severity}[{finding.kind}]: {subject}{printable(finding.message, 1000)}"]
-    rows = [_columns(step) for step in finding.steps]
+    rows = [row for step in finding.steps for row in _rows(step)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
@@ -79,7 +81,7 @@ def render_all(findings: Iterable[Finding], severity: str = "error") -> str:
 
 def site_data(site: Site) -> dict[str, Any]:
     data = site._asdict() | {"source": source_text(site)}
-    del data["shape"]
+    del data["shape"], data["callers"]
     return data
 
 
@@ -93,6 +95,7 @@ def as_data(finding: Finding) -> dict[str, Any]:
             {
                 "action": step.action,
                 "site": step.site and site_data(step.site),
+                "callers": [*map(site_data, step.site.callers)] if step.site else [],
                 "work_item": step.work_item and step.work_item._asdict(),
                 "detail": step.detail,
             }

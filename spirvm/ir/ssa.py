@@ -1,6 +1,7 @@
 """Typed SSA: nodes, blocks and functions. Phis are block parameters, fed by edges."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from spirvm.diagnostics import InvalidModule, Site, Unsupported
@@ -27,6 +28,7 @@ class Node:
     """
 
     __slots__ = (
+        "call",
         "decorations",
         "function",
         "id",
@@ -47,6 +49,7 @@ class Node:
         self.line: Line | None = None
         self.function: Function | None = None  # None for constants and module variables
         self.original = self  # differs in the copies that inlining makes
+        self.call: Call | None = None  # the call that such a copy was made for
 
     @property
     def inputs(self) -> list["Node"]:
@@ -63,7 +66,7 @@ class Node:
         """A new node at this one's position."""
         node = Node(op, type, operands, self.id)
         node.name, node.index, node.line = self.name, self.index, self.line
-        node.function = self.function
+        node.function, node.call = self.function, self.call
         return node
 
     def __str__(self) -> str:
@@ -75,6 +78,8 @@ class Node:
     def site(self) -> Site:
         function = self.function.source_name if self.function else ""
         site = Site(function, str(self.original), self.id or None, self.index, *self.line or ())
+        if self.call:
+            site = site._replace(callers=self.call.sites)
         if site.line or not self.function or not self.function.optimised:
             return site
         stored = self.original.inputs[1:] if self.op == "OpStore" else []
@@ -94,6 +99,22 @@ class Node:
             raise self.invalid(why)
 
 
+class Call:
+    """An inlined call, which all the copies made for it share. `node.call` is the next one out."""
+
+    def __init__(self, node: Node, callee: "Function") -> None:
+        self.node, self.callee = node.beside(node.op, node.type), callee
+        self.node.original = node.original
+
+    @cached_property
+    def sites(self) -> tuple[Site, ...]:
+        """This call and those around it, less the wrappers that compilers put around kernels."""
+        site = self.node.site
+        if site.function == self.callee.source_name:
+            return site.callers
+        return site._replace(callers=()), *site.callers
+
+
 class Variable(Node):
     """An OpVariable. Its one operand, if any, is its initialiser."""
 
@@ -108,7 +129,7 @@ class Variable(Node):
     def like(cls, node: Node, type: types.Pointer) -> "Variable":
         variable = cls(type, node.id)
         variable.name, variable.index, variable.line = node.name, node.index, node.line
-        variable.function = node.function
+        variable.function, variable.call = node.function, node.call
         return variable
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from spirvm.diagnostics import Unsupported, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.ir.analysis.flow import join_chains, reachable
-from spirvm.ir.ssa import Block, Body, Edge, Function, Node, Variable
+from spirvm.ir.ssa import Block, Body, Call, Edge, Function, Node, Variable
 from spirvm.ir.types import VOID, Pointer
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def reached(module: "Module", entry: Function) -> list[Function]:
     return list(sizes)
 
 
-def _copy(node: Node) -> Node:
+def _copy(node: Node, call: Call | None = None) -> Node:
     copy: Node
     if isinstance(node, Variable):
         assert isinstance(node.type, Pointer)
@@ -58,7 +58,7 @@ def _copy(node: Node) -> Node:
         variable.space = node.space
     else:
         copy = node.beside(node.op, node.type, node.operands)
-    copy.decorations, copy.original = node.decorations, node.original
+    copy.decorations, copy.original, copy.call = node.decorations, node.original, call
     return copy
 
 
@@ -66,10 +66,12 @@ class _Inliner:
     def __init__(self, module: "Module", flat: Body) -> None:
         self.module, self.flat = module, flat
 
-    def instantiate(self, function: Function, arguments: list[Node], after: Block | None) -> Block:
+    def instantiate(
+        self, function: Function, arguments: list[Node], call: Call | None, after: Block | None
+    ) -> Block:
         """Copy a function's blocks, returning to `after`. Gives the first."""
         body = self.module.body(function)
-        nodes = {node: _copy(node) for node in (*body.variables, *body.nodes())}
+        nodes = {node: _copy(node, call) for node in (*body.variables, *body.nodes())}
         nodes.update(zip(body.parameters, arguments, strict=True))
         blocks = {block: Block(nodes[block.exit], block.labels) for block in body.blocks}
         for old, new in blocks.items():
@@ -105,11 +107,11 @@ class _Inliner:
                 continue
             after = Block(block.exit)
             after.edges = block.edges
-            arguments = node.inputs
+            arguments, call = node.inputs, Call(node, callee)
             if node.type is not VOID:
                 node.op, node.operands = "OpPhi", []
                 after.phis = [node]
-            block.jump(self.instantiate(callee, arguments, after))
+            block.jump(self.instantiate(callee, arguments, call, after))
             block = after
 
 
@@ -120,7 +122,7 @@ def _markers(op: str, variables: list[Variable]) -> Iterator[Node]:
 def flatten(module: "Module", entry: Function) -> Body:
     """One body with no calls but those to imports. `reached` must have accepted the entry."""
     flat = Body([_copy(parameter) for parameter in module.body(entry).parameters])
-    start = _Inliner(module, flat).instantiate(entry, flat.parameters, None)
+    start = _Inliner(module, flat).instantiate(entry, flat.parameters, None, None)
     aliases: dict[Node, Node] = {}
     flat.blocks = join_chains(reachable(start), aliases)
     flat.substitute(aliases)
