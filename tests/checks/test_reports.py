@@ -124,10 +124,19 @@ def test_a_module_without_lines_still_shows_the_function_and_the_id():
     assert f"in 'faulty'  work-item (3,0,0)  {site.instruction}" in render_all([finding])
 
 
+def restricted(data, like):
+    """Without the keys that `like` lacks, at any depth."""
+    if isinstance(data, dict) and isinstance(like, dict):
+        return {key: restricted(data[key], like[key]) for key in like}
+    if isinstance(data, list) and isinstance(like, list):
+        return [restricted(*pair) for pair in zip(data, like, strict=True)]
+    return data
+
+
 def test_the_json_report_keeps_all_that_version_1_had(monkeypatch):
     monkeypatch.chdir(ROOT)
     line = "run examples/shift.spv --global 4 --local 4 zeros:i32:4 local:16 --json"
     report = json.loads(spirvm_command(*line.split()).stdout)
     stored = json.loads((FOLDER / "version-1.json").read_text())
     assert [finding["kind"] for finding in stored["findings"]] == ["data-race"]
-    assert {key: report[key] for key in stored} == stored
+    assert restricted(report, stored) == stored
