@@ -18,7 +18,7 @@ from spirvm.checks.races.detector import Races
 from spirvm.checks.read_only import ReadOnly
 from spirvm.checks.uninitialized import Uninitialized
 from spirvm.diagnostics import Kind
-from spirvm.diagnostics.events import Observer
+from spirvm.lanes.events import Observer
 
 _FAULT_CHECKERS = (
     Bounds,

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import ClassVar, NamedTuple
 
 from spirvm.diagnostics import Finding, Kind
-from spirvm.diagnostics.events import Cause, Fault, Observer
+from spirvm.diagnostics.events import Cause, Fault
+from spirvm.lanes.events import Observer
 
 _ADDED = (
     "the optimiser added the function spirv.llvm_*, which may be at fault: check at -O0,"

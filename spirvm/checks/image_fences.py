@@ -4,7 +4,8 @@ from typing import Any
 import numpy as np
 
 from spirvm.diagnostics import Finding, Kind, Step
-from spirvm.diagnostics.events import Access, Barrier, Observer, Semantics
+from spirvm.diagnostics.events import Semantics
+from spirvm.lanes.events import Access, Barrier, Observer
 
 
 class ImageFences(Observer):
@@ -38,7 +39,7 @@ class ImageFences(Observer):
     def on_access(self, access: Access) -> Iterator[Finding]:
         region, lanes = access.region, access.region.lanes
         image = region.allocation
-        if (texels := self.texels.get(image)) is None:
+        if (texels := self.texels.get(image)) is None or image.image is None:
             return
         at = (region.positions() - image.start) // image.image.format.size
         stamps = lanes.of_batch(self.stamps)

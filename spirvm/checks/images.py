@@ -2,7 +2,8 @@ from typing import Any
 
 from spirvm.checks.checker import FaultChecker, Wording
 from spirvm.diagnostics import Kind
-from spirvm.diagnostics.events import Cause, Observer
+from spirvm.diagnostics.events import Cause
+from spirvm.lanes.events import Observer
 
 
 class Images(FaultChecker):

@@ -1,13 +1,10 @@
-"""What the engine tells its observers: one event an instruction, for all its lanes.
+"""The faults that instructions notice, and the scopes and orderings of synchronisation."""
 
-Nodes, lanes and regions are the engine's own objects, which this package cannot name.
-"""
-
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from enum import Enum, IntEnum, IntFlag, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from spirvm.diagnostics.findings import Finding, Place, Step
+from spirvm.diagnostics.findings import Place, Step
 
 
 class Scope(IntEnum):
@@ -82,64 +79,4 @@ class Fault(NamedTuple):
     steps: tuple[Step, ...]
     occurrences: int
     place: Place | None
-    facts: Mapping[str, Any]  # for the message
-
-
-class Access(NamedTuple):
-    """`size` bytes a lane, inside one watched allocation, just before they move."""
-
-    action: str  # "read", "write", or "update" for an atomic that does both
-    node: Any
-    region: Any  # a spirvm.memory.region.Region: the allocation, the lanes and their offsets
-    size: int
-    value: Any = None  # what a plain store writes
-    atomic: Ordering | None = None
-    copy: Any = None  # the event handle, a lane, of the async copy that makes the access
-    written: Callable[[], Any] | None = None  # gives a plain write's bytes: a row a lane, or one
-
-
-class Barrier(NamedTuple):
-    """Whole groups of the `execution` scope, unless they diverged. INVOCATION is a fence."""
-
-    node: Any
-    lanes: Any
-    execution: int
-    ordering: Ordering
-
-
-class CopiesDone(NamedTuple):
-    """Whole work-groups have waited for the async copies of an event handle."""
-
-    node: Any
-    lanes: Any
-    copy: Any
-
-
-Findings = Iterable[Finding] | None
-
-
-class Observer:
-    """Watches one launch. It never changes a value and never prints."""
-
-    def __init__(self, launch: Any) -> None:
-        self.launch = launch
-
-    def on_batch(self, batch: Any) -> Findings:
-        """A batch is about to start, with fresh local and private memory."""
-        return None
-
-    def on_fault(self, fault: Fault) -> Findings:
-        return None
-
-    def on_access(self, access: Access) -> Findings:
-        """Called only for allocations that some observer has marked `watched`."""
-        return None
-
-    def on_barrier(self, barrier: Barrier) -> Findings:
-        return None
-
-    def on_copies_done(self, done: CopiesDone) -> Findings:
-        return None
-
-    def on_end(self, _: None) -> Findings:
-        return None
+    facts: Mapping[str, object]  # for the message

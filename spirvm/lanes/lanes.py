@@ -38,7 +38,7 @@ class Lanes:
     def __init__(self, launch: Launch, batch: Batch, index: Array, everyone: "Lanes | None" = None):
         self.launch, self.batch, self.index, self.count = launch, batch, index, len(index)
         self.everyone = everyone  # the whole batch; None if that is what this is
-        self.allocations: list[Any] = launch.memory.allocations
+        self.allocations = launch.memory.allocations
         self.bases: dict[int, Base] = {}
         self.memo: dict[Any, Any] = {}
         self.serial = next(_serials)

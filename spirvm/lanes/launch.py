@@ -1,13 +1,22 @@
 """The state that one launch's instructions share, and the way from its events to findings."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, overload
 
 from spirvm.diagnostics import Finding, Kind
-from spirvm.diagnostics.events import Observer
-from spirvm.diagnostics.policy import is_allowed
-from spirvm.lanes.grid import Grid
+from spirvm.diagnostics.events import Fault
+from spirvm.diagnostics.policy import Allowance, is_allowed
+from spirvm.ir.ssa import Body, Node
+from spirvm.lanes.events import Access, Barrier, CopiesDone, Findings, Observer
+from spirvm.lanes.grid import Batch, Grid
+
+if TYPE_CHECKING:  # lanes and allocations are made for a launch, which keeps some of them
+    from numpy.random import Generator
+
+    from spirvm.lanes.lanes import Lanes
+    from spirvm.memory.allocation import Allocation
+    from spirvm.memory.space import AddressSpace
 
 _T = TypeVar("_T")
 _HOOKS = [name for name in vars(Observer) if name.startswith("on_")]
@@ -24,22 +33,39 @@ class Abandoned(Exception):
 
 
 @cache
-def _hooks_of(observer: Any) -> list[str]:
+def _hooks_of(observer: type) -> list[str]:
     return [name for name in _HOOKS if getattr(observer, name) is not getattr(Observer, name)]
 
 
+class Settings(Protocol):
+    """Those of a launch's options that its instructions and observers read."""
+
+    @property
+    def checks(self) -> frozenset[Kind]: ...
+    @property
+    def allow(self) -> frozenset[Allowance]: ...
+    @property
+    def fail_fast(self) -> bool: ...
+    @property
+    def sub_group_size(self) -> int: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def printf_bytes(self) -> int: ...
+    @property
+    def services(self) -> Any: ...
+
+
 class Launch:
-    def __init__(self, kernel: str, grid: Grid, memory: Any, options: Any) -> None:
-        self.kernel, self.grid = kernel, grid
-        self.memory = memory  # a spirvm.memory.space.AddressSpace
-        self.options = options  # a spirvm.engine.request.Options
-        self.checks: frozenset[Kind] = options.checks
+    def __init__(self, kernel: str, grid: Grid, memory: "AddressSpace", options: Settings) -> None:
+        self.kernel, self.grid, self.memory, self.options = kernel, grid, memory, options
+        self.checks = options.checks
         self.tracks_undefined = not _NEED_MASKS.isdisjoint(self.checks)
         self.tracks_memory = Kind.UNINITIALIZED in self.checks
         self.instructions: frozenset[str] = frozenset()  # the names of those in the kernel
-        self.body: Any = None  # the kernel's one graph, a spirvm.ir.ssa.Body
+        self.body = Body([])  # the kernel's one graph
         self.polls = True  # False if the kernel has no atomic or volatile read
-        self.handles: list[Any] = [None]  # the opaque objects; handle 0 is null
+        self.handles: list[object] = [None]  # the opaque objects; handle 0 is null
         self.changes = 0  # counts the atomics that altered memory: a sign of progress
         self.speculating = False  # whether some of the running lanes are only filling a mask
         self.printed = bytearray()
@@ -47,17 +73,17 @@ class Launch:
         self.after_batch: list[Callable[[], None]] = []
         self.findings: dict[object, Finding] = {}
         self.incomplete: dict[str, None] = {}  # in the order of their first telling
-        self.listeners: dict[str, list[Callable[[Any], Iterable[Finding] | None]]] = {}
+        self.listeners: dict[str, list[Callable[..., Findings]]] = {}
         # Loads and stores that no observer needs to hear again: lanes, allocation, byte and node.
-        self.repeats: set[tuple[Any, Any, int, Any]] = set()
+        self.repeats: set[tuple[Lanes, Allocation, int, Node]] = set()
         self._features: dict[object, Any] = {}
 
     def observe(self, observer: Observer) -> None:
-        kind: Any = type(observer)
+        kind: type = type(observer)
         for hook in _hooks_of(kind):
             self.listeners.setdefault(hook, []).append(getattr(observer, hook))
 
-    def handle(self, of: Any) -> int:
+    def handle(self, of: object) -> int:
         self.handles.append(of)
         return len(self.handles) - 1
 
@@ -68,11 +94,23 @@ class Launch:
         state: _T = self._features[make]
         return state
 
-    def random(self) -> Any:
+    def random(self) -> "Generator":
         """The launch's generator. Only a seed other than 0 calls for it."""
         return self.feature(_generator)
 
-    def notify(self, hook: str, event: Any) -> None:
+    @overload
+    def notify(self, hook: Literal["on_batch"], event: Batch) -> None: ...
+    @overload
+    def notify(self, hook: Literal["on_fault"], event: Fault) -> None: ...
+    @overload
+    def notify(self, hook: Literal["on_access"], event: Access) -> None: ...
+    @overload
+    def notify(self, hook: Literal["on_barrier"], event: Barrier) -> None: ...
+    @overload
+    def notify(self, hook: Literal["on_copies_done"], event: CopiesDone) -> None: ...
+    @overload
+    def notify(self, hook: Literal["on_end"], event: None) -> None: ...
+    def notify(self, hook: str, event: object) -> None:
         if self.speculating:
             raise Abandoned
         for listener in self.listeners.get(hook, ()):
@@ -99,7 +137,7 @@ class Launch:
             raise FirstFinding
 
 
-def _generator(launch: Launch) -> Any:
+def _generator(launch: Launch) -> "Generator":
     from numpy.random import default_rng
 
     return default_rng(launch.options.seed % (1 << 64))

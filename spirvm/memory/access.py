@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from spirvm.diagnostics.events import Access, Cause
+from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Leaf, Space, Type
+from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Linear
 from spirvm.lanes.packing import merge

@@ -1,6 +1,6 @@
 """What a pointer points into, for the length of one launch."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from spirvm.lanes.launch import Launch
 from spirvm.lanes.linear import Array, Base
 from spirvm.lanes.values import Origin
 from spirvm.memory.storage import Bytes, Storage, Window
+
+if TYPE_CHECKING:
+    from spirvm.memory.images import Layout
 
 _WIDEST = 8  # bytes in the widest scalar
 _NOTHING = Storage(np.zeros(0, np.uint8))
@@ -53,7 +56,7 @@ class Allocation:
     def __init__(self, space: Space, name: str, label: str, size: int = 0) -> None:
         self.space, self.name, self.label, self.size = space, name, label, size
         self.argument: int | None = None
-        self.image: Any = None  # as in its Window
+        self.image: Layout | None = None
         self.address = 0
         self.storage, self.start, self.stride = _NOTHING, 0, 0
         self.views: dict[np.dtype[Any], Array] = {}

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from spirvm.diagnostics.events import Access
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space
+from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Origin, Undefined, Value, ndarray, plain

@@ -1,8 +1,11 @@
 """The bytes behind a buffer, which outlive launches."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+
+if TYPE_CHECKING:  # only a program with images pays for their tables
+    from spirvm.memory.images import Layout
 
 Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 ALIGNMENT = 128
@@ -57,7 +60,7 @@ class Window(NamedTuple):
     size: int
     read_only: bool = False
     pointer: int = 0  # from `start`; an SVM pointer may point into the middle of its allocation
-    image: Any = None  # a spirvm.memory.images.Layout, if the argument is an image
+    image: "Layout | None" = None  # if the argument is an image
 
 
 class LocalSize(NamedTuple):

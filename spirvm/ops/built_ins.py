@@ -123,7 +123,7 @@ def _value(term: Term, of: Int) -> Value:
     return (base.narrowed(of.dtype) + (constant & of.mask)) & of.mask if value is None else value
 
 
-@instruction("BuiltIn", passes=0)
+@instruction("BuiltIn", cost=0)
 def built_in(node: Node) -> Code:
     name, of = node.operands[0], component(node, node.type, Int)
     count = types.count_of(node.type)

@@ -27,10 +27,12 @@ class Code(NamedTuple):
     polls: bool = False  # it may be how one work-item waits for another
     writes: Sequence[int] | None = None  # the inputs it may write through or leak; None for all
     derives: bool = False  # its result points where its pointer inputs do, and it writes nothing
-    passes: int | None = None  # its cost a component, if it has no effect but its value and events
+    cost: int | None = None  # in NumPy calls a component; None unless it is pure
     distance: str | None = None  # like `inline`, the bytes that it adds to the pointer {0}
     component: "Code | None" = None  # what it does to each component of a vector
     unused: Call | None = None  # has the effects of `call` and is quicker, but gives no value
+    plain: Call | None = None  # means the same as `call`, and has none of its short cuts
+    event_only: bool = False  # it only tells observers of another node's work, so probes skip it
 
 
 Binder = Callable[[Node], Code]
@@ -72,14 +74,14 @@ FAMILIES = (
 )
 
 
-def instruction(*names: str, passes: int | None = None) -> Callable[[Binder], Binder]:
+def instruction(*names: str, cost: int | None = None) -> Callable[[Binder], Binder]:
     """Declare a function that checks a node's operands and gives its code."""
 
     def declare(binder: Binder) -> Binder:
         def priced(node: Node) -> Code:
-            return binder(node)._replace(passes=passes)
+            return binder(node)._replace(cost=cost)
 
-        BINDERS.update(dict.fromkeys(names, binder if passes is None else priced))
+        BINDERS.update(dict.fromkeys(names, binder if cost is None else priced))
         return binder
 
     return declare

@@ -41,7 +41,7 @@ def null_constant(node: Node) -> Code:
     return Code(lambda _: zero(node.type))
 
 
-@instruction("OpUndef", passes=0)
+@instruction("OpUndef", cost=0)
 def undef(node: Node) -> Code:
     if not isinstance(node.type, types.Leaf | Composite):
         return Code(lambda _: None)
@@ -49,7 +49,7 @@ def undef(node: Node) -> Code:
     return Code(lambda lanes: undefined_value(lanes, node.type, origin))
 
 
-@instruction("OpCopyObject", passes=0)
+@instruction("OpCopyObject", cost=0)
 def copy_object(node: Node) -> Code:
     node.require(inputs(node, 1)[0].type == node.type)
     return IDENTITY
@@ -62,13 +62,13 @@ def _match_logically(a: Type, b: Type) -> bool:
     return a == b
 
 
-@instruction("OpCopyLogical", passes=0)
+@instruction("OpCopyLogical", cost=0)
 def copy_logical(node: Node) -> Code:
     node.require(_match_logically(inputs(node, 1)[0].type, node.type))
     return IDENTITY
 
 
-@instruction("OpCompositeConstruct", "OpConstantComposite", passes=0)
+@instruction("OpCompositeConstruct", "OpConstantComposite", cost=0)
 def construct(node: Node) -> Code:
     of = typed(node, node.type, Composite)
     given = [part.type for part in inputs(node, len(node.operands))]
@@ -88,7 +88,7 @@ def _member_type(node: Node, of: Type, path: Sequence[int]) -> Type:
     return of
 
 
-@instruction("OpCompositeExtract", passes=0)
+@instruction("OpCompositeExtract", cost=0)
 def extract(node: Node) -> Code:
     path = node.operands[1:]
     node.require(_member_type(node, inputs(node, 1)[0].type, path) == node.type)
@@ -108,14 +108,14 @@ def _with_member(whole: Value, path: Sequence[int], member: Value) -> Value:
     return (*whole[:index], _with_member(whole[index], path[1:], member), *whole[index + 1 :])
 
 
-@instruction("OpCompositeInsert", passes=0)
+@instruction("OpCompositeInsert", cost=0)
 def insert(node: Node) -> Code:
     (member, whole), path = inputs(node, 2), node.operands[2:]
     node.require(whole.type == node.type and _member_type(node, node.type, path) == member.type)
     return Code(lambda _, member, whole: _with_member(whole, path, member))
 
 
-@instruction("OpVectorShuffle", passes=0)
+@instruction("OpVectorShuffle", cost=0)
 def shuffle(node: Node) -> Code:
     of, picks = typed(node, node.type, Vector), node.operands[2:]
     a, b = (typed(node, operand.type, Vector) for operand in inputs(node, 2))
@@ -134,7 +134,7 @@ def shuffle(node: Node) -> Code:
     return Code(run)
 
 
-@instruction("Resize", passes=0)
+@instruction("Resize", cost=0)
 def resize(node: Node) -> Code:
     """Between a 3-vector and the 4-vector that it is stored as."""
     of = typed(node, node.type, Vector)
@@ -152,7 +152,7 @@ def _dynamic_index(lanes: Lanes, node: Node, index: Value, count: int) -> Value:
     return index
 
 
-@instruction("OpVectorExtractDynamic", passes=8)
+@instruction("OpVectorExtractDynamic", cost=8)
 def extract_dynamic(node: Node) -> Code:
     vector, index = inputs(node, 2)
     of = typed(node, vector.type, Vector)
@@ -168,7 +168,7 @@ def extract_dynamic(node: Node) -> Code:
     return Code(run)
 
 
-@instruction("OpVectorInsertDynamic", passes=8)
+@instruction("OpVectorInsertDynamic", cost=8)
 def insert_dynamic(node: Node) -> Code:
     vector, member, index = inputs(node, 3)
     of = typed(node, node.type, Vector)

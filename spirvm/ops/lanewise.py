@@ -209,7 +209,8 @@ def for_components(code: Code, node: Node) -> Code:
     """A node's code, given that of one component."""
     if not isinstance(node.type, types.Vector):
         return code
-    return Code(over_components(code.call, node), passes=code.passes, component=code)
+    plain = code.plain and over_components(code.plain, node)
+    return Code(over_components(code.call, node), cost=code.cost, component=code, plain=plain)
 
 
 def lanewise(node: Node, rule: Rule) -> Code:
@@ -217,5 +218,5 @@ def lanewise(node: Node, rule: Rule) -> Code:
     *operands, result = (scalar_of(each.type) for each in (*node.inputs, node))
     scalars: Any = operands
     assert isinstance(result, Leaf)
-    call = leaf_call(node, rule, scalars, result)
-    return for_components(Code(call, rule.inline, True, rule.guard, passes=1), node)
+    call, plain = leaf_call(node, rule, scalars, result), _general(node, rule, scalars, result)
+    return for_components(Code(call, rule.inline, True, rule.guard, cost=1, plain=plain), node)

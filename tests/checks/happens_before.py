@@ -6,7 +6,7 @@ It is lenient just where the detector says that it is.
 from collections import defaultdict
 from typing import NamedTuple
 
-from spirvm.diagnostics.events import Observer
+from spirvm.lanes.events import Observer
 
 DEVICE, GROUP, SUB_GROUP, ITEM = 1, 2, 3, 4
 LOCAL, GLOBAL = MEMORIES = 0x100, 0x200

@@ -15,7 +15,7 @@ from spirvm.checks.races.footprint import (
     Footprint,
 )
 from spirvm.checks.races.patterns import Pattern, Ranges
-from spirvm.diagnostics.events import Access
+from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.memory.region import Region
 

@@ -12,7 +12,8 @@ from spirvm.checks.races.order import LOCAL, Order
 from spirvm.checks.races.reports import Race, Side
 from spirvm.checks.races.shadow import Shadow, Stamps
 from spirvm.diagnostics import Place
-from spirvm.diagnostics.events import Access, Scope
+from spirvm.diagnostics.events import Scope
+from spirvm.lanes.events import Access
 from spirvm.lanes.linear import Array, pick
 
 _PLAIN_WRITE = WRITES | PLAIN

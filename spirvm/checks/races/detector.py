@@ -6,8 +6,9 @@ from spirvm.checks.races.backlog import Backlog
 from spirvm.checks.races.footprint import EVERYWHERE, Footprint, manner_of
 from spirvm.checks.races.order import GLOBAL, IMAGE, LOCAL, Order
 from spirvm.diagnostics import Kind
-from spirvm.diagnostics.events import Access, Barrier, CopiesDone, Findings, Observer, Scope
+from spirvm.diagnostics.events import Scope
 from spirvm.ir.types import Space
+from spirvm.lanes.events import Access, Barrier, CopiesDone, Findings, Observer
 from spirvm.lanes.grid import Batch
 from spirvm.lanes.launch import Launch
 from spirvm.memory.allocation import Allocation

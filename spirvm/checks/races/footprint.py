@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spirvm.checks.races.clocks import Clocks
-from spirvm.diagnostics.events import Access, Scope
+from spirvm.diagnostics.events import Scope
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space
+from spirvm.lanes.events import Access
 from spirvm.lanes.linear import Array
 from spirvm.memory.region import Spread
 

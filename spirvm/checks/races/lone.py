@@ -7,7 +7,7 @@ from spirvm.checks.races.flights import Flights
 from spirvm.checks.races.footprint import COPIES, EVERYWHERE, PLAIN, REACH, WRITES
 from spirvm.checks.races.order import Order
 from spirvm.checks.races.shadow import Shadow
-from spirvm.diagnostics.events import Access
+from spirvm.lanes.events import Access
 
 _PLAIN_WRITE = WRITES | PLAIN
 

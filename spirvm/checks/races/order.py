@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from spirvm.checks.races.clocks import Clocks
-from spirvm.diagnostics.events import Access, Barrier, Scope, Semantics
+from spirvm.diagnostics.events import Scope, Semantics
 from spirvm.ir.ssa import Node
+from spirvm.lanes.events import Access, Barrier
 from spirvm.lanes.grid import Batch
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.linear import Array

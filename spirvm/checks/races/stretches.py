@@ -8,8 +8,8 @@ import numpy as np
 from spirvm.checks.races.backlog import Backlog
 from spirvm.checks.races.footprint import PLAIN, WRITES, Footprint
 from spirvm.checks.races.order import Order
-from spirvm.diagnostics.events import Access
 from spirvm.ir.ssa import Node
+from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Base
 from spirvm.memory.region import Spread

@@ -65,7 +65,7 @@ class Plan:
         """If not, the loop ends whatever other lanes do."""
         blocks = self.blocks[loop.start : loop.stop]
         sources = {node: node.inputs for block in blocks for node in block.nodes}
-        reads = {node for node in sources if node.op == "OpLoad" or self.code(node).passes is None}
+        reads = {node for node in sources if node.op == "OpLoad" or self.code(node).cost is None}
         for edge in (edge for block in blocks for edge in block.edges):
             for phi, argument in zip(edge.target.phis, edge.arguments, strict=True):
                 sources.setdefault(phi, []).append(argument)
@@ -173,7 +173,7 @@ class Plan:
         if position in self.polling_headers or not block.edges:
             return None
         for node in block.nodes:
-            if (passes := self.code(node).passes) is None:
+            if (passes := self.code(node).cost) is None:
                 return None
             total += passes * node.type.leaves
         return total

@@ -182,7 +182,7 @@ def keeping_mask(convert: Callable[[Value], Value], value: Value) -> Value:
     return convert(value)
 
 
-IDENTITY = Code(lambda _, value: value, "{0}", derives=True, passes=0)
+IDENTITY = Code(lambda _, value: value, "{0}", derives=True, cost=0)
 
 
 @instruction("OpBitcast")
@@ -200,4 +200,4 @@ def bitcast(node: Node) -> Code:
         value = reinterpret(keeping_mask(memory.to_address, value) if from_pointer else value)
         return keeping_mask(memory.to_pointer, value) if to_pointer else value
 
-    return Code(run, passes=None if from_pointer or to_pointer else 1)
+    return Code(run, cost=None if from_pointer or to_pointer else 1)

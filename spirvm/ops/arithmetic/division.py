@@ -41,7 +41,7 @@ def _signed_quotient(a: Array, b: Array, of: Int) -> Array:
     return (quotient ^ negative) - negative
 
 
-@instruction("OpUDiv", "OpUMod", passes=10)
+@instruction("OpUDiv", "OpUMod", cost=10)
 def unsigned_division(node: Node) -> Code:
     of = alike(node, 2, Int)
     if node.op == "OpUDiv":
@@ -49,7 +49,7 @@ def unsigned_division(node: Node) -> Code:
     return _division(node, of, lambda a, b: a - a // b * b, "%", False)
 
 
-@instruction("OpSDiv", "OpSRem", "OpSMod", passes=10)
+@instruction("OpSDiv", "OpSRem", "OpSMod", cost=10)
 def signed_division(node: Node) -> Code:
     of = alike(node, 2, Int)
 

@@ -51,7 +51,7 @@ def times_scalar(node: Node) -> Code:
     return lanewise(node, _ARITHMETIC["OpFMul"])
 
 
-@instruction("OpDot", passes=8)
+@instruction("OpDot", cost=8)
 def dot(node: Node) -> Code:
     a, b = inputs(node, 2)
     of = typed(node, node.type, Float)

@@ -37,7 +37,7 @@ def negation(node: Node) -> Code:
     return lanewise(node, Rule(np.logical_not, "not {0}"))
 
 
-@instruction("OpAny", "OpAll", passes=3)
+@instruction("OpAny", "OpAll", cost=3)
 def any_or_all(node: Node) -> Code:
     """LLVM's back end also gives these integers, meaning their sign bits."""
     of = component(node, inputs(node, 1)[0].type, types.Scalar)
@@ -57,7 +57,7 @@ def any_or_all(node: Node) -> Code:
     return Code(run)
 
 
-@instruction("OpSelect", passes=3)
+@instruction("OpSelect", cost=3)
 def selection(node: Node) -> Code:
     condition, yes, no = inputs(node, 3)
     node.require(scalar_of(condition.type) is BOOL and yes.type == no.type == node.type)

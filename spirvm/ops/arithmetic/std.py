@@ -62,7 +62,7 @@ def _elementwise(node: Node, function: Function) -> Code:
         rule = rule._replace(scalar=INTEGER[function.name](of.bits))
     elif function.name in FLOAT:
         rule = rule._replace(scalar=FLOAT[function.name])
-    return lanewise(node, rule)._replace(passes=8 if isinstance(of, Float) else 2)
+    return lanewise(node, rule)._replace(cost=8 if isinstance(of, Float) else 2)
 
 
 def _at_odd_width(node: Node, function: Function, of: Int) -> Code:
@@ -113,7 +113,7 @@ def _select(node: Node) -> Code:
     least = flags.sign if count_of(node.type) > 1 else 1
     test = leaf_call(node, Rule(lambda c: c >= least, f"{{0}} >= {least}"), [flags], types.BOOL)
     call = over_components(lambda lanes, a, b, c: select(test(lanes, c), b, a, of), node)
-    return Code(call, passes=4)
+    return Code(call, cost=4)
 
 
 def _on_vectors(node: Node, function: Function) -> Code:
@@ -138,7 +138,7 @@ def _on_vectors(node: Node, function: Function) -> Code:
             results = [_tainted(result, of, used) for result in results]
         return tuple(results) if count_of(node.type) > 1 else results[0]
 
-    return Code(run, passes=16)
+    return Code(run, cost=16)
 
 
 @instruction(*(f"{STD_SET}.{name}" for name in STD))

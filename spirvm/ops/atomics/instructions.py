@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spirvm.diagnostics.events import Access
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Int, Leaf, Type
+from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Base
 from spirvm.lanes.packing import same

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spirvm.diagnostics import Step
-from spirvm.diagnostics.events import Access, Cause
+from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Function, Node
 from spirvm.ir.types import Int, Leaf, Space
+from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value, as_lanes, from_array, leaves

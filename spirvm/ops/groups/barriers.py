@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from spirvm.diagnostics.events import Barrier, Ordering, Scope
+from spirvm.diagnostics.events import Ordering, Scope
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
+from spirvm.lanes.events import Barrier
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import Value, ndarray, plain
 from spirvm.ops.code import Code, instruction

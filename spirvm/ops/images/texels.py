@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from spirvm.diagnostics.events import Access
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
+from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array, Base
 from spirvm.lanes.values import (
@@ -25,8 +25,6 @@ from spirvm.lanes.values import (
     undefined_where,
 )
 from spirvm.memory.access import Accessor
-from spirvm.memory.allocation import Allocation
-from spirvm.memory.images import Layout
 from spirvm.memory.region import regions
 from spirvm.memory.storage import Bytes
 from spirvm.ops.images.addressing import Axis, Tap, either
@@ -37,8 +35,9 @@ class Texels:
 
     def __init__(self, lanes: Lanes, node: Node, number: int) -> None:
         self.lanes, self.node, self.number = lanes, node, number
-        self.allocation: Allocation = lanes.allocations[number]
-        self.layout: Layout = self.allocation.image
+        self.allocation = lanes.allocations[number]
+        assert self.allocation.image is not None
+        self.layout = self.allocation.image
         self.format = self.layout.format
         self._unwritten: Array | None = None  # a row a word of the texels read so far
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from spirvm.diagnostics import Step
-from spirvm.diagnostics.events import Cause, CopiesDone, Fault, Observer
+from spirvm.diagnostics.events import Cause, Fault
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, Space
+from spirvm.lanes.events import CopiesDone, Observer
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.linear import Array

@@ -69,7 +69,7 @@ def _steps(node: Node) -> tuple[int, list[tuple[int, int, Int]]]:
     "OpInBoundsAccessChain",
     "OpPtrAccessChain",
     "OpInBoundsPtrAccessChain",
-    passes=2,
+    cost=2,
 )
 def access_chain(node: Node) -> Code:
     """Leaving the allocation is a fault only once the pointer is used."""
@@ -100,7 +100,7 @@ def _pointer_cast(node: Node) -> types.Pointer:
     return typed(node, node.type, types.Pointer)
 
 
-@instruction("OpPtrCastToGeneric", "OpGenericCastToPtr", passes=0)
+@instruction("OpPtrCastToGeneric", "OpGenericCastToPtr", cost=0)
 def generic_cast(node: Node) -> Code:
     _pointer_cast(node)
     return IDENTITY
@@ -171,7 +171,7 @@ def _on_addresses(node: Node, compute: Callable[..., Any], result: Leaf) -> Code
     return Code(run, writes=())
 
 
-@instruction("OpPtrEqual", "OpPtrNotEqual", passes=6)
+@instruction("OpPtrEqual", "OpPtrNotEqual", cost=6)
 def pointer_equality(node: Node) -> Code:
     node.require(node.type is BOOL)
     return _on_addresses(node, np.equal if node.op == "OpPtrEqual" else np.not_equal, BOOL)

@@ -6,11 +6,11 @@ import numpy as np
 
 from spirvm.binary.grammar import enum_values
 from spirvm.diagnostics import Kind, Place
-from spirvm.diagnostics.events import Access
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space, Type
+from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import (
     Origin,
@@ -52,7 +52,13 @@ def load(node: Node) -> Code:
     operands = node.operands[1:]
     accessor = _accessor(node, node.type, operands)
     polls = bool(operands and operands[0] & _VOLATILE)
-    return Code(quick_load(accessor), writes=(), polls=polls, passes=None if polls else 10)
+    return Code(
+        quick_load(accessor),
+        writes=(),
+        polls=polls,
+        cost=None if polls else 10,
+        plain=accessor.load,
+    )
 
 
 @instruction("Witness")
@@ -73,13 +79,13 @@ def witness(node: Node) -> Code:
         if region and region.allocation.watched:
             lanes.launch.notify("on_access", Access("read", lifted, region, size))
 
-    return Code(run, writes=(), passes=1)
+    return Code(run, writes=(), cost=1, event_only=True)
 
 
 @instruction("OpStore")
 def store(node: Node) -> Code:
     accessor = _accessor(node, inputs(node, 2)[1].type, node.operands[2:])
-    return Code(quick_store(accessor))
+    return Code(quick_store(accessor), plain=accessor.store)
 
 
 @instruction("OpCopyMemory", "OpCopyMemorySized")
@@ -104,7 +110,7 @@ def copy_memory(node: Node) -> Code:
     return Code(run, writes=(0,))
 
 
-@instruction("Unwritten", passes=0)
+@instruction("Unwritten", cost=0)
 def unwritten(node: Node) -> Code:
     """The value of a promoted variable before its first store."""
     name = quoted(node.name) if node.name else f"%{node.id}"

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from spirvm.diagnostics import Step
-from spirvm.diagnostics.events import Cause, Fault, Observer
+from spirvm.diagnostics.events import Cause, Fault
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space
+from spirvm.lanes.events import Observer
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.linear import Array

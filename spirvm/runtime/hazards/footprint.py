@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spirvm.diagnostics import Place, Step
-from spirvm.diagnostics.events import Access
+from spirvm.lanes.events import Access
 from spirvm.memory.storage import Bytes
 from spirvm.runtime.commands.command import Use
 

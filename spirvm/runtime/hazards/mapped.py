@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from spirvm.diagnostics import Finding, Kind, Step
-from spirvm.diagnostics.events import Access, Observer
+from spirvm.lanes.events import Access, Observer
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.transfers import Map, Mapped, Unmap
 from spirvm.runtime.hazards.findings import describe, each_allocation, place_of, tell_of_command

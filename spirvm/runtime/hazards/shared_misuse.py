@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from spirvm.diagnostics import Finding, Kind, Step
-from spirvm.diagnostics.events import Access, Observer
+from spirvm.lanes.events import Access, Observer
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, Use
 from spirvm.runtime.commands.past import Past

@@ -17,8 +17,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from spirvm.diagnostics import Finding, Kind, Step
-from spirvm.diagnostics.events import Access, Observer
 from spirvm.ir.types import Space
+from spirvm.lanes.events import Access, Observer
 from spirvm.memory.storage import Storage
 from spirvm.runtime.commands.command import Command, Use
 from spirvm.runtime.hazards.findings import describe, each_allocation, place_of, tell_of_command

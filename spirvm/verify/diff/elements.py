@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spirvm.diagnostics.events import Access, Observer
 from spirvm.host.signatures import Array
 from spirvm.ir import types
+from spirvm.lanes.events import Access, Observer
 from spirvm.verify.inspect.accesses import moves
 
 _FLOAT = 0x80
@@ -74,6 +74,7 @@ class Writers(Observer):
         allocation = region.allocation
         if access.action == "read" or allocation not in self.buffers.values():
             return
+        assert allocation.argument is not None
         codes, items, _ = self.written[allocation.argument]
         where = (region.positions() - allocation.start)[:, None] + np.arange(access.size)
         of = next((move.type for move in moves(access.node) if move.writes), None)

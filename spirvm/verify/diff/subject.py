@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from spirvm.diagnostics import Finding, LimitReached
-from spirvm.diagnostics.events import Access, Observer
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.probe import Probe
 from spirvm.host.launch import Launch, Performed, perform
@@ -13,6 +12,7 @@ from spirvm.host.program import Program
 from spirvm.ir.module import Module
 from spirvm.ir.ssa import Block
 from spirvm.ir.types import Space
+from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.lanes import Lanes
 
 SpecConstants = tuple[tuple[int | str, Any], ...]

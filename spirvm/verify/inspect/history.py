@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spirvm.diagnostics.events import Access, Fault, Observer
+from spirvm.diagnostics.events import Fault
 from spirvm.host.launch import Launch
 from spirvm.ir import types
 from spirvm.ir.ssa import Block, Node
+from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value

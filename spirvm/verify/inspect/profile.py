@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from spirvm.diagnostics.events import Access, Observer, Scope
+from spirvm.diagnostics.events import Scope
 from spirvm.ir.module import Module
+from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
 from spirvm.verify.inspect.coverage import Coverage, labels

@@ -40,7 +40,7 @@ def most_lanes(plan: Plan, loop: range) -> int:
         return 0
     costs, most = [_BRANCH] * sum(len(block.edges) > 1 for block in blocks), _MOST_LANES
     for node, code in zip(nodes, codes, strict=True):
-        if code.passes is None and not _is_private(node):
+        if code.cost is None and not _is_private(node):
             costs.append(_SHARED_STORE)
             most = most if node.op == "OpStore" else 1
         elif node.op in _ACCESSES:
@@ -83,7 +83,7 @@ class _Loop(Source):
             return self.computed(code, self.operands(node))
         general = self.call(code.call, node.inputs)
         # What has no effect makes plain numbers from plain numbers.
-        return general if code.passes is not None and node.inputs else self.settled(node, general)
+        return general if code.cost is not None and node.inputs else self.settled(node, general)
 
     def computed(self, code: Code, operands: list[Operand]) -> str:
         general = f"{self.bound(code.call)}(lanes, {', '.join(name for name, _ in operands)})"
