@@ -153,10 +153,10 @@ _EXECUTION: info.InfoTable = {
     c.CL_DEVICE_MAX_WORK_GROUP_SIZE: Query(SIZE, lambda d: d.settings.work_group_size),
     c.CL_DEVICE_MAX_WORK_GROUP_SIZES: Query(info.SIZES, lambda d: [d.settings.work_group_size] * 3),
     c.CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: Query(
-        SIZE, lambda d: min(d.settings.sub_group_size, d.settings.work_group_size)
+        SIZE, lambda d: min(d.settings.options.sub_group_size, d.settings.work_group_size)
     ),
     c.CL_DEVICE_MAX_NUM_SUB_GROUPS: Query(
-        UINT, lambda d: -(-d.settings.work_group_size // d.settings.sub_group_size)
+        UINT, lambda d: -(-d.settings.work_group_size // d.settings.options.sub_group_size)
     ),
     c.CL_DEVICE_SUB_GROUP_SIZES_INTEL: fixed(info.SIZES, list(SUB_GROUP_SIZES)),
     c.CL_DEVICE_MAX_PARAMETER_SIZE: fixed(SIZE, 1024),

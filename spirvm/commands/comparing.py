@@ -65,14 +65,15 @@ def settings_of(
         words = tuple(word for text in compile_options for word in shlex.split(text))
     except ValueError as error:
         raise click.UsageError(f"--cc: {str(error).lower()}") from None
-    settings = Settings(
+    return Settings(
         kernel=flags.kernel,
         rounds=rounds,
-        seed=flags.seed,
-        timeout=flags.timeout,
-        checks=flags.checks,
-        allow=tuple(flags.allow),
-        sub_group_size=flags.sub_group_size,
+        seed=flags.options.seed,
+        timeout=flags.options.timeout,
+        checks=flags.given.get("checks", "all"),
+        allow=tuple(filter(None, flags.given.get("allow", "").split(","))),
+        engine=flags.options.engine,
+        sub_group_size=flags.options.sub_group_size,
         device=device,
         compile_options=words,
         arguments=tuple(arguments),
@@ -81,5 +82,3 @@ def settings_of(
         global_offset=flags.global_offset,
         spec_constants=spec_constants(flags),
     )
-    settings.options()  # a wrong one is refused before anything is compiled
-    return settings

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from spirvm.runtime.settings import parse_bytes, parse_seconds
+from spirvm.engine.settings import parse_bytes, parse_seconds
 
 _LEAST_MEMORY = 128 << 20  # Python and NumPy themselves need most of it
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
-from click.core import ParameterSource
 
 from spirvm.commands import output
 from spirvm.commands.modules import module_bytes, naming, shell_word
@@ -12,10 +11,10 @@ from spirvm.commands.options import LaunchFlags, spec_constants
 from spirvm.commands.status import Status
 from spirvm.diagnostics import Finding
 from spirvm.diagnostics.render import as_data, render_all
-from spirvm.engine.request import Options
+from spirvm.engine.request import NDRange
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.launch import SAVED_SUFFIX, Launch
-from spirvm.host.program import Program, argument_warnings, make_options
+from spirvm.host.program import Program, argument_warnings
 from spirvm.host.signatures import check_count, find_kernel, spell
 
 if TYPE_CHECKING:
@@ -65,13 +64,6 @@ class Sorted(NamedTuple):
             output.remark(render_all(self.certain))
 
 
-def _options(flags: LaunchFlags) -> Options:
-    allow = ",".join(flags.allow)
-    return make_options(
-        flags.checks, allow, flags.fail_fast, flags.sub_group_size, flags.seed, flags.timeout
-    )
-
-
 def _replayed(path: str, texts: Sequence[str], flags: LaunchFlags) -> Described:
     """Options on the command line override the saved ones."""
     from spirvm.host import saved
@@ -81,11 +73,8 @@ def _replayed(path: str, texts: Sequence[str], flags: LaunchFlags) -> Described:
     with naming(path):
         stored = saved.read(path)
         program = stored.launch.build()
-    source = click.get_current_context().get_parameter_source
-    typed = {name for name in flags._fields if source(name) is ParameterSource.COMMANDLINE}
-    chosen = {name: value for name, value in _options(flags)._asdict().items() if name in typed}
-    sizes = {name: getattr(flags, name) for name in typed & set(Launch._fields)}
-    launch = stored.launch._replace(options=stored.launch.options._replace(**chosen), **sizes)
+    sizes = {name: size for name in NDRange._fields if (size := getattr(flags, name))}
+    launch = stored.launch._replace(options=flags.over(stored.launch.options), **sizes)
     check_count(find_kernel(program.kernels, launch.kernel), len(launch.arguments))
     return Described(launch, program, saved=stored)
 
@@ -116,7 +105,7 @@ def describe(
     path: str, texts: Sequence[str], flags: LaunchFlags, reader: ArgumentReader
 ) -> Described:
     """The launch that a command line asks for. What it leaves out is made up."""
-    options, constants = _options(flags), spec_constants(flags)
+    options, constants = flags.options, spec_constants(flags)
     reader.inputs.append(path)
     if path.lower().endswith(SAVED_SUFFIX):
         return _replayed(path, texts, flags)

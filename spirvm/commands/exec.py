@@ -5,7 +5,6 @@ import signal
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import click
 
 from spirvm.commands.output import remark
+from spirvm.commands.settings import setting_option
 from spirvm.commands.status import Status
 from spirvm.diagnostics.text import quoted
 from spirvm.host.files import replacing
@@ -22,35 +22,16 @@ from spirvm.runtime.settings import (
     LOG_VARIABLE,
     SETTINGS,
     TALLY_VARIABLE,
-    Setting,
-    Settings,
+    read_settings,
 )
 
 _CANNOT_RUN, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as in a shell
 _PASSED_ON = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
-def _option(setting: Setting) -> Callable[[Any], Any]:
-    def to_text(context: click.Context, parameter: click.Parameter, value: Any) -> str | None:
-        if not value:
-            return None
-        text = "1" if value is True else ",".join(value) if setting.is_list else value[-1]
-        try:
-            setting.parse(text)
-        except ValueError as error:
-            raise click.BadParameter(str(error)) from None
-        return text
-
-    flag = "--" + setting.name.replace("_", "-")
-    if not setting.metavar:
-        return click.option(flag, is_flag=True, callback=to_text, help=setting.help)
-    help = setting.help + f"  [default: {setting.default}]" * bool(setting.default)
-    return click.option(flag, metavar=setting.metavar, multiple=True, callback=to_text, help=help)
-
-
 def _setting_options(function: Any) -> Any:
     for setting in reversed(SETTINGS):
-        function = _option(setting)(function)
+        function = setting_option(setting, multiple=True)(function)
     return function
 
 
@@ -123,9 +104,15 @@ def command(
     if graph == "-" or (graph and log and os.path.realpath(graph) == os.path.realpath(log)):
         raise click.UsageError("--graph needs a file of its own")
     environment = _users_environment()
-    environment |= {s.variable: text for s in SETTINGS if (text := given[s.name]) is not None}
+    for setting in SETTINGS:
+        if (text := given[setting.name]) is not None:
+            try:
+                setting.parse(text)
+            except ValueError as error:
+                raise click.BadParameter(str(error), param_hint=f"'{setting.flag}'") from None
+            environment[setting.variable] = text
     try:
-        settings = Settings(environment)
+        settings = read_settings(environment)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     with tempfile.TemporaryDirectory(prefix="spirvm-") as folder, ExitStack() as files:

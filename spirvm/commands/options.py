@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
+from spirvm.commands.settings import setting_option
 from spirvm.diagnostics.text import printable, quoted
-from spirvm.engine.request import SUB_GROUP_SIZES
+from spirvm.engine.request import LAUNCH_SETTINGS, Options
 from spirvm.host.errors import BadInput, about
 from spirvm.host.files import check_destination
 from spirvm.host.launch import SAVED_SUFFIX
 from spirvm.host.numbers import parse_numbers
+from spirvm.host.program import make_options
 
 ARGUMENT_HELP = """\b
 Each ARG is one of these, with NAME= before it to give it out of order:
@@ -82,29 +84,7 @@ _LAUNCH_OPTIONS = (
         metavar="ID=VALUE",
         help="Set a specialisation constant, by id or name.",
     ),
-    click.option(
-        "--checks",
-        default="all",
-        show_default=True,
-        metavar="all|none|KIND,...",
-        help="The kinds of undefined behaviour to look for.",
-    ),
-    click.option(
-        "--allow",
-        multiple=True,
-        metavar="KIND[:VARIABLE]",
-        help="Report a deliberate finding as a warning.",
-    ),
-    click.option("--fail-fast", is_flag=True, help="Stop at the first finding."),
-    click.option(
-        "--sub-group-size",
-        type=int,
-        default=32,
-        show_default=True,
-        help=f"A power of two up to {SUB_GROUP_SIZES[-1]}.",
-    ),
-    click.option("--seed", type=int, default=0, help="Choose another legal order of execution."),
-    click.option("--timeout", type=float, metavar="SECONDS", help="Stop a launch after this long."),
+    *(setting_option(each, multiple=each.name == "allow") for each in LAUNCH_SETTINGS),
 )
 
 
@@ -115,18 +95,25 @@ def launch_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-class LaunchFlags(NamedTuple):
-    kernel: str | None
-    global_size: tuple[int, ...] | None
-    local_size: tuple[int, ...] | None
-    global_offset: tuple[int, ...] | None
-    spec: Sequence[tuple[str, str]]
-    checks: str
-    allow: Sequence[str]
-    fail_fast: bool
-    sub_group_size: int
-    seed: int
-    timeout: float | None
+class LaunchFlags:
+    def __init__(
+        self,
+        kernel: str | None,
+        global_size: tuple[int, ...] | None,
+        local_size: tuple[int, ...] | None,
+        global_offset: tuple[int, ...] | None,
+        spec: Sequence[tuple[str, str]],
+        **settings: str | None,
+    ) -> None:
+        self.kernel, self.spec = kernel, spec
+        self.global_size, self.local_size = global_size, local_size
+        self.global_offset = global_offset
+        self.given = {name: text for name, text in settings.items() if text is not None}
+        self.options = make_options(**self.given)
+
+    def over(self, saved: Options) -> Options:
+        """What the command line gives overrides a saved launch's options."""
+        return saved._replace(**{name: getattr(self.options, name) for name in self.given})
 
 
 def _spec_constant(key: str, text: str) -> tuple[int | str, Any]:

@@ -1,10 +1,12 @@
 """What a launch is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from enum import StrEnum
+from typing import Annotated, Any, NamedTuple
 
 from spirvm.diagnostics import DEFAULT_CHECKS, Finding, Kind
-from spirvm.diagnostics.policy import Allowance
+from spirvm.diagnostics.policy import Allowance, parse_allowances, parse_checks
+from spirvm.engine.settings import Setting, one_of, parse_seconds, parse_switch, settings_of, whole
 from spirvm.memory.storage import Window
 
 SUB_GROUP_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -18,13 +20,55 @@ class NDRange(NamedTuple):
     global_offset: tuple[int, ...]
 
 
+class Engine(StrEnum):
+    AUTO = "auto"
+    INTERPRETER = "interpreter"
+    REFERENCE = "reference"  # the interpreter with every short cut off
+
+
+def _parse_checks(value: str | Iterable[str]) -> frozenset[Kind]:
+    if isinstance(value, str) and not value.strip(" ,"):  # as from an unset shell variable
+        raise ValueError("they are all, none or some kinds, and cannot be empty")
+    return parse_checks(value)
+
+
 class Options(NamedTuple):
-    checks: frozenset[Kind] = DEFAULT_CHECKS
-    allow: frozenset[Allowance] = frozenset()
-    fail_fast: bool = False  # stop at the first finding that is not allowed
-    sub_group_size: int = 32  # unless the kernel requires another
-    seed: int = 0  # 0 is work-item order, and zeros in unwritten memory
-    timeout: float | None = None  # seconds
+    """A field with a `Setting` is the user's, in every command that launches."""
+
+    checks: Annotated[
+        frozenset[Kind],
+        Setting("KINDS", _parse_checks, "The findings to look for: all, none or a list.", True),
+    ] = DEFAULT_CHECKS
+    allow: Annotated[
+        frozenset[Allowance],
+        Setting("KIND[:VARIABLE]", parse_allowances, "Findings that are deliberate.", True),
+    ] = frozenset()
+    fail_fast: Annotated[
+        bool, Setting("", parse_switch, "Stop a launch at its first finding, and fail it.")
+    ] = False
+    sub_group_size: Annotated[
+        int,
+        Setting(
+            "N",
+            one_of({str(size): size for size in SUB_GROUP_SIZES}),
+            "Work-items in a sub-group, unless a kernel requires another size.",
+        ),
+    ] = 32
+    # 0 is work-item order, and zeros in unwritten memory.
+    seed: Annotated[
+        int, Setting("N", whole(0, 2**64 - 1), "Choose another legal order of execution.")
+    ] = 0
+    timeout: Annotated[
+        float | None, Setting("SECONDS", parse_seconds, "Stop a launch that runs for longer.")
+    ] = None
+    engine: Annotated[
+        Engine,
+        Setting(
+            "|".join(Engine),
+            one_of({engine.value: engine for engine in Engine}),
+            "What runs kernels. reference is the interpreter with every short cut off.",
+        ),
+    ] = Engine.AUTO
     printf_bytes: int = 1 << 20
     # Called a few times a second with the work-items finished and their total. It may raise.
     poll: Callable[[int, int], None] | None = None
@@ -35,6 +79,9 @@ class Options(NamedTuple):
     probe: Any = None  # a `spirvm.engine.probe.Probe`, for traces, counts and coverage
     services: Any = None  # the runtime's side of device-side enqueue
     batch_lanes: int | None = None  # for tests: results must not depend on it
+
+
+LAUNCH_SETTINGS = settings_of(Options)
 
 
 class Outcome(NamedTuple):

@@ -17,9 +17,8 @@ from spirvm.diagnostics import (
     UndefinedBehavior,
     Unsupported,
 )
-from spirvm.diagnostics.policy import parse_allowances, parse_checks
 from spirvm.diagnostics.text import printable, quoted
-from spirvm.engine.request import SUB_GROUP_SIZES, NDRange, Options, Outcome
+from spirvm.engine.request import LAUNCH_SETTINGS, NDRange, Options, Outcome
 from spirvm.host.binding import bind
 from spirvm.host.errors import BadInput, about
 from spirvm.host.files import read_module
@@ -62,28 +61,20 @@ def _sizes(name: str, sizes: Any, least: int, count: int | None = None) -> tuple
     return numbers
 
 
-def make_options(
-    checks: str | Iterable[str] = "all",
-    allow: str | Iterable[str] = (),
-    fail_fast: bool = False,
-    sub_group_size: int = 32,
-    seed: int = 0,
-    timeout: float | None = None,
-) -> Options:
-    """Checks a user's options."""
-    try:
-        if sub_group_size not in SUB_GROUP_SIZES:
-            raise ValueError(f"the sub-group size is one of {SUB_GROUP_SIZES}")
-        if not isinstance(seed, int | np.integer) or not 0 <= seed < 1 << 64:
-            raise ValueError("the seed is an integer from 0 to 2**64 - 1")
-        if timeout is not None and not timeout > 0:
-            raise ValueError("the timeout is a positive number of seconds")
-        if isinstance(checks, str) and not checks.strip(" ,"):  # as from an unset shell variable
-            raise ValueError("the checks are all, none or some kinds, and cannot be empty")
-        kinds, allowances = parse_checks(checks), parse_allowances(allow)
-    except (ValueError, TypeError) as error:
-        raise BadInput(str(error), cl.CL_INVALID_VALUE) from None
-    return Options(kinds, allowances, bool(fail_fast), int(sub_group_size), int(seed), timeout)
+def make_options(**given: object) -> Options:
+    """Checks a user's options. No result depends on the engine, so SPIRVM_ENGINE may choose it."""
+    given["engine"] = given.get("engine") or os.environ.get("SPIRVM_ENGINE") or None
+    values: dict[str, Any] = {}
+    for setting in LAUNCH_SETTINGS:
+        if (value := given.pop(setting.name, None)) is not None:
+            try:
+                values[setting.name] = setting.parse(value)
+            except (ValueError, TypeError, AttributeError) as error:
+                what = setting.name.replace("_size", " size").replace("_", "-")
+                raise BadInput(f"{what}: {error}", cl.CL_INVALID_VALUE) from None
+    if given:
+        raise TypeError(f"there is no option {quoted(min(given))}")
+    return Options(**values)
 
 
 class Program:
@@ -138,12 +129,21 @@ class Program:
         fail_fast: bool = False,
         seed: int = 0,
         timeout: float | None = None,
+        engine: str | None = None,
     ) -> Result:
         """Launches a kernel and waits for it. Arrays are changed in place.
 
         Raises UndefinedBehavior if there is a finding that `allow` does not cover.
         """
-        options = make_options(checks, allow, fail_fast, sub_group_size, seed, timeout)
+        options = make_options(
+            checks=checks,
+            allow=allow,
+            fail_fast=bool(fail_fast),
+            sub_group_size=sub_group_size,
+            seed=seed,
+            timeout=timeout,
+            engine=engine,
+        )
         for warning in argument_warnings(find_kernel(self.kernels, kernel), arguments):
             warnings.warn(warning, stacklevel=2)
         sizes = (global_size, local_size, global_offset)

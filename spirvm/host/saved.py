@@ -9,6 +9,7 @@ import numpy as np
 
 from spirvm.diagnostics import Unsupported
 from spirvm.diagnostics.text import printable
+from spirvm.engine.request import LAUNCH_SETTINGS, Options
 from spirvm.host import files
 from spirvm.host.compare import Tolerance
 from spirvm.host.errors import BadInput, about
@@ -93,9 +94,19 @@ def _number(data: Any) -> Any:
     return data if data is None or isinstance(data, int) else float(data)
 
 
+def _options_data(options: Options) -> Data:
+    """The engine is left out, as no result depends on it."""
+    data = {each.name: getattr(options, each.name) for each in LAUNCH_SETTINGS}
+    del data["engine"]
+    return data | {
+        "checks": sorted(options.checks),
+        "allow": sorted(f"{kind}:{name}" if name else str(kind) for kind, name in options.allow),
+        "timeout": _finite(options.timeout),
+    }
+
+
 def encode(saved: Saved) -> bytes:
-    launch, options = saved.launch, saved.launch.options
-    allowed = (f"{kind}:{name}" if name else str(kind) for kind, name in options.allow)
+    launch = saved.launch
     data = {
         "format": FORMAT,
         "version": VERSION,
@@ -104,14 +115,7 @@ def encode(saved: Saved) -> bytes:
         "local_size": launch.local_size,
         "global_offset": launch.global_offset,
         "spec_constants": [(key, _finite(value)) for key, value in launch.spec_constants],
-        "options": {
-            "checks": sorted(options.checks),
-            "allow": sorted(allowed),
-            "fail_fast": options.fail_fast,
-            "sub_group_size": options.sub_group_size,
-            "seed": options.seed,
-            "timeout": _finite(options.timeout),
-        },
+        "options": _options_data(launch.options),
         "shake": saved.shake,
         "rtol": _finite(saved.tolerance.rtol),
         "atol": _finite(saved.tolerance.atol),
@@ -134,7 +138,6 @@ def _sizes(data: Any) -> Any:
 
 
 def _saved(data: Data) -> Saved:
-    options = data["options"] | {"timeout": _number(data["options"]["timeout"])}
     launch = Launch(
         _bytes(data["module"]),
         str(data["kernel"]),
@@ -142,7 +145,7 @@ def _saved(data: Data) -> Saved:
         _sizes([*data["global_size"]]),
         _sizes(data["local_size"]),
         _sizes(data["global_offset"]),
-        make_options(**options),
+        make_options(**data["options"]),
         tuple({key: _number(value) for key, value in data["spec_constants"]}.items()),
     )
     return Saved(

@@ -11,7 +11,7 @@ import pytest
 from spirvm import cl
 from spirvm.runtime.commands.past import MEMORY, Past
 from spirvm.runtime.objects.device import Platform
-from spirvm.runtime.settings import Settings
+from spirvm.runtime.settings import read_settings
 from tests.support import compile_cl
 
 SOURCE = """#define I (get_global_id(0) * step + start)
@@ -30,7 +30,7 @@ class Host:
 
     def __init__(self, **settings):
         variables = {f"SPIRVM_{name.upper()}": value for name, value in settings.items()}
-        [self.device] = cl.clGetDeviceIDs(Platform(Settings(variables)))
+        [self.device] = cl.clGetDeviceIDs(Platform(read_settings(variables)))
         self.heard, self.queues = [], []
         self.context = cl.clCreateContext(None, [self.device], self.heard.append)
         self.a, self.b, self.x = self.queue(), self.queue(), self.buffer()

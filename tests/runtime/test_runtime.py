@@ -11,7 +11,7 @@ import pytest
 from spirvm import LimitReached, cl
 from spirvm.runtime.objects.build_options import compile_options
 from spirvm.runtime.objects.device import Platform
-from spirvm.runtime.settings import Settings
+from spirvm.runtime.settings import read_settings
 from tests.support import compile_cl
 
 SOURCE = """
@@ -24,7 +24,7 @@ kernel void look_up(constant int *x, global int *y) { *y = *x; }
 class Host:
     def __init__(self, **settings):
         variables = {f"SPIRVM_{name.upper()}": value for name, value in settings.items()}
-        [self.device] = cl.clGetDeviceIDs(Platform(Settings(variables)))
+        [self.device] = cl.clGetDeviceIDs(Platform(read_settings(variables)))
         self.heard = []
         self.context = cl.clCreateContext(None, [self.device], self.heard.append)
         self.queue = cl.clCreateCommandQueueWithProperties(self.context, self.device)

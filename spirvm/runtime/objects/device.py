@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Object
-from spirvm.runtime.settings import Settings
+from spirvm.runtime.settings import Settings, read_settings
 
 # Hosts size their grids by this, and a narrow grid is slow. One batch holds as many largest groups.
 COMPUTE_UNITS = 32
@@ -89,7 +89,7 @@ def the_platform() -> Platform:
     """The environment is read once, at the first call that succeeds."""
     if not _the:
         try:
-            _the.setdefault("platform", Platform(Settings(os.environ)))
+            _the.setdefault("platform", Platform(read_settings(os.environ)))
         except ValueError as error:
             raise CLError(c.CL_INVALID_VALUE, str(error)) from None
     return _the["platform"]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from spirvm.diagnostics import InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable, quoted
-from spirvm.engine.request import Options
+from spirvm.engine.request import Engine, Options
 from spirvm.host import saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput
@@ -49,11 +49,19 @@ class Settings(NamedTuple):
     local_size: tuple[int, ...] | None = None
     global_offset: tuple[int, ...] | None = None
     spec_constants: SpecConstants = ()
+    engine: Engine = Engine.AUTO
 
     def options(self) -> Options:
         timeout = DEFAULT_TIMEOUT if self.timeout is None else self.timeout
         allow = ",".join(self.allow)
-        return make_options(self.checks, allow, False, self.sub_group_size, self.seed, timeout)
+        return make_options(
+            checks=self.checks,
+            allow=allow,
+            sub_group_size=self.sub_group_size,
+            seed=self.seed,
+            timeout=timeout,
+            engine=self.engine,
+        )
 
 
 class Comparison(NamedTuple):
@@ -241,7 +249,9 @@ def saved_contest(path: str, settings: Settings) -> Contest:
     subjects = [_subject(entry, launch.spec_constants) for entry in entries]
     if reasons := [each for each in subjects if isinstance(each, str)]:
         raise Unsupported(reasons[0])
-    options = launch.options._replace(timeout=settings.timeout or launch.options.timeout)
+    options = launch.options._replace(
+        timeout=settings.timeout or launch.options.timeout, engine=settings.engine
+    )
     chosen = [each for each in subjects if isinstance(each, Subject)]
     device = None if stored.reference else settings.device or stored.device
     return Contest(chosen, launch._replace(options=options), device, Liberties(stored.relaxed))

@@ -1,0 +1,31 @@
+"""A setting as a flag."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import click
+
+from spirvm.engine.settings import Setting
+
+Command = TypeVar("Command", bound=Callable[..., object])
+Given = bool | str | Sequence[str] | None
+
+
+def setting_option(setting: Setting, multiple: bool) -> Callable[[Command], Command]:
+    """The command gets the text that the variable would hold, or None without the flag."""
+
+    def to_text(_: click.Context, __: click.Parameter, value: Given) -> str | None:
+        if isinstance(value, str):
+            return value
+        if not value:
+            return None
+        return "1" if value is True else ",".join(value) if setting.is_list else value[-1]
+
+    if not setting.metavar:
+        return click.option(setting.flag, is_flag=True, callback=to_text, help=setting.help)
+    help = setting.help
+    if isinstance(setting.default, int) and "|" not in setting.metavar:
+        help += f"  [default: {setting.default}]"
+    return click.option(
+        setting.flag, metavar=setting.metavar, multiple=multiple, callback=to_text, help=help
+    )
