@@ -14,9 +14,8 @@ from spirvm.engine.request import SUB_GROUP_SIZES, NDRange, Options, Outcome
 from spirvm.ir.collector import collector_paused
 from spirvm.ir.interface import Kernel
 from spirvm.ir.module import Module
-from spirvm.ir.ssa import Node
+from spirvm.ir.program import prepare
 from spirvm.ir.types import Space
-from spirvm.ops import Code
 
 _ONE_ITEM = NDRange((1,), (1,), (0,))
 
@@ -27,7 +26,6 @@ class Executable:
     def __init__(self, module: Module) -> None:
         self.module = module
         self._globals: Globals | None = None
-        self._codes: dict[Node, Code] = {}
         self._plans: dict[tuple[str, int], Plan] = {}
         self._blocks: dict[tuple[Plan, bool], Blocks] = {}
         self._unconstructed = list(module.constructors)
@@ -57,11 +55,7 @@ class Executable:
                 " the sizes on offer are the powers of two up to 128"
             )
         globals = self._globals = self._globals or Globals(module)
-        plan = Plan(kernel, globals, self._codes)
-        for node in {node for block in plan.blocks for node in plan.uses(block)}:
-            if node.function is None:
-                globals.value(node)
-        return plan
+        return Plan(prepare(module, kernel), globals)
 
     def refusal(self, name: str) -> Error | None:
         try:
@@ -87,7 +81,7 @@ class Executable:
         """The suffixes of the read_image and write_image functions that an argument meets."""
         from spirvm.engine.image_uses import texel_kinds
 
-        return texel_kinds(self.plan(name), index)
+        return texel_kinds(self.plan(name).program, index)
 
     def launch(
         self, kernel: Kernel | str, arguments: Sequence[Any], ndrange: NDRange, options: Options

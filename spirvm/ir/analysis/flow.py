@@ -1,7 +1,6 @@
-"""Control-flow analysis: order, loops and liveness. Nothing here assumes reducible flow."""
+"""Control-flow analysis: order and loops. Nothing here assumes reducible flow."""
 
 from collections.abc import Iterator, Sequence
-from heapq import heappop, heappush
 from typing import NamedTuple
 
 from spirvm.diagnostics import limits
@@ -136,26 +135,3 @@ def schedule(entry: Block) -> Schedule:
     _refuse_deep_loops(blocks)
     place(blocks, 0)
     return result
-
-
-def live_in(
-    successors: Sequence[Sequence[int]], used: list[frozenset[int]], defined: list[frozenset[int]]
-) -> list[frozenset[int]]:
-    """For each block, the values live on entry."""
-    live = list(used)
-    sources: list[list[int]] = [[] for _ in live]
-    for block, targets in enumerate(successors):
-        for target in targets:
-            sources[target].append(block)
-    stale = [*range(1 - len(live), 1)]  # a heap, with the latest block first
-    queued = set(stale)
-    while stale:
-        queued.remove(key := heappop(stale))
-        after = frozenset[int]().union(*[live[target] for target in successors[-key]])
-        before = after - defined[-key] | used[-key]
-        if len(before) > len(live[-key]):
-            live[-key] = before
-            for source in {-source for source in sources[-key]} - queued:
-                heappush(stale, source)
-                queued.add(source)
-    return live
