@@ -52,6 +52,6 @@ def guesses(body: Body) -> frozenset[Node]:
                 # An optimiser may peel the first exchange off its loop.
                 if loop := next((loop for loop in loops if at < loop.stop), None):
                     reads = [(n, load) for n, load in loads if _alike(load.inputs[0], pointer)]
-                    found.update(load.original for n, load in reads if n in loop)
-                    found.update(load.original for _, load in reads[-1:])
+                    found.update(load for n, load in reads if n in loop)
+                    found.update(load for _, load in reads[-1:])
     return frozenset(found)
