@@ -19,13 +19,13 @@ from spirvm.host.signatures import check_count, find_kernel, spell
 
 if TYPE_CHECKING:
     from spirvm.host.saved import Saved
-    from spirvm.verify.inputs.search import MadeUp
+    from spirvm.verify.inputs.search import Generated
 
 
 class Described(NamedTuple):
     launch: Launch
     program: Program  # built, but not yet used
-    made_up: "MadeUp | None" = None
+    made_up: "Generated | None" = None
     line: str | None = None  # the command that gives what was made up
     saved: "Saved | None" = None
 
@@ -81,14 +81,14 @@ def _replayed(path: str, texts: Sequence[str], flags: LaunchFlags) -> Described:
 
 def _made_up(
     path: str, texts: Sequence[str], flags: LaunchFlags, launch: Launch, given: dict[int, Any]
-) -> tuple["MadeUp", str]:
-    from spirvm.verify.diff.subject import Subject
-    from spirvm.verify.inputs.search import Given, Maker, spell_inputs
+) -> tuple["Generated", str]:
+    from spirvm.verify.inputs.search import Generator, Given, spell_inputs
+    from spirvm.verify.subject import Subject
 
     with naming(path):
         subject = Subject(path, launch.module, launch.spec_constants)
         sizes = (flags.global_size, flags.local_size, flags.global_offset)
-        made = Maker([subject], launch.kernel, Given(given, *sizes), launch.options, 0).make()
+        made = Generator([subject], launch.kernel, Given(given, *sizes), launch.options, 0).make()
     words = ["spirvm", "run", path, *["--kernel", launch.kernel] * bool(flags.kernel)]
     words += [word for key, value in flags.spec for word in ("--spec", f"{key}={value}")]
     words += [*spell_inputs(made, subject.module.kernels[launch.kernel].parameters), *texts]

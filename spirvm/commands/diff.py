@@ -68,10 +68,10 @@ def command(
         check_launch_file(save_launch, [first, second or first])
     found = []
     try:
-        for comparison in comparisons(first, second, settings):
-            found.append(comparison)
+        for described in comparisons(first, second, settings):
+            found.append(described)
             if not as_json:
-                output.say(render_comparison(comparison.data))
+                output.say(render_comparison(described.data))
     except Stopped as stopped:
         if save_launch:
             saved.write(save_launch, stopped.saved)

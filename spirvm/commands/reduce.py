@@ -32,24 +32,24 @@ from spirvm.host import files, saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput, about
 from spirvm.host.launch import SAVED_SUFFIX
-from spirvm.verify.diff.comparison import Contest, Outcome, Verdict
+from spirvm.verify.diff.comparison import Compared, Comparison, Verdict
 from spirvm.verify.diff.rounds import (
     Settings,
     comparisons,
     describe_outcome,
     gravest,
-    saved_contest,
+    saved_comparison,
 )
 from spirvm.verify.diff.sources import SOURCE_SUFFIXES
-from spirvm.verify.diff.subject import Subject
 from spirvm.verify.diff.text import render_comparison
 from spirvm.verify.reduce.search import Reducer
+from spirvm.verify.subject import Subject
 
 
-def _failure(first: str, second: str | None, flags: LaunchFlags, settings: Settings) -> Outcome:
-    failure: Outcome | None
+def _failure(first: str, second: str | None, flags: LaunchFlags, settings: Settings) -> Compared:
+    failure: Compared | None
     if first.lower().endswith(SAVED_SUFFIX):
-        failure = saved_contest(first, settings).hold()
+        failure = saved_comparison(first, settings).run()
     elif second or settings.device is not None or first.lower().endswith(SOURCE_SUFFIXES):
         data, failure = gravest(list(comparisons(first, second, settings)))
         if data["verdict"] == Verdict.UNSUPPORTED:
@@ -57,16 +57,16 @@ def _failure(first: str, second: str | None, flags: LaunchFlags, settings: Setti
     else:
         launch, program, *_ = describe(first, settings.arguments, flags, ArgumentReader())
         launch = launch.packed(program.kernels[launch.kernel])._replace(options=settings.options())
-        failure = Contest([Subject(first, launch.module, launch.spec_constants)], launch).hold()
+        failure = Comparison([Subject(first, launch.module, launch.spec_constants)], launch).run()
     if not failure or failure.verdict is Verdict.AGREE:
         raise BadInput("there is nothing to reduce: no difference, and no undefined behaviour")
     if failure.verdict is Verdict.UNDEFINED_IN_BOTH:  # then one module shows it all
-        return Contest(failure.contest.subjects[:1], failure.contest.launch).hold()
+        return Comparison(failure.comparison.subjects[:1], failure.comparison.launch).run()
     return failure
 
 
-def _measure(outcome: Outcome) -> dict[str, Any]:
-    subjects, launch = outcome.contest[:2]
+def _measure(outcome: Compared) -> dict[str, Any]:
+    subjects, launch = outcome.comparison[:2]
     return {
         "instructions": [len(subject.module.binary.instructions) for subject in subjects],
         "work_items": math.prod(launch.global_size),
@@ -139,7 +139,7 @@ def command(
     inputs = [first, second or first]
     check_launch_file(target, inputs)
     failure = _failure(first, second, LaunchFlags(**flags), settings)
-    endings = (".a.spv", ".b.spv") if len(failure.contest.subjects) == 2 else (".spv",)
+    endings = (".a.spv", ".b.spv") if len(failure.comparison.subjects) == 2 else (".spv",)
     paths = [os.path.splitext(target)[0] + ending for ending in endings]
     for path in paths:
         with about(printable(path)):
@@ -154,22 +154,22 @@ def command(
         if sys.stderr.isatty():
             click.echo("\r\x1b[K", nl=False, err=True)
         saved.write(target, reducer.best.saved())
-        for path, subject in zip(paths, reducer.best.contest.subjects, strict=True):
+        for path, subject in zip(paths, reducer.best.comparison.subjects, strict=True):
             with files.replacing(path) as file:
                 file.write(subject.code)
 
-    comparison = describe_outcome(reducer.best)
-    comparison["modules"][: len(paths)] = paths
+    described = describe_outcome(reducer.best)
+    described["modules"][: len(paths)] = paths
     sizes = {"before": _measure(failure), "after": _measure(reducer.best)}
     if as_json:
         data = {"tests": reducer.tests, "saved_launch": target, "modules": paths}
         data["complete"] = reducer.complete and status is Status.FINE
         head = {"status": status.word, "exit_status": int(status)}
-        output.emit_json(head | sizes | data | {"comparison": comparison})
+        output.emit_json(head | sizes | data | {"comparison": described})
     else:
-        output.say(f"{render_comparison(comparison)}\n{_change_text(**sizes)}")
+        output.say(f"{render_comparison(described)}\n{_change_text(**sizes)}")
         if not reducer.complete:
             output.say(f"it may shrink further with --effort {4 * effort}")
-        again = "diff" if len(comparison["modules"]) == 2 else "run"
+        again = "diff" if len(described["modules"]) == 2 else "run"
         output.say(f"to see it again: spirvm {again} {shell_word(target)}")
     raise click.exceptions.Exit(status)

@@ -6,9 +6,9 @@ import pytest
 import frontends
 from spirvm.binary import parse
 from spirvm.verify.diff import device
-from spirvm.verify.diff.judge import result_of
-from spirvm.verify.diff.subject import Subject
+from spirvm.verify.diff.judge import outputs_of
 from spirvm.verify.reduce.search import Reducer
+from spirvm.verify.subject import Subject
 from tests.verify.comparing import MISCOMPILES, build, guilty, kernel, pair, report
 
 
@@ -119,7 +119,7 @@ def test_a_difference_from_a_device_is_reduced_and_replayed(monkeypatch, tmp_pat
             for each in binary.instructions
         ]
         seen = Subject("", binary._replace(instructions=wrong).encode()).watch(launch)
-        return device.Answer(result_of(seen), "sloppy", 32, frozenset())
+        return device.Answer(outputs_of(seen), "sloppy", 32, frozenset())
 
     monkeypatch.setattr(device, "run_on_device", with_signed_shifts)
     body = "uint v = x[i] * 3 + y[i]; y[i] = v ^ 5; if (v & 1) x[i] = (v >> 7) + 1;"

@@ -152,7 +152,7 @@ class _Search:
                             return True
         return False
 
-    def innocent(self, side: int, step: Step, depth: int = _DOUBT) -> bool:
+    def is_shared(self, side: int, step: Step, depth: int = _DOUBT) -> bool:
         if not step.computed and not step.node.inputs:
             return True
         columns = _columns(step)
@@ -160,7 +160,7 @@ class _Search:
             return False
         if not depth or not all(map(_is_commonplace, columns)):
             return True
-        return all(self.innocent(side, each, depth - 1) for each in self.sources(side, step))
+        return all(self.is_shared(side, each, depth - 1) for each in self.sources(side, step))
 
     def through(self, side: int, step: Step) -> Step:
         """The step that made a value, past those that only carry it."""
@@ -215,7 +215,7 @@ class _Search:
         while work and len(seen) < _MOST_VISITED:
             if (step := work.pop()).key not in seen:
                 seen.add(step.key)
-                strange = [s for s in self.sources(side, step) if not self.innocent(side, s)]
+                strange = [s for s in self.sources(side, step) if not self.is_shared(side, s)]
                 work += strange
                 found += [] if strange else [step]
         return sorted(found, key=_time)[:_MOST_CANDIDATES]
@@ -241,7 +241,7 @@ class _Search:
         return next((pair for pair in ways if not self.equal(*pair)), None)
 
     def _carried(self, side: int, step: Step) -> Step | None:
-        """The same instruction's value one trip earlier, if a step comes from that."""
+        """The same instruction's value one iteration earlier, if a step comes from that."""
         work = self.sources(side, step)
         for each in islice(work, _MOST_CANDIDATES):  # which grows as we go
             if each.node is step.node:
@@ -249,7 +249,7 @@ class _Search:
             work += self.sources(side, each)
         return None
 
-    def extra_trip(self, a: Step, b: Step) -> tuple[Step, Step] | None:
+    def extra_iteration(self, a: Step, b: Step) -> tuple[Step, Step] | None:
         """If one value is what a loop held before it made the other, the tests of that loop."""
         for side, (longer, shorter) in enumerate([(a, b), (b, a)]):
             carried = self._carried(side, longer)
@@ -265,7 +265,7 @@ class _Search:
         history = self.histories[side]
         time = store.event.time if store else len(history.events)
         conditions = islice(history.conditions(store.item if store else item, time), 1000)
-        return (step for step in conditions if not self.innocent(side, step))
+        return (step for step in conditions if not self.is_shared(side, step))
 
 
 def _kin(a: Step, b: Step) -> bool:
@@ -295,7 +295,7 @@ def _parting(
         values = search.through(0, a), search.through(1, b)
         if tests := search.fork(a, b):
             return search.walk(*tests)[0][-1]
-        if tests := search.extra_trip(*values):
+        if tests := search.extra_iteration(*values):
             return tests
     pairs, settled = search.walk(a, b) if a and b else ([], False)
     ends: Any = pairs[-1] if pairs else stores
@@ -304,7 +304,7 @@ def _parting(
     ]
     if not pairs:  # a store that one module lacks may be no fault of its value
         data = [
-            [s for s in steps if not search.innocent(side, s)] for side, steps in enumerate(data)
+            [s for s in steps if not search.is_shared(side, s)] for side, steps in enumerate(data)
         ]
     control = [search.frontier(side, search.decisions(side, stores[side], item)) for side in (0, 1)]
     for y in sorted(data[1] + control[1], key=_time):
@@ -323,10 +323,10 @@ def same_operands(histories: tuple[History, History], a: Step, b: Step) -> bool:
         return _Search(histories, 1e-4).same_operands(a, b)
 
 
-def culprit(histories: tuple[History, History], fault: Step) -> Step:
+def find_culprit(histories: tuple[History, History], fault: Step) -> Step:
     """What the second module's fault comes from that the first, which has none, never computed."""
     search = _Search(histories, 0)
     with suppress(_Exhausted):
-        strange = [step for step in search.sources(1, fault) if not search.innocent(1, step)]
+        strange = [step for step in search.sources(1, fault) if not search.is_shared(1, step)]
         return next(iter(search.frontier(1, strange)), fault)
     return fault

@@ -13,10 +13,10 @@ from spirvm.host.launch import Launch
 from spirvm.host.saved import Saved
 from spirvm.host.signatures import dtype_name
 from spirvm.lanes.grid import Grid
-from spirvm.verify.diff.explain import Trail, describe, trace_element, trace_fault
-from spirvm.verify.diff.judge import Judgement, Result, judge, result_of
-from spirvm.verify.diff.subject import Seen, Subject
-from spirvm.verify.diff.tolerance import Liberties
+from spirvm.verify.diff.explain import Slice, describe, trace_element, trace_fault
+from spirvm.verify.diff.judge import Judgement, Outputs, judge, outputs_of
+from spirvm.verify.diff.tolerance import Tolerances
+from spirvm.verify.subject import Seen, Subject
 
 Data = dict[str, Any]
 _MOST_FINDINGS = 5
@@ -38,16 +38,16 @@ class Stopped(LimitReached):
     saved: Saved
 
 
-class Contest(NamedTuple):
+class Comparison(NamedTuple):
     """With one subject, B is that module on `device`, if there is one."""
 
     subjects: Sequence[Subject]
     launch: Launch
     device: str | None = None
-    liberties: Liberties = Liberties()
+    tolerances: Tolerances = Tolerances()
     hasty: bool = False  # see `judge`
 
-    def hold(self, budget: float = float("inf"), clean: bool = False) -> "Outcome":
+    def run(self, budget: float = float("inf"), clean: bool = False) -> "Compared":
         """If the modules must be `clean`, the first finding raises UndefinedBehavior."""
         seen, options = [], {"fail_fast": True} if clean else {}
         for side, subject in enumerate(self.subjects):
@@ -61,16 +61,16 @@ class Contest(NamedTuple):
                 raise UndefinedBehavior(seen[-1].findings)
         # Another module or device might choose another work-group size.
         group = seen[0].performed.ndrange.local_size
-        contest = self._replace(launch=self.launch._replace(local_size=group))
+        comparison = self._replace(launch=self.launch._replace(local_size=group))
         if any(each.performed.ndrange.local_size != group for each in seen):
-            return contest.hold(budget, clean)
+            return comparison.run(budget, clean)
         faulty = [bool(each.findings) for each in seen]
         if any(faulty):
             verdict = Verdict.UNDEFINED_IN_BOTH if all(faulty) else Verdict.UNDEFINED_IN_ONE
-            return Outcome(contest, verdict, seen)
+            return Compared(comparison, verdict, seen)
         if self.device is not None:
-            return contest._against_device(seen[0], self.device)
-        return contest._judged(seen, [result_of(seen[0]), result_of(seen[-1])])
+            return comparison._against_device(seen[0], self.device)
+        return comparison._judged(seen, [outputs_of(seen[0]), outputs_of(seen[-1])])
 
     def saved(self, side: int) -> Saved:
         """With the module of one side as the one that `run` replays."""
@@ -79,33 +79,33 @@ class Contest(NamedTuple):
             reference=self.subjects[1 - side].code if len(self.subjects) == 2 else None,
             reference_first=side == 1,
             device=self.device,
-            relaxed=self.liberties.relaxed,
+            relaxed=self.tolerances.relaxed,
         )
 
-    def _judged(self, seen: list[Seen], results: list[Result], device: str = "") -> "Outcome":
+    def _judged(self, seen: list[Seen], results: list[Outputs], device: str = "") -> "Compared":
         steps = max(each.steps for each in seen)
-        judgement = judge(self.subjects, self.launch, results, self.liberties, steps, self.hasty)
+        judgement = judge(self.subjects, self.launch, results, self.tolerances, steps, self.hasty)
         verdict = Verdict.DIFFER if judgement.differs else Verdict.AGREE
-        return Outcome(self, verdict, seen, judgement, device)
+        return Compared(self, verdict, seen, judgement, device)
 
-    def _against_device(self, seen: Seen, device: str) -> "Outcome":
+    def _against_device(self, seen: Seen, device: str) -> "Compared":
         from spirvm.verify.diff.device import DeviceFailed, run_on_device
 
         subject, options = self.subjects[0], self.launch.options
         try:
             answer = run_on_device(subject, self.launch, device)
         except DeviceFailed as error:
-            return Outcome(self, Verdict.DIFFER, [seen], failure=str(error))
-        contest = self._replace(liberties=self.liberties._replace(flushes=answer.flushes))
+            return Compared(self, Verdict.DIFFER, [seen], failure=str(error))
+        comparison = self._replace(tolerances=self.tolerances._replace(flushes=answer.flushes))
         size = answer.sub_group_size
         if _uses_sub_groups(subject, self.launch.kernel) and size != options.sub_group_size:
             if size not in SUB_GROUP_SIZES:
                 raise Unsupported(f"the device's sub-groups have a size that spirvm lacks: {size}")
             launch = self.launch._replace(options=options._replace(sub_group_size=size))
-            contest = contest._replace(launch=launch)
+            comparison = comparison._replace(launch=launch)
             if (seen := subject.watch(launch)).findings:
-                return Outcome(contest, Verdict.UNDEFINED_IN_BOTH, [seen])
-        return contest._judged([seen], [result_of(seen), answer.result], answer.name)
+                return Compared(comparison, Verdict.UNDEFINED_IN_BOTH, [seen])
+        return comparison._judged([seen], [outputs_of(seen), answer.result], answer.name)
 
 
 def _uses_sub_groups(subject: Subject, kernel: str) -> bool:
@@ -114,8 +114,8 @@ def _uses_sub_groups(subject: Subject, kernel: str) -> bool:
     return any("Subgroup" in name or name.startswith("OpGroup") for name in names)
 
 
-class Outcome(NamedTuple):
-    contest: Contest
+class Compared(NamedTuple):
+    comparison: Comparison
     verdict: Verdict
     seen: list[Seen]
     judgement: Judgement = Judgement()
@@ -131,15 +131,15 @@ class Outcome(NamedTuple):
         """The side to look at first."""
         return next((at for at, each in enumerate(self.seen) if each.findings), len(self.seen) - 1)
 
-    def fault_trail(self) -> Trail | None:
-        subjects, side = self.contest.subjects, self.faulty
+    def fault_slice(self) -> Slice | None:
+        subjects, side = self.comparison.subjects, self.faulty
         clean = subjects[1 - side] if self.verdict is Verdict.UNDEFINED_IN_ONE else None
         finding = self.seen[side].findings[0]
-        return trace_fault(clean, subjects[side], self.contest.launch, self.grid, finding)
+        return trace_fault(clean, subjects[side], self.comparison.launch, self.grid, finding)
 
     def saved(self) -> Saved:
         """`run` replays the module that is at fault, or else B, and expects what A gave."""
-        saved, first = self.contest.saved(self.faulty), self.judgement.first
+        saved, first = self.comparison.saved(self.faulty), self.judgement.first
         if not first or not saved.reference:
             return saved
         expected = (first.argument, self.seen[0].performed.arguments[first.argument])
@@ -148,12 +148,12 @@ class Outcome(NamedTuple):
     def _difference(self) -> Data | None:
         if not (first := self.judgement.first):
             return None
-        launch, array = self.contest.launch, self.contest.launch.arguments[first.argument]
+        launch, array = self.comparison.launch, self.comparison.launch.arguments[first.argument]
         dtype, name = (
             first.values[0].dtype,
             self.seen[0].performed.kernel.parameters[first.argument].name,
         )
-        trails = trace_element(list(self.contest.subjects), launch, self.grid, first)
+        slices = trace_element(list(self.comparison.subjects), launch, self.grid, first)
         whole = array.dtype.itemsize == dtype.itemsize and first.offset % dtype.itemsize == 0
         return {
             "argument": first.argument,
@@ -167,20 +167,22 @@ class Outcome(NamedTuple):
             "work_items": [
                 None if n < 0 else self.grid.work_item(n)._asdict() for n in first.items
             ],
-            "trails": [describe(trail, dtype.kind != "u") for trail in trails],
+            "trails": [describe(sliced, dtype.kind != "u") for sliced in slices],
         }
 
     def evidence(self) -> Data:
         lines = self.judgement.lines
-        unoptimised = [at for at, each in enumerate(self.contest.subjects) if each.is_unoptimised]
-        trail = self.fault_trail() if self.verdict is Verdict.UNDEFINED_IN_ONE else None
+        unoptimised = [
+            at for at, each in enumerate(self.comparison.subjects) if each.is_unoptimised
+        ]
+        sliced = self.fault_slice() if self.verdict is Verdict.UNDEFINED_IN_ONE else None
         return {
             "difference": self._difference(),
             "printed": lines and [line and line.decode(errors="replace") for line in lines],
             "findings": [
                 [*map(_finding_data, each.findings[:_MOST_FINDINGS])] for each in self.seen
             ],
-            "fault_trail": trail and describe(trail),
+            "fault_trail": sliced and describe(sliced),
             "optimised_away": self.verdict is Verdict.UNDEFINED_IN_ONE
             and unoptimised == [self.faulty],
             "reason": self.failure or None,

@@ -18,8 +18,8 @@ from spirvm.host.launch import Launch
 from spirvm.host.signatures import BUFFERS
 from spirvm.host.values import Local, pack
 from spirvm.ir.interface import Passing
-from spirvm.verify.diff.judge import Result
-from spirvm.verify.diff.subject import Subject
+from spirvm.verify.diff.judge import Outputs
+from spirvm.verify.subject import Subject
 
 _BUILD_SECONDS = 120
 
@@ -29,7 +29,7 @@ class DeviceFailed(Error):
 
 
 class Answer(NamedTuple):
-    result: Result
+    result: Outputs
     name: str
     sub_group_size: int | None
     flushes: frozenset[int]  # the widths of float that have no denormals
@@ -102,5 +102,5 @@ def run_on_device(subject: Subject, launch: Launch, device: str) -> Answer:
             else value
             for index, value in enumerate(launch.arguments)
         ]
-    result = Result(arguments, child.stdout)
+    result = Outputs(arguments, child.stdout)
     return Answer(result, answer["name"], answer["sub_group_size"], frozenset(answer["flushes"]))

@@ -12,37 +12,37 @@ from spirvm.host.launch import Launch
 from spirvm.ir import types
 from spirvm.ir.ssa import Function, Node
 from spirvm.lanes.grid import Grid
-from spirvm.verify.diff.blame import culprit, parting, value_of
+from spirvm.verify.diff.blame import find_culprit, parting, value_of
 from spirvm.verify.diff.judge import Element
-from spirvm.verify.diff.subject import Subject
 from spirvm.verify.inspect.accesses import short_name
 from spirvm.verify.inspect.history import History, Step
 from spirvm.verify.inspect.lane_values import lane_value, value_text
 from spirvm.verify.inspect.trace import item_number
+from spirvm.verify.subject import Subject
 
 Data = dict[str, Any]
-_AFTER_GUILTY, _SHOWN = 5, 8  # steps
+_AFTER_CULPRIT, _SHOWN = 5, 8  # steps
 _MOST_VISITED = 50_000
 _WITH_MEMORY_OPERANDS = ("OpLoad", "OpStore", "OpCopyMemory")
 _MEANINGFUL = ("SaturatedConversion", "NoSignedWrap", "NoUnsignedWrap", "FPRoundingMode")
 _NOISE = ("OpPhi", "OpCopyObject", "Resize")
 
 
-class Trail(NamedTuple):
+class Slice(NamedTuple):
     history: History
     root: Step | None  # the store or the fault; None if the module never wrote the element
-    guilty: Step | None
+    culprit: Step | None
 
     def path(self) -> list[Step]:
-        """From the root back to the guilty step, by way of a branch if no value leads there."""
-        if not self.root or not self.guilty:
-            return [step for step in (self.root, self.guilty) if step]
+        """From the root back to the culprit, by way of a branch if no value leads there."""
+        if not self.root or not self.culprit:
+            return [step for step in (self.root, self.culprit) if step]
         users: dict[Any, Step | None] = {self.root.key: None}
         work = deque([self.root])
         while work and len(users) < _MOST_VISITED:
             step: Step | None = work.popleft()
             assert step
-            if step.key == self.guilty.key:
+            if step.key == self.culprit.key:
                 path = []
                 while step:
                     path.append(step)
@@ -52,13 +52,13 @@ class Trail(NamedTuple):
                 if source.key not in users:
                     users[source.key] = step
                     work.append(source)
-        return [self.root, self.guilty]
+        return [self.root, self.culprit]
 
 
 def trace_element(
     subjects: list[Subject], launch: Launch, grid: Grid, element: Element
-) -> list[Trail]:
-    """A trail for each module, or none if the launch is too long."""
+) -> list[Slice]:
+    """A slice for each module, or none if the launch is too long."""
     items = [item if item >= 0 else max(*element.items, 0) for item in element.items]
     pairs = zip(subjects, items, strict=True)
     histories = [History(subject, launch, item // grid.group_size) for subject, item in pairs]
@@ -70,18 +70,18 @@ def trace_element(
         for history in histories
     ]
     if len(subjects) == 1 or not any(stores):
-        return [Trail(*pair, None) for pair in zip(histories, stores, strict=True)]
+        return [Slice(*pair, None) for pair in zip(histories, stores, strict=True)]
     a, b = map(float, element.values)
     apart = abs(a - b) / max(abs(a), abs(b), 1e-300)
     closeness = 1e-4 if math.isnan(apart) else min(apart / 100, 1e-4)
     with np.errstate(all="ignore"):
         found = parting((histories[0], histories[1]), (stores[0], stores[1]), closeness)
-    return [Trail(*each) for each in zip(histories, stores, found, strict=True)]
+    return [Slice(*each) for each in zip(histories, stores, found, strict=True)]
 
 
 def trace_fault(
     clean: Subject | None, faulty: Subject, launch: Launch, grid: Grid, finding: Finding
-) -> Trail | None:
+) -> Slice | None:
     first = finding.steps[0] if finding.steps else None
     if not first or not first.site or not first.work_item:
         return None
@@ -98,11 +98,11 @@ def trace_fault(
     if not history.complete or not (fault := step_at(first.site.position)):
         return None
     origins = [step.site for step in finding.steps if step.action == "origin" and step.site]
-    guilty = step_at(origins[0].position) if origins else None
-    if clean and not guilty:
+    culprit = step_at(origins[0].position) if origins else None
+    if clean and not culprit:
         with np.errstate(all="ignore"):
-            guilty = culprit((History(clean, launch, history.group), history), fault)
-    return Trail(history, fault, guilty)
+            culprit = find_culprit((History(clean, launch, history.group), history), fault)
+    return Slice(history, fault, culprit)
 
 
 def _shown_value(step: Step, signed: bool) -> Any:
@@ -137,13 +137,13 @@ def _is_shown(step: Step) -> bool:
     return bool(made) and step.node.op not in _NOISE and not pointer_copy
 
 
-def describe(trail: Trail, signed: bool = True) -> Data:
+def describe(sliced: Slice, signed: bool = True) -> Data:
     """The steps in the order in which they ran. `omitted` counts those left out before one."""
-    history = trail.history
-    ends = [step.key for step in (trail.root, trail.guilty) if step]
-    path = [step for step in trail.path() if _is_shown(step) or step.key in ends]
-    omitted = max(len(path) - _AFTER_GUILTY, 0)
-    steps = path[: _AFTER_GUILTY - 2] + path[-2:] if omitted else path
+    history = sliced.history
+    ends = [step.key for step in (sliced.root, sliced.culprit) if step]
+    path = [step for step in sliced.path() if _is_shown(step) or step.key in ends]
+    omitted = max(len(path) - _AFTER_CULPRIT, 0)
+    steps = path[: _AFTER_CULPRIT - 2] + path[-2:] if omitted else path
     work = deque(path[-1:])
     for _ in range(200):
         for source in history.inputs(work.popleft()) if work else ():
@@ -153,7 +153,7 @@ def describe(trail: Trail, signed: bool = True) -> Data:
                 known = any(source.key[:3] == step.key[:3] for step in steps)
                 if _is_shown(source) and not known and len(steps) < _SHOWN:
                     steps.append(source)
-    after_gap = path[_AFTER_GUILTY - 3].key if omitted else None
+    after_gap = path[_AFTER_CULPRIT - 3].key if omitted else None
     rows = []
     for step in sorted(steps[::-1], key=lambda s: s.event.time if s.computed else -1):
         site = step.node.site
@@ -164,10 +164,10 @@ def describe(trail: Trail, signed: bool = True) -> Data:
                 "value": _shown_value(step, signed),
                 "component": step.part,
                 "global_id": history.grid.work_item(step.item).global_id,
-                "guilty": bool(trail.guilty) and step.key == ends[-1],
+                "guilty": bool(sliced.culprit) and step.key == ends[-1],
                 "omitted": omitted if step.key == after_gap else 0,
                 "site": site_data(site),
             }
         )
-    item = history.grid.work_item(trail.root.item)._asdict() if trail.root else None
+    item = history.grid.work_item(sliced.root.item)._asdict() if sliced.root else None
     return {"work_item": item, "steps": rows}

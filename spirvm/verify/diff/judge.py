@@ -17,9 +17,9 @@ from spirvm.host.signatures import Array
 from spirvm.ir.types import scalar_of
 from spirvm.verify.diff.elements import Elements, Writers, Written, bytes_of, elements, padding
 from spirvm.verify.diff.printing import Printing, lines_of
-from spirvm.verify.diff.subject import Meter, Seen, Subject, TooLong
-from spirvm.verify.diff.tolerance import Liberties, Perturbed, Unsaturated, saturates, shows_order
+from spirvm.verify.diff.tolerance import Perturbed, Tolerances, Unsaturated, saturates, shows_order
 from spirvm.verify.inputs.usage import Usage
+from spirvm.verify.subject import Meter, Seen, Subject, TooLong
 
 _MOST_RERUNS = 32  # of each module
 _RERUN_STEPS = 500_000  # past these, reruns go on only while they explain something
@@ -32,13 +32,13 @@ _FLOAT_SLACK, _INTEGER_SLACK = 2, 4
 _UNSTABLE = 0.01  # a float that moves by this much of itself says nothing
 
 
-class Result(NamedTuple):
+class Outputs(NamedTuple):
     arguments: Sequence[Any]
     printed: bytes
 
 
-def result_of(seen: Seen) -> Result:
-    return Result(seen.performed.arguments, seen.performed.outcome.printed)
+def outputs_of(seen: Seen) -> Outputs:
+    return Outputs(seen.performed.arguments, seen.performed.outcome.printed)
 
 
 class Element(NamedTuple):
@@ -72,7 +72,7 @@ def _distance(a: Array, b: Array, dtype: np.dtype[Any]) -> Array:
 class _Suspects:
     """Elements that differ, and how far reruns have moved each."""
 
-    def __init__(self, where: Elements, results: Sequence[Result]) -> None:
+    def __init__(self, where: Elements, results: Sequence[Outputs]) -> None:
         self.where, self.dtype = where, where.dtype
         self.bases = [where.bits(result.arguments) for result in results]
         a, b = self.bases
@@ -82,7 +82,7 @@ class _Suspects:
         if self.dtype.kind == "f":
             self.met = np.isnan(a.view(self.dtype)) & np.isnan(b.view(self.dtype))
 
-    def add(self, side: int, rerun: Result) -> None:
+    def add(self, side: int, rerun: Outputs) -> None:
         bits = self.where.bits(rerun.arguments)
         moved = _distance(bits, self.bases[side], self.dtype)
         self.met |= bits == self.bases[1 - side]
@@ -107,7 +107,7 @@ def _contents(array: Array, ignored: Array) -> bytes:
     return np.sort(np.where(ignored, 0, bytes_of(array)).view(f"u{unit}")).tobytes()
 
 
-def identical(a: Result, b: Result) -> bool:
+def identical(a: Outputs, b: Outputs) -> bool:
     return lines_of(a.printed) == lines_of(b.printed) and all(
         np.array_equal(bytes_of(x), bytes_of(y))
         for x, y in zip(a.arguments, b.arguments, strict=True)
@@ -116,7 +116,7 @@ def identical(a: Result, b: Result) -> bool:
 
 
 class _Case:
-    def __init__(self, subjects: Sequence[Subject], launch: Launch, results: Sequence[Result]):
+    def __init__(self, subjects: Sequence[Subject], launch: Launch, results: Sequence[Outputs]):
         self.results = results
         self.stores: list[dict[int, Written]] = []
         for subject in subjects:
@@ -148,7 +148,7 @@ class _Case:
             if contents[0] != contents[1] and self.results[0].arguments[index].dtype.kind != "V":
                 self.unlike[index] = contents
 
-    def add(self, side: int, rerun: Result) -> None:
+    def add(self, side: int, rerun: Outputs) -> None:
         for printing in self.printing:
             printing.add(side, rerun.printed)
         for index, ignored in self.ignored.items():
@@ -212,11 +212,11 @@ def may_drop_saturation(subjects: Sequence[Subject], kernel: str) -> bool:
     return bool(always & conversions(1 - first, False))
 
 
-def _unsaturated(subject: Subject, launch: Launch, result: Result, budget: int) -> Result:
-    probe = Unsaturated(subject, launch.kernel, 0, Liberties(), budget)
+def _unsaturated(subject: Subject, launch: Launch, result: Outputs, budget: int) -> Outputs:
+    probe = Unsaturated(subject, launch.kernel, 0, Tolerances(), budget)
     with suppress(TooLong):
         rerun = subject.perform(launch, probe, checks=frozenset())
-        return Result(rerun.arguments, rerun.outcome.printed)
+        return Outputs(rerun.arguments, rerun.outcome.printed)
     return result
 
 
@@ -224,8 +224,8 @@ def _unsaturated(subject: Subject, launch: Launch, result: Result, budget: int) 
 def judge(
     subjects: Sequence[Subject],
     launch: Launch,
-    results: Sequence[Result],
-    liberties: Liberties,
+    results: Sequence[Outputs],
+    tolerances: Tolerances,
     steps: int,
     hasty: bool = False,
 ) -> Judgement:
@@ -257,12 +257,12 @@ def judge(
             if not (judgement := case.judgement()).differs:
                 return judgement
             # A compiler may not make a conversion overflow where the source's does not.
-            own = liberties._replace(out_of_range=side == reference)
+            own = tolerances._replace(out_of_range=side == reference)
             probe = Perturbed(subjects[side], launch.kernel, trial, own, budget)
             seed = (options.seed + trial * ordered[side]) % (1 << 64)
             with suppress(TooLong):
                 rerun = subjects[side].perform(launch, probe, checks=frozenset(), seed=seed)
-                case.add(side, Result(rerun.arguments, rerun.outcome.printed))
+                case.add(side, Outputs(rerun.arguments, rerun.outcome.printed))
             spent += probe.steps
             case.only_order &= not probe.free and not races
             if not probe.free and not ordered[side]:

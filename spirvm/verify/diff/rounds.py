@@ -14,13 +14,13 @@ from spirvm.host.launch import SAVED_SUFFIX, Launch
 from spirvm.host.program import make_options
 from spirvm.host.signatures import BUFFERS, find_kernel, spell
 from spirvm.ir.interface import Kernel, Passing
-from spirvm.verify.diff.comparison import Contest, Outcome, Verdict
-from spirvm.verify.diff.judge import identical, may_drop_saturation, result_of
+from spirvm.verify.diff.comparison import Compared, Comparison, Verdict
+from spirvm.verify.diff.judge import identical, may_drop_saturation, outputs_of
 from spirvm.verify.diff.sources import SOURCE_SUFFIXES, Entry, builds, is_relaxed, read_entry
-from spirvm.verify.diff.subject import SpecConstants, Subject
-from spirvm.verify.diff.tolerance import Liberties
-from spirvm.verify.inputs.search import Given, MadeUp, Maker, spell_inputs
+from spirvm.verify.diff.tolerance import Tolerances
+from spirvm.verify.inputs.search import Generated, Generator, Given, spell_inputs
 from spirvm.verify.inspect.coverage import labels
+from spirvm.verify.subject import SpecConstants, Subject
 
 Data = dict[str, Any]
 DEFAULT_TIMEOUT = 60.0
@@ -64,9 +64,9 @@ class Settings(NamedTuple):
         )
 
 
-class Comparison(NamedTuple):
+class Report(NamedTuple):
     data: Data
-    failure: Outcome | None = None
+    failure: Compared | None = None
 
 
 def _check_alike(kernels: Sequence[Kernel]) -> None:
@@ -114,74 +114,78 @@ def _blank(labels: Sequence[str], kernel: str | None, verdict: Verdict) -> Data:
     }
 
 
-def _unsupported(labels: Sequence[str], kernel: str | None, reason: str) -> Comparison:
-    return Comparison(_blank(labels, kernel, Verdict.UNSUPPORTED) | {"reason": reason})
+def _unsupported(labels: Sequence[str], kernel: str | None, reason: str) -> Report:
+    return Report(_blank(labels, kernel, Verdict.UNSUPPORTED) | {"reason": reason})
 
 
-def _made_up_rounds(
-    contest: Contest, maker: Maker, rounds: int
-) -> Iterator[tuple[Outcome, MadeUp | None]]:
-    by_sight = contest.device is None and not may_drop_saturation(
-        contest.subjects, maker.kernel.name
+def _generated_rounds(
+    comparison: Comparison, generator: Generator, rounds: int
+) -> Iterator[tuple[Compared, Generated | None]]:
+    by_sight = comparison.device is None and not may_drop_saturation(
+        comparison.subjects, generator.kernel.name
     )
-    for made in maker.rounds(rounds):
-        contest = contest._replace(launch=made.launch.packed(maker.kernel))
-        if made.seen and all(each.findings and each.steps > _LONG for each in made.seen):
-            options = contest.launch.options._replace(fail_fast=True)
-            contest = contest._replace(launch=contest.launch._replace(options=options))
-        seen = made.seen if by_sight else None
-        if seen and not any(s.findings for s in seen) and identical(*map(result_of, seen)):
-            yield Outcome(contest, Verdict.AGREE, seen), made
+    for generated in generator.rounds(rounds):
+        comparison = comparison._replace(launch=generated.launch.packed(generator.kernel))
+        if generated.seen and all(each.findings and each.steps > _LONG for each in generated.seen):
+            options = comparison.launch.options._replace(fail_fast=True)
+            comparison = comparison._replace(launch=comparison.launch._replace(options=options))
+        seen = generated.seen if by_sight else None
+        if seen and not any(s.findings for s in seen) and identical(*map(outputs_of, seen)):
+            yield Compared(comparison, Verdict.AGREE, seen), generated
         else:
-            yield contest.hold(), made
+            yield comparison.run(), generated
 
 
-def _excused(outcome: Outcome, made: MadeUp | None) -> Iterator[bool]:
-    """For each finding, whether made-up inputs may have caused it."""
+def _excused(outcome: Compared, generated: Generated | None) -> Iterator[bool]:
+    """For each finding, whether generated inputs may have caused it."""
     for side, seen in enumerate(outcome.seen):
-        yield from (made is not None and made.excuses(side, each) for each in seen.findings)
+        yield from (
+            generated is not None and generated.excuses(side, each) for each in seen.findings
+        )
 
 
-def _tally(contest: Contest, rounds: Iterator[tuple[Outcome, MadeUp | None]]) -> Comparison:
+def _tally(comparison: Comparison, rounds: Iterator[tuple[Compared, Generated | None]]) -> Report:
     """A round that is undefined in both modules says nothing, so any other outweighs it."""
-    subjects, kernel = contest.subjects, contest.launch.kernel
+    subjects, kernel = comparison.subjects, comparison.launch.kernel
     data = _blank([subject.label for subject in subjects], kernel, Verdict.AGREE)
     entered: list[set[int]] = [set() for _ in subjects]
     undefined = failure = None
-    for outcome, made in rounds:
+    for outcome, generated in rounds:
         if outcome.verdict is Verdict.UNDEFINED_IN_BOTH:
-            undefined = undefined or (outcome, made)
+            undefined = undefined or (outcome, generated)
             data["undefined_rounds"] += 1
-            hopeful = data["undefined_rounds"] < 2 and any(_excused(outcome, made))
+            hopeful = data["undefined_rounds"] < 2 and any(_excused(outcome, generated))
             if not data["rounds"] and not hopeful:
                 break
             continue
         data["rounds"] += 1
         data["excused"] += outcome.judgement.excused
-        data["avoided"] = sorted({*data["avoided"], *map(str, made.avoided if made else ())})
+        data["avoided"] = sorted(
+            {*data["avoided"], *map(str, generated.avoided if generated else ())}
+        )
         if outcome.device_name:
             data["modules"][1:] = [outcome.device_name]
         for blocks, seen in zip(entered, outcome.seen, strict=True):
             blocks |= seen.entered
         if outcome.verdict is not Verdict.AGREE:
-            failure = outcome, made
+            failure = outcome, generated
             break
-    if contest.device is not None and len(data["modules"]) == 1:
-        data["modules"].append(contest.device)
+    if comparison.device is not None and len(data["modules"]) == 1:
+        data["modules"].append(comparison.device)
     if not (failure := failure or (None if data["rounds"] else undefined)):
         pairs = zip(subjects, entered, strict=True)
         data["never_ran"] = [_never_ran(subject, kernel, blocks) for subject, blocks in pairs]
-        return Comparison(data)
-    outcome, made = failure
+        return Report(data)
+    outcome, generated = failure
     data |= outcome.evidence() | {"verdict": str(outcome.verdict)}
-    if made:
+    if generated:
         both = outcome.verdict is Verdict.UNDEFINED_IN_BOTH
-        data["made_up_fault"] = both and all(_excused(outcome, made))
-        data["inputs"] = spell_inputs(made, subjects[0].module.kernels[kernel].parameters)
-    return Comparison(data, outcome)
+        data["made_up_fault"] = both and all(_excused(outcome, generated))
+        data["inputs"] = spell_inputs(generated, subjects[0].module.kernels[kernel].parameters)
+    return Report(data, outcome)
 
 
-def _compare(subjects: Sequence[Subject], name: str, settings: Settings) -> Comparison:
+def _compare(subjects: Sequence[Subject], name: str, settings: Settings) -> Report:
     names = [subject.label for subject in subjects]
     for subject in subjects:
         if refusal := subject.executable.refusal(name):
@@ -192,11 +196,13 @@ def _compare(subjects: Sequence[Subject], name: str, settings: Settings) -> Comp
     _check_alike(kernels)
     arguments = ArgumentReader().some_arguments(kernels[0], settings.arguments)
     sizes = (settings.global_size, settings.local_size, settings.global_offset)
-    liberties = Liberties(is_relaxed(settings.compile_options))
-    contest = Contest(subjects, Launch(b"", name, (), ()), settings.device, liberties)
+    tolerances = Tolerances(is_relaxed(settings.compile_options))
+    comparison = Comparison(subjects, Launch(b"", name, (), ()), settings.device, tolerances)
     try:
-        maker = Maker(subjects, name, Given(arguments, *sizes), settings.options(), settings.seed)
-        return _tally(contest, _made_up_rounds(contest, maker, settings.rounds))
+        generator = Generator(
+            subjects, name, Given(arguments, *sizes), settings.options(), settings.seed
+        )
+        return _tally(comparison, _generated_rounds(comparison, generator, settings.rounds))
     except Unsupported as error:
         return _unsupported(names, name, str(error))
 
@@ -211,7 +217,7 @@ def _subject(entry: Entry, constants: SpecConstants) -> Subject | str:
         raise type(error)(f"{printable(entry.label)}: {error}") from None
 
 
-def _comparisons(groups: Sequence[Sequence[Entry]], settings: Settings) -> Iterator[Comparison]:
+def _comparisons(groups: Sequence[Sequence[Entry]], settings: Settings) -> Iterator[Report]:
     entries = {entry for group in groups for entry in group}
     built = {entry: _subject(entry, settings.spec_constants) for entry in entries}
     for group in groups:
@@ -236,7 +242,7 @@ def _comparisons(groups: Sequence[Sequence[Entry]], settings: Settings) -> Itera
                 yield _compare(subjects, name, settings)
 
 
-def saved_contest(path: str, settings: Settings) -> Contest:
+def saved_comparison(path: str, settings: Settings) -> Comparison:
     stored = saved.read(path)
     launch, name = stored.launch, os.path.basename(path)
     codes = [launch.module]
@@ -254,20 +260,20 @@ def saved_contest(path: str, settings: Settings) -> Contest:
     )
     chosen = [each for each in subjects if isinstance(each, Subject)]
     device = None if stored.reference else settings.device or stored.device
-    return Contest(chosen, launch._replace(options=options), device, Liberties(stored.relaxed))
+    return Comparison(chosen, launch._replace(options=options), device, Tolerances(stored.relaxed))
 
 
-def describe_outcome(outcome: Outcome) -> Data:
-    return _tally(outcome.contest, iter([(outcome, None)])).data
+def describe_outcome(outcome: Compared) -> Data:
+    return _tally(outcome.comparison, iter([(outcome, None)])).data
 
 
-def comparisons(first: str, second: str | None, settings: Settings) -> Iterator[Comparison]:
+def comparisons(first: str, second: str | None, settings: Settings) -> Iterator[Report]:
     """One for each kernel and each pair of modules."""
     if first.lower().endswith(SAVED_SUFFIX):
-        contest = saved_contest(first, settings)
-        if len(contest.subjects) == 1 and contest.device is None:
+        comparison = saved_comparison(first, settings)
+        if len(comparison.subjects) == 1 and comparison.device is None:
             raise BadInput(f"{printable(first)} holds one module: compare it with a --device")
-        return iter([_tally(contest, iter([(contest.hold(), None)]))])
+        return iter([_tally(comparison, iter([(comparison.run(), None)]))])
     groups: list[Sequence[Entry]]
     if first.lower().endswith(SOURCE_SUFFIXES):
         reference, *others = entries = builds(first, settings.compile_options)
@@ -286,8 +292,8 @@ def comparisons(first: str, second: str | None, settings: Settings) -> Iterator[
 
 def _summary(data: Data) -> str:
     verdict = data["verdict"].replace("-", " ")
-    trails = data["difference"]["trails"] if data["difference"] else [data["fault_trail"]]
-    ops = [step["op"] for trail in trails if trail for step in trail["steps"] if step["guilty"]]
+    slices = data["difference"]["trails"] if data["difference"] else [data["fault_trail"]]
+    ops = [step["op"] for sliced in slices if sliced for step in sliced["steps"] if step["guilty"]]
     kinds = sorted({finding["kind"] for findings in data["findings"] for finding in findings})
     details = [*kinds, *["at " + " against ".join(dict.fromkeys(ops))] * bool(ops)]
     if reason := data["reason"]:
@@ -299,11 +305,11 @@ def _summary(data: Data) -> str:
     return ": ".join([verdict, *[", ".join(details)] * bool(details)])
 
 
-def gravest(found: Sequence[Comparison]) -> Comparison:
+def gravest(found: Sequence[Report]) -> Report:
     return max(found, key=lambda each: list(Verdict).index(each.data["verdict"]))
 
 
-def report(found: Sequence[Comparison]) -> Data:
+def report(found: Sequence[Report]) -> Data:
     data = gravest(found).data
     status, exit_status = _STATUSES[Verdict(data["verdict"])]
     return {

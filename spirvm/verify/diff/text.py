@@ -20,10 +20,10 @@ def _triple(ids: Any) -> str:
     return "({},{},{})".format(*ids)
 
 
-def _trail(trail: Data) -> Iterator[str]:
+def _slice(sliced: Data) -> Iterator[str]:
     rows = []
-    own = trail["work_item"] and trail["work_item"]["global_id"]
-    for step in trail["steps"]:
+    own = sliced["work_item"] and sliced["work_item"]["global_id"]
+    for step in sliced["steps"]:
         if step["omitted"]:
             rows.append([" ", f"... {_count(step['omitted'], 'more step')}", "", ""])
         site = step["site"]
@@ -52,7 +52,7 @@ def _difference(data: Data, modules: list[str]) -> Iterator[str]:
     for at, item in enumerate(data["work_items"]):
         who = f"work-item {_triple(item['global_id'])}" if item else "never writes it"
         yield f"  {'AB'[at]}: {modules[at]}, {who}"
-        yield from _trail(data["trails"][at]) if data["trails"] else ()
+        yield from _slice(data["trails"][at]) if data["trails"] else ()
     if not data["trails"]:
         yield "  the launch is too long to trace: make it smaller with spirvm reduce"
 
@@ -85,7 +85,7 @@ def _findings(data: Data, modules: list[str]) -> Iterator[str]:
         for finding in findings[:2]:
             yield from (f"    {line}" for line in finding["text"].splitlines())
         if findings and data["fault_trail"]:
-            yield from _trail(data["fault_trail"])
+            yield from _slice(data["fault_trail"])
     if data["optimised_away"]:
         yield "  only the unoptimised module has it, so the fault may be the source's"
     if data["made_up_fault"]:

@@ -1,4 +1,4 @@
-"""Runs a kernel as another correct device might: every liberty that its module grants is taken."""
+"""Runs a kernel as another correct device might, using every tolerance that its module grants."""
 
 import math
 from collections.abc import Callable
@@ -17,8 +17,8 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Undefined, Value, as_array, assemble, bare, from_array, leaves
 from spirvm.ops.code import Call
-from spirvm.verify.diff.subject import Meter, Subject
 from spirvm.verify.inspect.accesses import is_atomic, short_name
+from spirvm.verify.subject import Meter, Subject
 
 _FLAGS = enum_values("FPFastMathMode")
 _DIVISION = Ulp(1, 2.5, 0)
@@ -37,7 +37,7 @@ _ORDERED = ("OpGroup", "Pipe", "OpEnqueue")
 Change = Callable[[Lanes, list[list[Array]], list[Array]], list[Array]]
 
 
-class Liberties(NamedTuple):
+class Tolerances(NamedTuple):
     """What the modules themselves do not show."""
 
     relaxed: bool = False  # built with -cl-fast-relaxed-math or its like
@@ -82,24 +82,24 @@ def shows_order(subject: Subject, kernel: str) -> bool:
 class Perturbed(Meter):
     """Trial 0 only fuses or unfuses. Trials 1 and 2 move results up or down. Others toss coins.
 
-    `free` says afterwards whether the launch met a liberty in any value.
+    `free` says afterwards whether the launch met a tolerance in any value.
     """
 
     def __init__(
-        self, subject: Subject, kernel: str, trial: int, liberties: Liberties, budget: float
+        self, subject: Subject, kernel: str, trial: int, tolerances: Tolerances, budget: float
     ) -> None:
         super().__init__(budget)
-        self.trial, self.flushes, self.free = trial, liberties.flushes, False
-        self.out_of_range = liberties.out_of_range
+        self.trial, self.flushes, self.free = trial, tolerances.flushes, False
+        self.out_of_range = tolerances.out_of_range
         self.random = np.random.default_rng(trial)
         self.contracts = contracts(subject, kernel)
-        self.granted = _FLAGS["Fast"] * liberties.relaxed
+        self.granted = _FLAGS["Fast"] * tolerances.relaxed
         modes = [
             each.get("FPFastMathMode", [0])[0]
             for each in subject.module.declared.decorations.values()
         ]
         # Before SPIR-V 1.6 no flag can be put on an extended instruction.
-        self.relaxed = liberties.relaxed or any(mode & _FLAGS["Fast"] for mode in modes)
+        self.relaxed = tolerances.relaxed or any(mode & _FLAGS["Fast"] for mode in modes)
         self._factors: dict[tuple[int, int], Array] = {}
 
     def _coins(self, like: Array) -> Array:
@@ -321,7 +321,7 @@ class Perturbed(Meter):
 
 
 class Unsaturated(Perturbed):
-    """Takes one liberty alone, which spirvm never does: it saturates every conversion."""
+    """Takes one tolerance alone, which spirvm never does: it saturates every conversion."""
 
     def _changes(self, node: Node) -> list[Change]:
         return [self._unsaturated(node)] if saturates(node) is False else []

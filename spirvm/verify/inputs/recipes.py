@@ -1,4 +1,4 @@
-"""The choices behind a set of made-up inputs, and their spelling as command-line arguments."""
+"""The choices behind a set of generated inputs, and their spelling as command-line arguments."""
 
 import math
 from collections import Counter

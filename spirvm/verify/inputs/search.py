@@ -1,4 +1,4 @@
-"""Makes up a launch: tries inputs, and changes what a fault depends on until there is none."""
+"""Generates a launch: tries inputs, and changes what a fault depends on until there is none."""
 
 import math
 import re
@@ -14,10 +14,10 @@ from spirvm.host.errors import about
 from spirvm.host.launch import Launch
 from spirvm.host.signatures import BUFFERS, DTYPES, label
 from spirvm.ir.interface import Parameter, Passing
-from spirvm.verify.diff.subject import Seen, Subject, TooLong
 from spirvm.verify.inputs import recipes
 from spirvm.verify.inputs.recipes import Recipe, Scale, Shape, Sizes, Spread
 from spirvm.verify.inputs.usage import Usage
+from spirvm.verify.subject import Seen, Subject, TooLong
 
 _MOST_TRIALS = 48
 _TRIAL_STEPS = (100_000, 500_000)  # the second is for a kernel that no inputs make short
@@ -46,9 +46,9 @@ class Given(NamedTuple):
     global_offset: Sizes | None = None
 
 
-class MadeUp(NamedTuple):
+class Generated(NamedTuple):
     launch: Launch
-    texts: dict[int, str]  # of the arguments that were made up
+    texts: dict[int, str]  # of the arguments that were generated
     seen: list[Seen] | None  # each module on these inputs, with longer buffers; None if too slow
     avoided: list[Kind]  # the faults that other inputs had
     excuses: Callable[[int, Finding], bool]  # whether a module's fault may be the inputs' doing
@@ -83,7 +83,7 @@ def _keeps_promises(subject: Subject) -> bool:
     return marks and subject.is_unoptimised
 
 
-class Maker:
+class Generator:
     """For one kernel of one or more modules. What one round learns, the next starts from."""
 
     def __init__(
@@ -210,7 +210,7 @@ class Maker:
         return _Trial(recipe, seen, faults)
 
     def _sources(self, module: int, finding: Finding) -> set[int]:
-        """The made-up parameters whose values a fault depends on."""
+        """The generated parameters whose values a fault depends on."""
         steps = [step for step in finding.steps if step.action == "origin"] or finding.steps
         depends = self.usage.depends[module]
         found = {i for step in steps if step.site for i in depends.get(step.site.position, ())}
@@ -238,7 +238,7 @@ class Maker:
         by_shape = [recipe._replace(shape=shape) for shape in self.shapes]
         place = finding.memory
         if not sources and finding.kind is Kind.DATA_RACE and place and place.space == "local":
-            # Fewer groups or fewer trips of a loop would hide it, and not cure it.
+            # Fewer groups or fewer iterations of a loop would hide it, and not cure it.
             groups = {recipe.shape.local_size}
             for shape in self.shapes:
                 if shape.local_size not in groups:
@@ -305,8 +305,8 @@ class Maker:
         outside = finding.kind is Kind.OUT_OF_BOUNDS and place and place.argument in self._bytes
         return bool(outside or self._sources(module, finding))
 
-    def make(self) -> MadeUp:
-        return self._made(*self._best(0))
+    def make(self) -> Generated:
+        return self._generated(*self._best(0))
 
     def _best(self, round: int) -> tuple[_Trial, list[Kind]]:
         """With the faults of the first inputs that were tried."""
@@ -321,7 +321,7 @@ class Maker:
             self._learnt = best.recipe
         return best, [finding.kind for _, finding in trials[0].faults]
 
-    def _made(self, best: _Trial, faults: Sequence[Kind]) -> MadeUp:
+    def _generated(self, best: _Trial, faults: Sequence[Kind]) -> Generated:
         sizes, seen = dict(self._bytes), best.seen or []
         for index in sizes if seen else ():
             end = max(each.spans.get(index, (0, 1))[1] for each in seen)
@@ -329,7 +329,7 @@ class Maker:
             sizes[index] = min(end + -end % (stride if 0 < stride <= 256 else 1), sizes[index])
         remaining = {finding.kind for each in seen for finding in each.findings}
         avoided = [kind for kind in dict.fromkeys(faults) if kind not in remaining]
-        return MadeUp(*self._launch(best.recipe, sizes), best.seen, avoided, self._excuses)
+        return Generated(*self._launch(best.recipe, sizes), best.seen, avoided, self._excuses)
 
     def _unusual(self) -> Iterator[Recipe]:
         """Launches that few kernels are written for: offset, oblong, or with wild sizes."""
@@ -347,7 +347,7 @@ class Maker:
             wild = (Spread.ANY if at in counts else old for at, old in enumerate(usual.spreads))
             yield usual._replace(round=0, spreads=tuple(wild))
 
-    def rounds(self, count: int) -> Iterator[MadeUp]:
+    def rounds(self, count: int) -> Iterator[Generated]:
         """So many, and more until each scalar has had every value that it is compared with."""
         varies = any(parameter.passing is not Passing.LOCAL for parameter in self.open)
         scalars = (self.usage.uses[p.index_] for p in self.open if p.passing is Passing.VALUE)
@@ -355,17 +355,17 @@ class Maker:
         for round in chain(range(count if varies else 1), range(count | 1, 2 * cases, 2)):
             best, faults = self._best(round)
             if best.badness < math.inf or not self._learnt:  # else these inputs may never end
-                yield self._made(best, faults)
+                yield self._generated(best, faults)
         for recipe in self._unusual() if count >= len(_SCALES) else ():
             # A source need not be defined for these, so they count only if no module has a fault.
             trial = self._try(recipe)
             if trial.runaway or (trial.seen and not any(each.findings for each in trial.seen)):
-                yield self._made(trial, [])
+                yield self._generated(trial, [])
 
 
-def spell_inputs(made: MadeUp, parameters: Sequence[Parameter]) -> list[str]:
+def spell_inputs(generated: Generated, parameters: Sequence[Parameter]) -> list[str]:
     """The words of a command line that give what was made up."""
-    launch, words = made.launch, []
+    launch, words = generated.launch, []
     sizes = {
         "global": launch.global_size,
         "local": launch.local_size,
@@ -374,7 +374,7 @@ def spell_inputs(made: MadeUp, parameters: Sequence[Parameter]) -> list[str]:
     for option, size in sizes.items():
         words += [f"--{option}", ",".join(map(str, size))] if size else []
     names = [parameter.name for parameter in parameters]
-    for index, text in made.texts.items():
+    for index, text in generated.texts.items():
         usable = re.fullmatch(r"[A-Za-z_]\w*", names[index]) and names.count(names[index]) == 1
         words.append(f"{names[index] if usable else index}={text}")
     return words

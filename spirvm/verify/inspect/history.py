@@ -18,8 +18,8 @@ from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value
 from spirvm.memory.allocation import Allocation
 from spirvm.ops.code import Call
-from spirvm.verify.diff.subject import Meter, Subject, TooLong
 from spirvm.verify.inspect.accesses import moves
+from spirvm.verify.subject import Meter, Subject, TooLong
 
 _MOST_STEPS = 500_000
 _MOST_LANE_VALUES = 30_000_000

@@ -111,8 +111,8 @@ class Tracer(Probe):
         return lambda lanes, *values: self._record(lanes, block.exit, values, None)
 
     def wrap(self, node: Node, call: Call) -> Call:
-        made_up = self.instructions[node.index].op in ("OpVariable", "OpFunctionParameter")
-        if node.op == "Unwritten" or (made_up and node.op != "OpStore"):
+        synthetic = self.instructions[node.index].op in ("OpVariable", "OpFunctionParameter")
+        if node.op == "Unwritten" or (synthetic and node.op != "OpStore"):
             return call
 
         def traced(lanes: Lanes, *operands: Value) -> Value:

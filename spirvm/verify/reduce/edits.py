@@ -12,7 +12,7 @@ _NUMBERS = ("OpTypeBool", "OpTypeInt", "OpTypeFloat", "OpTypeVector")
 _EXITS = ("OpBranch", "OpSwitch", "OpReturn", "OpUnreachable")
 
 
-class Kind(Enum):
+class EditKind(Enum):
     INLINE = auto()  # a function at its only call
     FORWARD = auto()  # a variable's value from its store to its load
     DROP = auto()
@@ -24,7 +24,7 @@ class Kind(Enum):
 
 class Edit(NamedTuple):
     tag: int
-    kind: Kind
+    kind: EditKind
     choice: Any = 0  # which way, which operand, which id, or each component's bits (0: a null)
 
 
@@ -49,23 +49,23 @@ def _stored(function: Function, known: Mapping[int, Item]) -> Iterator[tuple[Ite
                     yield item, latest[variable]
 
 
-def candidates(listing: Listing, kind: Kind, choice: int = 0) -> Iterator[Edit]:
+def candidates(listing: Listing, kind: EditKind, choice: int = 0) -> Iterator[Edit]:
     known = listing.definitions()
-    if kind is Kind.FORWARD:
+    if kind is EditKind.FORWARD:
         loads = (load for each in listing.functions.values() for load, _ in _stored(each, known))
         yield from (Edit(load.tag, kind) for load in loads)
         return
     calls = Counter(item.operands[0] for item in listing.code() if item.op == "OpFunctionCall")
     for item in listing.code():
         of = known[item.type_id].op if item.type_id else "OpTypeVoid"
-        if kind is Kind.INLINE:
+        if kind is EditKind.INLINE:
             callee = item.operands[0] if item.op == "OpFunctionCall" else 0
             fits = calls[callee] == 1 and bool(listing.functions[callee].blocks)
-        elif kind is Kind.DROP:
+        elif kind is EditKind.DROP:
             fits = of == "OpTypeVoid" and not item.op.startswith(_EXITS)
-        elif kind is Kind.BRANCH:
+        elif kind is EditKind.BRANCH:
             fits = choice < len(ways := targets(item)) and len(ways) > 1
-        elif kind is Kind.CONSTANT:
+        elif kind is EditKind.CONSTANT:
             fits = of in _NUMBERS
         else:
             fits = can_forward(item, choice, known)
@@ -126,7 +126,7 @@ def apply(listing: Listing, edits: Collection[Edit]) -> Listing:
     known = listing.definitions()
     replaced: dict[int, int] = {}
     stored: dict[int, int] = {}
-    if any(edit.kind is Kind.FORWARD for edit in edits):
+    if any(edit.kind is EditKind.FORWARD for edit in edits):
         pairs = (pair for each in listing.functions.values() for pair in _stored(each, known))
         stored = {load.tag: value for load, value in pairs}
 
@@ -134,17 +134,17 @@ def apply(listing: Listing, edits: Collection[Edit]) -> Listing:
         if item.tag not in wanted:
             return item
         _, kind, choice = wanted[item.tag]
-        if kind is Kind.DROP:
+        if kind is EditKind.DROP:
             return None
-        if kind is Kind.BRANCH and choice < len(targets(item)):
+        if kind is EditKind.BRANCH and choice < len(targets(item)):
             return item.with_ids("OpBranch", [targets(item)[choice]])
-        if kind is Kind.STORE:
+        if kind is EditKind.STORE:
             return item._replace(operands=[item.operands[0], choice, *item.operands[2:]])
-        if kind is Kind.CONSTANT:
+        if kind is EditKind.CONSTANT:
             replaced[item.result_id] = _constant(listing, item.type_id, choice, known)
-        elif kind is Kind.OPERAND and can_forward(item, choice, known):
+        elif kind is EditKind.OPERAND and can_forward(item, choice, known):
             replaced[item.result_id] = _values(item)[choice]
-        elif kind is Kind.FORWARD and item.tag in stored:
+        elif kind is EditKind.FORWARD and item.tag in stored:
             of = known[stored[item.tag]].type_id
             if of == item.type_id:
                 replaced[item.result_id] = stored[item.tag]
@@ -154,7 +154,7 @@ def apply(listing: Listing, edits: Collection[Edit]) -> Listing:
 
     listing.rewrite(change)
     for edit in edits:
-        if edit.kind is Kind.INLINE:
+        if edit.kind is EditKind.INLINE:
             _inline(listing, edit.tag, replaced)
     listing.substitute(replaced)
     return listing

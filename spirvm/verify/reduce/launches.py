@@ -9,12 +9,12 @@ import numpy as np
 from spirvm.host.launch import Launch
 from spirvm.host.signatures import BUFFERS
 from spirvm.ir.interface import Passing
-from spirvm.verify.diff.comparison import Outcome
+from spirvm.verify.diff.comparison import Compared
 
 _MOST_PIECES = 8  # of a buffer, each tried as zeros
 
 
-def _witness(outcome: Outcome) -> tuple[int, ...] | None:
+def _witness(outcome: Compared) -> tuple[int, ...] | None:
     """The global id of a work-item that shows the failure."""
     if (first := outcome.judgement.first) and max(first.items) >= 0:
         return outcome.grid.work_item(max(first.items)).global_id
@@ -22,8 +22,8 @@ def _witness(outcome: Outcome) -> tuple[int, ...] | None:
     return next((step.work_item.global_id for step in steps if step.work_item), None)
 
 
-def fewer_items(outcome: Outcome) -> Iterator[Launch]:
-    launch = outcome.contest.launch
+def fewer_items(outcome: Compared) -> Iterator[Launch]:
+    launch = outcome.comparison.launch
     whole, group, offset = outcome.seen[0].performed.ndrange
     witness = (_witness(outcome) or offset)[: len(whole)]
     one = (1,) * len(whole)
@@ -53,9 +53,9 @@ def _with(launch: Launch, changed: dict[int, Any]) -> Launch:
     )
 
 
-def _touched(outcome: Outcome) -> Iterator[tuple[int, np.ndarray, int, int]]:
+def _touched(outcome: Compared) -> Iterator[tuple[int, np.ndarray, int, int]]:
     """Each buffer, flat, with the first element that is touched and one past the last."""
-    arguments = outcome.contest.launch.arguments
+    arguments = outcome.comparison.launch.arguments
     for index, parameter in enumerate(outcome.seen[0].performed.kernel.parameters):
         if parameter.passing in BUFFERS and isinstance(array := arguments[index], np.ndarray):
             spans = [seen.spans[index] for seen in outcome.seen if index in seen.spans] or [(0, 1)]
@@ -63,8 +63,8 @@ def _touched(outcome: Outcome) -> Iterator[tuple[int, np.ndarray, int, int]]:
             yield index, array.reshape(-1), low // array.itemsize, -(-high // array.itemsize)
 
 
-def shorter_buffers(outcome: Outcome) -> Iterator[Launch]:
-    launch, touched = outcome.contest.launch, list(_touched(outcome))
+def shorter_buffers(outcome: Compared) -> Iterator[Launch]:
+    launch, touched = outcome.comparison.launch, list(_touched(outcome))
     if any(low for _, _, low, _ in touched):  # the same elements, for the work-items from 0 on
         moved = {index: flat[low:high].copy() for index, flat, low, high in touched}
         yield _with(launch, moved)._replace(global_offset=None)
@@ -73,8 +73,8 @@ def shorter_buffers(outcome: Outcome) -> Iterator[Launch]:
             yield _with(launch, {index: flat[:high].copy()})
 
 
-def smaller_numbers(outcome: Outcome) -> Iterator[Launch]:
-    launch = outcome.contest.launch
+def smaller_numbers(outcome: Compared) -> Iterator[Launch]:
+    launch = outcome.comparison.launch
     for index, parameter in enumerate(outcome.seen[0].performed.kernel.parameters):
         value = launch.arguments[index]
         if parameter.passing is Passing.VALUE:
@@ -83,8 +83,8 @@ def smaller_numbers(outcome: Outcome) -> Iterator[Launch]:
             yield from (_with(launch, {index: n.to_bytes(len(value), "little")}) for n in smaller)
 
 
-def plainer_buffers(outcome: Outcome) -> Iterator[Launch]:
-    launch = outcome.contest.launch
+def plainer_buffers(outcome: Compared) -> Iterator[Launch]:
+    launch = outcome.comparison.launch
     for index, value in enumerate(launch.arguments):
         if isinstance(value, np.ndarray) and value.size:
             pieces = np.array_split(np.arange(value.size), min(value.size, _MOST_PIECES))

@@ -1,8 +1,8 @@
 """Shrinks a failure for as long as it stays the same failure.
 
 Two modules that are twins get every edit alike, so what sets them apart stays what it was. Two
-that are not are shrunk one by one, and each must go on giving its own result by way of its guilty
-instruction. Otherwise any two modules would shrink to a pair that merely differs.
+that are not are shrunk one by one, and each must go on giving its own result by way of its
+culprit. Otherwise any two modules would shrink to a pair that merely differs.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,28 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from spirvm.diagnostics import Error
-from spirvm.diagnostics import Kind as FindingKind
+from spirvm.diagnostics import Error, Kind
 from spirvm.host.launch import Launch
-from spirvm.verify.diff.comparison import Outcome, Verdict
+from spirvm.verify.diff.comparison import Compared, Verdict
 from spirvm.verify.diff.elements import bytes_of
-from spirvm.verify.diff.explain import Trail, trace_element
-from spirvm.verify.diff.subject import Seen, Subject
+from spirvm.verify.diff.explain import Slice, trace_element
 from spirvm.verify.inspect.history import History
 from spirvm.verify.reduce import edits, guides, launches
-from spirvm.verify.reduce.edits import Edit, Kind
+from spirvm.verify.reduce.edits import Edit, EditKind
 from spirvm.verify.reduce.listing import NEW, Listing
 from spirvm.verify.reduce.tidy import only_kernel, tidy, without_hints
 from spirvm.verify.reduce.twins import pair_up
+from spirvm.verify.subject import Seen, Subject
 
 _MOST_WAYS = 3
 _WORK = 2_000_000  # steps in loops, over all tests, for each unit of effort
 _LONG = 5000  # steps, past which a launch is made shorter before all else
 _PASSES = (
-    (Kind.DROP, 0),
-    *((Kind.BRANCH, way) for way in range(_MOST_WAYS)),
-    *((Kind.OPERAND, at) for at in range(3)),
-    (Kind.CONSTANT, 0),
+    (EditKind.DROP, 0),
+    *((EditKind.BRANCH, way) for way in range(_MOST_WAYS)),
+    *((EditKind.OPERAND, at) for at in range(3)),
+    (EditKind.CONSTANT, 0),
 )
 Attempt = Callable[[Sequence[Edit]], bool]
 
@@ -53,24 +52,24 @@ def _bisect(candidates: Sequence[Edit], attempt: Attempt, alive: Callable[[], se
 class Reducer:
     """`best` is always a failure like the first, so an interrupted reduction loses nothing."""
 
-    def __init__(self, failure: Outcome, poll: Callable[["Reducer"], None], effort: int) -> None:
+    def __init__(self, failure: Compared, poll: Callable[["Reducer"], None], effort: int) -> None:
         self.work_left, self.complete = effort * _WORK, True
         self.best, self.poll, self.tests = failure, poll, 0
         self.listings: list[Listing] = []
         self.twins = True
-        self.guilty: list[int | None] = [None, None]  # an id in each module
+        self.culprit: list[int | None] = [None, None]  # an id in each module
         self.protected: list[set[int]] = [set(), set()]  # tags
-        self._by_branch = [False, False]  # whether the guilty instruction decides a branch
+        self._by_branch = [False, False]  # whether the culprit decides a branch
         self.faults: set[Any] | None = None
         self.kinds = self._kinds(failure)
-        self._taken = [failure.contest]
+        self._taken = [failure.comparison]
 
     @property
     def sizes(self) -> list[int]:
-        return [len(each.module.binary.instructions) for each in self.best.contest.subjects]
+        return [len(each.module.binary.instructions) for each in self.best.comparison.subjects]
 
     @staticmethod
-    def _kinds(outcome: Outcome) -> list[set[FindingKind]]:
+    def _kinds(outcome: Compared) -> list[set[Kind]]:
         return [{finding.kind for finding in seen.findings} for seen in outcome.seen]
 
     @property
@@ -85,10 +84,10 @@ class Reducer:
         items = listing.items()
         for finding in seen.findings:
             tags = frozenset(items[step.site.position].tag for step in finding.steps if step.site)
-            outside = finding.memory if finding.kind is FindingKind.OUT_OF_BOUNDS else None
+            outside = finding.memory if finding.kind is Kind.OUT_OF_BOUNDS else None
             yield finding.kind, tags, outside and (outside.offset < 0, outside.space)
 
-    def _is_alike(self, outcome: Outcome, listings: Sequence[Listing]) -> bool:
+    def _is_alike(self, outcome: Compared, listings: Sequence[Listing]) -> bool:
         best = self.best
         if (outcome.verdict, bool(outcome.failure)) != (best.verdict, bool(best.failure)):
             return False
@@ -100,7 +99,7 @@ class Reducer:
         return set(self._faults(outcome.seen[best.faulty], listings[best.faulty])) <= self.faults
 
     def _subject(self, side: int, listing: Listing) -> Subject:
-        old = self.best.contest.subjects[side]
+        old = self.best.comparison.subjects[side]
         code = listing.encode()
         return old if code == old.code else Subject(old.label, code, old.spec_constants)
 
@@ -108,7 +107,7 @@ class Reducer:
         self,
         listings: Sequence[Listing] | None = None,
         launch: Launch | None = None,
-        also: Callable[[Outcome], bool] = lambda _: True,
+        also: Callable[[Compared], bool] = lambda _: True,
     ) -> bool:
         """Takes other modules or another launch if the failure is the same."""
         lengths = zip(self.best.seen, self.sizes, strict=True)
@@ -117,43 +116,47 @@ class Reducer:
             raise _Spent
         self.tests += 1
         self.poll(self)
-        contest, listings = self.best.contest, listings or self.listings
-        pairs = zip(self.guilty, listings, strict=False)
+        comparison, listings = self.best.comparison, listings or self.listings
+        pairs = zip(self.culprit, listings, strict=False)
         if any(id and id not in listing.definitions() for id, listing in pairs):
             return False
         try:
-            subjects = [*map(self._subject, range(len(listings)), listings)] or contest.subjects
-            outcome = contest._replace(subjects=subjects, launch=launch or contest.launch)
-            held = outcome._replace(hasty=True).hold(self._budget, not any(self.kinds))
-            if not self._is_alike(held, listings) or not also(held):
+            subjects = [*map(self._subject, range(len(listings)), listings)] or comparison.subjects
+            outcome = comparison._replace(subjects=subjects, launch=launch or comparison.launch)
+            compared = outcome._replace(hasty=True).run(self._budget, not any(self.kinds))
+            if not self._is_alike(compared, listings) or not also(compared):
                 return False
         except Error:
             return False
-        self.best, self.listings = held, list(listings)
-        self._taken.append(held.contest)
+        self.best, self.listings = compared, list(listings)
+        self._taken.append(compared.comparison)
         return True
 
     def _confirm(self) -> None:
         """Tests are hasty, so it goes back to the last that `diff` too would call a difference."""
-        if self.best.judgement.first and self.best.contest.hasty:
-            held = (contest._replace(hasty=False).hold() for contest in reversed(self._taken))
-            self.best = next((o for o in held if o.verdict is Verdict.DIFFER), self.best)
+        if self.best.judgement.first and self.best.comparison.hasty:
+            compared = (
+                comparison._replace(hasty=False).run() for comparison in reversed(self._taken)
+            )
+            self.best = next((o for o in compared if o.verdict is Verdict.DIFFER), self.best)
 
-    def _trails(self, outcome: Outcome) -> list[Trail | None]:
-        subjects, launch = list(outcome.contest.subjects), outcome.contest.launch
-        trails: list[Trail | None] = [None] * len(subjects)
+    def _slices(self, outcome: Compared) -> list[Slice | None]:
+        subjects, launch = list(outcome.comparison.subjects), outcome.comparison.launch
+        slices: list[Slice | None] = [None] * len(subjects)
         if first := outcome.judgement.first:
-            return [*trace_element(subjects, launch, outcome.grid, first)] or trails
+            return [*trace_element(subjects, launch, outcome.grid, first)] or slices
         if outcome.verdict is not Verdict.DIFFER:
-            trails[outcome.faulty] = outcome.fault_trail()
-        return trails
+            slices[outcome.faulty] = outcome.fault_slice()
+        return slices
 
-    def _blamed(self, outcome: Outcome) -> list[int | None]:
-        return [t.guilty.node.id or None if t and t.guilty else None for t in self._trails(outcome)]
+    def _blamed(self, outcome: Compared) -> list[int | None]:
+        return [
+            t.culprit.node.id or None if t and t.culprit else None for t in self._slices(outcome)
+        ]
 
-    def _shrink_launch(self, *makers: Callable[[Outcome], Iterator[Launch]]) -> None:
-        def same_guilt(outcome: Outcome) -> bool:
-            return self.twins or self._blamed(outcome) == self.guilty
+    def _shrink_launch(self, *makers: Callable[[Compared], Iterator[Launch]]) -> None:
+        def same_culprit(outcome: Compared) -> bool:
+            return self.twins or self._blamed(outcome) == self.culprit
 
         tried: set[int] = set()
 
@@ -161,7 +164,7 @@ class Reducer:
             if (key := launches.fingerprint(launch)) in tried:
                 return False
             tried.add(key)
-            return self._try(launch=launch, also=same_guilt)
+            return self._try(launch=launch, also=same_culprit)
 
         for make in makers:
             while any(map(takes, make(self.best))):
@@ -175,12 +178,12 @@ class Reducer:
         faults = self.faults if self.faults and (self.twins or side == self.best.faulty) else ()
         return {tag for _, tags, _ in faults for tag in tags} - {NEW}
 
-    def _keeps_result(self, side: int, new: Outcome) -> bool:
-        """Whether one module still gives its own value, through its guilty instruction."""
-        old, launch = self.best, self.best.contest.launch
+    def _keeps_result(self, side: int, new: Compared) -> bool:
+        """Whether one module still gives its own value, through its culprit."""
+        old, launch = self.best, self.best.comparison.launch
         first, again = old.judgement.first, new.judgement.first
         if not first:
-            return self._blamed(new) == self.guilty
+            return self._blamed(new) == self.culprit
         arrays = zip(
             launch.arguments, *(o.seen[side].performed.arguments for o in (old, new)), strict=True
         )
@@ -193,13 +196,13 @@ class Reducer:
                 if index == first.argument and moved[witness].any():
                     return False
         item = first.items[side] if first.items[side] >= 0 else max(first.items)
-        history = History(new.contest.subjects[side], launch, item // new.grid.group_size)
+        history = History(new.comparison.subjects[side], launch, item // new.grid.group_size)
         store = history.last_store(first.argument, first.offset)
         roots = [store] if store else []
         if self._by_branch[side]:
             roots += history.conditions(item, store.event.time if store else len(history.events))
         ids = {step.node.id for step, _ in guides.sources(history, roots).values()}
-        return bool(again) and self.guilty[side] in (None, *ids)
+        return bool(again) and self.culprit[side] in (None, *ids)
 
     def _attempt(self, sides: Sequence[int], chosen: Sequence[Edit]) -> bool:
         listings = [
@@ -220,7 +223,7 @@ class Reducer:
 
     def _simplify(self, sides: Sequence[int]) -> None:
         """Edits that keep a module's meaning, and so let the others reach further."""
-        for kind in (Kind.INLINE, Kind.FORWARD):
+        for kind in (EditKind.INLINE, EditKind.FORWARD):
             self._pass(sides, edits.candidates(self.listings[sides[-1]], kind))
 
     def _shrink_modules(self, sides: Sequence[int]) -> None:
@@ -230,53 +233,53 @@ class Reducer:
             self._simplify(sides)
             if self.twins:
                 self._shortcut()
-            trails = self._trails(self.best)
-            for side in [side for side in sides if trails[side]][-1:]:
-                trail = self._pinned(trails[side], side)
-                self._pass(sides, guides.constants(trail, self.listings[side]))
+            slices = self._slices(self.best)
+            for side in [side for side in sides if slices[side]][-1:]:
+                sliced = self._pinned(slices[side], side)
+                self._pass(sides, guides.constants(sliced, self.listings[side]))
                 if self.twins:
-                    self._pass(sides, guides.shortcuts(trail, self.listings[side])[0])
+                    self._pass(sides, guides.shortcuts(sliced, self.listings[side])[0])
             if sum(self.sizes) > 0.9 * size:  # the blind passes cost a test an instruction
                 for kind, choice in _PASSES:
                     self._pass(sides, edits.candidates(self.listings[sides[-1]], kind, choice))
 
-    def _pinned(self, trail: Trail | None, side: int) -> Trail:
-        """With the instruction that was first found guilty, though others may seem so by now."""
-        assert trail
-        roots = [trail.root] if trail.root and self.guilty[side] else []
-        steps = (step for step, _ in guides.sources(trail.history, roots).values())
-        found = (step for step in steps if step.node.id == self.guilty[side])
-        return trail._replace(guilty=next(found, trail.guilty))
+    def _pinned(self, sliced: Slice | None, side: int) -> Slice:
+        """With the instruction that was first blamed, though others may seem so by now."""
+        assert sliced
+        roots = [sliced.root] if sliced.root and self.culprit[side] else []
+        steps = (step for step, _ in guides.sources(sliced.history, roots).values())
+        found = (step for step in steps if step.node.id == self.culprit[side])
+        return sliced._replace(culprit=next(found, sliced.culprit))
 
     def _shortcut(self) -> None:
-        """Has both modules store their guilty values as they are."""
-        trails = [trail for trail in self._trails(self.best) if trail]
-        if len(trails) < 2 or not (self.twins or guides.correspond(*trails)):
+        """Has both modules store their culprits' values as they are."""
+        slices = [sliced for sliced in self._slices(self.best) if sliced]
+        if len(slices) < 2 or not (self.twins or guides.correspond(*slices)):
             return
-        pairs = list(zip(trails, self.listings, strict=True))
+        pairs = list(zip(slices, self.listings, strict=True))
         tags = [each.items()[t.root.node.index].tag if t.root else None for t, each in pairs]
         if self.twins:
             tags = [tags[1] or tags[0]] * 2
         plans = []
-        a, b = map(guides.direct_store, trails, self.listings, tags)
+        a, b = map(guides.direct_store, slices, self.listings, tags)
         if a and b:
             plans.append(([a], [b]))
         (ours, left), (theirs, also_left) = (guides.shortcuts(*pair) for pair in pairs)
         if not self.twins and left == also_left and not any(self._by_branch) and (ours or theirs):
             plans.append((ours, theirs))
-        guilty = [trail.guilty.node.id if trail.guilty else None for trail in trails]
+        culprit = [sliced.culprit.node.id if sliced.culprit else None for sliced in slices]
         for plan in plans:
             listings = [*map(self._edited, (0, 1), plan)]
-            if self._try(listings, also=lambda new: self._blamed(new) == guilty):
+            if self._try(listings, also=lambda new: self._blamed(new) == culprit):
                 self._by_branch = [False, False]
                 return
 
     def _read_modules(self) -> bool:
-        launch, listings = self.best.contest.launch, []
+        launch, listings = self.best.comparison.launch, []
         names = {name for _, name in launch.options.allow} | {
             key for key, _ in launch.spec_constants
         }
-        for side, subject in enumerate(self.best.contest.subjects):
+        for side, subject in enumerate(self.best.comparison.subjects):
             listing = Listing.read(subject.code, [name for name in names if isinstance(name, str)])
             only_kernel(
                 listing, launch.kernel, [each.function for each in subject.module.constructors]
@@ -293,20 +296,20 @@ class Reducer:
         side = self.best.faulty
         if self.best.seen[side].findings:
             self.faults = set(self._faults(self.best.seen[side], self.listings[side]))
-        trails = self._trails(self.best)
-        self.guilty = self._blamed(self.best)
-        self._by_branch = [*map(guides.is_by_branch, trails)]
+        slices = self._slices(self.best)
+        self.culprit = self._blamed(self.best)
+        self._by_branch = [*map(guides.is_by_branch, slices)]
         for at, listing in enumerate(self.listings):
-            item = listing.definitions().get(self.guilty[at] or 0)
-            if item and self.twins and item.tag not in self.protected[at] and len(trails) == 2:
-                self.guilty[at] = None  # twins differ elsewhere, and that is what must stay
+            item = listing.definitions().get(self.culprit[at] or 0)
+            if item and self.twins and item.tag not in self.protected[at] and len(slices) == 2:
+                self.culprit[at] = None  # twins differ elsewhere, and that is what must stay
             elif item:
                 self.protected[at].add(item.tag)
 
     def _lighten(self) -> None:
         listings = [listing.copy() for listing in self.listings]
-        launch = self.best.contest.launch
-        entries = [s.module.kernels[launch.kernel].function for s in self.best.contest.subjects]
+        launch = self.best.comparison.launch
+        entries = [s.module.kernels[launch.kernel].function for s in self.best.comparison.subjects]
         pairs = list(zip(listings, entries, strict=True))
         gone = set.intersection(*(edits.unused_parameters(*pair) for pair in pairs))
         arguments = tuple(each for at, each in enumerate(launch.arguments) if at not in gone)
@@ -337,7 +340,7 @@ class Reducer:
         everything = range(len(self.listings))
         if self.twins:
             self._shrink_modules(everything)
-        elif any(self.guilty):
+        elif any(self.culprit):
             for side in everything:
                 self._simplify([side])
             self._shortcut()
