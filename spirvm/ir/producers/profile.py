@@ -1,0 +1,131 @@
+"""Judges who made a module, and which of its functions were optimised.
+
+Linking, reassembly and `noinline` change a module's header and flags, and not what its code means.
+So the shape of the code decides wherever it can.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+
+from spirvm.binary import Instruction
+from spirvm.binary.grammar import enum_name, enum_values, is_debug_set
+from spirvm.diagnostics import Unsupported
+from spirvm.ir.decode.declarations import Declarations
+from spirvm.ir.producers import table
+from spirvm.ir.producers.table import Allowance, Producer
+
+_CASTS = ("OpBitcast", "OpPtrCastToGeneric")
+_ACCESSES = {"OpLoad": 1, "OpStore": 2}  # where the memory operands of each start
+_LIFETIME = ("OpLifetimeStart", "OpLifetimeStop")
+
+
+class Profile:
+    def __init__(self, declared: Declarations, generator: int) -> None:
+        self._declared = declared
+        try:
+            self._override = table.parse_override(os.environ.get(table.VARIABLE, ""))
+        except ValueError as error:
+            raise Unsupported(f"{table.VARIABLE}: {error}") from None
+        self.producer, self.judged_by = self._identify(generator >> 16)
+
+    def _identify(self, tool: int) -> tuple[Producer, str]:
+        if self._override.producer:
+            return self._override.producer, "override"
+        if tool not in table.REPACKERS:
+            return next((p for p in table.PRODUCERS if p.generator == tool), table.OTHER), "header"
+        if not ("Linkage" in self._declared.capabilities and self._is_from_opencl_source()):
+            return table.OTHER, "shape"
+        return table.BACK_END if self._loads_built_ins_unaligned() else table.TRANSLATOR, "shape"
+
+    def _all(self, op: str) -> Iterator[Instruction]:
+        return (each for each in self._declared.instructions if each.op == op)
+
+    def _is_from_opencl_source(self) -> bool:
+        languages = (enum_name("SourceLanguage", e.operands[0]) for e in self._all("OpSource"))
+        return any("OpenCL" in language for language in languages)
+
+    def _loads_built_ins_unaligned(self) -> bool:
+        decorations, aligned = self._declared.decorations, enum_values("MemoryAccess")["Aligned"]
+        return any(
+            "BuiltIn" in decorations.get(load.operands[0], ())
+            and list(load.operands[1:]) == [aligned, 1]
+            for load in self._all("OpLoad")
+        )
+
+    def allowances(self, function: int) -> frozenset[Allowance]:
+        offered = self.producer.allowances - self._override.withdrawn
+        certain = frozenset(each for each in offered if not each.needs_optimiser)
+        return offered if offered != certain and self.is_optimised(function) else certain
+
+    def is_optimised(self, function: int) -> bool:
+        if self._override.optimised is not None:
+            return self._override.optimised
+        shown = self._shows_optimiser(function)
+        return self._is_all_optimised if shown is None else shown
+
+    @cached_property
+    def functions(self) -> list[int]:
+        """Those that the module defines."""
+        return [id for id in self._declared.spans if not self._declared.is_import(id)]
+
+    @cached_property
+    def _is_all_optimised(self) -> bool:
+        return set(map(self._shows_optimiser, self.functions)) - {None} == {True}
+
+    def _shows_optimiser(self, function: int) -> bool | None:
+        """At -O0, clang keeps each variable and parameter in memory, and marks functions
+        DontInline. None for a function that would look the same either way."""
+        declared, span = self._declared, self._declared.spans[function]
+        head, *code = declared.instructions[span.start : span.stop]
+        if self._keeps_values_in_memory(code):
+            return False
+        if not head.operands[0] & enum_values("FunctionControl")["DontInline"]:
+            return True
+        parameters = {
+            each.result_id
+            for each in code
+            if each.op == "OpFunctionParameter"
+            and not {"ByVal", "Sret"} & declared.decorations.get(each.result_id, {}).keys()
+        }
+        for each in code:
+            if each.op in _CASTS and each.operands[0] in parameters:
+                parameters.add(each.result_id)
+            elif each.op != "OpFunctionCall" and not self._is_debug(each):
+                used = each.operands[:1] if each.op == "OpStore" else each.ids()
+                if not parameters.isdisjoint(used):
+                    return True
+        return None
+
+    def _keeps_values_in_memory(self, code: list[Instruction]) -> bool:
+        """Whether a variable is only loaded and stored, which any optimiser would promote."""
+        variables: dict[int, int] = {}  # by each pointer to one
+        stored, escaped = set(), set()
+        volatile = enum_values("MemoryAccess")["Volatile"]
+        for each in code:
+            op, _, id, operands, refs = each
+            if op == "OpVariable" and not self._points_to_struct(each.type_id):
+                variables[id] = id
+            for position in refs if variables else ():
+                if (variable := variables.get(operands[position])) is None:
+                    continue
+                if op in _CASTS:
+                    variables[id] = variable
+                elif op in _ACCESSES and position == 0:
+                    if any(mask & volatile for mask in operands[_ACCESSES[op] :][:1]):
+                        escaped.add(variable)
+                    elif op == "OpStore":
+                        stored.add(variable)
+                elif op not in _LIFETIME and not self._is_debug(each):
+                    escaped.add(variable)
+        return bool(stored - escaped)
+
+    def _points_to_struct(self, type_id: int) -> bool:
+        """The translator passes some instructions' pairs of results through such a variable."""
+        pointer = self._declared.definition(type_id)
+        return any(self._declared.definition(id).op == "OpTypeStruct" for id in pointer.ids())
+
+    def _is_debug(self, instruction: Instruction) -> bool:
+        return instruction.op.startswith("OpExtInst") and is_debug_set(
+            self._declared.sets.get(instruction.operands[0], "")
+        )
