@@ -44,7 +44,10 @@ def link(modules: Sequence[bytes]) -> bytes:
     linker.share_types()
     linker.resolve_symbols()
     version = max(binary.version for binary in binaries)
-    return Binary(version, 0, bound, list(linker.output())).encode()
+    generator, *others = (binary.generator for binary in binaries)
+    if any(other >> 16 != generator >> 16 for other in others):
+        generator = 0
+    return Binary(version, generator, bound, list(linker.output())).encode()
 
 
 def _items(binary: Binary, first_id: int) -> Iterator[list[Instruction]]:

@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.events import Cause, Fault
+from spirvm.ir.producers.table import HELPER_PREFIX
 from spirvm.lanes.events import Observer
 
 _ADDED = (
@@ -30,6 +31,6 @@ class FaultChecker(Observer):
         if wording := self.wordings.get(fault.cause):
             message = wording.message.format(action=fault.steps[0].action, **fault.facts)
             functions = (step.site.function for step in fault.steps if step.site)
-            advice = _ADDED if any(f.startswith("spirv.llvm_") for f in functions) else wording.help
+            advice = _ADDED if any(f.startswith(HELPER_PREFIX) for f in functions) else wording.help
             details = fault.steps, fault.place, fault.occurrences, advice
             yield Finding(wording.kind, self.launch.kernel, message, *details)

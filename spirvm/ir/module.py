@@ -15,15 +15,15 @@ from spirvm.ir.decode.functions import decode_body
 from spirvm.ir.decode.type_table import TypeTable
 from spirvm.ir.folding import fold_integer
 from spirvm.ir.interface import SpecConstant
-from spirvm.ir.passes.hoisted_loads import witness_lifted_loads
+from spirvm.ir.passes.hoisted_loads import witness_hoisted_loads
 from spirvm.ir.passes.promote import promote
 from spirvm.ir.passes.split_stores import mark_pieces
+from spirvm.ir.producers.forms import Form
+from spirvm.ir.producers.profile import Profile
+from spirvm.ir.producers.table import Allowance
 from spirvm.ir.ssa import NO_DECORATIONS, Body, Function, Node, Variable
 
 _ADDRESS_BITS = {"Physical32": 32, "Physical64": 64}
-_TRANSLATOR, _LLVM_BACK_END = 6, 43  # as Khronos numbers the generators
-_DONT_INLINE = 0x2  # the function control that clang gives everything at -O0
-_FORWARDS = "a constant or an initialiser refers forwards, and is evaluated on demand"
 
 
 def decode(data: bytes) -> "Module":
@@ -51,6 +51,7 @@ class Module:
         self.capabilities, self.extensions = declared.capabilities, declared.extensions
         self.tolerated, self.has_lines = declared.tolerated, declared.has_lines
         self.address_bits = _address_bits(declared)
+        self.profile = Profile(declared, binary.generator)
         self.size_type = types.Int(self.address_bits)
         self._globals: dict[int, Node] = {}
         self._functions: dict[int, Function] = {}
@@ -93,7 +94,7 @@ class Module:
         operands = self.declared.definition(variable.id).operands
         node = self.constant(operands[1]) if len(operands) > 1 else None
         if node and node.index > variable.index:
-            self.declared.tolerate(_FORWARDS)
+            self.declared.tolerate(Form.FORWARD_CONSTANT)
         return node
 
     def function(self, id: int) -> Function:
@@ -107,17 +108,16 @@ class Module:
             span = self.declared.spans[id]
             defined = any(self.binary.instructions[at].op == "OpLabel" for at in span)
             name = self.declared.name(id) or f"%{id}"
-            function = self._functions[id] = Function(id, name, signature, span, defined)
-            function.from_back_end = self.binary.generator >> 16 == _LLVM_BACK_END
-            from_llvm = function.from_back_end or self.binary.generator >> 16 == _TRANSLATOR
-            function.optimised = from_llvm and not instruction.operands[0] & _DONT_INLINE
+            self._functions[id] = Function(id, name, signature, span, defined)
         return self._functions[id]
 
     def body(self, function: Function) -> Body:
         if function not in self._bodies:
             body = decode_body(self, function)
-            if function.optimised:
-                witness_lifted_loads(body)
+            function.allowances = self.profile.allowances(function.id)
+            if Allowance.HOISTED_LOADS in function.allowances:
+                witness_hoisted_loads(body)
+            if Allowance.SPLIT_STORES in function.allowances:
                 mark_pieces(body)
             promote(body)
             self._bodies[function] = body
@@ -147,7 +147,7 @@ class Module:
     def _place_built_in(self, variable: Variable) -> None:
         """Early translators gave built-ins the storage class of OpenCL C's `constant`."""
         if variable.space is types.Space.CONSTANT:
-            self.declared.tolerate("a built-in is a UniformConstant variable: read as an input")
+            self.declared.tolerate(Form.CONSTANT_BUILT_IN)
             variable.space = types.Space.INPUT
 
     def resolve(self, node: Node, instruction: Instruction, local: dict[int, Any]) -> None:
@@ -204,7 +204,7 @@ class Module:
             raise InvalidModule(f"%{id} is used as a value, but is {instruction.op}")
         node = self.node(instruction, self.declared.positions[id])
         if self._decoding[:-1] and node.index > self.declared.positions[self._decoding[-2]]:
-            self.declared.tolerate(_FORWARDS)
+            self.declared.tolerate(Form.FORWARD_CONSTANT)
         if isinstance(node, Variable):
             return node
         self.resolve(node, instruction, {})

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from spirvm.diagnostics import InvalidModule, Site, Unsupported
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
+from spirvm.ir.producers.table import KERNEL_BODY_PREFIX, Allowance, Mark
 from spirvm.ir.types import Space, Type
 
 Decorations = Mapping[str, Sequence[Any]]
@@ -34,6 +35,7 @@ class Node:
         "id",
         "index",
         "line",
+        "mark",
         "name",
         "op",
         "operands",
@@ -44,6 +46,7 @@ class Node:
     def __init__(self, op: str, type: Type, operands: Sequence[Any] = (), id: int = 0) -> None:
         self.op, self.type, self.operands, self.id = op, type, list(operands), id
         self.decorations = NO_DECORATIONS
+        self.mark: Mark | None = None
         self.name = ""
         self.index = 0  # among the module's instructions
         self.line: Line | None = None
@@ -61,6 +64,9 @@ class Node:
         if self.op == "OpConstant":
             return int(self.operands[0])
         return 0 if self.op == "OpConstantNull" and isinstance(self.type, types.Scalar) else None
+
+    def is_allowed(self, allowance: Allowance) -> bool:
+        return self.function is not None and allowance in self.function.allowances
 
     def beside(self, op: str, type: Type, operands: Sequence[Any] = ()) -> "Node":
         """A new node at this one's position."""
@@ -80,7 +86,7 @@ class Node:
         site = Site(function, str(self.original), self.id or None, self.index, *self.line or ())
         if self.call:
             site = site._replace(callers=self.call.sites)
-        if site.line or not self.function or not self.function.optimised:
+        if site.line or not self.is_allowed(Allowance.UNROLLED_LOOPS):
             return site
         stored = self.original.inputs[1:] if self.op == "OpStore" else []
         return site._replace(shape=" ".join(each.op for each in (self, *stored)))
@@ -209,9 +215,8 @@ class Function:
 
     def __init__(self, id: int, name: str, type: types.Function, span: range, defined: bool):
         self.id, self.name, self.type, self.span, self.defined = id, name, type, span, defined
-        self.optimised = False  # by LLVM, which copies instructions and lifts loads
-        self.from_back_end = False  # LLVM's, which gets some atomics wrong
+        self.allowances: frozenset[Allowance] = frozenset()  # known once its body is decoded
 
     @property
     def source_name(self) -> str:
-        return self.name.removeprefix("__clang_ocl_kern_imp_")
+        return self.name.removeprefix(KERNEL_BODY_PREFIX)

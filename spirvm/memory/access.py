@@ -8,6 +8,7 @@ import numpy as np
 
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
+from spirvm.ir.producers.table import Mark
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Leaf, Space, Type
 from spirvm.lanes.events import Access
@@ -90,7 +91,7 @@ class Accessor:
         self.pieces = [(at, leaf, is_stored_as_is(leaf)) for at, leaf in types.leaves_of(of)]
         self.size = max((at + _extent(leaf) for at, leaf, _ in self.pieces), default=0)
         self.single = is_stored_as_is(of)
-        self.heard = "Witnessed" not in node.decorations  # or else where its value is used
+        self.heard = node.mark is not Mark.HOISTED  # or else where its value is used
 
     def load(self, lanes: Lanes, pointer: Value) -> Value:
         if region := find(lanes, pointer, self.size, self.alignment, False):
@@ -188,7 +189,7 @@ class Accessor:
         first = next((value for value in values if type(value) is Undefined), None)
         if first is None or not lanes.launch.tracks_memory:
             return [*map(bare, values)]
-        if allocation.space is Space.GLOBAL and "Piece" not in self.node.decorations:
+        if allocation.space is Space.GLOBAL and self.node.mark is not Mark.PIECE:
             pairs = zip(values, self.pieces, strict=True)
             whole: Any = reduce(
                 and_, (mask_of(value) == leaf.mask for value, (_, leaf, _) in pairs)

@@ -11,6 +11,7 @@ from spirvm.checks.races.footprint import COPIES, PLAIN, REACH, WRITES
 from spirvm.checks.races.order import GLOBAL, IMAGE, LOCAL
 from spirvm.diagnostics import Finding, Kind, Place, Step
 from spirvm.diagnostics.events import Scope
+from spirvm.ir.producers.table import Allowance, Mark
 from spirvm.ir.ssa import Body, Node
 from spirvm.lanes.launch import Launch
 
@@ -104,8 +105,8 @@ def _doubts(race: Race, shared: int, body: Body) -> Iterator[str]:
     nodes = race.later.node, race.earlier.node
     if any(map(_sets_a_component, nodes)):
         yield "a store to a component rewrites the whole vector: use a pointer to the scalar"
-    if any("PerhapsLifted" in node.decorations for node in nodes):
-        yield "the optimiser may have lifted the read out of its condition: check at -O0"
+    if any(node.mark is Mark.PERHAPS_HOISTED for node in nodes):
+        yield "the optimiser may have hoisted the read out of its condition: check at -O0"
     for node in body.nodes() if shared == Scope.DEVICE else ():
         if node.op == "OpMemoryBarrier":
             if node.inputs[0].literal != Scope.WORKGROUP:
@@ -127,7 +128,7 @@ def _used(body: Body) -> Iterator[Node]:
 
 def _may_be_weakened(node: Node) -> bool:
     """Its loads swap order and scope, and its updates default to relaxed and the work-group."""
-    if not (node.op.startswith("OpAtomic") and node.function and node.function.from_back_end):
+    if not (node.op.startswith("OpAtomic") and node.is_allowed(Allowance.WEAKENED_ATOMICS)):
         return False
     return node.op == "OpAtomicLoad" or node.inputs[1].literal == Scope.WORKGROUP
 

@@ -5,6 +5,7 @@ from typing import Any
 from spirvm.binary import Binary, Instruction
 from spirvm.binary.grammar import enum_name
 from spirvm.diagnostics import InvalidModule
+from spirvm.ir.producers.forms import Form
 from spirvm.ir.ssa import Line
 
 _DECORATING = ("OpDecorate", "OpDecorateId", "OpDecorateString")
@@ -30,7 +31,8 @@ class Declarations:
         self.has_lines = False
         self._scan()
 
-    def tolerate(self, what: str) -> None:
+    def tolerate(self, form: Form, subject: str = "") -> None:
+        what = form.value.format(subject)
         if what not in self.tolerated and len(self.tolerated) < 1000:
             self.tolerated.append(what)
 
@@ -114,5 +116,5 @@ class Declarations:
             decorations[enum_name("FunctionParameterAttribute", values[0])] = []
             return
         if name in decorations and not values:
-            self.tolerate(f"{name} is applied twice to one id, and the second is ignored")
+            self.tolerate(Form.REPEATED_DECORATION, name)
         decorations[name] = values

@@ -9,6 +9,7 @@ from spirvm.diagnostics import Error, InvalidModule, Unsupported
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
 from spirvm.ir.interface import Kernel, Parameter, Passing
+from spirvm.ir.producers.table import CONSTRUCTOR_PREFIX
 from spirvm.ir.types import Space
 
 if TYPE_CHECKING:
@@ -38,7 +39,6 @@ _HONOURED_MODES = frozenset(
     "ContractionOff DenormPreserve SignedZeroInfNanPreserve RoundingModeRTE FPFastMathDefault"
     " Initializer Finalizer".split()
 )
-_CONSTRUCTOR = "_GLOBAL__sub_I_"  # LLVM's back end leaves these unmarked
 
 
 class EntryPoints:
@@ -73,7 +73,9 @@ class EntryPoints:
             kernel, self.refused[name] = Kernel(name, id, ()), error
         if kernel.parameters and modes.keys() & {"Initializer", "Finalizer"}:
             raise InvalidModule(f"{quoted(name)} is an initializer or finalizer with parameters")
-        if "Initializer" in modes or (not kernel.parameters and name.startswith(_CONSTRUCTOR)):
+        if "Initializer" in modes or (
+            not kernel.parameters and name.startswith(CONSTRUCTOR_PREFIX)
+        ):
             self.constructors.append(kernel)
         elif "Finalizer" in modes:
             self.destructors.append(kernel)

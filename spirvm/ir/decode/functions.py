@@ -8,6 +8,7 @@ from spirvm.diagnostics import InvalidModule, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
 from spirvm.ir.analysis.flow import reachable
+from spirvm.ir.producers.forms import Form
 from spirvm.ir.ssa import Block, Body, Edge, Function, Line, Node, Variable
 from spirvm.ir.types import VOID, Space
 
@@ -103,7 +104,7 @@ class _Decoder:
         variable.require(variable.space is Space.PRIVATE, "is not of the Function storage class")
         before = [self.module.binary.instructions[node.index].op for node in block.nodes[-1:]]
         if late or before not in ([], ["OpVariable"]):
-            self.module.declared.tolerate("an OpVariable follows a function's code: hoisted")
+            self.module.declared.tolerate(Form.LATE_VARIABLE)
         self.body.variables.append(variable)
         if len(source.operands) > 1:
             operands = (variable.id, source.operands[1])
@@ -147,7 +148,7 @@ class _Decoder:
         seen, live = {blocks[0]}, set(self.body.blocks)
         for block in blocks:
             if block in live and block not in seen:
-                self.module.declared.tolerate("a block precedes its dominator: blocks reordered")
+                self.module.declared.tolerate(Form.BLOCK_ORDER)
                 return
             seen.update(edge.target for edge in block.edges)
 
@@ -180,7 +181,7 @@ class _Decoder:
 
     def check_variable(self, node: Node) -> None:
         if isinstance(node, Variable) and node.function is None and node.space is Space.PRIVATE:
-            self.module.declared.tolerate("a Function variable is at module scope: hoisted")
+            self.module.declared.tolerate(Form.MODULE_SCOPE_VARIABLE)
 
     def read_built_ins(self, node: Node) -> None:
         """A load of a whole built-in is a BuiltIn node. Any other use gets a private copy."""

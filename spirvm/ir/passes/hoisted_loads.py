@@ -1,9 +1,12 @@
-"""Finds the loads that an optimiser may have lifted out of their condition.
+"""Finds the loads that an optimiser may have hoisted out of their condition.
 
 LLVM reads a fixed place in a variable early, for every work-item, and gives the read an undefined
 value if it races. So such a load is heard of only where its value is used: it still moves its bytes
-in its own place, and a `Witness((load,), pointer[, condition, wanted])` announces it at
+in its own place, and a `Witness(type, pointer[, condition, wanted])` announces it at
 each use.
+
+Where a search gives up, the load counts in its own place, as SPIR-V says, and the advice of a race
+with it says that it may have been hoisted.
 """
 
 from collections import defaultdict
@@ -11,11 +14,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from spirvm.binary.grammar import enum_values
+from spirvm.ir.producers.table import Mark
 from spirvm.ir.ssa import Block, Body, Node, Variable
 from spirvm.ir.types import BOOL, VOID, Pointer, Space
 
 _SYNCHRONISING = ("OpControlBarrier", "OpMemoryBarrier", "OpAtomic", "OpGroup", "OpFunctionCall")
-_MOST_STEPS, _MOST_USES = 64, 8  # for one load, which otherwise counts in its own place
+_MOST_STEPS, _MOST_USES = 64, 8  # for one load
 _MOST_BLOCKS = 2000
 
 
@@ -25,7 +29,7 @@ class _Use(NamedTuple):
     condition: tuple[Node, bool] | tuple[()] = ()
 
 
-def _is_liftable(node: Node) -> bool:
+def _is_hoistable(node: Node) -> bool:
     if node.op != "OpLoad" or len(node.inputs) != 1:
         return False
     if node.operands[1:] and node.operands[1] & enum_values("MemoryAccess")["Volatile"]:
@@ -88,7 +92,7 @@ class _Finder:
         return self._around[home]
 
     def uses(self, home: Block, load: Node) -> list[_Use] | None:
-        """None if it is used at once, or its value is too hard to follow."""
+        """Empty if it is used at once, and None if its value is too hard to follow."""
         carriers = [load]
         uses: list[_Use] = []
         for value in carriers:  # which grows as we go
@@ -100,7 +104,7 @@ class _Finder:
                 elif _only_computes(user):
                     carriers += [user] * (user not in carriers)
                 elif block is home:
-                    return None
+                    return []
                 else:
                     uses.append(_Use(block, user))
             for block, target, phi in self.phis[value]:
@@ -133,19 +137,19 @@ class _Finder:
         return not any(at < end for at in self.synchronising[use.block])
 
 
-def witness_lifted_loads(body: Body) -> None:
-    loads = [(block, node) for block in body.blocks for node in block.nodes if _is_liftable(node)]
-    if not loads or len(body.blocks) > _MOST_BLOCKS:
+def witness_hoisted_loads(body: Body) -> None:
+    loads = [(block, node) for block in body.blocks for node in block.nodes if _is_hoistable(node)]
+    if not loads:
         return
     finder, witnesses = _Finder(body), defaultdict(list)
     for home, load in loads:
-        uses = finder.uses(home, load) or []
+        uses = finder.uses(home, load) if len(body.blocks) <= _MOST_BLOCKS else None
         if uses and all(finder.is_in_step(home, load, use) for use in uses):
-            load.decorations = {**load.decorations, "Witnessed": ()}
+            load.mark = Mark.HOISTED
             for use in dict.fromkeys(uses):
-                operands = (load,), load.operands[0], *use.condition
+                operands = load.type, load.operands[0], *use.condition
                 witnesses[use.node].append(load.beside("Witness", VOID, operands))
-        elif uses:
-            load.decorations = {**load.decorations, "PerhapsLifted": ()}
+        elif uses != []:
+            load.mark = Mark.PERHAPS_HOISTED
     for block in body.blocks:
         *block.nodes, _ = (n for old in (*block.nodes, block.exit) for n in (*witnesses[old], old))

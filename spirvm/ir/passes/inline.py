@@ -59,6 +59,7 @@ def _copy(node: Node, call: Call | None = None) -> Node:
     else:
         copy = node.beside(node.op, node.type, node.operands)
     copy.decorations, copy.original, copy.call = node.decorations, node.original, call
+    copy.mark = node.mark
     return copy
 
 

@@ -5,6 +5,7 @@ It moves padding and unset members as values of their own, and those may be whol
 
 from collections import defaultdict
 
+from spirvm.ir.producers.table import Mark
 from spirvm.ir.ssa import Body, Node
 
 _WRITES = ("OpStore", "OpCopyMemory", "OpCopyMemorySized")
@@ -37,4 +38,4 @@ def mark_pieces(body: Body) -> None:
                 value = node.inputs[1]
                 choices = value.inputs[1:] if value.op == "OpSelect" else [value]
                 if all(choice.op in _MOVES for choice in choices):
-                    node.decorations = {**node.decorations, "Piece": ()}
+                    node.mark = Mark.PIECE

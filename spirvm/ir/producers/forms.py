@@ -6,7 +6,7 @@ None makes sense in a valid module, so every producer is allowed them all.
 from enum import Enum
 
 
-class Form(str, Enum):
+class Form(Enum):
     # The decoder repairs these, and records that it did.
     REPEATED_DECORATION = "{} is applied twice to one id, and the second is ignored"
     FORWARD_CONSTANT = "a constant or an initialiser refers forwards, and is evaluated on demand"

@@ -8,6 +8,7 @@ from spirvm.binary.grammar import enum_values
 from spirvm.diagnostics import Kind, Place
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
+from spirvm.ir.producers.table import Allowance
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space, Type
 from spirvm.lanes.events import Access
@@ -64,8 +65,9 @@ def load(node: Node) -> Code:
 @instruction("Witness")
 def witness(node: Node) -> Code:
     """Announces an earlier load, for the lanes that use its value."""
-    (lifted,), *_, wanted = node.operands
-    size = Accessor(lifted, lifted.type, 1).size
+    of, *_, wanted = node.operands
+    load = node.beside("OpLoad", of, node.inputs[:1])
+    size = Accessor(load, of, 1).size
 
     def run(lanes: Lanes, pointer: Value, condition: Value = None) -> None:
         if "on_access" not in lanes.launch.listeners:
@@ -77,7 +79,7 @@ def witness(node: Node) -> Code:
             lanes = lanes.subset(users)
         region = find(lanes, pointer, size, 1, False)
         if region and region.allocation.watched:
-            lanes.launch.notify("on_access", Access("read", lifted, region, size))
+            lanes.launch.notify("on_access", Access("read", load, region, size))
 
     return Code(run, writes=(), cost=1, event_only=True)
 
@@ -101,7 +103,7 @@ def copy_memory(node: Node) -> Code:
     alignments = first, _alignment(node, rest, 1)
     # An optimiser may copy a struct's padding on its own.
     size = node.inputs[2].literal if sized else target.pointee.size
-    unit = 0 if node.function and node.function.optimised else size or 0
+    unit = 0 if node.is_allowed(Allowance.SPLIT_STORES) else size or 0
 
     def run(lanes: Lanes, to: Value, source: Value, size: Value = target.pointee.size) -> None:
         copy_bytes(lanes, node, to, source, size, alignments, unit=unit)

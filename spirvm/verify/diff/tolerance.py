@@ -12,6 +12,7 @@ from extinst import STD
 from extinst.table import Ulp
 from spirvm.binary.grammar import enum_name, enum_values
 from spirvm.ir import types
+from spirvm.ir.producers.table import Allowance
 from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
@@ -252,7 +253,7 @@ class Perturbed(Meter):
         changes = [self._bound(node, bits, regroups)]
         if name == "mad":
             changes.append(self._computed_as("fma"))
-        elif name == "fma" and node.function and node.function.from_back_end:
+        elif name == "fma" and node.is_allowed(Allowance.FMA_FOR_MAD):
             changes.append(self._computed_as("mad"))  # it also writes a * b + c so
         if self.contracts or fast or flags & _FLAGS["AllowContract"]:
             if name in ("OpFMul", "OpVectorTimesScalar"):
