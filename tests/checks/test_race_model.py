@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from spirvm.checks import observers
-from spirvm.checks.races import backlog, conflicts, detector, lone, pages, shadow
+from spirvm.checks.races import detector, tuning
+from spirvm.checks.races.core import pages
+from spirvm.checks.races.filters import scalar
 from spirvm.diagnostics import Kind
 from spirvm.engine.request import NDRange, Options
 from spirvm.memory.storage import LocalSize, Storage, Window
@@ -71,15 +73,15 @@ def sweep(first, count):
 @pytest.mark.parametrize("cramped", [0, 1, 2])
 def test_the_detector_agrees_with_the_model(cramped, monkeypatch):
     if cramped:  # the paths that otherwise take millions of accesses
-        monkeypatch.setattr(backlog, "_MOST_LANES", 200)
-        monkeypatch.setattr(backlog, "_MOST_WINDOWS", 1)
-        monkeypatch.setattr(conflicts, "_MANY", 3)
-        monkeypatch.setattr(detector, "_LONG_RUN", 1)
-        monkeypatch.setattr(shadow, "_SMALL", 0)
-        monkeypatch.setattr(shadow, "_PAGE", 16)
+        monkeypatch.setattr(tuning, "DEFERRED_LANES", 200)
+        monkeypatch.setattr(tuning, "DEFERRED_WINDOWS", 1)
+        monkeypatch.setattr(tuning, "BROADCAST_LANES", 3)
+        monkeypatch.setattr(tuning, "COALESCE_AFTER", 1)
+        monkeypatch.setattr(tuning, "UNPAGED_BYTES", 0)
+        monkeypatch.setattr(tuning, "PAGE_BYTES", 16)
     if cramped == 2:
-        monkeypatch.setattr(shadow, "_SPARSE", 0)
-        monkeypatch.setattr(shadow, "_SAMPLE", 0)
+        monkeypatch.setattr(tuning, "SPARSE_RATIO", 0)
+        monkeypatch.setattr(tuning, "SPARSE_SAMPLE", 0)
     totals = sweep(20 * cramped, 20)
     assert min(totals["certain"], totals["clean"]) > 100
     assert totals["handed_over"] > 2
@@ -101,17 +103,17 @@ def test_accesses_in_the_homes_of_groups_hide_no_race(monkeypatch):
 def test_the_shadow_finds_the_same_without_arrays_and_after_a_change_of_pages(monkeypatch):
     names = [f"k{number}" for number in range(60, 70)]
     executable = load(assemble(kernels.module_text(names)))
-    monkeypatch.setattr(backlog, "_MOST_REFUSALS", 0)  # every access goes to the shadow
+    monkeypatch.setattr(tuning, "DEFERRAL_REFUSALS", 0)  # every access goes to the shadow
 
     def findings():
         return [launch(executable, name, *schedule) for name in names for schedule in SCHEDULES]
 
     quick = findings()
     with monkeypatch.context() as patch:
-        patch.setattr(lone.Lone, "passes", lambda *_: False)
+        patch.setattr(scalar.ScalarCheck, "passes", lambda *_: False)
         assert findings() == quick
-    for name in ("_SMALL", "_SPARSE", "_SAMPLE"):
-        monkeypatch.setattr(shadow, name, 0)
+    for name in ("UNPAGED_BYTES", "SPARSE_RATIO", "SPARSE_SAMPLE"):
+        monkeypatch.setattr(tuning, name, 0)
     monkeypatch.setattr(pages.HashedPages, "has_filled", lambda self, *_: self.count > 14)
     assert findings() == quick
 

@@ -2,9 +2,10 @@ from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING
 
-from spirvm.checks.races.backlog import Backlog
-from spirvm.checks.races.footprint import EVERYWHERE, Footprint, manner_of
-from spirvm.checks.races.order import GLOBAL, IMAGE, LOCAL, Order
+from spirvm.checks.races import tuning
+from spirvm.checks.races.core.footprint import DEVICE, Footprint, flags_of
+from spirvm.checks.races.core.order import GLOBAL, IMAGE, LOCAL, Order
+from spirvm.checks.races.filters.deferral import Backlog
 from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Scope
 from spirvm.ir.types import Space
@@ -15,14 +16,12 @@ from spirvm.memory.allocation import Allocation
 from spirvm.memory.storage import Storage
 
 if TYPE_CHECKING:  # few kernels need these, so they are imported late
-    from spirvm.checks.races.conflicts import Conflicts
+    from spirvm.checks.races.core.conflicts import Conflicts
+    from spirvm.checks.races.core.shadow import Stamps
+    from spirvm.checks.races.filters.coalescing import Coalescer
     from spirvm.checks.races.reports import Reports
-    from spirvm.checks.races.shadow import Stamps
-    from spirvm.checks.races.stretches import Stretch
 
 _ADDRESS_BITS = 38
-_LONG_RUN, _MOST_GATHERED = 16, 1 << 16  # accesses of one work-item in a row
-_MOST_REPEATS = 1 << 12
 
 
 class _Watch:
@@ -61,12 +60,12 @@ class Races(Observer):
         self.alone: object = None  # the lanes of the latest accesses, if they are one work-item
         self.run = 0  # how many it has made
         self.repeats = launch.repeats  # those of them that the shadow has found harmless
-        self.stretches: dict[_Watch, Stretch] = {}
-        self.guesses: frozenset[object] = frozenset()
+        self.coalescers: dict[_Watch, Coalescer] = {}
+        self.exchange_reads: frozenset[object] = frozenset()
         if "OpAtomicCompareExchange" in launch.instructions:
-            from spirvm.checks.races.guesses import guesses
+            from spirvm.checks.races.filters.exchange_reads import exchange_reads
 
-            self.guesses = guesses(launch.body)
+            self.exchange_reads = exchange_reads(launch.body)
         grid, allocations = launch.grid, launch.memory.allocations
         copies = "OpGroupAsyncCopy" in launch.instructions
         if grid.item_count > 1 or copies:
@@ -92,7 +91,7 @@ class Races(Observer):
 
     @cached_property
     def stamps(self) -> "Stamps":
-        from spirvm.checks.races.shadow import Stamps
+        from spirvm.checks.races.core.shadow import Stamps
 
         return Stamps(self.launch.grid)
 
@@ -105,7 +104,7 @@ class Races(Observer):
     def _settled(self, watch: _Watch) -> "Conflicts":
         """The shadow, brought up to date."""
         if watch.conflicts is None:
-            from spirvm.checks.races.conflicts import Conflicts
+            from spirvm.checks.races.core.conflicts import Conflicts
 
             strict = Kind.SAME_VALUE_RACE in self.launch.checks
             watch.conflicts = Conflicts(self.order, self.stamps, watch.memory, watch.size, strict)
@@ -113,7 +112,7 @@ class Races(Observer):
         return watch.conflicts
 
     def on_batch(self, batch: Batch) -> None:
-        self._end_stretches()
+        self._end_run()
         if len(self.launch.listeners["on_access"]) > 1:  # the others want every access
             self.repeats = set()
         self.order.begin(batch)
@@ -121,7 +120,7 @@ class Races(Observer):
         for watch in self.watches.values():
             watch.backlog.end_batch()
             if watch.conflicts:
-                watch.conflicts.flights.flights.clear()
+                watch.conflicts.copies.pending.clear()
 
     def on_access(self, access: Access) -> Findings:
         allocation, order = access.region.allocation, self.order
@@ -135,72 +134,78 @@ class Races(Observer):
             self.watches[allocation.storage] = watch
         lanes = access.region.lanes
         if lanes is not self.alone or access.atomic is not None or access.copy is not None:
-            if self.stretches or self.repeats:
-                self._end_stretches()
+            if self.coalescers or self.repeats:
+                self._end_run()
             self.alone, self.run = lanes if lanes.count == 1 else None, 0
         elif watch.backlog.covers_all:
-            if self._stretched(watch, access):
+            if self._coalesced(watch, access):
                 return None
         elif self._passes_alone(watch, access):
             return None
         order.time += 1
         if access.atomic is not None:
             order.atomic(access, watch.memory, watch.base)
-        manner = EVERYWHERE if access.node in self.guesses else manner_of(access)
+        flags = DEVICE if access.node in self.exchange_reads else flags_of(access)
         backlog = watch.backlog
         harmless = not access.size or backlog.accepts(
-            order.time, manner, access, order.clocks[watch.memory]
+            order.time, flags, access, order.clocks[watch.memory]
         )
         if harmless and watch.conflicts is None and not backlog.is_full:
             return None
-        return self._examine(watch, access, manner, harmless)
+        return self._examine(watch, access, flags, harmless)
 
     def _passes_alone(self, watch: _Watch, access: Access) -> bool:
-        """The same as `_stretched`, for a memory whose accesses all go to the shadow."""
+        """The same as `_coalesced`, for a memory whose accesses all go to the shadow."""
         region, node = access.region, access.node
         key = region.lanes, region.allocation, region.start, node
         if key in self.repeats and not region.spread:
             return True
         conflicts, backlog = watch.conflicts, watch.backlog
-        if conflicts is None or backlog.kept or node in self.guesses:
+        if conflicts is None or backlog.kept or node in self.exchange_reads:
             return False
         self.order.time += 1
-        if not conflicts.lone.passes(access, manner_of(access)):
+        if not conflicts.scalar.passes(access, flags_of(access)):
             return False
-        if len(self.repeats) == _MOST_REPEATS:
+        if len(self.repeats) == tuning.SCALAR_REPEATS:
             self.repeats.clear()
         if node.op in ("OpLoad", "OpStore"):  # whose size and action never change
             self.repeats.add(key)
         return True
 
-    def _stretched(self, watch: _Watch, access: Access) -> bool:
-        """Whether another plain access of the same lone lane needs no more."""
+    def _coalesced(self, watch: _Watch, access: Access) -> bool:
+        """Whether another plain access of the same scalar lane needs no more."""
         self.run += 1
-        if self.run < _LONG_RUN or access.region.spread or access.node in self.guesses:
+        if (
+            self.run < tuning.COALESCE_AFTER
+            or access.region.spread
+            or access.node in self.exchange_reads
+        ):
             return False
-        if not self.run % _MOST_GATHERED:
+        if not self.run % tuning.COALESCE_UP_TO:
             self._hand_over()
-        if watch not in self.stretches:
+        if watch not in self.coalescers:
             if "OpGroupAsyncCopy" in self.launch.instructions:
                 return False
-            from spirvm.checks.races.stretches import Stretch
+            from spirvm.checks.races.filters.coalescing import Coalescer
 
             region = access.region
-            self.stretches[watch] = Stretch(watch.backlog, region.lanes, region.allocation.stride)
-        return self.stretches[watch].accepts(access)
+            self.coalescers[watch] = Coalescer(
+                watch.backlog, region.lanes, region.allocation.stride
+            )
+        return self.coalescers[watch].accepts(access)
 
     def _hand_over(self) -> None:
-        for watch, stretch in self.stretches.items():
-            stretch.hand_over(self.order, watch.memory)
+        for watch, coalescer in self.coalescers.items():
+            coalescer.hand_over(self.order, watch.memory)
             if watch.backlog.is_full and self.order.time <= self.stamps.time_mask:
                 self._settled(watch)
 
-    def _end_stretches(self) -> None:
+    def _end_run(self) -> None:
         self._hand_over()
-        self.stretches, self.alone = {}, None
+        self.coalescers, self.alone = {}, None
         self.repeats.clear()
 
-    def _examine(self, watch: _Watch, access: Access, manner: int, harmless: bool) -> Findings:
+    def _examine(self, watch: _Watch, access: Access, flags: int, harmless: bool) -> Findings:
         time, conflicts = self.order.time, watch.conflicts
         if time > self.stamps.time_mask:  # billions of work-items and of instructions
             watch.backlog = Backlog()
@@ -208,16 +213,16 @@ class Races(Observer):
         backlog = watch.backlog
         if conflicts is None or (backlog.is_full if harmless else backlog.kept or backlog.fresh):
             conflicts = self._settled(watch)
-        flying = conflicts.flights.flights
-        if not flying if harmless else conflicts.lone.passes(access, manner):
+        flying = conflicts.copies.pending
+        if not flying if harmless else conflicts.scalar.passes(access, flags):
             return None
-        footprint = Footprint.of(time, manner, access, self.order.clocks[watch.memory])
+        footprint = Footprint.of(time, flags, access, self.order.clocks[watch.memory])
         races = list(conflicts.with_copies(access, footprint)) if flying else []
         races += [] if harmless else conflicts.check(access, footprint)
         return [*map(self.reports.finding, races)] if races else None
 
     def on_barrier(self, barrier: Barrier) -> None:
-        self._end_stretches()
+        self._end_run()
         memories, scope = self.order.barrier(barrier)
         one_group = self.launch.grid.group_count == 1
         for watch in self.watches.values():
@@ -237,4 +242,4 @@ class Races(Observer):
     def on_copies_done(self, done: CopiesDone) -> None:
         for watch in self.watches.values():
             if watch.conflicts:
-                watch.conflicts.flights.land(done.lanes.items, done.copy)
+                watch.conflicts.copies.finish(done.lanes.items, done.copy)

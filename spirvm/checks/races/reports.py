@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spirvm.checks.races.clocks import shared_scope
-from spirvm.checks.races.footprint import COPIES, PLAIN, REACH, WRITES
-from spirvm.checks.races.order import GLOBAL, IMAGE, LOCAL
+from spirvm.checks.races.core.clocks import shared_scope
+from spirvm.checks.races.core.footprint import COPIES, PLAIN, SCOPE, WRITES
+from spirvm.checks.races.core.order import GLOBAL, IMAGE, LOCAL
 from spirvm.diagnostics import Finding, Kind, Place, Step
 from spirvm.diagnostics.events import Scope
 from spirvm.ir.producers.table import Allowance, Mark
@@ -22,16 +22,16 @@ _MEM_FENCE = re.compile(r"_Z\d+(read_|write_)?mem_fence")  # which LLVM's back e
 
 class Side(NamedTuple):
     node: Node
-    manner: int
+    flags: int
     item: int
 
     @property
     def action(self) -> str:
-        return "write" if self.manner & WRITES else "read"
+        return "write" if self.flags & WRITES else "read"
 
     @property
     def atomic(self) -> bool:
-        return self.manner & REACH != PLAIN
+        return self.flags & SCOPE != PLAIN
 
 
 class Race(NamedTuple):
@@ -59,7 +59,7 @@ def _wording(race: Race, shared: int) -> tuple[str, str]:
     if _is_update(later.node, earlier.node) and not race.barrier:
         return ending, "update it with an atomic such as atomic_add, or give each its own bytes"
     plain = earlier if later.atomic else later
-    atomic = "atomic_xchg" if plain.manner & WRITES else "atomic_or(p, 0)"
+    atomic = "atomic_xchg" if plain.flags & WRITES else "atomic_or(p, 0)"
     mixed = f"make the {plain.action} atomic too, as with {atomic}"
     if shared == Scope.DEVICE:
         advice = (
@@ -68,14 +68,14 @@ def _wording(race: Race, shared: int) -> tuple[str, str]:
         if later.atomic or earlier.atomic:
             advice = f"{mixed}, or move it to another launch"
         return ending, f"no barrier orders two work-groups: {advice}"
-    if earlier.manner & COPIES:
+    if earlier.flags & COPIES:
         return "before waiting for it", "call wait_group_events for the copy first"
     if race.barrier:
         return (
             "across a barrier that does not order that memory",
             f"give the barrier {flag}, and a memory scope that holds both work-items",
         )
-    if later.manner & earlier.manner & WRITES and later.node is earlier.node:
+    if later.flags & earlier.flags & WRITES and later.node is earlier.node:
         advice = "give each work-item its own bytes, let only one write, or use an atomic"
     elif later.action == earlier.action:
         advice = f"call barrier({flag}) between the two writes"
@@ -142,7 +142,7 @@ class Reports:
         sides = [race.later, race.earlier]
         if not all(side.node.site.line for side in sides):
             # With no lines to tell unrolled reads from different ones, the writes are the cause.
-            sides = [side for side in sides if side.manner & WRITES]
+            sides = [side for side in sides if side.flags & WRITES]
         cause = race.same_value, race.place.label, frozenset(s.node.site.origin for s in sides)
         if cause not in self.firsts:
             self.firsts[cause] = self._describe(race)
@@ -154,11 +154,11 @@ class Reports:
         ending, advice = _wording(race, shared)
         advice = "; ".join([advice, *_doubts(race, shared, self.launch.body)])
         other = "another work-group" if shared == Scope.DEVICE else "another work-item"
-        if earlier.manner & COPIES and shared != Scope.DEVICE:
+        if earlier.flags & COPIES and shared != Scope.DEVICE:
             other = "an async copy"
-        elif later.manner & COPIES and shared != Scope.DEVICE:
+        elif later.flags & COPIES and shared != Scope.DEVICE:
             other = "a work-item"
-        how = " in an async copy" if later.manner & COPIES else ""
+        how = " in an async copy" if later.flags & COPIES else ""
         also = "also " if later.action == earlier.action else ""
         message = (
             f"{later.action}s {_NAMES[race.memory]} memory{how}"

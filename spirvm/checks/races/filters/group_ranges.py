@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spirvm.checks.races.footprint import lowest_bit
+from spirvm.checks.races.core.footprint import lowest_bit
 from spirvm.lanes.linear import Array, highest, lowest
 from spirvm.memory.region import Region
 
@@ -27,7 +27,7 @@ def _bounds(region: Region, scope: int) -> tuple[Array, Array | int, Array | int
     return groups, lows, highs
 
 
-class Homes:
+class GroupRanges:
     """For each work-group or sub-group of a batch, the range that it used before its last barrier.
 
     The ranges do not meet, and they ascend as the groups do.
@@ -55,7 +55,7 @@ class Homes:
         self.classes |= classes
         return True
 
-    def are_spared_by(self, region: Region, size: int) -> bool:
+    def are_avoided_by(self, region: Region, size: int) -> bool:
         """Whether an access keeps out of other groups' ranges."""
         groups, lows, highs = _bounds(region, self.scope)
         starts, ends = lows + region.start, highs + (region.start + size)

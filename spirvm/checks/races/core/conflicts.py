@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spirvm.checks.races.clocks import instances, shared_scope
-from spirvm.checks.races.flights import Flights
-from spirvm.checks.races.footprint import COPIES, EVERYWHERE, PLAIN, REACH, WRITES, Footprint
-from spirvm.checks.races.lone import Lone
-from spirvm.checks.races.order import LOCAL, Order
+from spirvm.checks.races import tuning
+from spirvm.checks.races.core.clocks import instances, shared_scope
+from spirvm.checks.races.core.copies import PendingCopies
+from spirvm.checks.races.core.footprint import COPIES, DEVICE, PLAIN, SCOPE, WRITES, Footprint
+from spirvm.checks.races.core.order import LOCAL, Order
+from spirvm.checks.races.core.shadow import Shadow, Stamps
+from spirvm.checks.races.filters.scalar import ScalarCheck
 from spirvm.checks.races.reports import Race, Side
-from spirvm.checks.races.shadow import Shadow, Stamps
 from spirvm.diagnostics import Place
 from spirvm.diagnostics.events import Scope
 from spirvm.lanes.events import Access
 from spirvm.lanes.linear import Array, pick
 
 _PLAIN_WRITE = WRITES | PLAIN
-_MANY = 64  # lanes
 
 
 def _ends(footprint: Footprint) -> Footprint:
@@ -36,30 +36,30 @@ class Conflicts:
         self.strict = strict  # whether writes of one value are wanted too
         self.order, self.stamps, self.memory, self.grid = order, stamps, memory, order.grid
         self.shadow = Shadow(stamps, size, dense=memory == LOCAL)
-        self.flights = Flights(order.grid, size)
-        self.lone = Lone(order, self.shadow, self.flights, memory)
+        self.copies = PendingCopies(order.grid, size)
+        self.scalar = ScalarCheck(order, self.shadow, self.copies, memory)
 
     def record(self, footprints: list[Footprint]) -> None:
         """Accesses that are known to be harmless."""
-        shadow, manners = self.shadow, {footprint.manner for footprint in footprints}
+        shadow, kinds = self.shadow, {footprint.flags for footprint in footprints}
         # A plain write erases the reads before it, so those need not be merged at all.
-        if writes_first := manners == {PLAIN, _PLAIN_WRITE}:
-            footprints = sorted(footprints, key=lambda footprint: footprint.manner == PLAIN)
+        if writes_first := kinds == {PLAIN, _PLAIN_WRITE}:
+            footprints = sorted(footprints, key=lambda footprint: footprint.flags == PLAIN)
         for footprint in footprints:
-            if footprint.spread is None and len(footprint.numbers) >= _MANY:
+            if footprint.spread is None and len(footprint.numbers) >= tuning.BROADCAST_LANES:
                 footprint = _ends(footprint)
             cells, items = shadow.cells(footprint)
-            if writes_first and footprint.manner == PLAIN:
+            if writes_first and footprint.flags == PLAIN:
                 left = shadow.unwritten_since(footprint.time, cells)
                 cells, items = cells.take(left), items.take(left)
             shadow.record(footprint, cells, items, harmless=True)
 
     def with_copies(self, access: Access, footprint: Footprint) -> Iterator[Race]:
-        for copy, lanes, item, distance in self.flights.crossed_by(footprint):
+        for copy, lanes, item, distance in self.copies.crossed_by(footprint):
             lane = int(lanes[0])
-            later = Side(footprint.node, footprint.manner, int(footprint.items[lane]))
+            later = Side(footprint.node, footprint.flags, int(footprint.items[lane]))
             place = _place(access, lane, distance, min(access.size - distance, copy.size))
-            yield Race(later, Side(copy.node, copy.manner, item), place, self.memory, len(lanes))
+            yield Race(later, Side(copy.node, copy.flags, item), place, self.memory, len(lanes))
 
     def check(self, access: Access, footprint: Footprint) -> list[Race]:
         """Check an access that is about to happen, and record it."""
@@ -70,28 +70,32 @@ class Conflicts:
 
     def _ends_stand_for_all(self, access: Access, footprint: Footprint) -> bool:
         """Whether many lanes do just the same, and only barriers can order them."""
-        if footprint.spread or len(footprint.numbers) < _MANY or self.order.releases:
+        if (
+            footprint.spread
+            or len(footprint.numbers) < tuning.BROADCAST_LANES
+            or self.order.releases
+        ):
             return False
-        if footprint.manner == _PLAIN_WRITE:
+        if footprint.flags == _PLAIN_WRITE:
             return access.written is not None and len(access.written()) == 1
-        return not footprint.manner & COPIES
+        return not footprint.flags & COPIES
 
     def _check(
         self, access: Access, footprint: Footprint, on_trial: bool = False
     ) -> list[Race] | None:
         """On trial it gives None for any race, and records nothing: those need every lane."""
-        shadow, manner = self.shadow, footprint.manner
+        shadow, flags = self.shadow, footprint.flags
         cells, items = shadow.cells(footprint)
         # A copy is the whole group's doing, so it does not even follow its own lane's accesses.
-        is_foreign = manner & COPIES and self.grid.group_size > 1
+        is_foreign = flags & COPIES and self.grid.group_size > 1
         owners = np.full(len(items), -1) if is_foreign else items
-        at, stamps = shadow.witnesses(cells, owners, readers=manner & ~COPIES != PLAIN)
-        at, stamps = self._unordered(manner, items, at, stamps)
+        at, stamps = shadow.witnesses(cells, owners, readers=flags & ~COPIES != PLAIN)
+        at, stamps = self._unordered(flags, items, at, stamps)
         rivals = np.full(len(at), -1)  # the position within this access, if that is the other side
-        if manner & WRITES and manner & REACH != EVERYWHERE and len(footprint.numbers) > 1:
+        if flags & WRITES and flags & SCOPE != DEVICE and len(footprint.numbers) > 1:
             losers, winners = shadow.collisions(cells)
             if len(losers):
-                reach = manner & REACH
+                reach = flags & SCOPE
                 apart = shared_scope(self.grid, items[losers], items[winners]) < reach
                 mine = self.stamps.of(footprint, items[winners[apart]])
                 at, stamps = np.concatenate([at, losers[apart]]), np.concatenate([stamps, mine])
@@ -100,13 +104,11 @@ class Conflicts:
         if races and on_trial:
             return None
         shadow.record(footprint, cells, items, harmless=not len(at))
-        if manner & COPIES:
-            self.flights.start(footprint, access.copy)
+        if flags & COPIES:
+            self.copies.start(footprint, access.copy)
         return races
 
-    def _unordered(
-        self, manner: int, items: Array, at: Array, stamps: Array
-    ) -> tuple[Array, Array]:
+    def _unordered(self, flags: int, items: Array, at: Array, stamps: Array) -> tuple[Array, Array]:
         """Those of some earlier accesses that conflict with this one and are not before it."""
         book, order = self.stamps, self.order
         if not len(at):
@@ -116,12 +118,12 @@ class Conflicts:
         if not np.count_nonzero(left):
             return at[:0], stamps[:0]
         at, stamps = at[left], stamps[left]
-        earlier, later, manners = stamps >> book.shift, items[at], book.manners(stamps)
-        left = (manners | manner) & WRITES != 0
-        if manner & REACH != PLAIN:
-            reach = np.maximum(manners & REACH, manner & REACH)
+        earlier, later, kinds = stamps >> book.shift, items[at], book.kinds(stamps)
+        left = (kinds | flags) & WRITES != 0
+        if flags & SCOPE != PLAIN:
+            reach = np.maximum(kinds & SCOPE, flags & SCOPE)
             left &= shared_scope(self.grid, earlier, later) < reach
-        if (copied := manners & COPIES != 0).any():
+        if (copied := kinds & COPIES != 0).any():
             groups = [instances(self.grid, each, Scope.WORKGROUP) for each in (earlier, later)]
             left &= ~copied | (groups[0] != groups[1])
             if order.releases:  # any work-item that waited for the copy may have published it
@@ -152,9 +154,9 @@ class Conflicts:
     ) -> Iterator[Race]:
         book, unit = self.stamps, self.shadow.unit
         each = access.size // unit
-        manners, same = book.manners(stamps), np.zeros(len(at), bool)
-        if footprint.manner & ~COPIES == _PLAIN_WRITE and access.written:
-            same = (manners & ~COPIES == _PLAIN_WRITE) & self._same_values(
+        kinds, same = book.kinds(stamps), np.zeros(len(at), bool)
+        if footprint.flags & ~COPIES == _PLAIN_WRITE and access.written:
+            same = (kinds & ~COPIES == _PLAIN_WRITE) & self._same_values(
                 access, footprint, at, rivals
             )
             if not self.strict and same.all():
@@ -167,8 +169,8 @@ class Conflicts:
             first = int(chosen.nonzero()[0][at[chosen].argmin()])
             lane = int(at[first]) // each
             stamp = int(stamps[first])
-            later = Side(footprint.node, footprint.manner, int(footprint.items[lane]))
-            earlier = Side(book.nodes[instruction], int(manners[first]), stamp >> book.shift)
+            later = Side(footprint.node, footprint.flags, int(footprint.items[lane]))
+            earlier = Side(book.nodes[instruction], int(kinds[first]), stamp >> book.shift)
             common = at[(stamps == stamp) & (at // each == lane)] % each
             place = _place(access, lane, int(common.min()) * unit, (int(np.ptp(common)) + 1) * unit)
             time = stamp & book.time_mask

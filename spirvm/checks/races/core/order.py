@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from spirvm.checks.races.clocks import Clocks
+from spirvm.checks.races import tuning
+from spirvm.checks.races.core.clocks import Clocks
 from spirvm.diagnostics.events import Scope, Semantics
 from spirvm.ir.ssa import Node
 from spirvm.lanes.events import Access, Barrier
@@ -13,12 +14,11 @@ from spirvm.lanes.launch import Launch
 from spirvm.lanes.linear import Array
 
 if TYPE_CHECKING:
-    from spirvm.checks.races.releases import Releases
+    from spirvm.checks.races.core.releases import Releases
 
 LOCAL, GLOBAL = int(Semantics.WORKGROUP_MEMORY), int(Semantics.CROSS_WORKGROUP_MEMORY)
 IMAGE = int(Semantics.IMAGE_MEMORY)
 _ALL = LOCAL | GLOBAL | IMAGE
-_RECENT = 32
 _SEQUENTIAL = int(Semantics.SEQUENTIALLY_CONSISTENT)
 _ACQUIRING = int(Semantics.ACQUIRE | Semantics.ACQUIRE_RELEASE) | _SEQUENTIAL
 _RELEASING = int(Semantics.RELEASE | Semantics.ACQUIRE_RELEASE) | _SEQUENTIAL
@@ -57,7 +57,7 @@ class Order:
         key = barrier.node, lanes.count
         self.recent.pop(key, None)
         self.recent[key] = barrier, self.time, _ALL if reach > execution else ~memories
-        if len(self.recent) > _RECENT:
+        if len(self.recent) > tuning.RECENT_BARRIERS:
             del self.recent[next(iter(self.recent))]
         if scope < execution:
             self._fence(barrier, Semantics.RELEASE, memories)
@@ -80,7 +80,7 @@ class Order:
             self._note("fence", fence.ordering.scope, semantics, memories, items, 0 * items)
 
     def atomic(self, access: Access, memory: int, base: int) -> None:
-        """Note an atomic at the present time. `base` tells its memory's addresses from others'."""
+        """Note an atomic at the present time. `base` tells memories apart."""
         assert access.atomic is not None
         scope, semantics = access.atomic
         if self.releases or semantics & _RELEASING:
@@ -94,19 +94,21 @@ class Order:
     def _note(
         self, action: str, scope: int, semantics: int, memories: int, items: Array, at: Array
     ) -> None:
-        from spirvm.checks.races import releases as notes
+        from spirvm.checks.races.core import releases as events
 
-        deeds = notes.READS * (action in ("read", "update"))
-        deeds |= notes.WRITES * (action in ("write", "update"))
+        effects = events.READS * (action in ("read", "update"))
+        effects |= events.WRITES * (action in ("write", "update"))
         if scope < Scope.INVOCATION:
-            deeds |= notes.ACQUIRES * bool(semantics & _ACQUIRING and action != "write")
-            deeds |= notes.RELEASES * bool(semantics & _RELEASING and action != "read")
-        if self.releases is None and deeds & notes.RELEASES:
-            self.releases = notes.Releases(self.grid)
-        if self.releases and deeds:
+            effects |= events.ACQUIRES * bool(semantics & _ACQUIRING and action != "write")
+            effects |= events.RELEASES * bool(semantics & _RELEASING and action != "read")
+        if self.releases is None and effects & events.RELEASES:
+            self.releases = events.Releases(self.grid)
+        if self.releases and effects:
             scope = min(max(scope, Scope.DEVICE), Scope.INVOCATION)
             memories |= IMAGE if memories & GLOBAL else 0
-            self.releases.add(notes.Note(self.time, deeds, scope, memories, items, at, self.clocks))
+            self.releases.add(
+                events.SyncEvent(self.time, effects, scope, memories, items, at, self.clocks)
+            )
 
     def synchronised(self, earlier: Array, times: Array, later: Array, memory: int) -> Array:
         """For which pairs a release and an acquire order the earlier access before the present."""

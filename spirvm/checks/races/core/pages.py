@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spirvm.checks.races import tuning
 from spirvm.lanes.linear import Array
 
 _MIXER = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
@@ -62,7 +63,7 @@ class HashedPages(Pages):
             at += 1
         return int(slot)
 
-    def _homes(self, pages: Array) -> Array:
+    def _buckets(self, pages: Array) -> Array:
         mixed = pages.astype(np.uint64) * np.uint64(_MIXER) >> 32
         return (mixed * len(self.table) >> 32).view(np.int64)
 
@@ -70,7 +71,7 @@ class HashedPages(Pages):
         found, asking, at = (
             np.zeros(len(pages), np.int64),
             np.arange(len(pages)),
-            self._homes(pages),
+            self._buckets(pages),
         )
         while len(asking):
             found[asking] = slots = self.table.take(at, mode="wrap")
@@ -85,11 +86,11 @@ class HashedPages(Pages):
         self.keys[first:end] = fresh
         if 3 * end > 2 * len(self.table):
             self.table, first = np.zeros(5 * end // 2, np.int32), 1
-        for start in range(first, end, 1 << 15):
-            self._insert(np.arange(start, min(start + (1 << 15), end)))
+        for start in range(first, end, tuning.HASH_CHUNK):
+            self._insert(np.arange(start, min(start + tuning.HASH_CHUNK, end)))
 
     def _insert(self, slots: Array) -> None:
-        table, at = self.table, self._homes(self.keys.take(slots))
+        table, at = self.table, self._buckets(self.keys.take(slots))
         while len(slots):
             free = table.take(at) == 0
             table[at[free]] = slots[free]

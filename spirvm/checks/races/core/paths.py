@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spirvm.checks.races import tuning
 from spirvm.lanes.linear import Array
-
-_ROUND = 2000  # the fixed cost of a round, in the unit of one state
 
 
 class States(NamedTuple):
@@ -100,7 +99,7 @@ class Graph:
             search, firsts, counts = min(choices, key=lambda choice: int(choice[2].sum()))
             if not counts.any():
                 break
-            cost = _ROUND + int(counts.sum()) + len(search.keys)
+            cost = tuning.SEARCH_ROUND_COST + int(counts.sum()) + len(search.keys)
             if cost > effort:
                 answered[search.frontier.questions[counts > 0]] = True
                 break

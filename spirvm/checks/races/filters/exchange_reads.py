@@ -30,7 +30,7 @@ def _alike(a: Node, b: Node, depth: int = _DEPTH) -> bool:
 
 
 @lru_cache(maxsize=16)
-def guesses(body: Body) -> frozenset[Node]:
+def exchange_reads(body: Body) -> frozenset[Node]:
     """For each legacy compare-exchange in a loop, the reads of its word that lead to it."""
     position = {block: at for at, block in enumerate(body.blocks)}
     loops = [

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spirvm.checks.races.footprint import WRITES, Footprint
+from spirvm.checks.races.core.footprint import WRITES, Footprint
 from spirvm.lanes.grid import Grid
 from spirvm.lanes.linear import Array
 
 
-class _Flight(NamedTuple):
+class _Copy(NamedTuple):
     """The lanes that share a copy's work, by work-group and then by position."""
 
     copy: Footprint
@@ -19,12 +19,12 @@ class _Flight(NamedTuple):
     handles: Array
 
 
-class Flights:
+class PendingCopies:
     """Only a copy's own work-group is checked here. The shadow sees to the others."""
 
     def __init__(self, grid: Grid, size: int) -> None:
         self.grid, self.size = grid, size
-        self.flights: list[_Flight] = []
+        self.pending: list[_Copy] = []
 
     def _keys(self, footprint: Footprint) -> Array:
         groups = footprint.items // self.grid.group_size - footprint.clocks.first_group
@@ -34,30 +34,30 @@ class Flights:
         keys = self._keys(copy)
         order = keys.argsort(kind="stable")
         handles = np.full(len(keys), handle, np.int64)
-        self.flights.append(_Flight(copy, keys[order], copy.items[order], handles[order]))
+        self.pending.append(_Copy(copy, keys[order], copy.items[order], handles[order]))
 
-    def land(self, items: Array, handle: Any) -> None:
+    def finish(self, items: Array, handle: Any) -> None:
         """These work-items' groups have waited for a handle: one, or one each."""
-        if not self.flights:
+        if not self.pending:
             return
-        clocks = self.flights[0].copy.clocks
+        clocks = self.pending[0].copy.clocks
         awaited = np.zeros(clocks.groups, np.int64)
         awaited[items // self.grid.group_size - clocks.first_group] = handle
-        flights, self.flights = self.flights, []
-        for copy, keys, workers, handles in flights:
+        before, self.pending = self.pending, []
+        for copy, keys, workers, handles in before:
             if (left := awaited[keys // self.size] != handles).any():
-                self.flights.append(_Flight(copy, keys[left], workers[left], handles[left]))
+                self.pending.append(_Copy(copy, keys[left], workers[left], handles[left]))
 
     def crossed_by(self, access: Footprint) -> Iterator[tuple[Footprint, Array, int, int]]:
         """Each copy in conflict, the access's lanes that touch it, and the first one's work-item
         in the copy and distance from the access's start to the first common byte."""
         keys = None
-        for flight in self.flights:
-            if (flight.copy.manner | access.manner) & WRITES:
+        for each in self.pending:
+            if (each.copy.flags | access.flags) & WRITES:
                 keys = self._keys(access) if keys is None else keys
-                at = flight.keys.searchsorted(keys + access.size) - 1
-                lanes = ((at >= 0) & (flight.keys[at] + flight.copy.size > keys)).nonzero()[0]
+                at = each.keys.searchsorted(keys + access.size) - 1
+                lanes = ((at >= 0) & (each.keys[at] + each.copy.size > keys)).nonzero()[0]
                 if len(lanes):
                     first = at[lanes[0]]
-                    distance = max(0, int(flight.keys[first] - keys[lanes[0]]))
-                    yield flight.copy, lanes, int(flight.items[first]), distance
+                    distance = max(0, int(each.keys[first] - keys[lanes[0]]))
+                    yield each.copy, lanes, int(each.items[first]), distance

@@ -3,53 +3,53 @@
 It leaves the shadow just as `Conflicts` would, and hands it whatever is not plainly harmless.
 """
 
-from spirvm.checks.races.flights import Flights
-from spirvm.checks.races.footprint import COPIES, EVERYWHERE, PLAIN, REACH, WRITES
-from spirvm.checks.races.order import Order
-from spirvm.checks.races.shadow import Shadow
+from spirvm.checks.races.core.copies import PendingCopies
+from spirvm.checks.races.core.footprint import COPIES, DEVICE, PLAIN, SCOPE, WRITES
+from spirvm.checks.races.core.order import Order
+from spirvm.checks.races.core.shadow import Shadow
 from spirvm.lanes.events import Access
 
 _PLAIN_WRITE = WRITES | PLAIN
 
 
-class Lone:
-    def __init__(self, order: Order, shadow: Shadow, flights: Flights, memory: int) -> None:
-        self.order, self.shadow, self.flights, self.memory = order, shadow, flights, memory
+class ScalarCheck:
+    def __init__(self, order: Order, shadow: Shadow, copies: PendingCopies, memory: int) -> None:
+        self.order, self.shadow, self.copies, self.memory = order, shadow, copies, memory
         self.book = shadow.stamps
         self.lanes: object = None  # of the latest access
         self.item = self.own = 0  # their work-item, and its stamp at time 0
         self.handed: object = None  # the latest pair of accesses that a lock was seen to order
 
-    def passes(self, access: Access, manner: int) -> bool:
+    def passes(self, access: Access, flags: int) -> bool:
         """Record an access if it follows all that it conflicts with. If not, change nothing."""
         shadow, book, region, time = self.shadow, self.book, access.region, self.order.time
         writers, readers, mask = shadow.writers, shadow.readers, book.time_mask
-        if region.lanes.count > 1 or region.spread or manner & COPIES or self.flights.flights:
+        if region.lanes.count > 1 or region.spread or flags & COPIES or self.copies.pending:
             return False
         cells = shadow.run_of(region.start, access.size)
-        mine = writers if manner & WRITES else readers
-        if not cells or time > mask or len(mine) < (1 if manner == _PLAIN_WRITE else 2):
+        mine = writers if flags & WRITES else readers
+        if not cells or time > mask or len(mine) < (1 if flags == _PLAIN_WRITE else 2):
             return False
         if region.lanes is not self.lanes:
             self.lanes, self.item = region.lanes, region.lanes.items.item(0)
             self.own = self.item << book.shift
         own, flip = self.own, book.item_mask
-        for pair in (writers,) if manner == PLAIN else (writers, readers):
+        for pair in (writers,) if flags == PLAIN else (writers, readers):
             flipped = 0
             for plane in pair:
                 for cell in cells:
                     old = plane.item(cell)
-                    if old and old ^ flipped ^ own > mask and self._races(old ^ flipped, manner):
+                    if old and old ^ flipped ^ own > mask and self._races(old ^ flipped, flags):
                         return False
                 flipped = flip
-        updates = mine is writers and manner != _PLAIN_WRITE
-        if updates and any(book.manner(writers[0].item(at)) & REACH == PLAIN for at in cells):
+        updates = mine is writers and flags != _PLAIN_WRITE
+        if updates and any(book.flags(writers[0].item(at)) & SCOPE == PLAIN for at in cells):
             return False  # that write has to be moved
-        book.note(time, access.node, manner)
+        book.note(time, access.node, flags)
         stamp = own | time
         for cell in cells:
             new = stamp
-            if manner == _PLAIN_WRITE:
+            if flags == _PLAIN_WRITE:
                 for plane in writers:
                     plane[cell], new = new, stamp ^ flip
                 for plane in readers:
@@ -66,13 +66,13 @@ class Lone:
         clocks, book = self.order.clocks[self.memory], self.book
         return clocks.separate_one(stamp >> book.shift, stamp & book.time_mask, self.item)
 
-    def _races(self, stamp: int, manner: int) -> bool:
+    def _races(self, stamp: int, flags: int) -> bool:
         """Whether another work-item's access may race with this one."""
         if self._is_settled(stamp):
             return False
         book, releases = self.book, self.order.releases
-        other = book.manner(stamp)
-        if not (other | manner) & WRITES or other & REACH == manner & REACH == EVERYWHERE:
+        other = book.flags(stamp)
+        if not (other | flags) & WRITES or other & SCOPE == flags & SCOPE == DEVICE:
             return False
         pair = stamp >> book.shift, stamp & book.time_mask, self.item
         if releases and pair != self.handed and releases.handed_over(*pair, self.memory):

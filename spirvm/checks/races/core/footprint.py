@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spirvm.checks.races.clocks import Clocks
+from spirvm.checks.races.core.clocks import Clocks
 from spirvm.diagnostics.events import Scope
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space
@@ -12,22 +12,22 @@ from spirvm.lanes.events import Access
 from spirvm.lanes.linear import Array
 from spirvm.memory.region import Spread
 
-# A manner is these flags over the scope within which the access is atomic.
-REACH, WRITES, COPIES = 7, 8, 16
+# A flags is these flags over the scope within which the access is atomic.
+SCOPE, WRITES, COPIES = 7, 8, 16
 PLAIN = int(Scope.INVOCATION)
-EVERYWHERE = int(Scope.DEVICE)
+DEVICE = int(Scope.DEVICE)
 
 
-def manner_of(access: Access) -> int:
+def flags_of(access: Access) -> int:
     writes = 0 if access.action == "read" else WRITES
     if access.atomic is None:
         return writes | PLAIN | (0 if access.copy is None else COPIES)
-    scope = min(max(access.atomic.scope, EVERYWHERE), PLAIN)
+    scope = min(max(access.atomic.scope, DEVICE), PLAIN)
     if scope == Scope.WORKGROUP:
         # Compilers give OpenCL 1.x atomics this scope, though they are atomic across the device.
         legacy = access.node.op not in ("OpAtomicLoad", "OpAtomicStore", "OpAtomicFlagClear")
         if legacy or access.region.allocation.space is Space.LOCAL:
-            scope = EVERYWHERE
+            scope = DEVICE
     return writes | scope
 
 
@@ -40,7 +40,7 @@ class Footprint(NamedTuple):
 
     time: int
     node: Node
-    manner: int
+    flags: int
     start: int
     spread: Spread | None
     size: int
@@ -49,14 +49,14 @@ class Footprint(NamedTuple):
     clocks: Clocks
 
     @classmethod
-    def of(cls, time: int, manner: int, access: Access, clocks: Clocks) -> "Footprint":
+    def of(cls, time: int, flags: int, access: Access, clocks: Clocks) -> "Footprint":
         region, grid = access.region, clocks.grid
         if grid.uniform:
             who = region.lanes.index, clocks.first_group * grid.group_size
         else:
             who = region.lanes.items, 0
         start, spread = region.start, region.spread
-        return cls(time, access.node, manner, start, spread, access.size, *who, clocks)
+        return cls(time, access.node, flags, start, spread, access.size, *who, clocks)
 
     @property
     def items(self) -> Array:

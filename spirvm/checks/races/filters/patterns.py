@@ -4,11 +4,11 @@ from bisect import bisect_left, bisect_right
 
 import numpy as np
 
-from spirvm.checks.races.footprint import lowest_bit
+from spirvm.checks.races import tuning
+from spirvm.checks.races.core.footprint import lowest_bit
 from spirvm.memory.region import Region
 
 _ALONE = 1 << 62
-_MOST_EDGES = 1 << 13
 
 
 class Ranges:
@@ -21,7 +21,7 @@ class Ranges:
         edges = self.edges
         first, last = bisect_left(edges, start), bisect_right(edges, end)
         edges[first:last] = [start] * (first % 2 == 0) + [end] * (last % 2 == 0)
-        if len(edges) > _MOST_EDGES:
+        if len(edges) > tuning.RANGE_EDGES:
             del edges[1:-1]
 
     def meets(self, start: int, end: int) -> bool:

@@ -1,7 +1,7 @@
 """The order that releases and acquires give.
 
 Atomics and fences are only written down. When two accesses conflict and no barrier parts them, the
-notes become a graph of timelines: work-items, their groups, and each release sequence at each
+events become a graph of timelines: work-items, their groups, and each release sequence at each
 scope. The accesses are ordered if a path leads from the one to the other.
 """
 
@@ -12,26 +12,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spirvm.checks.races.clocks import Clocks, instances
-from spirvm.checks.races.paths import Graph, States
+from spirvm.checks.races import tuning
+from spirvm.checks.races.core.clocks import Clocks, instances
+from spirvm.checks.races.core.paths import Graph, States
 from spirvm.diagnostics.events import Scope
 from spirvm.lanes.grid import Grid
 from spirvm.lanes.linear import Array
 
 READS, WRITES, ACQUIRES, RELEASES = 1, 2, 4, 8  # a fence neither reads nor writes
-_MOST_LANES = 1 << 20
-_OVERHEAD = 32  # of one note, counted as lanes
-_EFFORT, _EFFORT_A_QUESTION, _EFFORT_A_LANE = 20_000_000, 8000, 16
 # Kinds of timeline. The first four are also one for each scope.
 _OWN, _FENCED, _PENDING, _SEQUENCE, _CONTINUED = 0, 5, 10, 15, 20
 _KINDS = 32
-_FEW, _RECENT = 4, 256  # pairs, and notes, for which a glance is quicker than a graph
 _GROUPS = (Scope.SUBGROUP, Scope.WORKGROUP)
 
 
-class Note(NamedTuple):
+class SyncEvent(NamedTuple):
     time: int
-    deeds: int
+    effects: int
     scope: int
     memories: int  # the `Semantics` bits of those that it orders
     items: Array  # in the order of their turns
@@ -46,25 +43,25 @@ class Note(NamedTuple):
 
 
 class _Timelines:
-    """The graph of some notes, for one memory. It has a row for each lane of each note."""
+    """The graph of some events, for one memory. It has a row for each lane of each event."""
 
-    def __init__(self, grid: Grid, notes: list[Note], memory: int, now: int) -> None:
-        self.grid, self.notes, self.memory = grid, notes, memory
-        counts = [len(note.items) for note in notes]
+    def __init__(self, grid: Grid, events: list[SyncEvent], memory: int, now: int) -> None:
+        self.grid, self.events, self.memory = grid, events, memory
+        counts = [len(event.items) for event in events]
         facts = [
-            (n.time, n.deeds if n.memories & memory else n.deeds & (READS | WRITES), n.scope)
-            for n in notes
+            (n.time, n.effects if n.memories & memory else n.effects & (READS | WRITES), n.scope)
+            for n in events
         ]
-        self.times, self.deeds, self.scopes = np.array(facts).T.repeat(counts, 1)
-        self.items = np.concatenate([note.items for note in notes])
-        self.addresses = np.concatenate([note.addresses for note in notes])
+        self.times, self.effects, self.scopes = np.array(facts).T.repeat(counts, 1)
+        self.items = np.concatenate([event.items for event in events])
+        self.addresses = np.concatenate([event.addresses for event in events])
         # Each row has two ticks: it reads and acquires, and then it releases and writes.
         self.ticks = self.times + 2 * np.arange(len(self.items))
         self.span = now + 2 * len(self.items) + 2
         self.barriers = {scope: self.tick(self._barrier_times(scope)) for scope in _GROUPS}
         self.edges: list[list[Array]] = [[self.items[:0]] * 4]
         self.sequences = self._sequences()
-        for scope in np.unique(self.scopes[self.deeds >= ACQUIRES]).tolist():
+        for scope in np.unique(self.scopes[self.effects >= ACQUIRES]).tolist():
             self._releases(scope)
             self._acquires(scope)
         self.graph = Graph(self.span, *map(np.concatenate, zip(*self.edges, strict=True)))
@@ -78,19 +75,19 @@ class _Timelines:
         return instances(self.grid, items, scope) * _KINDS + kind + scope
 
     def _barrier_times(self, scope: int) -> Array:
-        lasts = ((n.items, n.clocks[self.memory].last(n.items, scope)) for n in self.notes)
+        lasts = ((n.items, n.clocks[self.memory].last(n.items, scope)) for n in self.events)
         return np.concatenate([np.full(len(items), last) for items, last in lasts])
 
     def _sequences(self) -> Array:
         """The number of each row's release sequence. Every store starts one."""
         order = self.addresses.argsort(kind="stable")
-        stores = self.deeds[order] & (READS | WRITES) == WRITES
+        stores = self.effects[order] & (READS | WRITES) == WRITES
         numbers = np.empty(len(order), np.int64)
         numbers[order] = (stores | (np.diff(self.addresses[order], prepend=-1) != 0)).cumsum()
         return numbers
 
     def _rows(self, wanted: int, among: int = 0, scope: int = Scope.INVOCATION) -> Array:
-        return ((self.deeds & (wanted | among) == wanted) & (self.scopes <= scope)).nonzero()[0]
+        return ((self.effects & (wanted | among) == wanted) & (self.scopes <= scope)).nonzero()[0]
 
     def _sequence(self, rows: Array, scope: int) -> Array:
         """A release reaches only those within its scope, so each instance has its own timeline."""
@@ -152,29 +149,32 @@ class Releases:
 
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
-        self.notes: deque[Note] = deque()
+        self.events: deque[SyncEvent] = deque()
         self.lanes = 0
-        self.horizon = 0  # the time of the last note that was dropped
+        self.horizon = 0  # the time of the last event that was dropped
         self.last_release = self.last_acquire = 0
-        self.effort = _EFFORT
+        self.effort = tuning.SEARCH_EFFORT
         self._built: dict[int, tuple[int, _Timelines]] = {}  # by memory, with the time it is from
 
-    def add(self, note: Note) -> None:
-        self.notes.append(note)
-        self.lanes += len(note.items) + _OVERHEAD
-        self.effort += _EFFORT_A_LANE * len(note.items)
-        self.last_release = note.time if note.deeds & RELEASES else self.last_release
-        self.last_acquire = note.time if note.deeds & ACQUIRES else self.last_acquire
+    def add(self, event: SyncEvent) -> None:
+        self.events.append(event)
+        self.lanes += len(event.items) + tuning.SYNC_EVENT_COST
+        self.effort += tuning.SEARCH_EFFORT_A_LANE * len(event.items)
+        self.last_release = event.time if event.effects & RELEASES else self.last_release
+        self.last_acquire = event.time if event.effects & ACQUIRES else self.last_acquire
         self._built.clear()
-        while self.lanes > _MOST_LANES:
-            dropped = self.notes.popleft()
-            self.lanes, self.horizon = self.lanes - len(dropped.items) - _OVERHEAD, dropped.time
+        while self.lanes > tuning.SYNC_LANES:
+            dropped = self.events.popleft()
+            self.lanes, self.horizon = (
+                self.lanes - len(dropped.items) - tuning.SYNC_EVENT_COST,
+                dropped.time,
+            )
 
     def order(
         self, earlier: Array, times: Array, later: Array, memory: int, clocks: Clocks, now: int
     ) -> Array:
         """For which pairs the earlier work-item's access happens before what the later does now."""
-        if len(times) <= _FEW:
+        if len(times) <= tuning.HANDOVER_PAIRS:
             pairs = zip(earlier.tolist(), times.tolist(), later.tolist(), strict=True)
             if all(self.handed_over(*pair, memory) for pair in pairs):
                 return np.ones(len(times), bool)
@@ -182,7 +182,7 @@ class Releases:
         asked = (ordered & (times > self.horizon)).nonzero()[0]
         if not len(asked):
             return ordered
-        self.effort += _EFFORT_A_QUESTION
+        self.effort += tuning.SEARCH_EFFORT_A_QUERY
         earlier, times, later = earlier[asked], times[asked], later[asked]
         if lines := self._timelines(memory, int(times.min()), now):
             starts = lines.states(earlier, [lines.tick(times)] * 3)
@@ -196,14 +196,14 @@ class Releases:
     def handed_over(self, earlier: int, time: int, later: int, memory: int) -> bool:
         """Whether the later work-item has just acquired the earlier's own release, as of a lock."""
         acquired: dict[int, int] = {}  # the scope, by address
-        for note in islice(reversed(self.notes), _RECENT):
-            if note.time < time:
+        for event in islice(reversed(self.events), tuning.HANDOVER_EVENTS):
+            if event.time < time:
                 break
-            deeds = note.deeds if note.memories & memory else 0
-            stores = note.deeds & (READS | WRITES) == WRITES
-            if deeds & RELEASES and deeds & WRITES and (not stores or len(note.items) == 1):
-                for address in note.addresses_of(earlier):
-                    scope = max(note.scope, acquired.get(address, Scope.INVOCATION))
+            effects = event.effects if event.memories & memory else 0
+            stores = event.effects & (READS | WRITES) == WRITES
+            if effects & RELEASES and effects & WRITES and (not stores or len(event.items) == 1):
+                for address in event.addresses_of(earlier):
+                    scope = max(event.scope, acquired.get(address, Scope.INVOCATION))
                     if scope == Scope.DEVICE or (
                         scope < Scope.INVOCATION
                         and not np.ptp(instances(self.grid, np.array([earlier, later]), scope))
@@ -211,19 +211,19 @@ class Releases:
                         return True
             if stores:
                 acquired.clear()
-            elif deeds & ACQUIRES and deeds & READS:
-                for address in note.addresses_of(later):
-                    acquired[address] = note.scope
+            elif effects & ACQUIRES and effects & READS:
+                for address in event.addresses_of(later):
+                    acquired[address] = event.scope
         return False
 
     def _timelines(self, memory: int, since: int, now: int) -> _Timelines | None:
         if memory in self._built and self._built[memory][0] <= since:
             return self._built[memory][1]
-        notes = list(takewhile(lambda note: note.time >= since, reversed(self.notes)))[::-1]
-        cost = sum(4 * (len(note.items) + _OVERHEAD) for note in notes)
+        events = list(takewhile(lambda event: event.time >= since, reversed(self.events)))[::-1]
+        cost = sum(4 * (len(event.items) + tuning.SYNC_EVENT_COST) for event in events)
         if cost > self.effort:
             self.horizon = since
             return None
         self.effort -= cost
-        self._built[memory] = since, _Timelines(self.grid, notes, memory, now)
+        self._built[memory] = since, _Timelines(self.grid, events, memory, now)
         return self._built[memory][1]

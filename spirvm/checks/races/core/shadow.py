@@ -6,19 +6,15 @@ ranges of work-items, so whatever is unordered with any such access is unordered
 
 import numpy as np
 
-from spirvm.checks.races.clocks import Clocks
-from spirvm.checks.races.footprint import PLAIN, REACH, WRITES, Footprint
-from spirvm.checks.races.pages import HashedPages, Pages
+from spirvm.checks.races import tuning
+from spirvm.checks.races.core.clocks import Clocks
+from spirvm.checks.races.core.footprint import PLAIN, SCOPE, WRITES, Footprint
+from spirvm.checks.races.core.pages import HashedPages, Pages
 from spirvm.ir.ssa import Node
 from spirvm.lanes.grid import Grid
 from spirvm.lanes.linear import Array, pick
 
 _WIDEST_CELL = 16
-_PAGE = 256  # bytes of memory that get their cells together
-_SMALL = 1 << 16  # bytes, which all get cells at once
-_SPARSE = 4  # bytes for each that is touched
-_SAMPLE = 16  # cells, below which an access says nothing of the rest
-_LONGEST_RUN = 16  # of cells, that is quicker without arrays
 _MANNER_BITS = 5
 
 
@@ -31,29 +27,29 @@ class Stamps:
         self.item_mask = (1 << 63) - 1 - self.time_mask
         self.nodes: list[Node] = []
         self._numbers: dict[Node, int] = {}
-        self._deeds = np.zeros(1024, np.int32)  # by time: an instruction's number over a manner
+        self._effects = np.zeros(1024, np.int32)  # by time: an instruction's number over a flags
 
-    def note(self, time: int, node: Node, manner: int) -> None:
+    def note(self, time: int, node: Node, flags: int) -> None:
         if node not in self._numbers:
             self._numbers[node] = len(self.nodes)
             self.nodes.append(node)
-        if time >= len(self._deeds):
-            self._deeds.resize(2 * time, refcheck=False)
-        self._deeds[time] = self._numbers[node] << _MANNER_BITS | manner
+        if time >= len(self._effects):
+            self._effects.resize(2 * time, refcheck=False)
+        self._effects[time] = self._numbers[node] << _MANNER_BITS | flags
 
     def of(self, footprint: Footprint, items: Array) -> Array:
-        self.note(footprint.time, footprint.node, footprint.manner)
+        self.note(footprint.time, footprint.node, footprint.flags)
         return items << self.shift | footprint.time
 
-    def manners(self, stamps: Array) -> Array:
-        return self._deeds.take(stamps & self.time_mask) & (1 << _MANNER_BITS) - 1
+    def kinds(self, stamps: Array) -> Array:
+        return self._effects.take(stamps & self.time_mask) & (1 << _MANNER_BITS) - 1
 
-    def manner(self, stamp: int) -> int:
-        return int(self._deeds.item(stamp & self.time_mask)) & (1 << _MANNER_BITS) - 1
+    def flags(self, stamp: int) -> int:
+        return int(self._effects.item(stamp & self.time_mask)) & (1 << _MANNER_BITS) - 1
 
     def instructions(self, stamps: Array) -> Array:
         """Positions in `nodes`."""
-        return self._deeds.take(stamps & self.time_mask) >> _MANNER_BITS
+        return self._effects.take(stamps & self.time_mask) >> _MANNER_BITS
 
     def flipped(self, stamps: Array) -> Array:
         """Reverses the order of work-items, so that a maximum finds the lowest. Its own inverse."""
@@ -72,7 +68,7 @@ class Shadow:
         self.writers: list[Array] = []
         self.readers: list[Array] = []
         self.oldest = 0  # no stamp is from before this time
-        self.size = size if size > _SMALL and not dense else 0  # if it is to be paged
+        self.size = size if size > tuning.UNPAGED_BYTES and not dense else 0  # if it is to be paged
         self.pages: Pages | None = None
         self.room = 0 if self.size else size + -size % _WIDEST_CELL  # in bytes of memory
 
@@ -91,14 +87,16 @@ class Shadow:
             cells, items = (cells[:, None] + np.arange(each)).ravel(), items.repeat(each)
         if self.size and self.pages is None:
             self.pages = self._pages_for(footprint, cells)
-        elif isinstance(self.pages, HashedPages) and self.pages.has_filled(_PAGE, _SPARSE):
+        elif isinstance(self.pages, HashedPages) and self.pages.has_filled(
+            tuning.PAGE_BYTES, tuning.SPARSE_RATIO
+        ):
             self._widen_pages(self.pages)
         return (cells if self.pages is None else self._paged(self.pages, cells)), items
 
     def run_of(self, start: int, size: int) -> range | None:
         """The cells of a few bytes, if they exist already and lie side by side."""
         unit, pages = self.unit, self.pages
-        if (start | size) & unit - 1 or size > _LONGEST_RUN * unit:
+        if (start | size) & unit - 1 or size > tuning.SCALAR_CELLS * unit:
             return None
         if self.size:
             if pages is None:
@@ -111,17 +109,28 @@ class Shadow:
 
     def _pages_for(self, first: Footprint, cells: Array) -> Pages:
         """A buffer of which the launch seems to touch a little here and there gets tiny pages."""
-        covered = len(np.unique(cells * self.unit // _PAGE)) * _PAGE
-        scattered = len(cells) >= _SAMPLE and covered > _SPARSE * len(cells) * self.unit
-        if scattered and self.size > _SPARSE * first.size * first.clocks.grid.item_count:
+        covered = len(np.unique(cells * self.unit // tuning.PAGE_BYTES)) * tuning.PAGE_BYTES
+        scattered = (
+            len(cells) >= tuning.SPARSE_SAMPLE
+            and covered > tuning.SPARSE_RATIO * len(cells) * self.unit
+        )
+        if (
+            scattered
+            and self.size > tuning.SPARSE_RATIO * first.size * first.clocks.grid.item_count
+        ):
             return HashedPages(self.size, self.unit)
-        return Pages(self.size, _PAGE)
+        return Pages(self.size, tuning.PAGE_BYTES)
 
     def _widen_pages(self, tiny: HashedPages) -> None:
         """The launch has filled the gaps after all, and a table is quicker than a hash."""
         each, pairs = tiny.page // self.unit, (self.writers, self.readers)
         cells = (tiny.pages()[:, None] * each + np.arange(each)).ravel()
-        self.pages, self.room, self.writers, self.readers = Pages(self.size, _PAGE), 0, [], []
+        self.pages, self.room, self.writers, self.readers = (
+            Pages(self.size, tuning.PAGE_BYTES),
+            0,
+            [],
+            [],
+        )
         moved = self._paged(self.pages, cells)
         for old, new in zip(pairs, (self.writers, self.readers), strict=True):
             while old:
@@ -177,24 +186,24 @@ class Shadow:
 
     def record(self, footprint: Footprint, cells: Array, items: Array, harmless: bool) -> None:
         """`harmless` says that the access came after all that it conflicts with, and alone."""
-        stamps, manner = self.stamps.of(footprint, items), footprint.manner
-        if not manner & WRITES:
+        stamps, flags = self.stamps.of(footprint, items), footprint.flags
+        if not flags & WRITES:
             self._merge(self.readers, cells, stamps, footprint.clocks)
-        elif harmless and manner & REACH == PLAIN:
+        elif harmless and flags & SCOPE == PLAIN:
             self._highest(self.writers)[cells] = stamps
             for plane in self.writers[1:]:
                 plane[cells] = stamps ^ self.stamps.item_mask
             for plane in self.readers:
                 plane[cells] = 0
         else:
-            if manner & REACH != PLAIN and self.writers:
+            if flags & SCOPE != PLAIN and self.writers:
                 self._spare_plain_write(cells)
             self._merge(self.writers, cells, stamps, footprint.clocks)
 
     def _spare_plain_write(self, cells: Array) -> None:
         """Later atomics can race with it, so it moves to the readers, whom they also check."""
         old = self.writers[0].take(cells)
-        plain = (self.stamps.manners(old) & REACH == PLAIN).nonzero()[0]
+        plain = (self.stamps.kinds(old) & SCOPE == PLAIN).nonzero()[0]
         if len(plain):
             cells = cells.take(plain)
             self._merge(self.readers, cells, old.take(plain), None)

@@ -5,24 +5,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spirvm.checks.races.backlog import Backlog
-from spirvm.checks.races.footprint import PLAIN, WRITES, Footprint
-from spirvm.checks.races.order import Order
+from spirvm.checks.races import tuning
+from spirvm.checks.races.core.footprint import PLAIN, WRITES, Footprint
+from spirvm.checks.races.core.order import Order
+from spirvm.checks.races.filters.deferral import Backlog
 from spirvm.ir.ssa import Node
 from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Base
 from spirvm.memory.region import Spread
 
-_MOST_MISSES = 128  # after which the shadow is quicker for one lane than the backlog
 
-
-class Stretch:
+class Coalescer:
     """One lane's accesses to one memory, while nothing else happens."""
 
     def __init__(self, backlog: Backlog, lanes: Lanes, stride: int) -> None:
         self.backlog, self.lanes, self.stride = backlog, lanes, stride
-        self.rivals = backlog.rivals_of(lanes, stride)
+        self.rivals = backlog.conflicting_ranges(lanes, stride)
         self.starts: dict[tuple[Node, str, int], list[int]] = defaultdict(list)
         self.misses = 0
 
@@ -32,8 +31,8 @@ class Stretch:
         at = start % self.stride if self.stride else start
         if self.rivals[action].meets(at, at + size):
             self.misses += 1
-            if self.misses == _MOST_MISSES:
-                self.backlog.give_up()
+            if self.misses == tuning.COALESCING_MISSES:
+                self.backlog.stop()
             return False
         self.starts[access.node, action, size].append(start)
         return True
@@ -51,6 +50,6 @@ class Stretch:
             places = np.unique(starts)
             low, high = places.item(0), places.item(-1)
             spread = Spread(*Base(places, low, high).factored()) if low < high else None
-            manner = PLAIN if action == "read" else PLAIN | WRITES
+            flags = PLAIN if action == "read" else PLAIN | WRITES
             where, who = (0 if spread else low, spread, size), (np.zeros_like(places), item)
-            yield Footprint(order.time, node, manner, *where, *who, clocks), low, high
+            yield Footprint(order.time, node, flags, *where, *who, clocks), low, high

@@ -1,0 +1,1 @@
+"""What makes the detector fast, or forgiving. `detector.Filter` lists them."""
