@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from spirvm.cl.kinds import Kind, handle
 from spirvm.cl.results import STATUS, Result
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.float_mode import DefaultFloatMode
 from spirvm.runtime.objects.base import Object
 
 # The modules of this package that declare entry points, info rows or extensions: the most used
@@ -92,7 +93,8 @@ def entry(
                 refusal = CLError(error.code, f"{name}: {error.reason}")
                 refusal.add_note(usage)
                 raise refusal from None
-            result = function(*values, **named)
+            with DefaultFloatMode():
+                result = function(*values, **named)
             return to_python(result) if to_python else result
 
         for name in (function.__name__, *aliases):

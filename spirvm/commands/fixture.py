@@ -8,6 +8,7 @@ from spirvm.commands.check import check_file, report_text
 from spirvm.commands.modules import SOURCE_SUFFIXES, module_bytes
 from spirvm.host.program import Program, SpecConstants
 from spirvm.runtime.features import offered
+from spirvm.runtime.float_mode import DefaultFloatMode
 
 Path = str | os.PathLike[str]
 
@@ -35,7 +36,9 @@ class Spirv:
     def check(self, path: Path) -> None:
         """Fails the test unless `spirvm check` passes."""
         __tracebackhide__ = True
-        if (report := check_file(os.fspath(path)))["exit_status"]:
+        with DefaultFloatMode():
+            report = check_file(os.fspath(path))
+        if report["exit_status"]:
             raise AssertionError(f"{os.fspath(path)}:\n{report_text(report)}")
 
     def diff(
@@ -43,10 +46,11 @@ class Spirv:
     ) -> None:
         """Fails the test unless `spirvm diff` says "agree"."""
         __tracebackhide__ = True
-        from spirvm.verify.diff.rounds import Settings, diff_files
-        from spirvm.verify.diff.text import render
+        with DefaultFloatMode():
+            from spirvm.verify.diff.rounds import Settings, diff_files
+            from spirvm.verify.diff.text import render
 
-        other = None if second is None else os.fspath(second)
-        report = diff_files(os.fspath(first), other, Settings(kernel=kernel, seed=seed))
+            other = None if second is None else os.fspath(second)
+            report = diff_files(os.fspath(first), other, Settings(kernel=kernel, seed=seed))
         if report["exit_status"]:
             raise AssertionError(render(report))

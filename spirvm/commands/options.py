@@ -14,6 +14,7 @@ from spirvm.host.files import check_destination
 from spirvm.host.launch import SAVED_SUFFIX
 from spirvm.host.numbers import parse_numbers
 from spirvm.host.program import make_options
+from spirvm.runtime.float_mode import DefaultFloatMode
 
 ARGUMENT_HELP = """\b
 Each ARG is one of these, with NAME= before it to give it out of order:
@@ -69,7 +70,12 @@ class LaunchCommand(click.Command):
 
                 close = get_close_matches(name, takes_value)
                 raise click.NoSuchOption(name, possibilities=close, ctx=ctx)
-        return super().parse_args(ctx, args)
+        with DefaultFloatMode():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        with DefaultFloatMode():
+            return super().invoke(ctx)
 
 
 _LAUNCH_OPTIONS = (

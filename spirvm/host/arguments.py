@@ -130,7 +130,9 @@ class ArgumentReader:
                     return read_png(path)
                 from spirvm.host.tables import read_table
 
-                return read_table(path, dtype)
+                return read_table(
+                    path, dtype, lambda note: self.notes.append(f"{printable(path)}: {note}")
+                )
             except OSError as error:
                 raise BadInput(error.strerror or str(error)) from None
 

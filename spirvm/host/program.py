@@ -25,6 +25,7 @@ from spirvm.host.files import read_module
 from spirvm.host.signatures import BUFFERS, find_kernel
 from spirvm.host.values import describe, pack, width_warning
 from spirvm.ir.interface import Kernel
+from spirvm.runtime.float_mode import DefaultFloatMode
 
 Sizes = int | Sequence[int]
 SpecConstants = Mapping[Any, Any]  # an id or a name, to a number
@@ -86,7 +87,7 @@ class Program:
         [platform] = cl.clGetPlatformIDs()
         self._device = cl.clGetDeviceIDs(platform, cl.CL_DEVICE_TYPE_ALL)[0]
         self._context = cl.clCreateContext(None, [self._device])
-        with _own_errors():
+        with _own_errors(), DefaultFloatMode():
             self._program = cl.clCreateProgramWithIL(self._context, module)
             for key, value in (spec_constants or {}).items():
                 self._specialise(key, value)
@@ -135,19 +136,20 @@ class Program:
 
         Raises UndefinedBehavior if there is a finding that `allow` does not cover.
         """
-        options = make_options(
-            checks=checks,
-            allow=allow,
-            fail_fast=bool(fail_fast),
-            sub_group_size=sub_group_size,
-            seed=seed,
-            timeout=timeout,
-            engine=engine,
-        )
-        for warning in argument_warnings(find_kernel(self.kernels, kernel), arguments):
-            warnings.warn(warning, stacklevel=2)
-        sizes = (global_size, local_size, global_offset)
-        _, outcome = enqueue(self, kernel, arguments, *sizes, options)
+        with DefaultFloatMode():
+            options = make_options(
+                checks=checks,
+                allow=allow,
+                fail_fast=bool(fail_fast),
+                sub_group_size=sub_group_size,
+                seed=seed,
+                timeout=timeout,
+                engine=engine,
+            )
+            for warning in argument_warnings(find_kernel(self.kernels, kernel), arguments):
+                warnings.warn(warning, stacklevel=2)
+            sizes = (global_size, local_size, global_offset)
+            _, outcome = enqueue(self, kernel, arguments, *sizes, options)
         printed = outcome.printed.decode(errors="replace")
         if outcome.printf_overflowed:
             warnings.warn(PRINTF_OVERFLOWED, stacklevel=2)

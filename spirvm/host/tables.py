@@ -1,11 +1,11 @@
-"""Reads a CSV of numbers as spreadsheets save it. What is ambiguous is refused, never guessed."""
+"""Reads a CSV of numbers as spreadsheets save it. Nothing ambiguous is guessed in silence."""
 
 import codecs
 import csv
 import io
 import re
 import unicodedata
-from itertools import pairwise
+from collections.abc import Callable
 
 import numpy as np
 
@@ -33,8 +33,11 @@ def _text(data: bytes) -> str:
     return re.sub("[\u00a0\u2009\u202f\u3000]", " ", text).replace("\u2212", "-").rstrip("\x1a")
 
 
-def _rows(text: str) -> tuple[list[Row], str]:
-    lines = ["" if _COMMENT.fullmatch(line) else line for line in re.split(r"\r*\n|\r", text)]
+def _rows(text: str) -> tuple[list[Row], str, set[int]]:
+    """Also the separator, and the lines that are comments."""
+    lines = re.split(r"\r*\n|\r", text)
+    comments = {number for number, line in enumerate(lines, 1) if _COMMENT.fullmatch(line)}
+    lines = ["" if number in comments else line for number, line in enumerate(lines, 1)]
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
         separator, lines[0] = declared[1], ""
     else:
@@ -48,7 +51,7 @@ def _rows(text: str) -> tuple[list[Row], str]:
         raise BadInput(f"line {reader.line_num}: {error}") from None
     # Python and pandas write a lone empty cell as "".
     kept = [(line, cells) for line, cells in rows if any(cells) or lines[line - 1] == '""']
-    return kept, separator
+    return kept, separator, comments
 
 
 def _is_heading(cells: list[str]) -> bool:
@@ -58,11 +61,30 @@ def _is_heading(cells: list[str]) -> bool:
     )
 
 
-def _body(rows: list[Row]) -> list[Row]:
+def _without_column_numbers(rows: list[Row], note: Callable[[str], object]) -> list[Row]:
+    """pandas heads the columns of an array with 0, 1, 2, which may as well be data."""
+    (line, first), below = rows[0], [cell for _, cells in rows[1:] for cell in cells if cell]
+    from_0, from_1 = (first == [str(i + start) for i in range(len(first))] for start in (0, 1))
+    if not below or not (from_0 or from_1):
+        return rows
+    unlike = len(first) > 1 and not any(cell.lstrip("+-").isdigit() for cell in below)
+    if from_0 and unlike:
+        note(f"line {line} is skipped as column numbers; if it is data, write its 0 as 0.0")
+        return rows[1:]
+    if from_0 or unlike:
+        note(
+            f"line {line} is read as data, but may be column numbers:"
+            " put # before it if so, and a line of headings above it if not"
+        )
+    return rows
+
+
+def _body(rows: list[Row], comments: set[int], note: Callable[[str], object]) -> list[Row]:
     """Without titles, headers, empty columns and the index column that pandas and R write."""
     start = next((i for i, (_, cells) in enumerate(rows) if not _is_heading(cells)), len(rows))
     while start and not any(rows[start - 1][1]):
         start -= 1
+    headed = False
     for header in range(max(start - 1, 0), min(start + 1, len(rows) - 1)):
         numbered = header == start
         below = rows[header + 1 :]
@@ -71,24 +93,28 @@ def _body(rows: list[Row]) -> list[Row]:
         names = rows[header][1]
         if names[0] == "" and index in counts:
             if not numbered or names[1:] == [str(i) for i in range(len(names) - 1)]:
-                rows, start = [(line, cells[1:]) for line, cells in below], 0
+                rows, start, headed = [(line, cells[1:]) for line, cells in below], 0, True
                 break
     headings, rows = rows[:start], rows[start:]
     used = {column for _, cells in rows for column, cell in enumerate(cells) if cell}
     rows = [(line, [c for i, c in enumerate(cells) if i in used]) for line, cells in rows]
-    if used:
-        _check_single_column(headings, rows, len(used))
-    return rows if used else []
+    if not used:
+        return []
+    _check_single_column(headings, rows, len(used), comments)
+    headed = headed or any(sum(map(bool, cells)) >= len(used) for _, cells in headings)
+    return rows if headed else _without_column_numbers(rows, note)
 
 
-def _check_single_column(headings: list[Row], rows: list[Row], width: int) -> None:
+def _check_single_column(
+    headings: list[Row], rows: list[Row], width: int, comments: set[int]
+) -> None:
     """With no neighbours, a cell that is wrong can pass for a heading or for a pair of cells."""
     line, heading = headings[-1] if headings else (0, [])
     if width == 1 and len(headings) > 1 and re.search(r"\s-?[\d.]+$", "".join(heading)):
         raise BadInput(f"line {line}: {quoted(''.join(heading))} is not a number")
     lines = [line for line, _ in rows]
-    if width == 1 and (gaps := [a + 1 for a, b in pairwise(lines) if b > a + 1]):
-        raise BadInput(f"line {gaps[0]} has no value: give it one, or remove the line")
+    if width == 1 and (gaps := set(range(lines[0], lines[-1])).difference(lines, comments)):
+        raise BadInput(f"line {min(gaps)} has no value: give it one, or remove the line")
     digits = all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(cells)) for _, cells in rows)
     if width == 2 and len(heading) == 1 and digits and line + 1 == lines[0]:
         raise BadInput(
@@ -141,11 +167,14 @@ def _number(cell: str, mark: str) -> Number:
     return number
 
 
-def read_table(path: str, dtype: Dtype | None) -> Array:
-    """Row after row. With no `dtype`, a table of integers is i32 and any other is f32."""
+def read_table(path: str, dtype: Dtype | None, note: Callable[[str], object]) -> Array:
+    """Row after row. With no `dtype`, a table of integers is i32 and any other is f32.
+
+    `note` is told of a line that can be read in two ways.
+    """
     with open(path, "rb") as file:
-        rows, separator = _rows(_text(file.read()))
-    rows = _body(rows)
+        rows, separator, comments = _rows(_text(file.read()))
+    rows = _body(rows, comments, note)
     if not rows:
         raise BadInput("the file holds no numbers")
     mark = _decimal_mark(rows, separator, dtype is not None and dtype.kind != "f")

@@ -48,7 +48,7 @@ def test_each_format_keeps_every_bit(tmp_path):
     for name in ("x.npy", "x.csv", "x.bin"):
         files.write_array(str(tmp_path / name), MATRIX)
     assert np.array_equal(np.load(tmp_path / "x.npy"), MATRIX)
-    assert np.array_equal(read_table(str(tmp_path / "x.csv"), MATRIX.dtype), MATRIX)
+    assert np.array_equal(read_table(str(tmp_path / "x.csv"), MATRIX.dtype, print), MATRIX)
     assert (tmp_path / "x.bin").read_bytes() == MATRIX.tobytes()
 
 

@@ -12,8 +12,9 @@ def read(tmp_path):
     def read(data, dtype="f4"):
         path = tmp_path / "x.csv"
         path.write_bytes(data.encode() if isinstance(data, str) else data)
-        return read_table(str(path), dtype and np.dtype(dtype))
+        return read_table(str(path), dtype and np.dtype(dtype), read.notes.append)
 
+    read.notes = []
     return read
 
 
@@ -72,3 +73,30 @@ def test_long_integers_never_pass_through_a_double(read):
 def test_without_a_type_the_numbers_decide(read):
     assert read("1,2", None).dtype == np.int32
     assert read("1,2.0", None).dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("data", "wanted", "note"),
+    [
+        ("0,1,2\n1.5,2.0,1e-05\n", [1.5, 2, 1e-5], "skipped"),
+        ("Results\n\n0;1\n1,5;2,5\n", [1.5, 2.5], "skipped"),
+        ("0,1\n7,8\n", [0, 1, 7, 8], "read as data"),
+        ("0\n1.5\n2.5\n", [0, 1.5, 2.5], "read as data"),
+        ("1,2\n1.5,2.5\n", [1, 2, 1.5, 2.5], "read as data"),
+        ("x,y\n0,1\n1.5,2.5\n", [0, 1, 1.5, 2.5], None),
+        (",0,1\n0,0,1\n1,1.5,2.5\n", [0, 1, 1.5, 2.5], None),
+        ("0.0,1\n1.5,2.5\n", [0, 1, 1.5, 2.5], None),
+        ("#0,1\n7,8\n", [7, 8], None),
+        ("1,2\n3,4\n", [1, 2, 3, 4], None),
+        ("0,1,2\n", [0, 1, 2], None),
+    ],
+)
+def test_what_may_be_column_numbers_is_never_read_in_silence(read, data, wanted, note):
+    assert read(data, "f8").ravel().tolist() == wanted
+    assert [note in text for text in read.notes] == ([True] if note else [])
+
+
+def test_a_comment_in_a_single_column_is_no_missing_value(read):
+    assert read("1.5\n# measured again\n// twice\n2.5\n").tolist() == [1.5, 2.5]
+    with pytest.raises(BadInput, match="line 3 has no value"):
+        read("1.5\n# measured again\n\n2.5\n")
