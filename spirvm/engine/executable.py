@@ -10,7 +10,8 @@ from spirvm.engine.globals import Globals
 from spirvm.engine.interpreter.blocks import Blocks
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.interpreter.run import Run
-from spirvm.engine.request import SUB_GROUP_SIZES, NDRange, Options, Outcome
+from spirvm.engine.interpreter.tuning import NO_SHORT_CUTS, Tuning
+from spirvm.engine.request import SUB_GROUP_SIZES, Engine, NDRange, Options, Outcome
 from spirvm.ir.collector import collector_paused
 from spirvm.ir.interface import Kernel
 from spirvm.ir.module import Module
@@ -27,7 +28,7 @@ class Executable:
         self.module = module
         self._globals: Globals | None = None
         self._plans: dict[tuple[str, int], Plan] = {}
-        self._blocks: dict[tuple[Plan, bool], Blocks] = {}
+        self._blocks: dict[tuple[Plan, bool, Tuning], Blocks] = {}
         self._unconstructed = list(module.constructors)
         self._lock = RLock()
 
@@ -106,11 +107,14 @@ class Executable:
         plan = self.plan(kernel)
         try:
             run = Run(plan, arguments, ndrange, options)
-            key = (plan, run.launch.tracks_undefined)
+            tuning = options.tuning
+            if options.engine is Engine.REFERENCE:
+                tuning = tuning._replace(short_cuts=NO_SHORT_CUTS)
+            key = (plan, run.launch.tracks_undefined, tuning)
             if options.probe:
                 return run.run(Blocks(*key, options.probe))
             if key not in self._blocks:
-                self._blocks[key] = Blocks(*key, None)
+                self._blocks[key] = Blocks(*key)
             return run.run(self._blocks[key])
         except MemoryError:
             raise LimitReached(f"kernel {quoted(plan.kernel.name)} ran out of memory") from None

@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from spirvm.diagnostics import DEFAULT_CHECKS, Finding, Kind
 from spirvm.diagnostics.policy import Allowance, parse_allowances, parse_checks
+from spirvm.engine.interpreter.tuning import Tuning
 from spirvm.engine.settings import Setting, one_of, parse_seconds, parse_switch, settings_of, whole
 from spirvm.memory.storage import Window
 
@@ -79,6 +80,7 @@ class Options(NamedTuple):
     probe: Any = None  # a `spirvm.engine.probe.Probe`, for traces, counts and coverage
     services: Any = None  # the runtime's side of device-side enqueue
     batch_lanes: int | None = None  # for tests: results must not depend on it
+    tuning: Tuning = Tuning()  # likewise
 
 
 LAUNCH_SETTINGS = settings_of(Options)

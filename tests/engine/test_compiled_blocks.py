@@ -10,8 +10,9 @@ from cts_subset.harness.device import Device
 from cts_subset.integer import test_arithmetic as integer
 from cts_subset.relational import test_relational as relational
 from spirvm.engine.interpreter.blocks import Blocks
-from spirvm.engine.interpreter.short_cuts.builder import build
-from spirvm.engine.interpreter.short_cuts.solo import _Loop
+from spirvm.engine.interpreter.exits import End
+from spirvm.engine.interpreter.short_cuts.block_builder import build_block
+from spirvm.engine.interpreter.short_cuts.loop_builder import _Loop
 
 TABLES = [
     (integer.test_instructions, integer.arithmetic, 32),
@@ -24,17 +25,17 @@ TABLES = [
 ]
 
 
-def as_in_a_solo_loop(plan, position, tracks_undefined):
+def as_in_a_single_lane_loop(plan, position, tracks_undefined, tuning):
     """A kernel's last block, in the text that a loop of one lane would have for it."""
-    source = _Loop(plan, range(position, position + 1), tracks_undefined)
+    source = _Loop(plan, range(position, position + 1), tracks_undefined, tuning)
     for node in plan.reads[position]:
         value = source.settled(node, f"slots[{plan.slots[node]}]")
         source.lines.append(f"{source.define(node)} = {value}")
     for node in source.own:
         source.define(node)
-    source.lines += source.statements(plan.blocks[position])
-    source.lines.append(f"return {len(plan.blocks) + position}")
-    return source.compiled("solo")
+    source.lines += source.statements(plan.program.blocks[position])
+    source.lines.append(f"return {source.bound(End(position))}")
+    return source.compiled("loop")
 
 
 @pytest.mark.parametrize("table", TABLES, ids=lambda table: table[0].__name__)
@@ -43,10 +44,11 @@ def test_a_table_holds_in_generated_code(table, monkeypatch):
 
     def compile_at_once(blocks, position):
         def run(lanes, slots):
-            built.add(make := as_in_a_solo_loop if lanes.count == 1 else build)
+            built.add(make := as_in_a_single_lane_loop if lanes.count == 1 else build_block)
             return compiled(make)(lanes, slots)
 
-        compiled = cache(lambda make: make(blocks.plan, position, blocks._tracks_undefined))
+        arguments = blocks.plan, position, blocks._tracks_undefined, blocks.tuning
+        compiled = cache(lambda make: make(*arguments))
         return run
 
     monkeypatch.setattr(Blocks, "_cold", compile_at_once)

@@ -1,4 +1,6 @@
-"""A probe turns off every short cut of the engine, so it gives the plain path to compare with."""
+"""The default engine gives the bytes and findings of the reference, which has no short cuts."""
+
+import sys
 
 import numpy as np
 import pytest
@@ -6,13 +8,13 @@ import pytest
 from benchmarks.further import workloads as further
 from benchmarks.launch import source_of
 from benchmarks.workloads import workloads
-from spirvm.diagnostics import DEFAULT_CHECKS
-from spirvm.engine.interpreter import scheduler
-from spirvm.engine.interpreter.short_cuts import speculation
+from spirvm.engine.interpreter.tuning import NO_SHORT_CUTS, ShortCuts, Tuning
 from spirvm.engine.probe import Probe
+from spirvm.engine.request import Engine
 from tests.engine.launching import launch, load
 from tests.support import LEVELS, compile_cl
 
+REFERENCE = {"engine": Engine.REFERENCE}
 SMALL = {
     "workloads": {
         "mandelbrot": workloads.mandelbrot(32, 100),
@@ -44,7 +46,7 @@ def test_workloads_give_the_same_bits(suite, level):
     executable = load(compile_cl(source_of(suite).read_text(), "backend", level))
     for name, case in SMALL[suite].items():
         words = (executable, name, case.args, case.global_size, case.local_size)
-        plain = outcome(*words, probe=Probe())
+        plain = outcome(*words, **REFERENCE)
         assert plain[1] == set()
         assert outcome(*words) == outcome(*words, checks=frozenset()) == plain, name
 
@@ -79,21 +81,63 @@ def test_findings_are_the_same_and_only_from_lanes_that_are_there(slip, items):
     executable = load(compile_cl(GUARDED))
     values = [np.arange(120, dtype=np.int32) % 5, np.zeros(items, np.int32)]
     words = (executable, "k", [*values, np.int32(120), np.int32(slip)], (items,), (items,))
-    plain = outcome(*words, probe=Probe())
-    assert outcome(*words) == plain
+    plain = outcome(*words, **REFERENCE)
+    assert outcome(*words) == outcome(*words, probe=Probe()) == plain
     assert outcome(*words, checks=frozenset())[0] == plain[0]
     assert {kind for kind, _, _ in plain[1]} == {SLIPS[slip]} - {None}
 
 
-def test_these_kernels_do_take_the_short_cuts(monkeypatch):
-    ran, run = [], speculation.Speculation.run
-    monkeypatch.setattr(speculation.Speculation, "run", lambda *a: ran.append(run(*a)) or ran[-1])
-    executable, n = load(compile_cl(GUARDED)), 2 * scheduler._SOLO_LAPS
-    for items in (1, 50):
-        values = [np.ones(n, np.int32), np.zeros(items, np.int32), np.int32(n), np.int32(0)]
-        launch(executable, "k", values, (items,), (items,), DEFAULT_CHECKS)
-    assert any(position is not None for position in ran)
-    assert all(blocks._loops for blocks in executable._blocks.values())
+LOCKED = """kernel void k(global atomic_int *lock, global int *count) {
+    while (atomic_exchange_explicit(lock, 1, memory_order_acquire, memory_scope_device));
+    *count += get_global_id(0);
+    atomic_store_explicit(lock, 0, memory_order_release, memory_scope_device);
+}"""
+# Functions that only one short cut calls, some with their caller.
+SIGNS = {
+    "lazy_splits": {"_fill", "gather: select"},
+    "speculation": {"speculate"},
+    "generated_blocks": {"build_block"},
+    "single_lane_loops": {"_Loop.write"},
+    "contention": {"Contention._serve"},
+    "quick_instructions": {"quick_load.<locals>.load", "_binary.<locals>.run"},
+}
+
+
+def short_cuts_taken(**options):
+    """And what came of some launches that call for them all."""
+    guarded, locked, called = load(compile_cl(GUARDED)), load(compile_cl(LOCKED)), set()
+    n, tuning = 12, Tuning(long_loop=4, cold_runs=4, contending_lanes=8, slow_exits=2)
+    options["tuning"] = tuning._replace(short_cuts=options.pop("short_cuts", ShortCuts()))
+
+    def note(frame, *_):
+        name = frame.f_code.co_qualname
+        called.update((name, f"{frame.f_back.f_code.co_qualname}: {name}"))
+
+    sys.setprofile(note)
+    try:
+        outcomes = [outcome(locked, "k", [*np.zeros((2, 1), np.int32)], (24,), (24,), **options)]
+        for items in (1, 40):
+            values = [np.ones(n, np.int32), np.zeros(items, np.int32), np.int32(n), np.int32(0)]
+            outcomes.append(outcome(guarded, "k", values, (items,), (items,), **options))
+    finally:
+        sys.setprofile(None)
+    return {name for name, signs in SIGNS.items() if signs & called}, outcomes
+
+
+def test_the_default_engine_takes_every_short_cut_and_the_reference_none():
+    taken, outcomes = short_cuts_taken()
+    assert taken == set(ShortCuts._fields)
+    assert short_cuts_taken(**REFERENCE) == (set(), outcomes)
+    assert outcomes[0] == ([bytes(4), np.int32(sum(range(24))).tobytes()], set())
+
+
+@pytest.mark.parametrize("name", ShortCuts._fields)
+def test_each_short_cut_has_its_own_switch(name):
+    on = {name, "lazy_splits"} if name == "speculation" else {name}
+    taken, outcomes = short_cuts_taken(short_cuts=NO_SHORT_CUTS._replace(**dict.fromkeys(on, True)))
+    generates = name in ("generated_blocks", "single_lane_loops")  # which has quick instructions
+    assert taken == on | ({"quick_instructions"} if generates else set())
+    assert outcomes == short_cuts_taken(**REFERENCE)[1]
 
 
 STRUCTS = """typedef struct { int a[3]; } Three;

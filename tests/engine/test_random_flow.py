@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from spirvm.diagnostics import DEFAULT_CHECKS
-from spirvm.engine.interpreter import blocks, scheduler
+from spirvm.engine.interpreter.tuning import NO_SHORT_CUTS, ShortCuts, Tuning
+from spirvm.engine.request import Engine
 from tests.engine import random_programs as programs
 from tests.engine.launching import launch, load
 from tests.support import assemble
@@ -22,21 +23,24 @@ LAUNCHES = [
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_batch_size_agrees_with_a_one_lane_model(seed, monkeypatch):
-    monkeypatch.setattr(scheduler, "_SOLO_LAPS", 1 + seed % 7)  # these loops are short
-    monkeypatch.setattr(blocks, "_COLD_RUNS", seed % 3 * 4)
+def test_every_engine_and_batch_size_agrees_with_a_one_lane_model(seed):
+    tuning = Tuning(long_loop=1 + seed % 7, cold_runs=seed % 3 * 4)  # these loops are short
+    some = ShortCuts(*[bool(seed * 37 >> bit & 1) for bit in range(len(NO_SHORT_CUTS))])
+    engines = [{"tuning": tuning}] * len(LAUNCHES)
+    engines += [{"engine": Engine.REFERENCE}] * 2 + [{"tuning": tuning._replace(short_cuts=some)}]
+    launches = [*LAUNCHES, LAUNCHES[seed % 3], LAUNCHES[3 + seed % 2], LAUNCHES[seed % 5]]
     functions = programs.generate(seed)
     table = np.random.default_rng(seed).integers(0, 1 << 32, programs.TABLE, np.uint32)
     table[::3] %= 8
     start = seed // 2
     wanted = [programs.model(functions, item, table.tolist(), start) for item in range(ITEMS)]
     executable = load(assemble(programs.assembly(functions, variables=seed % 2)))
-    for group, lanes, order, checks in LAUNCHES:
+    for (group, lanes, order, checks), engine in zip(launches, engines, strict=True):
         out = np.zeros((ITEMS, programs.OWN + 1), np.uint32)
         values = [table, out, np.uint32(start)]
-        options = {"batch_lanes": lanes, "seed": order, "sub_group_size": 2}
+        options = {"batch_lanes": lanes, "seed": order, "sub_group_size": 2, **engine}
         outcome = launch(executable, "main", values, (ITEMS,), (group,), checks, **options)
-        assert (out.tolist(), outcome.findings) == (wanted, [])
+        assert (out.tolist(), outcome.findings) == (wanted, []), options
 
 
 def _is_irreducible(graph):

@@ -4,16 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from spirvm.engine.interpreter.cohort import Cohort
 from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value, ndarray, plain
 from spirvm.ops.code import Call
 
-BRANCH = -1  # the slot where a block whose lanes disagree leaves their ways and edge arguments
-LAPS = -2  # the slot for how many laps one lane made of a loop on its own
 _USE = "to decide a branch"
-_FEW_CASES = 16  # up to which comparing with each is quicker than searching
 
 
 def _branch(exit: Node) -> Call:
@@ -30,7 +28,7 @@ def _branch(exit: Node) -> Call:
     return choose
 
 
-def _switch(exit: Node) -> Call:
+def _switch(exit: Node, few_cases: int) -> Call:
     """A function that gives an edge's index, or one a lane if they differ."""
     selector, cases = exit.operands
     literals = np.array(sorted(cases) or [0], selector.type.dtype)
@@ -41,7 +39,7 @@ def _switch(exit: Node) -> Call:
             value = plain(lanes.decide(value, exit, _USE))
         if type(value) is int:
             return cases.get(value, 0)
-        if len(cases) <= _FEW_CASES:
+        if len(cases) <= few_cases:
             ways = np.zeros(len(value), np.uint8)
             for literal, edge in cases.items():
                 ways += (value == literal).view(np.uint8) * edge
@@ -53,20 +51,21 @@ def _switch(exit: Node) -> Call:
     return choose
 
 
-def chooser(exit: Node) -> Call:
-    return _branch(exit) if exit.op == "OpBranchConditional" else _switch(exit)
+def chooser(exit: Node, few_cases: int) -> Call:
+    return _branch(exit) if exit.op == "OpBranchConditional" else _switch(exit, few_cases)
 
 
 def takers(
-    ways: Array, edges: int, active: Array | None, lanes: int
+    ways: Array, edges: int, cohort: Cohort, few_cases: int
 ) -> Iterator[tuple[int, Array, int]]:
-    """Edges, each with those of the active lanes that take it, and their number."""
+    """Edges, each with those of the cohort's own lanes that take it, and their number."""
+    active, lanes = cohort.active, cohort.count
     if ways.dtype.kind == "b":
         chosen = ways if active is None else ways & active
         count = int(np.count_nonzero(chosen))
         yield 0, chosen, count
         yield 1, ~ways if active is None else active ^ chosen if count else active, lanes - count
         return
-    for edge in range(edges) if edges <= _FEW_CASES else np.bincount(ways).nonzero()[0].tolist():
+    for edge in range(edges) if edges <= few_cases else np.bincount(ways).nonzero()[0].tolist():
         chosen = ways == edge if active is None else (ways == edge) & active
         yield edge, chosen, int(np.count_nonzero(chosen))

@@ -33,12 +33,12 @@ class Cohort:
         self.waste = 0  # the work done for lanes that are not its own
         self.left: int | None = None  # the start of the loop that it has just left
 
-    def fetch(self, wanted: Iterable[int]) -> bool:
-        """Narrow the parked values among these slots. Says whether there was one."""
-        missing = [slot for slot in wanted if slot not in self.slots]
-        for slot in missing:
-            self.slots[slot] = self.fetched[slot] = self.lanes.take(*self.parked[slot])
-        return bool(missing)
+    def fetch(self, wanted: Iterable[int]) -> None:
+        """Narrow the parked values among these slots."""
+        slots = self.slots
+        for slot in wanted:
+            if slot not in slots:
+                slots[slot] = self.fetched[slot] = self.lanes.take(*self.parked[slot])
 
     def source(self, slot: int) -> Source:
         value = self.slots.get(slot, _ABSENT)
@@ -58,14 +58,21 @@ class Cohort:
         source = self.source
         return Cohort(self.lanes.subset(positions), {}, {slot: source(slot) for slot in live})
 
+    def where(self, chosen: Array, live: Iterable[int]) -> "Cohort | None":
+        """The lanes that a mask picks, if there are any."""
+        positions = chosen.nonzero()[0]
+        if len(positions) == self.lanes.count:
+            return self
+        return self.part(positions, live) if len(positions) else None
+
     def follow(self, plan: Plan, origin: int, target: int, arguments: Sequence[Value]) -> "Cohort":
         """A cohort on the same lanes, as it would be after one edge of a branch."""
-        slots, fetched, live = self.slots, self.fetched, plan.live(target)
+        slots, fetched, live = self.slots, self.fetched, plan.live[target]
         after = Cohort(self.lanes, {s: slots[s] for s in live if s in slots}, self.parked)
-        after.slots.update(zip(plan.phis(target), arguments, strict=True))
+        after.slots.update(zip(plan.phis[target], arguments, strict=True))
         if fetched:
             after.fetched = {slot: fetched[slot] for slot in live if slot in fetched}
-        loop = plan.loop_of[origin]
+        loop = plan.program.loop_of[origin]
         after.waste, after.left = self.waste, loop.start if loop and target not in loop else None
         return after
 
@@ -73,8 +80,11 @@ class Cohort:
         """The same cohort, with no mask."""
         if self.active is None:
             return self
-        part = self.part(self.active.nonzero()[0], plan.state(position))
-        phis, floor = plan.phis(position), len(plan.blocks) if self.left is None else self.left
+        part = self.part(self.active.nonzero()[0], plan.state[position])
+        phis, floor = (
+            plan.phis[position],
+            len(plan.program.blocks) if self.left is None else self.left,
+        )
         # Parking what a loop made would keep every iteration's arrays alive.
         for slot in [s for s in part.parked if plan.defined_at[s] >= floor or s in phis]:
             part.slots[slot] = part.lanes.take(*part.parked.pop(slot))

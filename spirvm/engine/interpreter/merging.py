@@ -15,8 +15,8 @@ def _compare(
 ) -> tuple[dict[int, Source], list[int]]:
     """The sources that all share, and the slots that differ."""
     first, *others = cohorts
-    shared, differing = {}, [*plan.phis(position)]
-    for slot in plan.live(position):
+    shared, differing = {}, [*plan.phis[position]]
+    for slot in plan.live[position]:
         value, lanes = source = first.source(slot)
         for other in others:
             other_value, other_lanes = other.source(slot)

@@ -1,17 +1,15 @@
 """A program made ready for the interpreter: code for its nodes, and slots for its values."""
 
-from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
 
 from spirvm.diagnostics import limits
 from spirvm.engine.globals import Globals
-from spirvm.ir.analysis.liveness import is_constant
-from spirvm.ir.program import Program, operands_of
-from spirvm.ir.ssa import Block, Node, Variable
+from spirvm.ir.program import Program
+from spirvm.ir.ssa import Node, Variable
 from spirvm.ir.types import Space
 from spirvm.lanes.values import Pointer, Value
-from spirvm.ops import Code, bind
+from spirvm.ops import bind
 
 
 class Plan:
@@ -24,25 +22,17 @@ class Plan:
         liveness = program.liveness
         self.slots, self.nodes = liveness.numbers, liveness.values
         self.reads, self.defined_at = liveness.reads, liveness.defined_at
-        self._live, self._phis = liveness.live, liveness.phis
+        # By position, the slots that hold something on entry: the block's phis, the rest, and all.
+        self.phis, self.live = liveness.phis, liveness.live
+        self.state = [live + phis for live, phis in zip(self.live, self.phis, strict=True)]
         self._lay_out_variables()
         for node in program.constants:
             globals.value(node)
         self.kernel, self.body, self.blocks = program.kernel, program.body, program.blocks
-        self.position, self.loop_of, self.holds = (
-            program.position,
-            program.loop_of,
-            program.barriers,
-        )
+        self.position, self.loop_of = program.position, program.loop_of
         self.polling_headers, self.instructions = program.polling_headers, program.instructions
-        self.convergent, self.polls = program.convergent, program.polls
+        self.polls = program.polls
         self.written = program.written
-
-    def code(self, node: Node) -> Code:
-        return self.codes[node]
-
-    def uses(self, block: Block) -> Iterator[Node]:
-        return operands_of(block)
 
     def _lay_out_variables(self) -> None:
         self.variables = self.program.variables
@@ -56,9 +46,6 @@ class Plan:
         limits.PRIVATE_BYTES.check(self.private_bytes)
         self.addresses = [addresses.take(variable.held.size) for variable in self.variables]
 
-    def is_constant(self, node: Node) -> bool:
-        return is_constant(node)
-
     def constant(self, node: Node, tracks_undefined: bool) -> Value:
         if isinstance(node, Variable) and node in self.numbers:
             return Pointer(self.numbers[node], 0)
@@ -70,18 +57,7 @@ class Plan:
         last = {operand: node for node in block.nodes for operand in node.inputs}
         return last | dict.fromkeys(block.exit_values(), block.exit)
 
-    def live(self, position: int) -> tuple[int, ...]:
-        """The slots that hold something on entry to a block, but for its phis."""
-        return self._live[position]
-
-    def phis(self, position: int) -> tuple[int, ...]:
-        return self._phis[position]
-
-    def state(self, position: int) -> tuple[int, ...]:
-        """All the slots that hold something on entry to a block."""
-        return self._live[position] + self._phis[position]
-
-    def passes(self, position: int) -> int | None:
+    def cost(self, position: int) -> int | None:
         """The cost of a block that has no effect but its values. None for any other."""
         program = self.program
         block = program.blocks[position]
@@ -91,6 +67,12 @@ class Plan:
             return None
         costs = ((self.codes[node].cost, node.type.leaves) for node in block.nodes)
         return 2 + sum((1 if cost is None else cost) * leaves for cost, leaves in costs)
+
+    def needs_lock_step(self, loop: range) -> bool:
+        """Whether it matters which lanes go round a loop together."""
+        program = self.program
+        effects = (program.effects[node] for at in loop for node in program.blocks[at].nodes)
+        return any(each.convergent or each.barrier is not None for each in effects)
 
     @cached_property
     def value_bytes(self) -> int:

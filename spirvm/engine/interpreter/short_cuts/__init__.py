@@ -1,1 +1,1 @@
-"""Quicker ways to run a block or a loop. Each gives the same bytes and findings."""
+"""Quicker ways to run a block or a loop. `tuning.ShortCuts` has a switch for each."""

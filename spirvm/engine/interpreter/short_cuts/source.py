@@ -5,20 +5,22 @@ module ever enters it.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 
+from spirvm.engine.interpreter.branching import chooser
+from spirvm.engine.interpreter.exits import Slots
 from spirvm.engine.interpreter.plan import Plan
+from spirvm.engine.interpreter.tuning import Tuning
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import Pointer, Value, scalar_class
 from spirvm.ops import Code
 
-Runner = Callable[[Lanes, dict[int, Value]], int]
+_Result = TypeVar("_Result")
 Operand = tuple[str, str]  # its text, and its class when it is uniform and defined
-MOST_INLINED = 2000  # nodes; past it, compiling the short cuts costs too much
 _CLASSES = {cls.__name__: cls for cls in (Pointer, np.float16, np.float32, np.float64)}
 
 
@@ -28,17 +30,17 @@ def class_name(of: types.Type) -> str:
     return "Pointer" if isinstance(of, types.Pointer) else scalar_class(of).__name__
 
 
-class Source:
+class Source(Generic[_Result]):
     """The body of one `run(lanes, slots)`."""
 
-    def __init__(self, plan: Plan, tracks_undefined: bool) -> None:
-        self.plan, self.tracks_undefined = plan, tracks_undefined
-        self.scope: dict[str, Any] = dict(_CLASSES)
+    def __init__(self, plan: Plan, tracks_undefined: bool, tuning: Tuning) -> None:
+        self.plan, self.tracks_undefined, self.tuning = plan, tracks_undefined, tuning
+        self.scope: dict[str, object] = dict(_CLASSES)
         self.lines: list[str] = []
         self.names: dict[Node, str] = {}
         self.classes: dict[str, str] = {}  # of the constants, by name
 
-    def bound(self, value: Any) -> str:
+    def bound(self, value: object) -> str:
         name = f"k{len(self.scope)}"
         self.scope[name] = value
         return name
@@ -52,6 +54,9 @@ class Source:
 
     def call(self, function: Callable[..., Value], operands: Sequence[Node]) -> str:
         return f"{self.bound(function)}({', '.join(['lanes', *map(self.name, operands)])})"
+
+    def choice(self, exit: Node) -> str:
+        return self.call(chooser(exit, self.tuning.few_cases), exit.inputs)
 
     def operands(self, node: Node, index: int | None = None) -> list[Operand]:
         """The node's inputs. With an index, that component of each vector among them."""
@@ -75,8 +80,7 @@ class Source:
         """Whether a value is sure to be uniform and defined."""
         return self.classes.get(name) == wanted
 
-    def compiled(self, title: str) -> Runner:
+    def compiled(self, title: str) -> Callable[[Lanes, Slots], _Result]:
         text = "def run(lanes, slots):\n " + "\n ".join(self.lines)
         exec(compile(text, f"<{title}>", "exec"), self.scope)
-        runner: Runner = self.scope["run"]
-        return runner
+        return cast("Callable[[Lanes, Slots], _Result]", self.scope["run"])

@@ -5,39 +5,40 @@ and blended, and a loop is cheaper packed now and then. If a block turns out to 
 an observer would hear of, it is abandoned and run again, packed.
 """
 
-from collections import Counter
+from collections.abc import Callable
 
 from spirvm.engine.interpreter.blocks import Blocks
 from spirvm.engine.interpreter.cohort import Cohort
+from spirvm.engine.interpreter.exits import Exit
 from spirvm.lanes.launch import Abandoned
 
-# Costs are in passes over one lane.
-_PACKING = 200_000  # whatever the number of lanes
-_PACKING_A_LANE, _PACKING_A_VALUE = 12, 6
-_FEW_LANES = 4  # which are cheaper as plain numbers
-_MOST_ABANDONED = 4  # times in a batch, before a block is no longer tried
 
-
-class Speculation:
-    def __init__(self, blocks: Blocks) -> None:
-        self.blocks = blocks
-        self.abandoned: Counter[int] = Counter()
-
-    def run(self, cohort: Cohort, position: int) -> int | None:
-        """What the block's runner gives, or None if the cohort should be packed first."""
-        blocks, lanes, count = self.blocks, cohort.lanes, cohort.count
-        passes = blocks.passes[position]
-        if passes is None or count <= _FEW_LANES or self.abandoned[position] >= _MOST_ABANDONED:
-            return None
-        cohort.waste += passes * (lanes.count - count)
-        values = len(blocks.plan.state(position))
-        if cohort.waste > _PACKING + count * (_PACKING_A_LANE + _PACKING_A_VALUE * values):
-            return None
+def speculate(
+    blocks: Blocks,
+    cohort: Cohort,
+    position: int,
+    limit: int,
+    abandoned: dict[int, int],
+    tick: Callable[[], None],
+) -> Exit:
+    """Run blocks before `limit` while that is cheaper than packing. Says where the lanes are."""
+    tuning, lanes, count = blocks.tuning, cohort.lanes, cohort.count
+    exit: Exit = position
+    while type(exit) is int and exit < limit and count > tuning.few_lanes:
+        position, cost = exit, blocks.costs[exit]
+        if cost is None or abandoned.get(position, 0) >= tuning.most_abandoned:
+            break
+        cohort.waste += cost * (lanes.count - count)
+        values = tuning.packing_cost_a_value * len(blocks.plan.state[position])
+        if cohort.waste > tuning.packing_cost + count * (tuning.packing_cost_a_lane + values):
+            break
+        tick()
         lanes.launch.speculating = True
         try:
-            return blocks.run(cohort, position)
+            exit = blocks.run(cohort, position)
         except Abandoned:
-            self.abandoned[position] += 1
-            return None
+            abandoned[position] = abandoned.get(position, 0) + 1
+            break
         finally:
             lanes.launch.speculating = False
+    return exit

@@ -1,53 +1,77 @@
-"""Turns a whole loop into one Python function for a single lane, whose values are plain numbers.
+"""Turns a whole loop into one Python function for a single lane, on plain numbers."""
 
-NumPy costs as much for one lane as for a thousand, so a few lanes in a long loop run it in turn.
-"""
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple
 
-from collections.abc import Iterator
-from functools import partial
-
-from spirvm.engine.interpreter.branching import LAPS, chooser
+from spirvm.engine.interpreter.cohort import Cohort
+from spirvm.engine.interpreter.exits import Slots
 from spirvm.engine.interpreter.plan import Plan
-from spirvm.engine.interpreter.short_cuts.source import (
-    MOST_INLINED,
-    Operand,
-    Runner,
-    Source,
-    class_name,
-)
+from spirvm.engine.interpreter.short_cuts.source import Operand, Source, class_name
+from spirvm.engine.interpreter.tuning import Tuning
 from spirvm.ir import types
 from spirvm.ir.ssa import Block, Edge, Node
 from spirvm.ir.types import Space
+from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.packing import only_lane
 from spirvm.ops import Code
 
 _ACCESSES = ("OpLoad", "OpStore")
-_STEPS = 20_000  # about so many instructions run between two looks at the clock
-_MOST_LANES = 32
-# Costs for one lane and for an array of a few, in plain Python operations.
-_INLINE, _CALL, _BRANCH, _ACCESS = (1, 16), (50, 50), (1, 400), (8, 100)
-_SHARED_STORE = (60, 150)  # which observers hear of for each lane on its own
 
 
-def most_lanes(plan: Plan, loop: range) -> int:
-    """Up to how many lanes are quicker through a loop one by one. 0 if they must stay together."""
-    blocks = plan.blocks[loop.start : loop.stop]
-    nodes = [node for block in blocks for node in block.nodes]
-    codes = [*map(plan.code, nodes)]
-    if len(nodes) + len(blocks) > MOST_INLINED:
-        return 0
-    if any(code.holds is not None or code.convergent or code.polls for code in codes):
-        return 0
-    costs, most = [_BRANCH] * sum(len(block.edges) > 1 for block in blocks), _MOST_LANES
-    for node, code in zip(nodes, codes, strict=True):
-        if code.cost is None and not _is_private(node):
-            costs.append(_SHARED_STORE)
-            most = most if node.op == "OpStore" else 1
-        elif node.op in _ACCESSES:
-            costs.append(_ACCESS)
-        else:
-            costs.append(_INLINE if (code.component or code).inline else _CALL)
-    return max(1, min(most, sum(cost[1] for cost in costs) // (sum(cost[0] for cost in costs) + 8)))
+class Turn(NamedTuple):
+    """Where a lane has come to, which is the header again if the loop is not over."""
+
+    position: int
+    iterations: int
+
+
+class SingleLaneLoop:
+    def __init__(self, plan: Plan, loop: range, tracks_undefined: bool, tuning: Tuning) -> None:
+        self.plan, self.loop, self.tuning = plan, loop, tuning
+        self.tracks_undefined = tracks_undefined
+
+    @cached_property
+    def most_lanes(self) -> int:
+        """Up to how many lanes are quicker one by one. 0 if they must stay together."""
+        plan, tuning, effects = self.plan, self.tuning, self.plan.program.effects
+        blocks = plan.program.blocks[self.loop.start : self.loop.stop]
+        nodes = [node for block in blocks for node in block.nodes]
+        if len(nodes) + len(blocks) > tuning.most_generated:
+            return 0
+        if plan.needs_lock_step(self.loop) or any(effects[node].polls for node in nodes):
+            return 0
+        costs = [tuning.branch_cost for block in blocks if len(block.edges) > 1]
+        most = tuning.most_single_lanes
+        for node in nodes:
+            if not effects[node].pure and not _is_private(node):
+                costs.append(tuning.shared_store_cost)
+                most = most if node.op == "OpStore" else 1
+            elif node.op in _ACCESSES:
+                costs.append(tuning.access_cost)
+            else:
+                inline = (plan.codes[node].component or plan.codes[node]).inline
+                costs.append(tuning.inline_cost if inline else tuning.call_cost)
+        alone, together = sum(cost[0] for cost in costs), sum(cost[1] for cost in costs)
+        return max(1, min(most, together // (alone + tuning.iteration_cost)))
+
+    @cached_property
+    def _reads(self) -> list[int]:
+        """The slots that the loop needs at its header."""
+        plan, loop = self.plan, self.loop
+        read = {plan.slots[node] for position in loop for node in plan.reads[position]}
+        return [s for s in plan.state[loop.start] if s in read or plan.defined_at[s] in loop]
+
+    @cached_property
+    def _function(self) -> Callable[[Lanes, Slots], Turn]:
+        source = _Loop(self.plan, self.loop, self.tracks_undefined, self.tuning)
+        source.write(self._reads)
+        return source.compiled(f"loop {self.loop.start}")
+
+    def run(self, lane: Cohort) -> Turn:
+        """Give a turn to a lane that is at the header."""
+        lane.fetch(self._reads)
+        return self._function(lane.lanes, lane.slots)
 
 
 def _is_private(node: Node) -> bool:
@@ -55,10 +79,10 @@ def _is_private(node: Node) -> bool:
     return isinstance(of, types.Pointer) and of.space is Space.PRIVATE
 
 
-class _Loop(Source):
-    def __init__(self, plan: Plan, loop: range, tracks_undefined: bool) -> None:
-        super().__init__(plan, tracks_undefined)
-        self.loop, self.blocks = loop, plan.blocks[loop.start : loop.stop]
+class _Loop(Source[Turn]):
+    def __init__(self, plan: Plan, loop: range, tracks_undefined: bool, tuning: Tuning) -> None:
+        super().__init__(plan, tracks_undefined, tuning)
+        self.loop, self.blocks = loop, plan.program.blocks[loop.start : loop.stop]
         self.own = dict.fromkeys(n for block in self.blocks for n in (*block.phis, *block.nodes))
         self.settle = self.bound(partial(only_lane, tracks_undefined=tracks_undefined))
         self.stops = {loop.start: None}  # the positions at which the function may return
@@ -73,7 +97,7 @@ class _Loop(Source):
         return text if node.type is types.VOID else f"{self.settle}({text})"
 
     def expression(self, node: Node) -> str:
-        code = self.plan.code(node)
+        code = self.plan.codes[node]
         if code.inline and not code.scalars:
             return code.inline.format(*map(self.name, node.inputs))
         if code.component:
@@ -83,7 +107,8 @@ class _Loop(Source):
             return self.computed(code, self.operands(node))
         general = self.call(code.call, node.inputs)
         # What has no effect makes plain numbers from plain numbers.
-        return general if code.cost is not None and node.inputs else self.settled(node, general)
+        pure = self.plan.program.effects[node].pure
+        return general if pure and node.inputs else self.settled(node, general)
 
     def computed(self, code: Code, operands: list[Operand]) -> str:
         general = f"{self.bound(code.call)}(lanes, {', '.join(name for name, _ in operands)})"
@@ -94,8 +119,8 @@ class _Loop(Source):
 
     def access(self, node: Node, chain: Node) -> str:
         """A load or a store that does the work of the access chain before it."""
-        function, rest = self.bound(self.plan.code(node).call), [*map(self.name, node.inputs[1:])]
-        code = self.plan.code(chain)
+        function, rest = self.bound(self.plan.codes[node].call), [*map(self.name, node.inputs[1:])]
+        code = self.plan.codes[chain]
         quick = ", ".join(["lanes", "{0}", *rest, f"{code.distance}"])
         plain = ", ".join(["lanes", self.call(code.call, chain.inputs), *rest])
         texts = f"{function}({quick})", f"{function}({plain})"
@@ -103,7 +128,7 @@ class _Loop(Source):
 
     def statements(self, block: Block) -> Iterator[str]:
         plan = self.plan
-        chains = {n for n in block.nodes if plan.code(n).distance and n not in plan.slots}
+        chains = {n for n in block.nodes if plan.codes[n].distance and n not in plan.slots}
         chains -= {*block.exit_values()}
         for node in block.nodes:
             chains.difference_update(node.inputs[node.op in _ACCESSES :])
@@ -114,7 +139,7 @@ class _Loop(Source):
                 yield f"{self.names[node]} = {self.expression(node)}"
 
     def follow(self, origin: int, edge: Edge) -> str:
-        target, steps = self.plan.position[edge.target], []
+        target, steps = self.plan.program.position[edge.target], []
         if edge.arguments:
             phis, values = map(self.define, edge.target.phis), map(self.name, edge.arguments)
             steps.append(f"{', '.join(phis)} = {', '.join(values)}")
@@ -130,41 +155,26 @@ class _Loop(Source):
         if exit.op == "OpBranch":
             return lines + ways
         if exit.op == "OpSwitch":
-            lines.append(f"way = {self.call(chooser(exit), exit.inputs)}")
+            lines.append(f"way = {self.choice(exit)}")
             return lines + [f"if way == {index}: {way}" for index, way in enumerate(ways)]
-        value, general = self.name(exit.operands[0]), self.call(chooser(exit), exit.inputs)
+        value, general = self.name(exit.operands[0]), self.choice(exit)
         test = f"{value} is True or {value} is not False and {general}"
         return [*lines, f"if {test}: {ways[0]}", f"else: {ways[1]}"]
 
-    def write(self) -> None:
+    def write(self, reads: list[int]) -> None:
         plan, loop = self.plan, self.loop
-        for slot in wanted_slots(plan, loop):
+        for slot in reads:
             node = plan.nodes[slot]
             self.lines.append(f"{self.define(node)} = {self.settled(node, f'slots[{slot}]')}")
         for node in self.own:
             self.define(node)
-        self.lines += [f"at = {loop.start}", f"for lap in range({_STEPS // (len(self.own) + 1)}):"]
+        iterations = self.tuning.turn_instructions // (len(self.own) + 1) or 1
+        self.lines += [f"at = {loop.start}", f"for iteration in range({iterations}):"]
         for position, block in zip(loop, self.blocks, strict=True):
             self.lines.append(f" if at == {position}:")
             self.lines += [f"  {line}" for line in self.block(position, block)]
-        self.lines.append(f"slots[{LAPS}] = lap")
+        self.lines.append(f"turn = {self.bound(Turn)}(at, iteration)")
         for stop in self.stops:
-            changed = [s for s in plan.live(stop) if plan.nodes[s] in self.own] + [*plan.phis(stop)]
+            changed = [s for s in plan.live[stop] if plan.nodes[s] in self.own] + [*plan.phis[stop]]
             copies = "".join(f"slots[{s}] = {self.names[plan.nodes[s]]}; " for s in changed)
-            self.lines.append(f"if at == {stop}: {copies}return {stop}")
-
-
-def wanted_slots(plan: Plan, loop: range) -> list[int]:
-    """What a loop needs at its header."""
-    read = {plan.slots[node] for position in loop for node in plan.reads[position]}
-    return [
-        slot for slot in plan.state(loop.start) if slot in read or plan.defined_at[slot] in loop
-    ]
-
-
-def build_loop(plan: Plan, loop: range, tracks_undefined: bool) -> Runner:
-    """The function starts at the header. It gives the position that the lane has come to, and
-    leaves its number of laps in the slot `LAPS`."""
-    source = _Loop(plan, loop, tracks_undefined)
-    source.write()
-    return source.compiled(f"loop {loop.start}")
+            self.lines.append(f"if at == {stop}: {copies}return turn")

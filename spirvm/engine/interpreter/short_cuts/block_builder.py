@@ -1,15 +1,17 @@
-"""Compiles a hot block to one Python function, `run(lanes, slots) -> next position`."""
+"""Compiles a hot block to one Python function."""
 
-from spirvm.engine.interpreter.branching import BRANCH, chooser
+from spirvm.engine.interpreter.exits import End, Exit, Runner, Split
 from spirvm.engine.interpreter.plan import Plan
-from spirvm.engine.interpreter.short_cuts.source import Runner, Source
+from spirvm.engine.interpreter.short_cuts.source import Source
+from spirvm.engine.interpreter.tuning import Tuning
+from spirvm.ir.analysis.liveness import is_constant
 from spirvm.ir.ssa import Edge, Node
 
 
-class _Builder(Source):
-    def __init__(self, plan: Plan, position: int, tracks_undefined: bool) -> None:
-        super().__init__(plan, tracks_undefined)
-        self.position, self.block = position, plan.blocks[position]
+class _Builder(Source[Exit]):
+    def __init__(self, plan: Plan, position: int, tracks_undefined: bool, tuning: Tuning) -> None:
+        super().__init__(plan, tracks_undefined, tuning)
+        self.position, self.block = position, plan.program.blocks[position]
         self.free: list[str] = []
 
     def define(self, node: Node) -> str:
@@ -18,7 +20,7 @@ class _Builder(Source):
         return self.names[node]
 
     def expression(self, node: Node, used: bool) -> str:
-        code = self.plan.code(node)
+        code = self.plan.codes[node]
         if code.inline and not code.scalars:
             return code.inline.format(*map(self.name, node.inputs))
         general = self.call(code.call if used else code.unused or code.call, node.inputs)
@@ -28,12 +30,12 @@ class _Builder(Source):
 
     def body(self) -> None:
         plan, block, last_use = self.plan, self.block, self.plan.last_uses(self.position)
-        for node in plan.reads[self.position]:  # all first: if one is missing, nothing has happened
+        for node in plan.reads[self.position]:
             self.lines.append(f"{self.define(node)} = slots[{plan.slots[node]}]")
         for node in block.nodes:
             expression = self.expression(node, node in last_use or node in plan.slots)
             for operand in dict.fromkeys(node.inputs):
-                if last_use[operand] is node and not plan.is_constant(operand):
+                if last_use[operand] is node and not is_constant(operand):
                     self.free.append(self.names[operand])
             targets = [self.define(node)] if node in last_use else []
             targets += [f"slots[{plan.slots[node]}]"] if node in plan.slots else []
@@ -42,17 +44,17 @@ class _Builder(Source):
     def follow(self, edge: Edge) -> str:
         pairs = zip(edge.target.phis, edge.arguments, strict=True)
         copies = [f"slots[{self.plan.slots[phi]}] = {self.name(value)}; " for phi, value in pairs]
-        return f"{''.join(copies)}return {self.plan.position[edge.target]}"
+        return f"{''.join(copies)}return {self.plan.program.position[edge.target]}"
 
     def exit(self) -> None:
-        """A result past the last position asks the scheduler to finish this block."""
         exit, edges = self.block.exit, self.block.edges
         if exit.op == "OpBranch":
             self.lines.append(self.follow(edges[0]))
-            return
-        if edges:
+        elif not edges:
+            self.lines.append(f"return {self.bound(End(self.position))}")
+        else:
             value = self.name(exit.operands[0])
-            way = self.call(chooser(exit), exit.inputs)
+            way = self.choice(exit)
             if exit.op == "OpBranchConditional":
                 self.lines.append(f"way = {value} if type({value}) is bool else {way}")
                 self.lines.append(f"if way is True: {self.follow(edges[0])}")
@@ -61,12 +63,12 @@ class _Builder(Source):
                 self.lines += [f"way = {way}", "if type(way) is int:"]
                 self.lines += [f" if way == {n}: {self.follow(e)}" for n, e in enumerate(edges)]
             values = ("[" + ", ".join(map(self.name, edge.arguments)) + "]" for edge in edges)
-            self.lines.append(f"slots[{BRANCH}] = way, [{', '.join(values)}]")
-        self.lines.append(f"return {len(self.plan.blocks) + self.position}")
+            split = f"{self.bound(Split)}({self.position}, way, [{', '.join(values)}])"
+            self.lines.append(f"return {split}")
 
 
-def build(plan: Plan, position: int, tracks_undefined: bool) -> Runner:
-    builder = _Builder(plan, position, tracks_undefined)
+def build_block(plan: Plan, position: int, tracks_undefined: bool, tuning: Tuning) -> Runner:
+    builder = _Builder(plan, position, tracks_undefined, tuning)
     builder.body()
     builder.exit()
     return builder.compiled(f"block {position}")
