@@ -31,11 +31,13 @@ def write(path: Path, data: bytes) -> bool:
         with open(handle, "wb") as file:
             file.write(data)
         os.replace(temporary, path)
+        temporary = None
     except OSError:
+        return False
+    finally:
         if temporary:
             with suppress(OSError):
                 os.unlink(temporary)
-        return False
     return True
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from frontends.flags import Settings, commands, front_end
 from frontends.producers import Producer, find_producer
 from frontends.programs import ToolFailed, execute
 from frontends.repairs import repaired
+from frontends.scratch import require_room, scratch_folder
 
 # Failures that further options cure, at a price that other sources should not pay.
 _REMEDIES = {
@@ -41,9 +41,14 @@ class Compiled(NamedTuple):
 
 
 def _build(producer: Producer, settings: Settings, source: str) -> tuple[bytes, str]:
-    with tempfile.TemporaryDirectory(prefix="spirvm-") as folder:
-        output = Path(folder, "module.spv")
-        log = "".join(execute(c)[1] for c in commands(producer, settings, source, str(output)))
+    with scratch_folder() as folder:
+        output = folder / "module.spv"
+        try:
+            log = "".join(execute(c)[1] for c in commands(producer, settings, source, str(output)))
+        except ToolFailed as error:
+            require_room(folder, error.log)
+            raise
+        require_room(folder)
         module = output.read_bytes() if output.exists() else b""
     if len(module) % 4 or module[:4] not in (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03"):
         raise ToolFailed(f"{log}with these options the compiler writes no SPIR-V module")
@@ -134,7 +139,9 @@ def compile_source(
         folder = root / "sources" / cache.key_of(files)[:32]
         if all(cache.write(folder / file, data) for file, data in files.items()):
             return compile_in(folder)
-    with tempfile.TemporaryDirectory(prefix="spirvm-") as temporary:
-        if not all(cache.write(Path(temporary, file), data) for file, data in files.items()):
-            raise ToolFailed(f"cannot write the source to {temporary}")
-        return compile_in(Path(temporary))
+    with scratch_folder() as temporary:
+        for file, data in files.items():
+            if not cache.write(temporary / file, data):
+                require_room(temporary)
+                raise ToolFailed(f"cannot write the source to {temporary}")
+        return compile_in(temporary)

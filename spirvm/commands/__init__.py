@@ -1,13 +1,17 @@
 """The command line. Each command is a module here that exports `command`."""
 
 import gc
+import signal
+import sys
+import time
 from importlib import import_module
-from typing import Any
 
 import click
 
 from spirvm import __version__
-from spirvm.commands.status import report_failure
+from spirvm.commands.output import WANTS_JSON
+from spirvm.commands.status import Status, Terminated, classify, report_failure
+from spirvm.commands.streams import Streams
 
 # The summaries are here so that `spirvm --help` imports no command.
 COMMANDS = {
@@ -22,6 +26,7 @@ COMMANDS = {
     "exec": "Run an OpenCL program with spirvm as its only platform.",
     "icd": "Register spirvm beside the other OpenCL platforms, or remove it.",
 }
+_GRACE_SECONDS = 2.0
 
 
 class Commands(click.Group):
@@ -37,13 +42,15 @@ class Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError, BrokenPipeError):
+        except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError):
             raise
         except (Exception, KeyboardInterrupt) as error:
-            ctx.exit(report_failure(ctx, error))
+            status, _ = classify(error)
+            report_failure(error, status, {} if ctx.meta.get(WANTS_JSON) else None)
+            ctx.exit(status)
 
 
 @click.group("spirvm", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -52,14 +59,35 @@ def cli() -> None:
     """An OpenCL 3.1 device that runs SPIR-V on NumPy and reports undefined behaviour.
 
     Exit status: 0 fine, 1 results differ, 2 usage, 3 undefined behaviour, 4 invalid module,
-    5 unsupported, 6 limit reached, 70 a bug in spirvm, 130 interrupted.
+    5 unsupported, 6 limit reached, 70 a bug in spirvm, 130 interrupted, 143 terminated.
     """
+
+
+def _end_in_good_order() -> None:
+    """SIGTERM and SIGHUP raise Terminated. `timeout` sends its signal twice, which counts once."""
+    quiet_until = 0.0
+
+    def terminate(number: int, frame: object) -> None:
+        nonlocal quiet_until
+        if time.monotonic() >= quiet_until:
+            quiet_until = time.monotonic() + _GRACE_SECONDS
+            raise Terminated
+
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, terminate)
 
 
 def main() -> None:
     # Imports make many objects and little garbage, and so does a launch.
     gc.set_threshold(200_000)
+    streams = Streams()
+    _end_in_good_order()
     try:
         cli(prog_name="spirvm")
+    except SystemExit as ending:
+        if streams.lost_output() and not ending.code:
+            sys.exit(Status.LIMIT_REACHED)
+        raise
     finally:
         gc.freeze()  # spares the interpreter a last collection on its way out

@@ -3,20 +3,21 @@
 import os
 import signal
 import subprocess
-import tempfile
-from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from spirvm.commands.output import remark
+from frontends.scratch import scratch_folder
+from spirvm.commands.output import emit_printed, remark
 from spirvm.commands.settings import setting_option
 from spirvm.commands.status import Status
+from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.text import quoted
 from spirvm.host.files import replacing
 from spirvm.icd import vendors
+from spirvm.icd.listener import Listener
 from spirvm.runtime.settings import (
     GRAPH_VARIABLE,
     LOG_VARIABLE,
@@ -85,6 +86,26 @@ def _start_log(path: str) -> str:
         return os.path.abspath(path)
 
 
+def _sum_up(heard: Listener) -> bool:
+    """Tell what the command's processes had no time to, and whether there was any finding."""
+    for launch in heard.running.values():
+        emit_printed(launch.printed.encode("latin-1"))
+        for kind, text in launch.findings:
+            heard.kinds[kind] += 1
+            remark(text)
+        heard.incomplete |= dict.fromkeys(launch.incomplete)
+        remark(f"spirvm: kernel {quoted(launch.kernel)} was still running when the command ended")
+    parts = []
+    if heard.kinds:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in heard.kinds.items())
+        parts.append(f"undefined behaviour: {kinds}")
+    if heard.incomplete:
+        parts.append(incomplete_text("; ".join(heard.incomplete)))
+    if parts:
+        remark(f"spirvm: {'; '.join(parts)}")
+    return bool(heard.kinds)
+
+
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @_setting_options
 @click.option("--log", metavar="FILE", help="Write a line for each OpenCL call; - is stderr.")
@@ -115,27 +136,23 @@ def command(
         settings = read_settings(environment)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
-    with tempfile.TemporaryDirectory(prefix="spirvm-") as folder, ExitStack() as files:
+    with scratch_folder() as folder, ExitStack() as files:
         # Opened now, so that a bad path is refused before the command runs.
         drawing = files.enter_context(replacing(graph)) if graph else None
-        pieces = Path(folder, "graph").absolute()
+        pieces = folder / "graph"
         if drawing:
             pieces.touch()
             environment[GRAPH_VARIABLE] = str(pieces)
         if log:
             environment[LOG_VARIABLE] = _start_log(log)
-        vendors.register(Path(folder), link=True)
-        tally = Path(folder, "findings").absolute()
-        tally.touch()
+        vendors.register(folder, link=True)
         environment.pop("OCL_ICD_FILENAMES", None)
-        environment |= {"OCL_ICD_VENDORS": str(tally.parent), TALLY_VARIABLE: str(tally)}
+        environment["OCL_ICD_VENDORS"] = str(folder)
         if settings.source:  # PyOpenCL's cache of binaries would outlive a change of compiler
             environment.setdefault("PYOPENCL_NO_CACHE", "1")
-        status = _run(words, environment)
-        found = Counter(tally.read_text(errors="replace").split() if tally.exists() else ())
+        with Listener(folder / "tally") as heard:
+            status = _run(words, environment | {TALLY_VARIABLE: str(heard.path)})
+        found = _sum_up(heard)
         if drawing:
             drawing.write(b"digraph commands {\n  node [shape=box];\n%s}\n" % pieces.read_bytes())
-    if found:
-        kinds = ", ".join(f"{count} {kind}" for kind, count in found.items())
-        remark(f"spirvm: undefined behaviour: {kinds}")
     raise click.exceptions.Exit(status or (Status.UNDEFINED_BEHAVIOR if found else 0))

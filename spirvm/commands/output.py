@@ -2,9 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import click
 
@@ -50,7 +49,7 @@ def remark(text: str) -> None:
     _write(text, to_stderr=True)
 
 
-def emit_json(report: dict[str, Any]) -> None:
+def emit_json(report: Mapping[str, object]) -> None:
     import json
 
     click.echo(json.dumps({"version": REPORT_VERSION, **report}, indent=2, allow_nan=False))

@@ -9,6 +9,7 @@ from spirvm.commands.output import plural
 from spirvm.diagnostics.text import printable
 from spirvm.host.compare import Tolerance, changed, compare, element_data
 from spirvm.host.launch import Launch, Performed
+from spirvm.host.shake import Rerun
 from spirvm.host.signatures import Array, dtype_name
 from spirvm.ir.interface import Parameter
 
@@ -74,8 +75,7 @@ def expectation_text(data: Data) -> str:
     return f"{_title(data)} matches exactly"
 
 
-def reruns(performed: Performed, shaken: Iterable[Any]) -> Data:
-    """`shaken` holds the `Rerun`s of `spirvm.host.shake`."""
+def reruns(performed: Performed, shaken: Iterable[Rerun]) -> Data:
     runs = []
     for rerun in shaken:
         differences: list[Data] = []

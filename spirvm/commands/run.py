@@ -7,7 +7,8 @@ import click
 import numpy as np
 
 from spirvm.commands import output, report
-from spirvm.commands.describing import Sorted, describe
+from spirvm.commands.describing import describe
+from spirvm.commands.ending import Ending
 from spirvm.commands.options import (
     ARGUMENT_HELP,
     Assignment,
@@ -18,15 +19,15 @@ from spirvm.commands.options import (
     save_launch_option,
 )
 from spirvm.commands.status import Status
-from spirvm.diagnostics import Finding
-from spirvm.diagnostics.render import as_data
 from spirvm.diagnostics.text import printable
+from spirvm.engine.outcomes import keep, kept
+from spirvm.engine.request import Outcome
 from spirvm.host import files
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.compare import Tolerance, check_comparable
 from spirvm.host.errors import BadInput, about
 from spirvm.host.launch import Launch, Performed, perform
-from spirvm.host.program import PRINTF_OVERFLOWED
+from spirvm.host.shake import shake
 from spirvm.host.signatures import Array, find_parameter, label
 from spirvm.ir.interface import Kernel, Parameter
 
@@ -79,19 +80,32 @@ def _destinations(
     return destinations
 
 
-def _shake(launch: Launch, performed: Performed, findings: list[Finding]) -> report.Data:
-    """Adds to `findings` those that only another schedule brings out."""
-    from spirvm.host.shake import shake
-
+def _shake(launch: Launch, performed: Performed, ending: Ending) -> report.Data:
+    """Adds to `ending` the findings that only another schedule brings out."""
+    reruns = []
     with output.progress() as poll:
-        reruns = list(shake(launch._replace(options=launch.options._replace(poll=poll)), performed))
-    for rerun in reruns:
-        flags = f" (with --seed {rerun.seed} --sub-group-size {rerun.sub_group_size})"
-        findings += [found._replace(message=found.message + flags) for found in rerun.findings]
+        try:
+            for rerun in shake(
+                launch._replace(options=launch.options._replace(poll=poll)), performed
+            ):
+                reruns.append(rerun)
+                flags = f" (with --seed {rerun.seed} --sub-group-size {rerun.sub_group_size})"
+                findings = [
+                    found._replace(message=found.message + flags) for found in rerun.findings
+                ]
+                ending.join(Outcome(findings, [], b"", incomplete=rerun.incomplete))
+        except BaseException as error:  # of a rerun, only what is new counts
+            new = [
+                found._replace(message=f"{found.message} (in a rerun of --shake)")
+                for found in kept(error).findings
+                if (found.kernel, found.cause) not in ending.findings
+            ]
+            keep(error, Outcome(new, [], b""))
+            raise
     return report.reruns(performed, reruns)
 
 
-def _show(data: report.Data, performed: Performed, found: Sorted) -> None:
+def _show(data: report.Data, performed: Performed, ending: Ending) -> None:
     lines = [
         report.buffer_text(buffer, performed.arguments[buffer["argument"]])
         for buffer in data["buffers"]
@@ -100,13 +114,9 @@ def _show(data: report.Data, performed: Performed, found: Sorted) -> None:
     lines += map(report.expectation_text, data["expectations"])
     if data["shake"]:
         lines.append(report.reruns_text(data["shake"]))
-    printed = performed.outcome.printed
-    output.emit_printed(printed + b"\n" if lines and printed[-1:] not in b"\n" else printed)
-    if lines:
-        output.say("\n".join(lines))
-    elif not printed and not found.certain and not found.doubtful:
+    if not lines and not ending.printed and not ending.findings:
         output.remark("spirvm: the kernel changed no buffer and printed nothing")
-    found.show(performed.outcome.allowed)
+    ending.show("\n".join(lines))
 
 
 @click.command("run", cls=LaunchCommand, epilog=ARGUMENT_HELP)
@@ -135,6 +145,7 @@ def _show(data: report.Data, performed: Performed, found: Sorted) -> None:
 @click.option("--atol", type=click.FloatRange(min=0), default=0, help="Absolute tolerance.")
 @click.option(
     "--shake",
+    "shakes",
     is_flag=True,
     help="Rerun with other seeds and sub-group sizes, and say whether the result depends on them.",
 )
@@ -148,7 +159,7 @@ def command(
     expect: Assignments,
     rtol: float | None,
     atol: float,
-    shake: bool,
+    shakes: bool,
     strict: bool,
     save_launch: str | None,
     as_json: bool,
@@ -171,8 +182,8 @@ def command(
     destinations = _destinations(kernel, launch, save, reader.inputs)
     tolerance = Tolerance(rtol, atol)
     if stored:
-        shake, tolerance = (
-            shake or stored.shake,
+        shakes, tolerance = (
+            shakes or stored.shake,
             tolerance if tolerance != Tolerance() else stored.tolerance,
         )
         expected = expected or _saved_expectations(kernel, launch, stored.expected)
@@ -181,47 +192,36 @@ def command(
 
         check_launch_file(save_launch, reader.inputs)
         wanted = tuple((parameter.index_, array) for parameter, array in expected)
-        saved.write(save_launch, saved.Saved(launch.packed(kernel), wanted, tolerance, shake))
-    for note in reader.notes:
-        output.remark(f"spirvm: warning: {note}")
+        saved.write(save_launch, saved.Saved(launch.packed(kernel), wanted, tolerance, shakes))
 
-    with output.progress() as poll:
-        performed = perform(launch._replace(options=launch.options._replace(poll=poll)), program)
-    outcome, after = performed.outcome, performed.arguments
-    if outcome.printf_overflowed:
-        reader.notes.append(PRINTF_OVERFLOWED)
-        output.remark(f"spirvm: warning: {PRINTF_OVERFLOWED}")
-    findings = list(outcome.findings)
-    stopped = bool(findings) and launch.options.fail_fast
-    if stopped and (destinations or expected):
-        output.remark("spirvm: warning: the launch was cut short, so nothing is saved or compared")
-        destinations, expected = {}, []
-    shaken = _shake(launch, performed, findings) if shake and not stopped else None
-
-    verdicts = [report.expectation(p, after[p.index_], wanted, tolerance) for p, wanted in expected]
-    differs = not all(v["matches"] for v in verdicts) or bool(shaken and shaken["depends_on"])
-    found = described.sort(findings)
-    status = found.status(Status.RESULTS_DIFFER if differs else Status.FINE)
-    data = {
-        "status": status.word,
-        "exit_status": int(status),
-        "kernel": kernel.name,
-        **performed.ndrange._asdict(),
-        "printed": outcome.printed.decode(errors="replace"),
-        "findings": [as_data(finding) for finding in found.certain],
-        "allowed": [as_data(finding) for finding in outcome.allowed],
-        "buffers": list(report.buffers(launch, performed)),
-        "expectations": verdicts,
-        "shake": shaken,
-        "made_up": found.made_up,
-        "warnings": reader.notes,
-    }
-    try:
+    ending = Ending(described, reader.notes)
+    with ending.guarded(as_json):
+        with output.progress() as poll:
+            polled = launch._replace(options=launch.options._replace(poll=poll))
+            performed = perform(polled, program)
+            ending.join(performed.outcome)
+        after = performed.arguments
+        stopped = bool(ending.findings) and launch.options.fail_fast
+        if stopped and (destinations or expected):
+            output.remark(
+                "spirvm: warning: the launch was cut short, so nothing is saved or compared"
+            )
+            destinations, expected = {}, []
+        shaken = _shake(launch, performed, ending) if shakes and not stopped else None
+        verdicts = [report.expectation(p, after[p.index_], want, tolerance) for p, want in expected]
+        data = {
+            **performed.ndrange._asdict(),
+            "buffers": list(report.buffers(launch, performed)),
+            "expectations": verdicts,
+            "shake": shaken,
+        }
         for path, index in destinations.items():
             files.write_array(path, after[index])
-    finally:  # a full disk does not cost the findings too
-        if not as_json:
-            _show(data, performed, found)
+
+    differs = not all(v["matches"] for v in verdicts) or bool(shaken and shaken["depends_on"])
+    status = ending.found.status(Status.RESULTS_DIFFER if differs else Status.FINE)
     if as_json:
-        output.emit_json(data)
+        output.emit_json({"status": status.word, "exit_status": int(status)} | ending.data() | data)
+    else:
+        _show(data, performed, ending)
     raise click.exceptions.Exit(status)

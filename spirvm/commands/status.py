@@ -27,10 +27,15 @@ class Status(IntEnum):
     LIMIT_REACHED = 6
     INTERNAL_ERROR = 70
     INTERRUPTED = 130
+    TERMINATED = 143
 
     @property
     def word(self) -> str:
         return self.name.lower().replace("_", "-")
+
+
+class Terminated(KeyboardInterrupt):
+    """A signal asks the process to end. Like Ctrl-C, it leaves time to report and to clean up."""
 
 
 _OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM)
@@ -47,6 +52,8 @@ def classify(error: BaseException) -> tuple[Status, str]:
     # An error can be a front end's only if they were imported.
     frontends = sys.modules.get("frontends.programs")
     match error:
+        case Terminated():
+            return Status.TERMINATED, "terminated"
         case KeyboardInterrupt() | Cancelled() | click.Abort():
             return Status.INTERRUPTED, "interrupted"
         case click.ClickException():
@@ -74,13 +81,14 @@ def classify(error: BaseException) -> tuple[Status, str]:
     return Status.INTERNAL_ERROR, f"this is a bug in spirvm: {type(error).__name__}: {error}"
 
 
-def report_failure(ctx: click.Context, error: BaseException) -> Status:
-    status, message = classify(error)
-    if status is Status.INTERNAL_ERROR:
+def report_failure(error: BaseException, status: Status, data: dict[str, object] | None) -> None:
+    """With `data`, there is a JSON report too, which has those keys as well."""
+    own_status, message = classify(error)
+    if own_status is Status.INTERNAL_ERROR:
         import traceback
 
         output.remark("".join(traceback.format_exception(error)).rstrip())
     output.remark(f"spirvm: error: {message}")
-    if ctx.meta.get(output.WANTS_JSON):
-        output.emit_json({"status": status.word, "exit_status": int(status), "error": message})
-    return status
+    if data is not None:
+        head = {"status": status.word, "exit_status": int(status), "error": message}
+        output.emit_json(head | data)

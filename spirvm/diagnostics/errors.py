@@ -1,13 +1,22 @@
 """The errors that spirvm raises on purpose. Any other exception is a bug in spirvm."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from spirvm.diagnostics.findings import Finding
 from spirvm.diagnostics.render import render_all
 
 
+def incomplete_text(what: str) -> str:
+    """`what` is an entry of `incomplete`."""
+    return f"the analysis is incomplete: {what}"
+
+
 class Error(Exception):
-    """The base of every spirvm error."""
+    """The base of every spirvm error. One that stops a launch holds what that had shown so far."""
+
+    findings: Sequence[Finding] = ()
+    printed = ""  # printf's output
+    incomplete: Sequence[str] = ()  # what the checks gave up on
 
 
 class InvalidModule(Error):
@@ -27,7 +36,9 @@ class Cancelled(Error):
 
 
 class UndefinedBehavior(Error):
-    """A launch did something that OpenCL leaves undefined. `printed` is its printf output."""
+    """A launch did something that OpenCL leaves undefined."""
+
+    findings: list[Finding]
 
     def __init__(self, findings: Iterable[Finding], printed: str = "") -> None:
         self.findings = list(findings)

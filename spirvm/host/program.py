@@ -4,7 +4,7 @@ import operator
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from spirvm.diagnostics import (
     UndefinedBehavior,
     Unsupported,
 )
+from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.request import LAUNCH_SETTINGS, NDRange, Options, Outcome
 from spirvm.host.binding import bind
@@ -151,10 +152,16 @@ class Program:
             sizes = (global_size, local_size, global_offset)
             _, outcome = enqueue(self, kernel, arguments, *sizes, options)
         printed = outcome.printed.decode(errors="replace")
-        if outcome.printf_overflowed:
-            warnings.warn(PRINTF_OVERFLOWED, stacklevel=2)
+        # A filter may turn a warning into an error, which must not take the findings' place.
+        with suppress(*[Warning] * bool(outcome.findings)):
+            if outcome.printf_overflowed:
+                warnings.warn(PRINTF_OVERFLOWED, stacklevel=2)
+            for what in outcome.incomplete:
+                warnings.warn(incomplete_text(what), stacklevel=2)
         if outcome.findings:
-            raise UndefinedBehavior(outcome.findings, printed)
+            error = UndefinedBehavior(outcome.findings, printed)
+            error.incomplete = outcome.incomplete
+            raise error
         return Result(printed, outcome.allowed)
 
 

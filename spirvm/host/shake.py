@@ -26,6 +26,7 @@ class Rerun(NamedTuple):
     sub_group_size: int
     differences: list[Difference]
     findings: list[Finding]  # those that no earlier run had
+    incomplete: tuple[str, ...]
 
 
 def _differences(first: Performed, again: Performed) -> Iterator[Difference]:
@@ -51,4 +52,5 @@ def shake(launch: Launch, first: Performed) -> Iterator[Rerun]:
         new = [finding for finding in again.outcome.findings if finding.cause not in known]
         known.update(finding.cause for finding in new)
         differences = list(_differences(first, again))
-        yield Rerun(varied, options.seed, options.sub_group_size, differences, new)
+        chosen = options.seed, options.sub_group_size
+        yield Rerun(varied, *chosen, differences, new, again.outcome.incomplete)

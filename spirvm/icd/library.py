@@ -10,6 +10,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).with_name("shim.c")
 _FLAGS = "-O2 -std=gnu11 -shared -fPIC -fvisibility=hidden -Wl,-z,nodelete -pthread".split()
+_DIGEST_BYTES = 32
 
 
 class NotBuilt(Exception):
@@ -19,6 +20,15 @@ class NotBuilt(Exception):
 def file_name() -> str:
     """It names the source, so that a library from other source is never taken for this one."""
     return f"shim-{platform.machine()}-{hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:16]}.so"
+
+
+def is_intact(path: Path) -> bool:
+    """Loading a library that was cut short crashes the host, so each ends with its own digest."""
+    try:
+        data = path.read_bytes()
+    except OSError:
+        return False
+    return hashlib.sha256(data[:-_DIGEST_BYTES]).digest() == data[-_DIGEST_BYTES:]
 
 
 def build(folder: Path) -> Path:
@@ -42,4 +52,6 @@ def build(folder: Path) -> Path:
             raise NotBuilt(
                 f"the C compiler could not build the OpenCL driver\n{done.stderr}".strip()
             )
+        code = made.read_bytes()
+        made.write_bytes(code + hashlib.sha256(code).digest())
         return made.replace(folder / file_name())

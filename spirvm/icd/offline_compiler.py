@@ -6,6 +6,7 @@ It is started once for each kernel, so it imports neither click nor, as a rule, 
 import argparse
 import os
 import shlex
+import signal
 import sys
 from pathlib import Path
 
@@ -84,6 +85,7 @@ def _remark(text: str) -> None:
 
 
 def main() -> int:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it cleans up
     given = _parser().parse_args()
     try:
         if given.output.exists() and given.output.samefile(given.source):

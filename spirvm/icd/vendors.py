@@ -19,12 +19,13 @@ _LIBRARY, _CONFIGURATION, _ICD = _FILES = ("libspirvm.so", "libspirvm.so.conf", 
 def shim(scratch: Path) -> Path:
     """The one built at install, or else one in the cache, or else one built in `scratch`."""
     name, cache = library.file_name(), default_folder()
-    for folder in (library.SOURCE.parent, cache and cache / "icd"):
-        if folder and (folder / name).is_file():
-            return folder / name
+    if (installed := library.SOURCE.with_name(name)).is_file():  # a packager may have stripped it
+        return installed
+    if cache and library.is_intact(cache / "icd" / name):
+        return cache / "icd" / name
     try:
         if cache:
-            with suppress(OSError):
+            with suppress(OSError, library.NotBuilt):  # the cache's disk may be full
                 return library.build(cache / "icd")
         return library.build(scratch)
     except library.NotBuilt as error:

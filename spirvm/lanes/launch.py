@@ -37,6 +37,10 @@ def _hooks_of(observer: type) -> list[str]:
     return [name for name in _HOOKS if getattr(observer, name) is not getattr(Observer, name)]
 
 
+def never_stop() -> None:
+    """The clock of a launch that is not running."""
+
+
 class Settings(Protocol):
     """Those of a launch's options that its instructions and observers read."""
 
@@ -69,13 +73,16 @@ class Launch:
         self.changes = 0  # counts the atomics that altered memory: a sign of progress
         self.speculating = False  # whether some of the running lanes are only filling a mask
         self.printed = bytearray()
+        self.printing: list[tuple[int, bytes]] = []  # this batch's output, each with its work-item
         self.printf_overflowed = False
         self.after_batch: list[Callable[[], None]] = []
         self.findings: dict[object, Finding] = {}
+        self._kept = [0, 0]  # how many of them are not allowed, and how many are
         self.incomplete: dict[str, None] = {}  # in the order of their first telling
         self.listeners: dict[str, list[Callable[..., Findings]]] = {}
         # Loads and stores that no observer needs to hear again: lanes, allocation, byte and node.
         self.repeats: set[tuple[Lanes, Allocation, int, Node]] = set()
+        self.tick: Callable[[], None] = never_stop  # raises if the launch must stop
         self._features: dict[object, Any] = {}
 
     def observe(self, observer: Observer) -> None:
@@ -116,6 +123,7 @@ class Launch:
         for listener in self.listeners.get(hook, ()):
             for finding in listener(event) or ():
                 self.report(finding)
+            self.tick()
 
     def give_up(self, what: str) -> None:
         """Say that a cap or a search left something unchecked, so that silence is not trusted."""
@@ -129,12 +137,16 @@ class Launch:
         if first := self.findings.get(cause):
             total = first.occurrences + finding.occurrences
             self.findings[cause] = first._replace(occurrences=total)
-        elif len(self.findings) < _MOST_FINDINGS:
+        elif self._kept[allowed := is_allowed(finding, self.options.allow)] < _MOST_FINDINGS:
+            self._kept[allowed] += 1
             self.findings[cause] = finding
         else:
-            self.give_up(f"only the first {_MOST_FINDINGS:,} findings are kept")
+            self.give_up(
+                f"only the first {_MOST_FINDINGS:,}{' allowed' * allowed} findings are kept"
+            )
         if self.options.fail_fast and not is_allowed(finding, self.options.allow):
             raise FirstFinding
+        self.tick()
 
 
 def _generator(launch: Launch) -> "Generator":

@@ -35,7 +35,7 @@ class _Output:
 
     def __init__(self, launch: Launch) -> None:
         self.launch, self.room = launch, launch.options.printf_bytes
-        self.calls: list[tuple[int, bytes]] = []  # each with its work-item
+        self.calls = launch.printing
         self.sizes: list[tuple[int, int]] = []  # the first work-item and the bytes of each batch
         launch.after_batch.append(self.flush)
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 
 
 def _to_python_stdout(data: bytes) -> None:
@@ -21,8 +22,17 @@ stdout_writer: Callable[[bytes], None] = _to_python_stdout  # the ICD puts C's s
 
 
 def to_stdout(data: bytes) -> None:
-    with suppress(OSError, ValueError):  # a closed stream is not the kernel's fault
+    try:
         stdout_writer(data)
+    except BrokenPipeError:  # its reader wants no more
+        pass
+    except (OSError, ValueError) as error:  # which is not the kernel's fault
+        _tell_of_loss(getattr(error, "strerror", None) or str(error))
+
+
+@cache
+def _tell_of_loss(reason: str) -> None:
+    to_stderr(f"spirvm: warning: printf's output is lost: {reason}")
 
 
 def to_stderr(text: str) -> None:

@@ -5,23 +5,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from math import gcd
-from typing import Any
 
 import numpy as np
 
 from spirvm.diagnostics import LimitReached, limits
-from spirvm.diagnostics.policy import is_allowed
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.arguments import Arguments, address_space
 from spirvm.engine.interpreter.blocks import Blocks
 from spirvm.engine.interpreter.cohort import Cohort
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.interpreter.scheduler import Scheduler
+from spirvm.engine.outcomes import keep, outcome_of
 from spirvm.engine.request import NDRange, Options, Outcome
 from spirvm.ir.types import Space
 from spirvm.lanes.grid import Batch, Grid
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.launch import FirstFinding, Launch
+from spirvm.lanes.launch import FirstFinding, Launch, never_stop
 from spirvm.memory.allocation import Allocation
 
 _BATCH_LANES = 1 << 16
@@ -36,7 +35,7 @@ def _keep_arrays_on_the_heap() -> None:
 
 
 class Run:
-    def __init__(self, plan: Plan, arguments: Sequence[Any], ndrange: NDRange, options: Options):
+    def __init__(self, plan: Plan, arguments: Sequence[object], ndrange: NDRange, options: Options):
         self.plan, self.options = plan, options
         self.grid = Grid(*ndrange, plan.kernel.sub_group_size or options.sub_group_size)
         self.space = address_space(plan, options.resolve)
@@ -107,22 +106,23 @@ class Run:
             self.admit(allocation)
         for make in self.options.observers:
             launch.observe(make(launch))
+        launch.tick = self.tick
         try:
             with np.errstate(all="ignore"), suppress(FirstFinding):
                 for batch in self.batches():
                     self.run_batch(blocks, batch)
                 launch.notify("on_end", None)
+        except MemoryError:
+            stopped = LimitReached(f"kernel {quoted(launch.kernel)} ran out of memory")
+            keep(stopped, outcome_of(launch))
+            raise stopped from None
+        except BaseException as error:
+            keep(error, outcome_of(launch))
+            raise
         finally:  # break the cycles, so that shadows do not wait for the collector
-            launch.listeners, self.space.on_add = {}, None
+            launch.listeners, launch.tick, self.space.on_add = {}, never_stop, None
             launch.repeats.clear()
-        findings, allow = list(launch.findings.values()), self.options.allow
-        return Outcome(
-            [finding for finding in findings if not is_allowed(finding, allow)],
-            [finding for finding in findings if is_allowed(finding, allow)],
-            bytes(launch.printed),
-            launch.printf_overflowed,
-            tuple(launch.incomplete),
-        )
+        return outcome_of(launch)
 
     def run_batch(self, blocks: Blocks, batch: Batch) -> None:
         launch = self.launch

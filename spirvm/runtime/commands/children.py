@@ -14,12 +14,12 @@ from typing import Any
 from spirvm.diagnostics import Error, Finding, Kind, LimitReached
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.children import Inheritance
+from spirvm.engine.outcomes import Total
 from spirvm.engine.request import NDRange, Options, Outcome
 from spirvm.ir.interface import Kernel
 from spirvm.ops.enqueue.instructions import Request
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.launch import Launch, moderate_local_size
-from spirvm.runtime.commands.outcomes import Total
 from spirvm.runtime.objects.device_queues import MOST_EVENTS, DeviceEvent, DeviceQueue
 
 _COMMAND_BYTES = 32  # of a queue; a block's captured variables take more
@@ -168,10 +168,22 @@ class Family:
 
     def finish(self, outcome: Outcome, options: Options, started: float) -> Outcome:
         """Run every descendant of the launch that gave `outcome`, and add theirs to it."""
+        total = Total(options)
+        total.join(outcome)
+        with total.keeping():
+            self._run_all(total, options, started)
+            if status := self.root.status:
+                raise Error(
+                    f"a command that kernel {quoted(self.command.kernel.name)} enqueued on the"
+                    f" device did not run, as it waited for an event with the status {status}"
+                )
+        return total.outcome()
+
+    def _run_all(self, total: Total, options: Options, started: float) -> None:
         kernel, timeout = self.command.kernel, options.timeout
         arguments = [argument.value for argument in self.command.arguments]
         inheritance = Inheritance(self.executable.plan(kernel.name), arguments, self.handles)
-        total, ran = Total(outcome, options), 0
+        ran = 0
 
         def poll(finished: int, items: int) -> None:
             if timeout is not None and time.monotonic() > started + timeout:
@@ -194,7 +206,6 @@ class Family:
             ran += 1
         if self.blocked and not stack and not self.ready:
             total.add(self._deadlock())
-        return total.outcome()
 
     def _run(self, inheritance: Inheritance, total: Total, options: Options) -> None:
         event, request = self.running, self.running.request
@@ -218,10 +229,3 @@ class Family:
             occurrences=len(self.blocked),
             help="call set_user_event_status on every path, and before anything that waits for it",
         )
-
-    def raise_failure(self) -> None:
-        if status := self.root.status:
-            raise Error(
-                f"a command that kernel {quoted(self.command.kernel.name)} enqueued on the device"
-                f" did not run, as it waited for an event with the status {status}"
-            )

@@ -8,18 +8,19 @@ from typing import Any
 
 from spirvm.diagnostics import Error, Kind
 from spirvm.diagnostics.text import printable, quoted
+from spirvm.engine.outcomes import kept
 from spirvm.engine.request import NDRange, Outcome
 from spirvm.ir.interface import Passing
 from spirvm.memory.storage import Window
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, Use
+from spirvm.runtime.commands.telling import Teller
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.kernel import Argument, Kernel
 from spirvm.runtime.objects.memory import Buffer
 from spirvm.runtime.objects.queue import Queue
 from spirvm.runtime.objects.svm import join_neighbours
-from spirvm.runtime.output import to_stdout
 
 Sizes = tuple[int, ...]
 _PREFERRED_WORK_GROUP = 256
@@ -196,8 +197,14 @@ class Launch(Command):
             event.outcome = Outcome([], [], b"")
             return
         kernel, context, their_poll = self.kernel, event.context, self.options.poll
+        teller = None
+        if event.queue and not event.queue.quiet:
+            teller = Teller(kernel, self.options)
+            observers = (*observers, teller.follow)
 
         def poll(finished: int, total: int) -> None:
+            if teller:
+                teller.look()
             context.scheduler.checkpoint(event)
             if their_poll:
                 their_poll(finished, total)
@@ -217,25 +224,17 @@ class Launch(Command):
         values = self.values()
         if context.svm.in_use:
             values = join_neighbours(values)
-        event.outcome = kernel.executable.launch(kernel.name, values, self.ndrange, options)
-        if families:
-            event.kernel_ended = time.monotonic_ns()
-            event.outcome = families[0].finish(event.outcome, options, started)
-        if event.queue and not event.queue.quiet:
-            self._publish(event, event.outcome)
-        if families:
-            families.pop().raise_failure()
-
-    def _publish(self, event: Event, outcome: Outcome) -> None:
-        name, context = self.kernel.name, event.context
-        if outcome.printed:
-            to_stdout(outcome.printed)
-        if outcome.printf_overflowed and context.is_new(("printf", name)):
-            context.say(
-                f"spirvm: kernel {quoted(name)} printed more than {self.options.printf_bytes}"
-                " bytes; the rest is lost"
-            )
-        if outcome.findings:
-            context.report(outcome.findings, hash(self.kernel.program.code))
-            if self.options.fail_fast:
-                raise Error(f"kernel {quoted(name)} was stopped at its first finding")
+        try:
+            event.outcome = kernel.executable.launch(kernel.name, values, self.ndrange, options)
+            if families:
+                event.kernel_ended = time.monotonic_ns()
+                event.outcome = families[0].finish(event.outcome, options, started)
+        except BaseException as error:
+            event.outcome = kept(error)
+            raise
+        finally:
+            families.clear()
+            if teller and event.outcome:
+                teller.finish(event.outcome)
+        if teller and event.outcome.findings and options.fail_fast:
+            raise Error(f"kernel {quoted(kernel.name)} was stopped at its first finding")

@@ -279,7 +279,7 @@ class Scheduler:
 
     def checkpoint(self, event: "Event") -> None:
         """A long command calls this now and then."""
-        if threads.exiting and threading.current_thread() is self._worker:
+        if threads.exiting and threading.current_thread() is self._worker and not event.cancelled:
             self._worker_busy = False
             while not self._waiters:
                 time.sleep(10 * _TICK)

@@ -1,31 +1,22 @@
 """A context: the devices that share objects, and where their findings are reported."""
 
-import os
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import suppress
 from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from spirvm.diagnostics import Finding
+from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.render import render
 from spirvm.runtime import constants as c
+from spirvm.runtime import tally
 from spirvm.runtime.commands.scheduler import Scheduler
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Object
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.svm import SharedMemory
 from spirvm.runtime.output import call_host, to_stderr
-from spirvm.runtime.settings import TALLY_VARIABLE
-
-_TALLY = os.environ.get(TALLY_VARIABLE)
-
-
-def _tally(finding: Finding) -> None:
-    if _TALLY:
-        with suppress(OSError), open(os.open(_TALLY, os.O_WRONLY | os.O_APPEND), "w") as file:
-            file.write(f"{finding.kind}\n")
 
 
 class Context(Object):
@@ -72,8 +63,17 @@ class Context(Object):
         """Tell of each cause once. `origin` keeps apart the kernels of different modules."""
         for finding in findings:
             if self.is_new((origin, finding.kernel, finding.cause)):
-                _tally(finding)
+                tally.send(tally.Found(finding.kind))
                 self.say(render(finding))
+
+    def has_reported(self, finding: Finding, origin: Hashable) -> bool:
+        return (origin, finding.kernel, finding.cause) in self._causes
+
+    def give_up(self, what: str) -> None:
+        """Say, once, that a cap or a search left something unchecked."""
+        if self.is_new(("incomplete", what)):
+            tally.send(tally.GaveUp(what))
+            self.say(f"spirvm: warning: {incomplete_text(what)}")
 
 
 class Member(Object):

@@ -1,0 +1,83 @@
+"""Tells the host of a launch's findings and output, even if the launch or the host ends early."""
+
+import os
+
+from spirvm.diagnostics import Finding
+from spirvm.diagnostics.render import render
+from spirvm.diagnostics.text import quoted
+from spirvm.engine.outcomes import Total, outcome_of
+from spirvm.engine.request import Options, Outcome
+from spirvm.lanes.events import Observer
+from spirvm.lanes.launch import Launch
+from spirvm.runtime import tally, threads
+from spirvm.runtime.objects.kernel import Kernel
+from spirvm.runtime.output import to_stdout
+
+
+class Teller:
+    def __init__(self, kernel: Kernel, options: Options) -> None:
+        self.name, self.context, self.options = kernel.name, kernel.context, options
+        self.origin = hash(kernel.program.code)
+        self.current: Launch | None = None
+        self.earlier = Total(options)  # of constructors, the parent and its children
+        self.sent: set[object] = set()  # the causes that `spirvm exec` holds
+        self.state: object = None  # of the launch, when it was last looked at
+        self.key = ""  # by which `spirvm exec` knows the launch, once it does
+
+    def follow(self, launch: Launch) -> Observer:
+        """Given as an observer, it meets each of the command's launches in turn."""
+        if self.current:
+            self.earlier.join(outcome_of(self.current))
+        self.current = launch
+        return Observer(launch)
+
+    def look(self) -> None:
+        """Called now and then while the command runs."""
+        if not (launch := self.current) or not (tally.PATH or threads.exiting):
+            return
+        earlier = self.earlier
+        parts = (launch.findings, launch.printed, launch.printing, launch.incomplete)
+        state = threads.exiting, *map(len, (*parts, earlier.findings, earlier.printed))
+        if state == self.state:
+            return
+        self.state, total = state, Total(self.options)
+        total.join(earlier.outcome())
+        total.join(outcome_of(launch))
+        if tally.PATH:
+            self._send(total.outcome())
+        else:  # the host is exiting, and may never let the launch end
+            self._report(total.outcome())
+
+    def _is_news(self, finding: Finding) -> bool:
+        cause = finding.kernel, finding.cause
+        known = cause in self.sent or self.context.has_reported(finding, self.origin)
+        self.sent.add(cause)
+        return not known
+
+    def _send(self, outcome: Outcome) -> None:
+        news = [(str(f.kind), render(f)) for f in outcome.findings if self._is_news(f)]
+        if news or outcome.printed or outcome.incomplete:
+            self.key = f"{os.getpid()} {id(self)}"
+            printed, incomplete = outcome.printed.decode("latin-1"), self._gaps(outcome)
+            tally.send(tally.Running(self.key, self.name, news, printed, incomplete))
+
+    def _gaps(self, outcome: Outcome) -> tuple[str, ...]:
+        return tuple(f"in kernel {quoted(self.name)}, {what}" for what in outcome.incomplete)
+
+    def _report(self, outcome: Outcome) -> None:
+        self.context.report(outcome.findings, self.origin)
+        for what in self._gaps(outcome):
+            self.context.give_up(what)
+
+    def finish(self, outcome: Outcome) -> None:
+        self.current = None
+        if outcome.printed:
+            to_stdout(outcome.printed)
+        if outcome.printf_overflowed and self.context.is_new(("printf", self.name)):
+            self.context.say(
+                f"spirvm: kernel {quoted(self.name)} printed more than {self.options.printf_bytes}"
+                " bytes; the rest is lost"
+            )
+        self._report(outcome)
+        if self.key:
+            tally.send(tally.Ended(self.key))

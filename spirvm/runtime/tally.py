@@ -1,0 +1,65 @@
+"""What the processes of its command tell `spirvm exec`: lines of JSON, through a named pipe.
+
+Unlike a file, a pipe needs no room on a disk.
+"""
+
+import os
+from functools import cache
+from typing import NamedTuple
+
+from spirvm.runtime.output import to_stderr
+from spirvm.runtime.settings import TALLY_VARIABLE
+
+PATH = os.environ.get(TALLY_VARIABLE)
+
+
+class Found(NamedTuple):
+    kind: str
+
+
+class GaveUp(NamedTuple):
+    what: str
+
+
+class Running(NamedTuple):
+    """What a long launch has not yet told, in case its process ends first."""
+
+    launch: str
+    kernel: str
+    findings: list[tuple[str, str]]  # kinds and texts, since the launch's last message
+    printed: str  # all of it, a character a byte
+    incomplete: tuple[str, ...]
+
+
+class Ended(NamedTuple):
+    launch: str
+
+
+Message = Found | GaveUp | Running | Ended
+
+
+@cache
+def _tell_of_failure(reason: str | None) -> None:
+    to_stderr(f"spirvm: warning: the exit status of `spirvm exec` will miss findings: {reason}")
+
+
+def send(message: Message) -> None:
+    """No descriptor stays open, since the host may close or reuse any."""
+    if not PATH:
+        return
+    import fcntl
+    import json
+
+    # The first newline ends whatever a killed process left of its message.
+    line = f"\n{json.dumps([type(message).__name__, *message])}\n".encode()
+    try:
+        with open(os.open(PATH, os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
+            os.set_blocking(pipe.fileno(), True)
+            fcntl.flock(pipe, fcntl.LOCK_EX)
+            try:
+                pipe.write(line)
+                pipe.flush()
+            finally:  # closing would not do, if another thread has forked
+                fcntl.flock(pipe, fcntl.LOCK_UN)
+    except OSError as error:
+        _tell_of_failure(error.strerror)
