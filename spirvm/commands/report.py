@@ -76,7 +76,7 @@ def expectation_text(data: Data) -> str:
 
 
 def reruns(performed: Performed, shaken: Iterable[Rerun]) -> Data:
-    runs = []
+    runs: list[Data] = []
     for rerun in shaken:
         differences: list[Data] = []
         for index, count, at, value in rerun.differences:

@@ -84,6 +84,7 @@ def _shake(launch: Launch, performed: Performed, ending: Ending) -> report.Data:
     """Adds to `ending` the findings that only another schedule brings out."""
     reruns = []
     with output.progress() as poll:
+        launch = launch._replace(options=launch.options._replace(poll=poll))
         try:
             for rerun in shake(
                 launch._replace(options=launch.options._replace(poll=poll)), performed

@@ -29,6 +29,7 @@
 
 typedef uint64_t word;
 typedef struct object object;
+typedef int tracer(object *, void *, int, object *);
 
 enum { PROTOCOL = 1, SLOTS = 256, MOST_ARGUMENTS = 24 };
 enum { GET_PLATFORM_IDS = 0, GET_PLATFORM_INFO = 1, GET_EXTENSION_FUNCTION_ADDRESS = 65 };
@@ -44,6 +45,9 @@ static struct slot {
 #define PYTHON_FUNCTIONS(X)                                        \
     X(int, Py_IsInitialized, void)                                 \
     X(int, Py_AddPendingCall, int (*)(void *), void *)             \
+    X(void, PyEval_SetTrace, tracer *, object *)                   \
+    X(object *, PySys_GetObject, const char *)                     \
+    X(int, PyObject_IsTrue, object *)                              \
     X(void, Py_DecRef, object *)                                   \
     X(int, PyGILState_Ensure, void)                                \
     X(void, PyGILState_Release, int)                               \
@@ -68,6 +72,7 @@ PYTHON_FUNCTIONS(DECLARE)
 
 static object *shut_down;
 static pid_t owner;
+static int joins; /* whether the host has a Python of its own */
 static _Thread_local int depth;
 
 /* Calls into Python leave alone the host's floating-point mode, errno and pending exception. */
@@ -94,24 +99,50 @@ static void leave(struct visit *visit) {
     depth--;
 }
 
-/* What escapes is the host's own, such as KeyboardInterrupt. It gets it back in its own code. */
-static object *escaped[3];
+/* What escapes is the host's own, such as KeyboardInterrupt. It gets it back in its own code, and
+ * not in the calls with which its binding cleans up. */
+static _Thread_local object *escaped[3];
+static _Thread_local int tracing;
 
 static int raise_again(void *unused) {
     (void)unused;
+    if (depth || !escaped[0])
+        return 0;
+    if (tracing)
+        PyEval_SetTrace(NULL, NULL);
     PyErr_Restore(escaped[0], escaped[1], escaped[2]);
     escaped[0] = NULL;
+    tracing = 0;
     return -1;
 }
 
+static int on_trace(object *unused, void *frame, int what, object *argument) {
+    (void)frame, (void)what, (void)argument;
+    return raise_again(unused);
+}
+
+static void catch_escaped(void) {
+    if (joins && !escaped[0])
+        PyErr_Fetch(&escaped[0], &escaped[1], &escaped[2]);
+    PyErr_Restore(NULL, NULL, NULL);
+}
+
+static int is_traced(void) {
+    object *ask = PySys_GetObject("gettrace"), *found = ask ? PyObject_CallObject(ask, NULL) : NULL;
+    int traced = !found || PyObject_IsTrue(found);
+    Py_DecRef(found);
+    return traced;
+}
+
+/* The binding raises an error of its own for the failed call. Only a trace function runs before the
+ * host's handlers see that, and can replace it. Under a debugger, a pending call has to do. */
 static void hand_back(void) {
-    if (escaped[0]) {
-        PyErr_Restore(NULL, NULL, NULL);
+    if (!escaped[0] || tracing)
         return;
-    }
-    PyErr_Fetch(&escaped[0], &escaped[1], &escaped[2]);
-    if (escaped[0] && Py_AddPendingCall(raise_again, NULL))
-        escaped[0] = NULL;
+    if ((tracing = !is_traced()))
+        PyEval_SetTrace(on_trace, NULL);
+    else
+        Py_AddPendingCall(raise_again, NULL);
 }
 
 static word failure(const struct slot *slot, const word *words, int64_t code) {
@@ -135,11 +166,12 @@ static word call(const struct slot *slot, const word *words) {
     if (arguments && made == slot->arity)
         result = PyObject_CallObject(slot->function, arguments);
     if (!result)
-        hand_back();
+        catch_escaped();
     word answer =
         result ? PyLong_AsUnsignedLongLongMask(result) : failure(slot, words, OUT_OF_RESOURCES);
     Py_DecRef(result);
     Py_DecRef(arguments);
+    hand_back();
     leave(&visit);
     return answer;
 }
@@ -302,8 +334,9 @@ static int connect_to_spirvm(void) {
                                           (unsigned long long)table, (unsigned long long)slots,
                                           SLOTS);
     if (!shut_down)
-        hand_back();
+        catch_escaped();
     Py_DecRef(defined);
+    hand_back();
     leave(&visit);
     return shut_down && slots[SLOTS - 1].function;
 }
@@ -329,7 +362,7 @@ static void boot(void) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    int joins = Py_IsInitialized();
+    joins = Py_IsInitialized();
     ready = (joins || start_python(python)) && connect_to_spirvm();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     owner = getpid();

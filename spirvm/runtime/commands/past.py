@@ -6,7 +6,7 @@ A context numbers its commands as it runs them, so all that precede one have low
 from typing import NamedTuple
 
 MEMORY = 4096  # a command this many numbers back counts as ended
-_WITHIN_MEMORY = (1 << MEMORY) - 1
+WITHIN_MEMORY = (1 << MEMORY) - 1
 
 
 class Past(NamedTuple):
@@ -25,9 +25,14 @@ class Past(NamedTuple):
         late, early = (self, other) if self.last >= other.last else (other, self)
         return Past(late.last, late.gaps & early._gaps_from(late.last)) if late.gaps else late
 
+    def forgets_at(self, number: int) -> bool:
+        """Whether `then` would take for ended a command that is not known to be."""
+        distance = number - self.last
+        return self.gaps.bit_length() + distance > MEMORY
+
     def then(self, number: int) -> "Past":
         """With a command that has just been given its number."""
-        return Past(number, self._gaps_from(number) - 1 & _WITHIN_MEMORY)
+        return Past(number, self._gaps_from(number) - 1 & WITHIN_MEMORY)
 
 
 NOTHING = Past()

@@ -9,7 +9,8 @@ It misses:
 - the host's own memory, and commands of different contexts;
 - races between host threads: what one thread has waited for, all count as knowing;
 - two kernels that use atomics on the same bytes, as they may synchronise through them;
-- what lies more than 4,096 commands back, or 256 uses or 64 MiB of marks back in one buffer.
+- what lies more than 4,096 commands back, or 256 uses or 64 MiB of marks back in one buffer,
+  though it says so when such a command may matter.
 """
 
 from collections import deque
@@ -21,6 +22,7 @@ from spirvm.ir.types import Space
 from spirvm.lanes.events import Access, Observer
 from spirvm.memory.storage import Storage
 from spirvm.runtime.commands.command import Command, Use
+from spirvm.runtime.commands.past import MEMORY, WITHIN_MEMORY, Past
 from spirvm.runtime.hazards.findings import describe, each_allocation, place_of, tell_of_command
 from spirvm.runtime.hazards.footprint import Footprint, KernelFootprint, footprint_of
 from spirvm.runtime.objects.event import Event
@@ -28,6 +30,10 @@ from spirvm.runtime.objects.event import Event
 _MOST_USES = 256
 _MOST_MARKS = 64 << 20
 _FEWEST_USES = 4  # however large their marks are
+_FORGOTTEN = (
+    f"unordered commands are compared with only the last {_MOST_USES} uses of a buffer,"
+    " and fewer of a large one"
+)
 _HELP = "put the event of one in the wait list of the other, or wait for it on the host in between"
 
 
@@ -36,6 +42,35 @@ class _Touch(NamedTuple):
     title: str
     description: str
     footprint: Footprint
+
+    @property
+    def mark_bytes(self) -> int:
+        return 0 if self.footprint.marks is None else len(self.footprint.marks)
+
+
+class Uses:
+    """The latest touches of one storage, and which commands the forgotten ones came from."""
+
+    def __init__(self) -> None:
+        self.touches: deque[_Touch] = deque()
+        self._mark_bytes = 0
+        # As in a Past, bit k stands for the command `_last - k`.
+        self._last = self._users = self._writers = 0
+
+    def remember(self, touch: _Touch) -> None:
+        self.touches.append(touch)
+        self._mark_bytes += touch.mark_bytes
+        while len(self.touches) > (_FEWEST_USES if self._mark_bytes > _MOST_MARKS else _MOST_USES):
+            old = self.touches.popleft()
+            self._mark_bytes -= old.mark_bytes
+            shift, self._last = min(old.number - self._last, MEMORY), old.number
+            self._users = (self._users << shift | 1) & WITHIN_MEMORY
+            self._writers = (self._writers << shift | old.footprint.writes) & WITHIN_MEMORY
+
+    def forgot_rival(self, writes: bool, past: Past) -> bool:
+        """Whether a forgotten touch is not in `past`, and could clash with a new one."""
+        rivals = self._users if writes else self._writers
+        return bool(past.gaps >> past.last - self._last & rivals)
 
 
 class _Recorder(Observer):
@@ -81,33 +116,26 @@ class Entry:
         history, past = self.event.context.scheduler.history, self.past
         who = past.last, self.command.title, describe(self.command, self.event)
         touches = [(storage, _Touch(*who, each)) for storage, each in self._footprints()]
+        for storage, mine in touches:
+            if history.setdefault(storage, Uses()).forgot_rival(mine.footprint.writes, past):
+                self.event.context.give_up(_FORGOTTEN)
         clashes = [
             (storage, theirs, mine, common)
             for storage, mine in (touches if past.gaps else ())
-            for theirs in history.get(storage, ())
+            for theirs in history[storage].touches
             if not past.has(theirs.number)
             and (mine.footprint.writes or theirs.footprint.writes)
             and (common := mine.footprint.common(theirs.footprint))
         ]
         talking = {a.number for _, a, b, _ in clashes if a.footprint.atomic and b.footprint.atomic}
         for storage, touch in touches:
-            _remember(history.setdefault(storage, deque(maxlen=_MOST_USES)), touch)
+            history[storage].remember(touch)
         # A kernel that reads and writes the bytes is one cause, best shown by its write.
         clashes.sort(key=lambda clash: clash[1].footprint.writes + clash[2].footprint.writes)
         for storage, theirs, mine, common in {(c[0], c[1].number): c for c in clashes}.values():
             if theirs.number not in talking:
                 finding = _finding(storage, (theirs, mine), *common)
                 tell_of_command(self.event, finding, (theirs.title, mine.title))
-
-
-def _remember(touches: deque[_Touch], touch: _Touch) -> None:
-    touches.append(touch)
-    if touch.footprint.marks is not None:
-        sizes = deque(0 if t.footprint.marks is None else len(t.footprint.marks) for t in touches)
-        total = sum(sizes)
-        while total > _MOST_MARKS and len(touches) > _FEWEST_USES:
-            total -= sizes.popleft()
-            touches.popleft()
 
 
 def _finding(storage: Storage, touches: tuple[_Touch, _Touch], start: int, length: int) -> Finding:

@@ -1,9 +1,11 @@
 """Runs a command under the checks of the host's use of memory, each loaded once it can apply."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from spirvm.diagnostics import Kind
+from spirvm.diagnostics import Error, Kind
 from spirvm.runtime.commands.command import Command
+from spirvm.runtime.commands.past import MEMORY
 
 if TYPE_CHECKING:
     from spirvm.runtime.objects.event import Event
@@ -15,8 +17,10 @@ def perform(command: Command, event: "Event", in_order: bool = True) -> None:
     assert queue
     scheduler = context.scheduler
     scheduler.count += 1
-    event.past = event.past.then(scheduler.count)
     checks = () if queue.quiet else queue.options.checks
+    if Kind.UNORDERED_COMMANDS in checks and event.past.forgets_at(scheduler.count):
+        context.give_up(f"unordered commands more than {MEMORY:,} apart are not compared")
+    event.past = event.past.then(scheduler.count)
     watching: list[Any] = []
     if context.mapped and Kind.MAPPED_BUFFER in checks:
         from spirvm.runtime.hazards import mapped
@@ -33,5 +37,11 @@ def perform(command: Command, event: "Event", in_order: bool = True) -> None:
     from spirvm.runtime.hazards.unordered import Entry
 
     entry = Entry(command, event)
-    command.run_observed(event, [*watching, entry.observer])
+    try:
+        command.run_observed(event, [*watching, entry.observer])
+    except BaseException:
+        if command.is_kernel:  # what it touched before it stopped still counts
+            with suppress(Error):
+                entry.compare()
+        raise
     entry.compare()
