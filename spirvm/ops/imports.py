@@ -96,6 +96,7 @@ class Rewrite:
         return last._replace(
             call=ending_with(last.call),
             unused=last.unused and ending_with(last.unused),
+            plain=last.plain and ending_with(last.plain),
             inline=None,
             component=None,
             writes=last.writes and range(len(self.arguments)),
