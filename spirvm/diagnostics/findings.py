@@ -1,9 +1,15 @@
 """A finding is one cause of undefined behaviour, as data."""
 
+import os
+import re
 from enum import StrEnum
 from typing import NamedTuple
 
 Triple = tuple[int, int, int]
+# Where compilers and their runtimes keep their own headers and sources.
+_LIBRARY_FILE = re.compile(
+    r"^/usr/(local/)?include/|/include/(sycl|CL|oneapi|hip|c\+\+)/|/lib/clang/|/libdevice/"
+)
 
 
 class Kind(StrEnum):
@@ -51,12 +57,23 @@ class Site(NamedTuple):
     callers: tuple["Site", ...] = ()  # the calls that led here, the innermost first
 
     @property
-    def origin(self) -> object:
-        """The same for the copies that unrolling and inlining make of one piece of source."""
-        return tuple(site._own_origin for site in (self, *self.callers))
+    def is_in_library(self) -> bool:
+        return bool(self.file and _LIBRARY_FILE.search(os.path.normpath(self.file)))
 
     @property
-    def _own_origin(self) -> object:
+    def own(self) -> "Site":
+        """The innermost place on the stack that is in the user's own source."""
+        if not self.is_in_library:
+            return self
+        return next((s for s in self.callers if s.line and not s.is_in_library), self)
+
+    @property
+    def origin(self) -> object:
+        """The same for the copies that unrolling and inlining make of one path of calls."""
+        return tuple(site._place for site in (self, *self.callers))
+
+    @property
+    def _place(self) -> object:
         if self.line:
             return self.file, self.line
         return (self.function, self.shape) if self.shape else self.position
@@ -100,8 +117,8 @@ class Finding(NamedTuple):
 
     @property
     def lines(self) -> tuple[int, ...]:
-        """The source lines involved, where the module has them."""
-        return tuple(sorted({s.site.line for s in self.steps if s.site and s.site.line}))
+        """The user's source lines involved, where the module has them."""
+        return tuple(sorted({line for s in self.steps if s.site and (line := s.site.own.line)}))
 
     @property
     def cause(self) -> object:

@@ -5,11 +5,15 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from spirvm.diagnostics.demangler import demangled
 from spirvm.diagnostics.findings import Finding, Site, Step, Triple
+from spirvm.diagnostics.names import function_name, is_sycl_kernel, kernel_name
 from spirvm.diagnostics.text import printable, quoted
 
 REPORT_VERSION = 1
-_SOURCE_SUFFIXES = (".cl", ".clcpp", ".h", ".hpp", ".c", ".cpp", ".inc", ".zig")
+_SOURCE_SUFFIXES = tuple(
+    ".cl .clcpp .c .cc .cpp .cxx .c++ .cu .hip .h .hh .hpp .hxx .cuh .inc .inl .tcc .zig".split()
+)
 _LARGEST_SOURCE = 1 << 24
 
 
@@ -29,7 +33,7 @@ def source_text(site: Site) -> str | None:
 
 
 def position(site: Site) -> str:
-    function = f"in {quoted(site.function)}" if site.function else ""
+    function = f"in {quoted(function_name(site.function))}" if site.function else ""
     if site.file and site.line:
         return f"{printable(os.path.basename(site.file))}:{site.line} {function}"
     return function
@@ -39,21 +43,40 @@ def _triple(ids: Triple) -> str:
     return "({},{},{})".format(*ids)
 
 
+def _stack(site: Site) -> Iterator[tuple[str, Site]]:
+    """The user's line and its callers; then the library's functions that it calls, in order."""
+    stack = [site, *site.callers]
+    own = stack.index(site.own)
+    outer = stack[own + 1 :]
+    if not site.own.is_in_library:  # what a library puts around a kernel tells its user nothing
+        while outer and (outer[-1].is_in_library or is_sycl_kernel(outer[-1].function)):
+            outer.pop()
+    yield from (("", each) for each in (stack[own], *outer))
+    yield from (("via", each) for each in reversed(stack[:own]))
+
+
 def _rows(step: Step) -> Iterator[list[str]]:
     site, item = step.site, step.work_item
-    yield [
-        step.action,
-        position(site) if site else "",
-        f"work-item {_triple(item.global_id)}" if item else "",
-        printable(site.instruction) if site else "",
-        printable(step.detail or (site and source_text(site)) or ""),
-    ]
-    for caller in site.callers if site else ():
-        yield ["", position(caller), "", "", printable(source_text(caller) or "")]
+    who = f"work-item {_triple(item.global_id)}" if item else ""
+    if not site:
+        yield [step.action, "", who, "", printable(step.detail)]
+        return
+    (_, own), *others = _stack(site)
+    text = step.detail or source_text(own) or ""
+    yield [step.action, position(own), who, printable(site.instruction), printable(text)]
+    for word, other in others:
+        yield [word, position(other), "", "", printable(source_text(other) or "")]
+
+
+def _demangle_all(finding: Finding) -> None:
+    """One question to the demangler is far quicker than many."""
+    sites = (each for s in finding.steps if s.site for each in (s.site, *s.site.callers))
+    demangled([finding.kernel, *(site.function for site in sites)])
 
 
 def render(finding: Finding, severity: str = "error") -> str:
-    subject = f"kernel {quoted(finding.kernel)} " if finding.kernel else ""
+    _demangle_all(finding)
+    subject = f"kernel {quoted(kernel_name(finding.kernel))} " if finding.kernel else ""
     lines = [f"{severity}[{finding.kind}]: {subject}{printable(finding.message, 1000)}"]
     rows = [row for step in finding.steps for row in _rows(step)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -82,14 +105,16 @@ def render_all(findings: Iterable[Finding], severity: str = "error") -> str:
 def site_data(site: Site) -> dict[str, Any]:
     data = site._asdict() | {"source": source_text(site)}
     del data["shape"], data["callers"]
-    return data
+    return data | {"function_name": function_name(site.function), "library": site.is_in_library}
 
 
 def as_data(finding: Finding) -> dict[str, Any]:
     """The finding in a JSON report of `REPORT_VERSION`."""
+    _demangle_all(finding)
     return {
         "kind": str(finding.kind),
         "kernel": finding.kernel,
+        "kernel_name": kernel_name(finding.kernel),
         "message": finding.message,
         "steps": [
             {

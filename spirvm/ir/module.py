@@ -145,9 +145,14 @@ class Module:
         return node
 
     def _place_built_in(self, variable: Variable) -> None:
-        """Early translators gave built-ins the storage class of OpenCL C's `constant`."""
-        if variable.space is types.Space.CONSTANT:
-            self.declared.tolerate(Form.CONSTANT_BUILT_IN)
+        """Early translators gave built-ins the storage class of OpenCL C's `constant`, and
+        DPC++ gives them that of `global`."""
+        forms = {
+            types.Space.CONSTANT: Form.CONSTANT_BUILT_IN,
+            types.Space.GLOBAL: Form.GLOBAL_BUILT_IN,
+        }
+        if variable.space in forms:
+            self.declared.tolerate(forms[variable.space])
             variable.space = types.Space.INPUT
 
     def resolve(self, node: Node, instruction: Instruction, local: dict[int, Any]) -> None:

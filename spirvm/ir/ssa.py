@@ -1,6 +1,7 @@
 """Typed SSA: nodes, blocks and functions. Phis are block parameters, fed by edges."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,6 +20,24 @@ class Line(NamedTuple):
     line: int
     column: int
     text: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class DebugScope:
+    """Where debug records put an instruction, which may be in a function that was inlined."""
+
+    function: str  # its symbol, or else its name
+    ids: tuple[int, ...]  # the records of the lexical blocks, innermost first, and the function
+    inlined_at: "InlinedAt | None"
+
+
+@dataclass(frozen=True, eq=False)
+class InlinedAt:
+    """A call that the compiler inlined."""
+
+    id: int
+    line: Line | None
+    scope: DebugScope  # the caller's
 
 
 class Node:
@@ -40,6 +59,7 @@ class Node:
         "op",
         "operands",
         "original",
+        "scope",
         "type",
     )
 
@@ -50,6 +70,7 @@ class Node:
         self.name = ""
         self.index = 0  # among the module's instructions
         self.line: Line | None = None
+        self.scope: DebugScope | None = None
         self.function: Function | None = None  # None for constants and module variables
         self.original = self  # differs in the copies that inlining makes
         self.call: Call | None = None  # the call that such a copy was made for
@@ -72,7 +93,7 @@ class Node:
         """A new node at this one's position."""
         node = Node(op, type, operands, self.id)
         node.name, node.index, node.line = self.name, self.index, self.line
-        node.function, node.call = self.function, self.call
+        node.function, node.call, node.scope = self.function, self.call, self.scope
         return node
 
     def __str__(self) -> str:
@@ -82,14 +103,34 @@ class Node:
 
     @property
     def site(self) -> Site:
-        function = self.function.source_name if self.function else ""
-        site = Site(function, str(self.original), self.id or None, self.index, *self.line or ())
-        if self.call:
-            site = site._replace(callers=self.call.sites)
-        if site.line or not self.is_allowed(Allowance.UNROLLED_LOOPS):
-            return site
-        stored = self.original.inputs[1:] if self.op == "OpStore" else []
-        return site._replace(shape=" ".join(each.op for each in (self, *stored)))
+        site, *callers = (activation.site for activation in self.stack())
+        return site._replace(callers=tuple(callers)) if callers else site
+
+    def stack(self) -> list["Activation"]:
+        """The source's functions that are running here, the innermost first.
+
+        The wrappers that compilers put around a kernel have its name, and are left out.
+        """
+        stack = [*self._activations(), *(self.call.stack if self.call else ())]
+        names = [each.site.function for each in stack]
+        return [each for at, each in enumerate(stack) if not at or names[at] != names[at - 1]]
+
+    def _activations(self) -> Iterator["Activation"]:
+        """Those within the node's own function, where the compiler may have inlined others."""
+        line, scope, instruction = self.line, self.scope, str(self.original)
+        while True:
+            inlined_at = scope and scope.inlined_at
+            symbol = scope.function if scope and inlined_at else ""
+            name = symbol.removeprefix(KERNEL_BODY_PREFIX)
+            name = name or (self.function.source_name if self.function else "")
+            site = Site(name, instruction, self.id or None, self.index, *line or ())
+            if not line and self.is_allowed(Allowance.UNROLLED_LOOPS):
+                stored = self.original.inputs[1:] if self.op == "OpStore" else []
+                site = site._replace(shape=" ".join(each.op for each in (self, *stored)))
+            yield Activation(site, self, scope)
+            if not inlined_at:
+                return
+            line, scope = inlined_at.line, inlined_at.scope
 
     def _where(self) -> str:
         return f"{self} in {quoted(self.function.name)}" if self.function else str(self)
@@ -105,20 +146,25 @@ class Node:
             raise self.invalid(why)
 
 
+class Activation(NamedTuple):
+    """One of the source's functions, as far as it has got."""
+
+    site: Site  # with no callers
+    node: Node  # the instruction, or the call that leads to it
+    scope: DebugScope | None
+
+
 class Call:
-    """An inlined call, which all the copies made for it share. `node.call` is the next one out."""
+    """A call that spirvm inlined, which the copies made for it share."""
 
     def __init__(self, node: Node, callee: "Function") -> None:
-        self.node, self.callee = node.beside(node.op, node.type), callee
+        self.callee, self.arguments = callee, node.inputs
+        self.node = node.beside(node.op, node.type)  # whose `call` is the next one out
         self.node.original = node.original
 
     @cached_property
-    def sites(self) -> tuple[Site, ...]:
-        """This call and those around it, less the wrappers that compilers put around kernels."""
-        site = self.node.site
-        if site.function == self.callee.source_name:
-            return site.callers
-        return site._replace(callers=()), *site.callers
+    def stack(self) -> list[Activation]:
+        return self.node.stack()
 
 
 class Variable(Node):
@@ -135,7 +181,7 @@ class Variable(Node):
     def like(cls, node: Node, type: types.Pointer) -> "Variable":
         variable = cls(type, node.id)
         variable.name, variable.index, variable.line = node.name, node.index, node.line
-        variable.function, variable.call = node.function, node.call
+        variable.function, variable.call, variable.scope = node.function, node.call, node.scope
         return variable
 
 
@@ -176,6 +222,15 @@ class Block:
         yield self.exit
 
 
+class Assignment(NamedTuple):
+    """A promoted variable takes a value."""
+
+    variable: Variable
+    block: Block
+    position: int  # among the module's instructions, or 0 for the start of the block
+    value: Node
+
+
 class Body:
     """Blocks, the entry first, and the private variables that they use."""
 
@@ -183,22 +238,28 @@ class Body:
         self.parameters = parameters
         self.variables: list[Variable] = []
         self.blocks: list[Block] = []
+        # What is needed to find a source variable, once passes have been over the body.
+        self.decoded: dict[int, Node] = {}  # by id
+        self.replaced: dict[Node, Node] = {}
+        self.promoted: dict[Node, Variable] = {}  # by each pointer to one
+        self.assignments: list[Assignment] = []
 
     def nodes(self) -> Iterator[Node]:
         for block in self.blocks:
             yield from block.all_nodes()
 
+    def final(self, node: Node) -> Node:
+        """What stands for a node after every substitution so far."""
+        start = node
+        for _ in range(len(self.replaced) + 1):
+            if node not in self.replaced:
+                return node
+            node = self.replaced[node]
+        raise start.invalid("is defined in terms of itself")
+
     def substitute(self, replaced: Mapping[Node, Node]) -> None:
         """Make every use of a key a use of its value. Replacements may chain."""
-
-        def final(node: Node) -> Node:
-            start = node
-            for _ in range(len(replaced) + 1):
-                if node not in replaced:
-                    return node
-                node = replaced[node]
-            raise start.invalid("is defined in terms of itself")
-
+        self.replaced.update(replaced)
         for block in self.blocks:
             for operands in (
                 *(node.operands for node in block.nodes),
@@ -207,7 +268,7 @@ class Body:
             ):
                 for position, operand in enumerate(operands):
                     if isinstance(operand, Node) and operand in replaced:
-                        operands[position] = final(operand)
+                        operands[position] = self.final(operand)
 
 
 class Function:

@@ -5,8 +5,8 @@ from typing import Any
 from spirvm.binary import Binary, Instruction
 from spirvm.binary.grammar import enum_name
 from spirvm.diagnostics import InvalidModule
+from spirvm.ir.decode.debug_records import EXTENDED, Record, Records
 from spirvm.ir.producers.forms import Form
-from spirvm.ir.ssa import Line
 
 _DECORATING = ("OpDecorate", "OpDecorateId", "OpDecorateString")
 
@@ -17,9 +17,9 @@ class Declarations:
         self.tolerated = list(dict.fromkeys(binary.tolerated))
         self.positions: dict[int, int] = {}  # of each id's definition
         self.names: dict[int, str] = {}
-        self.strings: dict[int, str] = {}
-        self.sources: dict[int, list[str]] = {}
-        self.sets: dict[int, str] = {}
+        self.debug = debug = Records(self.instructions, self.positions)
+        self.strings, self.sources, self.sets = debug.strings, debug.sources, debug.sets
+        self.alias_lists: set[int] = set()
         self.decorations: dict[int, dict[str, list[Any]]] = {}
         self.capabilities: list[str] = []
         self.extensions: list[str] = []
@@ -49,14 +49,6 @@ class Declarations:
         linkage = self.decorations.get(id, {}).get("LinkageAttributes")
         return bool(linkage and enum_name("LinkageType", linkage[1]) == "Import")
 
-    def line(self, instruction: Instruction) -> Line | None:
-        file, line, column = instruction.operands
-        if line == 0:
-            return None
-        source = self.sources.get(file, [])
-        text = source[line - 1].strip() if line <= len(source) else None
-        return Line(self.strings.get(file, ""), line, column, text)
-
     def _scan(self) -> None:
         start = None
         for position, instruction in enumerate(self.instructions):
@@ -74,6 +66,8 @@ class Declarations:
                 start = None
             elif op == "OpLine":
                 self.has_lines = True
+            elif op in EXTENDED and not self.has_lines:
+                self.has_lines = Record(self.debug, instruction).name == "DebugLine"
         if start is not None:
             raise InvalidModule("the module is truncated: its last function has no end")
 
@@ -107,6 +101,8 @@ class Declarations:
             self.modes.append(instruction)
         elif op == "OpMemoryModel":
             self.memory_model = instruction
+        elif op == "OpAliasScopeListDeclINTEL":
+            self.alias_lists.add(result_id)
         elif result_id:
             self.globals.append(instruction)
 

@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 from spirvm.binary import Instruction
-from spirvm.binary.grammar import enum_name, is_debug_set
+from spirvm.binary.grammar import enum_name
 from spirvm.diagnostics import InvalidModule, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
 from spirvm.ir.analysis.flow import reachable
+from spirvm.ir.decode.debug_records import Cursor
 from spirvm.ir.producers.forms import Form
-from spirvm.ir.ssa import Block, Body, Edge, Function, Line, Node, Variable
+from spirvm.ir.ssa import Block, Body, Edge, Function, Node, Variable
 from spirvm.ir.types import VOID, Space
 
 if TYPE_CHECKING:
@@ -19,10 +20,21 @@ EXITS = frozenset(
     "OpBranch OpBranchConditional OpSwitch OpReturn OpReturnValue OpUnreachable".split()
 )
 HINTS = frozenset({"OpNop", "OpLoopMerge", "OpSelectionMerge", "OpLoopControlINTEL"})
+_ACCESSES = ("OpLoad", "OpStore", "OpCopyMemory", "OpCopyMemorySized")
 
 
 def decode_body(module: "Module", function: Function) -> Body:
     return _Decoder(module, function).decode()
+
+
+def _without(instruction: Instruction, alias_lists: set[int]) -> Instruction:
+    """Those of SPV_INTEL_memory_access_aliasing are hints, which mean nothing to a run."""
+    hints = [at for at in instruction.refs if instruction.operands[at] in alias_lists]
+    if not hints or instruction.op not in _ACCESSES:
+        return instruction
+    operands = [each for at, each in enumerate(instruction.operands) if at not in hints]
+    refs = [at - sum(hint < at for hint in hints) for at in instruction.refs if at not in hints]
+    return instruction._replace(operands=operands, refs=refs)
 
 
 class _Decoder:
@@ -62,25 +74,23 @@ class _Decoder:
         module, declared = self.module, self.module.declared
         blocks: list[Block] = []
         block: Block | None = None
-        line: Line | None = None
+        cursor = Cursor(declared.debug)
         for index in self.function.span[1:]:
             instruction = declared.instructions[index]
             op = instruction.op
-            if op in ("OpLine", "OpNoLine"):
-                line = declared.line(instruction) if op == "OpLine" else None
-            elif op in HINTS or (
-                op.startswith("OpExtInst")
-                and is_debug_set(declared.sets.get(instruction.operands[0], ""))
-            ):
+            if op in HINTS or (op in Cursor.OPS and cursor.follow(instruction)):
                 continue
-            elif op == "OpLabel":
+            if op == "OpLabel":
                 self.start.require(block is None, "has a block with no terminator")
                 block = Block(self.start, [instruction.result_id])
                 self.local[instruction.result_id] = block
                 blocks.append(block)
             else:
-                node = self.local[instruction.result_id] = module.node(instruction, index)
-                node.function, node.line = self.function, line
+                if declared.alias_lists:
+                    instruction = _without(instruction, declared.alias_lists)
+                node = self.body.decoded[instruction.result_id] = module.node(instruction, index)
+                self.local[instruction.result_id] = node
+                node.function, node.line, node.scope = self.function, cursor.line, cursor.scope
                 limits.VALUE_LEAVES.check(node.type.leaves)
                 if op == "OpFunctionParameter" and not blocks:
                     self.body.parameters.append(node)
@@ -91,10 +101,12 @@ class _Decoder:
                 else:
                     self.pending.append((node, instruction))
                     if op in EXITS:
-                        block.exit, block, line = node, None, None
+                        block.exit, block = node, None
+                        cursor.end_block()
                     else:
                         (block.phis if op == "OpPhi" else block.nodes).append(node)
         self.local.pop(0, None)
+        self.body.decoded.pop(0, None)
         self.start.require(block is None, "has a block with no terminator")
         parameters = tuple(parameter.type for parameter in self.body.parameters)
         self.start.require(parameters == self.function.type.parameters, "does not match its type")

@@ -13,6 +13,7 @@ _DECLARATIONS = """
     ConstantTrue ConstantFalse SpecConstant SpecConstantTrue SpecConstantFalse
     SpecConstantComposite SpecConstantOp
     Variable Function FunctionParameter FunctionEnd FunctionCall Label Phi ExtInst
+    AliasDomainDeclINTEL AliasScopeDeclINTEL AliasScopeListDeclINTEL
 """
 STRUCTURAL = (
     EXITS | HINTS | {f"Op{name}" for name in _DECLARATIONS.split()} | {f"OpType{n}" for n in OPAQUE}

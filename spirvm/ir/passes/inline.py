@@ -108,11 +108,11 @@ class _Inliner:
                 continue
             after = Block(block.exit)
             after.edges = block.edges
-            arguments, call = node.inputs, Call(node, callee)
+            call = Call(node, callee)
             if node.type is not VOID:
                 node.op, node.operands = "OpPhi", []
                 after.phis = [node]
-            block.jump(self.instantiate(callee, arguments, call, after))
+            block.jump(self.instantiate(callee, call.arguments, call, after))
             block = after
 
 

@@ -6,7 +6,7 @@ nothing, so it cannot hide a compiler's bug.
 
 from spirvm.ir import types
 from spirvm.ir.analysis.flow import incoming
-from spirvm.ir.ssa import Block, Body, Edge, Node, Variable
+from spirvm.ir.ssa import Assignment, Block, Body, Edge, Node, Variable
 from spirvm.ir.types import Type
 
 _LIFETIME = ("OpLifetimeStart", "OpLifetimeStop")
@@ -132,6 +132,7 @@ class _Promoter:
                 elif value.type != self.kept[variable]:
                     nodes.append(value := node.beside("Resize", self.kept[variable], [value]))
                 self.at_end[block, variable] = value
+                self.body.assignments.append(Assignment(variable, block, node.index, value))
         block.nodes = nodes
 
     def final(self, node: Node) -> Node:
@@ -165,6 +166,7 @@ class _Promoter:
                 ],
             )
         self.drop_trivial({phi: [value for _, value in fed] for phi, (_, fed) in phis.items()})
+        self.body.assignments += (Assignment(v, block, 0, phi) for block, v, phi in self.unfed)
         for phi, (block, fed) in phis.items():
             if phi not in self.replaced:
                 block.phis.append(phi)
@@ -194,4 +196,5 @@ def promote(body: Body) -> None:
     pointers, kept = _candidates(body)
     if pointers:
         _Promoter(body, pointers, kept).run()
+        body.promoted.update(pointers)
         body.variables = [variable for variable in body.variables if variable not in pointers]

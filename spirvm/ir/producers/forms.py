@@ -12,6 +12,7 @@ class Form(Enum):
     FORWARD_CONSTANT = "a constant or an initialiser refers forwards, and is evaluated on demand"
     COMPOSITE_BITCAST = "a constant array or struct is given to OpBitcast: its members are cast"
     CONSTANT_BUILT_IN = "a built-in is a UniformConstant variable: read as an input"
+    GLOBAL_BUILT_IN = "a built-in is a CrossWorkgroup variable: read as an input"
     LATE_VARIABLE = "an OpVariable follows a function's code: hoisted"
     MODULE_SCOPE_VARIABLE = "a Function variable is at module scope: hoisted"
     BLOCK_ORDER = "a block precedes its dominator: blocks reordered"

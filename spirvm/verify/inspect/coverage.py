@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spirvm.binary.grammar import STD_SET, is_debug_set, std_name
+from spirvm.binary.grammar import STD_SET, std_name
 from spirvm.diagnostics.text import printable
 from spirvm.engine.probe import Probe
+from spirvm.ir.decode.debug_records import EXTENDED, Cursor
 from spirvm.ir.decode.functions import HINTS
 from spirvm.ir.module import Module
 from spirvm.ir.ssa import Block, Function, Line
@@ -33,19 +34,19 @@ class Label(NamedTuple):
 
 def _labels_of(module: Module, function: Function) -> Iterator[Label]:
     declared = module.declared
-    label, line = None, None
+    label, cursor = None, Cursor(declared.debug)
     for position in function.span:
         op, _, id, operands, _ = instruction = declared.instructions[position]
-        instruction_set = declared.sets.get(operands[0], "") if op.startswith("OpExtInst") else ""
+        if op in Cursor.OPS and cursor.follow(instruction):
+            continue
         if op == "OpLabel":
             if label:
                 yield label
-            label, line = Label(id, function, [], position), None
-        elif op in ("OpLine", "OpNoLine"):
-            line = declared.line(instruction) if op == "OpLine" else None
-        elif label and op not in _NOT_RUN and not is_debug_set(instruction_set):
-            name = f"{STD_SET}.{std_name(operands[1])}" if instruction_set == STD_SET else op
-            label.code.append((name, line))
+            label = Label(id, function, [], position)
+            cursor.end_block()
+        elif label and op not in _NOT_RUN:
+            is_std = op in EXTENDED and declared.sets.get(operands[0]) == STD_SET
+            label.code.append((f"{STD_SET}.{std_name(operands[1])}" if is_std else op, cursor.line))
             label = label._replace(exit=position)
     if label:
         yield label

@@ -1,0 +1,80 @@
+"""C++ names, short enough for a report."""
+
+import re
+from collections.abc import Iterator
+from zlib import crc32
+
+from spirvm.diagnostics.demangler import demangled
+
+_WIDTH = 72
+_TYPE_NAME = "typeinfo name for "  # SYCL names a kernel after a type
+# These tell no two names apart: inline namespaces, spacing, and the one member that a lambda has.
+_IMPLIED = re.compile(
+    r"(?<=::)(?:_V1|__1|__cxx11)::|(?<=>) (?=>)|(?<=\})::operator\(\)\([^()]*\)(?: const)?(?=::)"
+)
+_TOKEN = re.compile(
+    r"\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]{1,3} ?| )|\(anonymous namespace\)|->|\w+|.", re.DOTALL
+)
+
+
+def _tokens(name: str) -> Iterator[tuple[str, str]]:
+    """Each, with the brackets that are open around it."""
+    around = ""
+    for token in _TOKEN.findall(name):
+        if token in (")", ">", "}"):
+            around = around[:-1]
+        yield token, around
+        if token in ("(", "<", "{"):
+            around += token
+
+
+def _without_parameters(name: str) -> str:
+    """Nor the return type, nor the qualifiers that follow parameters."""
+    kept: list[str] = []
+    qualifying = False
+    for token, around in _tokens(name):
+        outermost = around.lstrip("{")[:1]
+        if outermost == "(" or (token == "(" and not outermost):
+            continue
+        ends = token == ")" and not outermost
+        qualifying = ends or (qualifying and (token in (" ", "&") or token.isalnum()))
+        if token == " " and not around and not qualifying:
+            kept.clear()
+        elif not qualifying:
+            kept.append(token)
+    return "".join(kept)
+
+
+def _fitted(name: str) -> str:
+    """Template arguments are left out, the most deeply nested first."""
+    tokens = [(token, around.count("<")) for token, around in _tokens(name)]
+    for deepest in (2, 1, 0):
+        if len(name) > _WIDTH:
+            shown = ((token, depth) for token, depth in tokens if depth <= deepest)
+            name = "".join(t + "..." * (t == "<" and depth == deepest) for t, depth in shown)
+    return name if len(name) <= _WIDTH else f"{name[: _WIDTH // 3]}...{name[-_WIDTH // 2 :]}"
+
+
+def _whole(symbol: str) -> str:
+    [name] = demangled([symbol])
+    return _IMPLIED.sub("", name.removeprefix(_TYPE_NAME))
+
+
+def is_sycl_kernel(symbol: str) -> bool:
+    return symbol.startswith("_ZTS")
+
+
+def function_name(symbol: str) -> str:
+    """As it was declared, less its types. Overloads look alike, and their lines do not."""
+    if not symbol.startswith("_Z"):
+        return symbol
+    return _fitted(_without_parameters(_whole(symbol)).removesuffix("::operator()"))
+
+
+def kernel_name(symbol: str) -> str:
+    """A name that loses anything gains its symbol's checksum, so that no two look alike."""
+    if not symbol.startswith("_Z"):
+        return symbol
+    if len(name := _whole(symbol)) <= _WIDTH:
+        return name
+    return f"{function_name(symbol)} [{crc32(symbol.encode(errors='surrogatepass')):08x}]"
