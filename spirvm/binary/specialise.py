@@ -17,6 +17,9 @@ def specialise(data: bytes, values: Mapping[int, bytes]) -> bytes:
         for each in binary.instructions
         if each.op == "OpDecorate" and each.operands[1] == spec_id and each.operands[2] in values
     }
+    for each in binary.instructions:
+        if each.op == "OpGroupDecorate" and each.operands[0] in chosen:
+            chosen |= dict.fromkeys(each.ids()[1:], chosen[each.operands[0]])
     for index, each in enumerate(binary.instructions):
         if (bits := chosen.get(each.result_id)) is None:
             continue

@@ -3,7 +3,7 @@
 from spirvm.ir.analysis.uses import closure
 from spirvm.ir.program import Program
 from spirvm.ir.ssa import Node
-from spirvm.ir.types import Float, Opaque, scalar_of
+from spirvm.ir.types import Opaque
 
 _ACCESSES = ("OpImageRead", "OpImageFetch", "OpImageSampleExplicitLod", "OpImageWrite")
 
@@ -29,6 +29,4 @@ def texel_kinds(program: Program, index: int) -> frozenset[str]:
         if node.op in _ACCESSES and may_be_it(node.inputs[0]):
             texel = node.inputs[2] if node.op == "OpImageWrite" else node
             kinds.add(function_kind(node, texel.type))
-        elif isinstance(scalar_of(node.type), Float) and parameter in node.inputs:
-            kinds.add("f")  # read_imageh, which clang's back end leaves as a call
     return frozenset(kinds)

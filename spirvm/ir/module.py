@@ -13,9 +13,10 @@ from spirvm.ir.decode.declarations import Declarations
 from spirvm.ir.decode.entry_points import EntryPoints
 from spirvm.ir.decode.functions import decode_body
 from spirvm.ir.decode.type_table import TypeTable
-from spirvm.ir.folding import fold_integer
 from spirvm.ir.interface import SpecConstant
+from spirvm.ir.passes.constants import fold
 from spirvm.ir.passes.hoisted_loads import witness_hoisted_loads
+from spirvm.ir.passes.imports import resolve_imports
 from spirvm.ir.passes.promote import promote
 from spirvm.ir.passes.split_stores import mark_pieces
 from spirvm.ir.producers.forms import Form
@@ -24,6 +25,13 @@ from spirvm.ir.producers.table import Allowance
 from spirvm.ir.ssa import NO_DECORATIONS, Body, Function, Node, Variable
 
 _ADDRESS_BITS = {"Physical32": 32, "Physical64": 64}
+# What each function goes through, and the allowance that a pass needs.
+_PASSES = (
+    (resolve_imports, None),
+    (witness_hoisted_loads, Allowance.HOISTED_LOADS),
+    (mark_pieces, Allowance.SPLIT_STORES),
+    (promote, None),
+)
 
 
 def decode(data: bytes) -> "Module":
@@ -69,7 +77,7 @@ class Module:
     def spec_constants(self) -> dict[int, SpecConstant]:
         found = {}
         for id, decorations in self.declared.decorations.items():
-            if "SpecId" in decorations:
+            if "SpecId" in decorations and self.declared.definition(id).op != "OpDecorationGroup":
                 node, spec_id = self.constant(id), decorations["SpecId"][0]
                 if node.literal is not None and isinstance(node.type, types.Scalar):
                     found[spec_id] = SpecConstant(spec_id, node.name, node.type, node.literal)
@@ -115,17 +123,27 @@ class Module:
         if function not in self._bodies:
             body = decode_body(self, function)
             function.allowances = self.profile.allowances(function.id)
-            if Allowance.HOISTED_LOADS in function.allowances:
-                witness_hoisted_loads(body)
-            if Allowance.SPLIT_STORES in function.allowances:
-                mark_pieces(body)
-            promote(body)
+            self.after_pass(body, "decode")
+            for rewrite, allowance in _PASSES:
+                if allowance is None or allowance in function.allowances:
+                    rewrite(body)
+                    self.after_pass(body, rewrite.__name__)
             self._bodies[function] = body
         return self._bodies[function]
 
+    def after_pass(self, body: Body, step: str) -> None:
+        """Does nothing, until the tests put the verifier in its place."""
+
     def integer(self, id: int) -> int:
         """The value of an integer constant that a declaration depends on."""
-        return fold_integer(self.constant(id))
+        node = self.constant(id)
+        node.require(isinstance(node.type, types.Int), "is used as an integer constant")
+        if node.literal is None:
+            raise node.unsupported(
+                "is needed by a type or an execution mode, but is undefined, or depends on an"
+                " address or on a float that has no exact value"
+            )
+        return node.literal
 
     def node(self, instruction: Instruction, index: int) -> Node:
         """A node for an instruction, whose operands are still ids."""
@@ -224,4 +242,7 @@ class Module:
             node.require(len(node.operands) == (of.bits + 31) // 32, "has the wrong length")
             bits = sum(word << 32 * at for at, word in enumerate(node.operands))
             node.operands = [bits & (1 << of.bits) - 1]
+        elif node.op == "OpBitcast" and isinstance(node.type, types.Array | types.Struct):
+            self.declared.tolerate(Form.COMPOSITE_BITCAST)
+        fold(node)
         return node

@@ -20,8 +20,11 @@ def prepare(module: Module, kernel: Kernel) -> "Program":
     entry = module.function(kernel.function)
     reached(module, entry)
     body = flatten(module, entry)
+    module.after_pass(body, "flatten")
     isolate_barriers(body)
+    module.after_pass(body, "isolate_barriers")
     body.blocks, loops = schedule(body.blocks[0])
+    module.after_pass(body, "schedule")
     return Program(module, kernel, body, loops)
 
 

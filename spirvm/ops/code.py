@@ -54,7 +54,6 @@ FAMILIES = (
     "arithmetic.std",
     "memory.vectors",
     "atomics.instructions",
-    "imports",
     "printf",
     "arithmetic.bits",
     "arithmetic.extended",

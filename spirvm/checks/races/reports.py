@@ -1,6 +1,5 @@
 """Says what two racing accesses were and what to try, once for each cause."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,7 +16,6 @@ from spirvm.lanes.launch import Launch
 
 _NAMES = {LOCAL: "local", GLOBAL: "global", IMAGE: "image"}
 _INSERTS = ("OpCompositeInsert", "OpVectorInsertDynamic", "OpVectorShuffle")
-_MEM_FENCE = re.compile(r"_Z\d+(read_|write_)?mem_fence")  # which LLVM's back end leaves a call
 
 
 class Side(NamedTuple):
@@ -108,13 +106,9 @@ def _doubts(race: Race, shared: int, body: Body) -> Iterator[str]:
     if any(node.mark is Mark.PERHAPS_HOISTED for node in nodes):
         yield "the optimiser may have hoisted the read out of its condition: check at -O0"
     for node in body.nodes() if shared == Scope.DEVICE else ():
-        if node.op == "OpMemoryBarrier":
-            if node.inputs[0].literal != Scope.WORKGROUP:
-                continue
-        elif not _MEM_FENCE.match(node.operands[0].name if node.op == "OpFunctionCall" else ""):
-            continue
-        yield "mem_fence orders only a work-group: use atomic_work_item_fence for the device"
-        break
+        if node.op == "OpMemoryBarrier" and node.inputs[0].literal == Scope.WORKGROUP:
+            yield "mem_fence orders only a work-group: use atomic_work_item_fence for the device"
+            break
     if race.later.atomic == race.earlier.atomic and any(map(_may_be_weakened, _used(body))):
         yield "LLVM's back end weakens some C11 atomics: check with the translator"
 

@@ -125,9 +125,4 @@ def effects_of(node: Node) -> Effects:
         return _ANYTHING if _has_pointer(node.inputs) else effects
     if op.startswith(_WAITING) and not effects.convergent:
         return effects._replace(barrier=_barrier_scope(node))
-    if op == "OpFunctionCall":
-        name = node.operands[0].name
-        if "work_group_" in name or "sub_group_barrier" in name:
-            return Effects(barrier=Scope.SUBGROUP if "sub_group" in name else Scope.WORKGROUP)
-        return Effects(polls="atom" in name)
     return _ANYTHING if isinstance(node.type, types.CooperativeMatrix) else effects

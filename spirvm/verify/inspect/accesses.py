@@ -71,9 +71,7 @@ def moves(node: Node) -> Iterator[Move]:
 
 
 def is_atomic(node: Node) -> bool:
-    """LLVM's back end leaves some atomics as calls."""
-    imported = node.op == "OpFunctionCall" and "atom" in node.operands[0].name
-    return imported or node.op.startswith("OpAtomic")
+    return node.op.startswith("OpAtomic")
 
 
 def _factor(node: Node, depth: int = 0) -> int:

@@ -1,27 +1,19 @@
-"""The OpenCL C built-ins that LLVM's back end leaves as calls of imported functions.
-
-Each is rewritten to the instructions that it stands for, and runs as their code.
-"""
+"""Turns the OpenCL C built-ins that compilers leave as calls of imports into instructions."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
 
+from spirvm.binary.grammar import enum_values
 from spirvm.diagnostics.events import Scope, Semantics
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
-from spirvm.ir.ssa import Function, Node
+from spirvm.ir.ssa import Body, Function, Node
 from spirvm.ir.types import VOID, Float, Int, Space, Type, scalar_of
-from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.values import Value, from_bits
-from spirvm.ops.arithmetic.conversion import ROUNDING_MODES
-from spirvm.ops.code import Call, Code, bind, instruction
-from spirvm.ops.operands import typed
 
 _INT = Int(32)
-_MANGLED = re.compile(r"_Z(\d{1,3})(\w+)")
-_UNSIGNED = re.compile(r"(?:Dv\d+_|P(?:U3AS\d)?[VK]*(?:U7_Atomic)?)?[htjm]")
+_MANGLED = r"_Z(\d{1,3})(\w+)"
+_UNSIGNED = r"(?:Dv\d+_|P(?:U3AS\d)?[VK]*(?:U7_Atomic)?)?[htjm]"
 # OpenCL C's enumerations, as clang numbers them.
 _SCOPES = (Scope.INVOCATION, Scope.WORKGROUP, Scope.DEVICE, Scope.CROSS_DEVICE, Scope.SUBGROUP)
 _ORDERS = (
@@ -43,7 +35,7 @@ class Rewrite:
 
     def __init__(self, call: Node, parameters: str) -> None:
         self.call, self.arguments = call, call.inputs
-        self.unsigned = bool(_UNSIGNED.match(parameters))  # the first parameter, or its pointee
+        self.unsigned = bool(re.match(_UNSIGNED, parameters))  # the first parameter, or its pointee
         self.nodes: list[Node] = []
 
     def take(self, least: int, most: int = 0) -> list[Node]:
@@ -51,56 +43,22 @@ class Rewrite:
         self.call.require(fits, "calls a built-in with the wrong number of arguments")
         return self.arguments
 
-    def emit(self, op: str, of: Type, *operands: Any) -> Node:
+    def emit(self, op: str, of: Type, *operands: Node | int) -> Node:
         node = self.call.beside(op, of, operands)
-        node.original = self.call
         self.nodes.append(node)
         return node
 
-    def lookup(self, table: Any, index: Node, plus: int = 0) -> Node:
+    def lookup(self, table: Iterable[int], index: Node, plus: int = 0) -> Node:
         """An entry of a table of integers. An index past its end gives the last."""
         entries = [int(entry) | plus for entry in table]
         if index.literal is not None:
             return _constant(entries[min(index.literal, len(entries) - 1)])
-        of, found = typed(self.call, index.type, Int), _constant(entries[-1])
+        of, found = index.type, _constant(entries[-1])
+        self.call.require(isinstance(of, Int))
         for at, entry in enumerate(entries[:-1]):
             here = self.emit("OpIEqual", types.BOOL, index, _constant(at, of))
             found = self.emit("OpSelect", _INT, here, _constant(entry), found)
         return found
-
-    def code(self) -> Code:
-        """That of the last instruction, which alone may touch memory or wait."""
-        places = {argument: at for at, argument in enumerate(self.arguments)}
-        constants = [
-            *{
-                x: None
-                for n in self.nodes
-                for x in n.inputs
-                if x not in places and x.function is None
-            }
-        ]
-        fixed = [from_bits(each.operands[0], each.type) for each in constants]  # type: ignore[arg-type]
-        made = enumerate([*constants, *self.nodes], len(self.arguments))
-        places.update((node, at) for at, node in made)
-        *steps, (last, wanted) = [(bind(n), [places[x] for x in n.inputs]) for n in self.nodes]
-
-        def ending_with(finish: Call) -> Call:
-            def run(lanes: Lanes, *arguments: Value) -> Value:
-                values = [*arguments, *fixed]
-                for code, taken in steps:
-                    values.append(code.call(lanes, *[values[at] for at in taken]))
-                return finish(lanes, *[values[at] for at in wanted])
-
-            return run
-
-        return last._replace(
-            call=ending_with(last.call),
-            unused=last.unused and ending_with(last.unused),
-            plain=last.plain and ending_with(last.plain),
-            inline=None,
-            component=None,
-            writes=last.writes and range(len(self.arguments)),
-        )
 
 
 def _constant(bits: int, of: Type = _INT) -> Node:
@@ -160,7 +118,7 @@ def _convert(mode: str, to: Rewrite) -> None:
     from_integer = "OpConvertUToF" if to.unsigned else "OpConvertSToF"
     op = "OpFConvert" if isinstance(scalar_of(value.type), Float) else from_integer
     converted = to.emit(op, to.call.type, value)
-    converted.decorations = {"FPRoundingMode": [ROUNDING_MODES.index(mode)]}
+    converted.decorations = {"FPRoundingMode": [enum_values("FPRoundingMode")[mode]]}
 
 
 def _read_image(to: Rewrite) -> None:
@@ -169,7 +127,7 @@ def _read_image(to: Rewrite) -> None:
         to.emit("OpImageRead", to.call.type, image, *to.take(2)[1:])
         return
     sampler, coordinate, *lod = to.take(3, 4)[1:]
-    of = types.Opaque("SampledImage", (image.type,), typed(to.call, image.type, types.Opaque).bits)
+    of = types.Opaque("SampledImage", (image.type,), rest[0].type.bits)
     sampled = to.emit("OpSampledImage", of, image, sampler)
     level = lod[0] if lod else _constant(0, Float(32))
     to.emit("OpImageSampleExplicitLod", to.call.type, sampled, coordinate, _LOD, level)
@@ -226,23 +184,34 @@ BUILT_INS: dict[str, Callable[[Rewrite], None]] = {
 
 def demangle(symbol: str) -> tuple[str, str]:
     """A plain function's name, and its parameters as Itanium's ABI mangles them."""
-    match = _MANGLED.fullmatch(symbol)
+    match = re.fullmatch(_MANGLED, symbol)
     return (match[2][: int(match[1])], match[2][int(match[1]) :]) if match else (symbol, "")
 
 
-@instruction("OpFunctionCall")
-def imported_call(node: Node) -> Code:
-    """Calls of the module's own functions are inlined before anything is bound."""
-    callee = node.operands[0]
-    node.require(isinstance(callee, Function) and not callee.defined, "cannot be evaluated here")
+def _expand(call: Node, callee: Function) -> list[Node]:
     name, parameters = demangle(callee.name)
     if name not in BUILT_INS or not (parameters or name.startswith("__")):
         known_as = f" ({quoted(name)})" if parameters else ""
-        raise node.unsupported(
+        raise call.unsupported(
             f"calls {quoted(callee.name)}{known_as}, which the module imports and nothing defines."
             " Link the module that exports it; for a C99 inline function, compile with"
             " -fgnu89-inline"
         )
-    rewrite = Rewrite(node, parameters)
+    rewrite = Rewrite(call, parameters)
     BUILT_INS[name](rewrite)
-    return rewrite.code()
+    *steps, last = rewrite.nodes
+    call.require(last.type == call.type, "calls a built-in with the wrong type of result")
+    call.op, call.operands, call.decorations = last.op, last.operands, last.decorations
+    return [*steps, call]
+
+
+def resolve_imports(body: Body) -> None:
+    """Raises Unsupported for an import that is no built-in."""
+    for block in body.blocks:
+        nodes, block.nodes = block.nodes, []
+        for node in nodes:
+            callee = node.operands[0] if node.op == "OpFunctionCall" else None
+            if isinstance(callee, Function) and not callee.defined:
+                block.nodes += _expand(node, callee)
+            else:
+                block.nodes.append(node)
