@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Array: TypeAlias = np.ndarray
 Vector: TypeAlias = tuple[Array, ...]
 
 # Keyed by size in bytes.
-UNSIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
-SIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
-FLOAT: dict[int, np.dtype[Any]] = {size: np.dtype(f"f{size}") for size in (2, 4, 8)}
+UNSIGNED: dict[int, np.dtype] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+SIGNED: dict[int, np.dtype] = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+FLOAT: dict[int, np.dtype] = {size: np.dtype(f"f{size}") for size in (2, 4, 8)}
 
 _DOUBLE = FLOAT[8]
 _WORTH_SPREADING = 2048  # lanes

@@ -4,7 +4,7 @@ Integers are unsigned arrays. A signed source is read at the width of its dtype,
 an odd width must be sign-extended first.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -78,7 +78,7 @@ def _zero_extend(value: Array, bits: int) -> Array:
 
 def float_to_int(x: Array, bits: int, signed: bool, mode: str) -> Array:
     """Round to an integer, saturating; NaN becomes 0."""
-    dtype: np.dtype[Any] = (SIGNED if signed else UNSIGNED)[_size_for(bits)]
+    dtype: np.dtype = (SIGNED if signed else UNSIGNED)[_size_for(bits)]
     low, end = _range(bits, signed)
     if x.itemsize == 2:
         x = x.astype(np.float32)  # which holds every limit exactly

@@ -6,7 +6,6 @@ of loop tail, and each call carries a witness lane whose answer shows whether it
 """
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ _PROBED_LANES = 40  # more than two of the widest unrolled loop
 class _Workspace:
     """The complex operands and product. Element 0 is the witness; the lanes follow."""
 
-    def __init__(self, dtype: np.dtype[Any]) -> None:
+    def __init__(self, dtype: np.dtype) -> None:
         self._rows = np.empty((3, _CHUNK + 8), f"c{2 * dtype.itemsize}")
         epsilon = float(np.finfo(dtype).eps)
         self._rows[0, 0] = complex(1 + epsilon, -1)
@@ -48,7 +47,7 @@ class _Workspace:
 
 
 @cache
-def _idle_workspaces(dtype: np.dtype[Any]) -> list[_Workspace] | None:
+def _idle_workspaces(dtype: np.dtype) -> list[_Workspace] | None:
     """A pool from which threads take one each, or None if this NumPy does not fuse."""
     workspace, epsilon = _Workspace(dtype), np.finfo(dtype).eps
     a, b, c = (np.array([value], dtype) for value in (1 + epsilon, 1 - epsilon, -1))

@@ -7,7 +7,7 @@ from spirvm.diagnostics import Finding
 from spirvm.diagnostics.events import Fault, Ordering
 from spirvm.ir.ssa import Node
 from spirvm.lanes.grid import Batch
-from spirvm.lanes.linear import Array
+from spirvm.lanes.linear import Array, Ints
 from spirvm.lanes.values import Value
 
 if TYPE_CHECKING:  # a launch holds its observers, whose events lead back to it
@@ -25,7 +25,7 @@ class Access(NamedTuple):
     size: int
     value: Value = None  # what a plain store writes
     atomic: Ordering | None = None
-    copy: Value = None  # the event handle, a lane, of the async copy that makes the access
+    copy: Ints | None = None  # the event handle, a lane, of the async copy that makes the access
     written: Callable[[], Array] | None = None  # a plain write's bytes: a row a lane, or one
 
 
@@ -43,7 +43,7 @@ class CopiesDone(NamedTuple):
 
     node: Node
     lanes: "Lanes"
-    copy: Value
+    copy: Ints
 
 
 Findings = Iterable[Finding] | None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import count
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from spirvm.diagnostics.events import Cause, Fault, Scope
 from spirvm.ir.ssa import Node
 from spirvm.lanes.grid import Batch
 from spirvm.lanes.launch import Abandoned, Launch
-from spirvm.lanes.linear import Array, Base, pick
+from spirvm.lanes.linear import Array, Base, Memo, pick
 from spirvm.lanes.packing import Selection, selection_of, take
-from spirvm.lanes.values import Origin, Undefined, Value, ndarray
+from spirvm.lanes.values import Alike, Flags, Form, Masked, Origin, Undefined, ndarray
 
+_T = TypeVar("_T")
 _serials = count()
 _MOST_ANCESTORS = 8
 
@@ -40,7 +41,7 @@ class Lanes:
         self.everyone = everyone  # the whole batch; None if that is what this is
         self.allocations = launch.memory.allocations
         self.bases: dict[int, Base] = {}
-        self.memo: dict[Any, Any] = {}
+        self.memo: Memo = {}
         self.serial = next(_serials)
         self.ancestors: tuple[int, ...] = ()  # the serials of the last few lanes it was cut from
 
@@ -77,13 +78,15 @@ class Lanes:
         """Whether it is plain that other lanes include these."""
         return outer.everyone is None or outer.serial in self.ancestors
 
-    def take(self, value: Value, outer: "Lanes") -> Value:
+    def take(self, value: Alike, outer: "Lanes") -> Alike:
         """These lanes' part of a value that spans others."""
-        return value if outer is self else take(value, self.within(outer), self.bases)
+        if outer is self:
+            return value
+        return take(value, self.within(outer), self.bases)  # type: ignore[return-value]
 
-    def once(self, compute: Callable[["Lanes"], Any]) -> Any:
+    def once(self, compute: Callable[["Lanes"], _T]) -> _T:
         """A function of these lanes, remembered."""
-        found = self.memo.get(compute)
+        found: _T | None = self.memo.get(compute)
         if found is None:
             found = self.memo[compute] = compute(self)
         return found
@@ -103,10 +106,7 @@ class Lanes:
 
     def groups(self, scope: int) -> tuple[Array, Array]:
         """Each lane's work-group or sub-group within the batch, and the size of every one."""
-        found: tuple[Array, Array] = self.once(
-            _sub_groups if scope == Scope.SUBGROUP else _work_groups
-        )
-        return found
+        return self.once(_sub_groups if scope == Scope.SUBGROUP else _work_groups)
 
     def complete(self, scope: int) -> Array | bool:
         """Which lanes have their whole work-group or sub-group here, or True if all do."""
@@ -122,7 +122,7 @@ class Lanes:
     def work_item(self, position: int) -> WorkItem:
         return self.batch.grid.work_item(self.batch.items.item(self.index.item(position)))
 
-    def first(self, faulty: Any) -> tuple[int, int]:
+    def first(self, faulty: Flags) -> tuple[int, int]:
         """The position of the first of some lanes, and their number. A scalar means all."""
         if type(faulty) is not ndarray or len(faulty) != self.count:
             return 0, self.count
@@ -132,11 +132,11 @@ class Lanes:
         self,
         cause: Cause,
         node: Node,
-        faulty: Any = True,
+        faulty: Flags = True,
         action: str = "at",
         place: Place | None = None,
         others: tuple[Step, ...] = (),
-        **facts: Any,
+        **facts: object,
     ) -> None:
         """Tell the observers that the `faulty` lanes, of which there is at least one, did wrong."""
         if self.launch.speculating:
@@ -146,7 +146,9 @@ class Lanes:
             steps = (Step(action, node.site, self.work_item(position)), *others)
             self.launch.notify("on_fault", Fault(cause, steps, number, place, facts))
 
-    def decide(self, value: Value, node: Node, use: str, faulty: Any = None) -> Value:
+    def decide(
+        self, value: Masked[Form], node: Node, use: str, faulty: Flags | None = None
+    ) -> Form:
         """A leaf that is about to matter, as `use` says: reported if undefined, and unwrapped."""
         if type(value) is not Undefined:
             return value

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Literal, Protocol, TypeVar, overload
 
 from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.events import Fault
@@ -10,6 +10,7 @@ from spirvm.diagnostics.policy import Allowance, is_allowed
 from spirvm.ir.ssa import Body, Node
 from spirvm.lanes.events import Access, Barrier, CopiesDone, Findings, Observer
 from spirvm.lanes.grid import Batch, Grid
+from spirvm.lanes.linear import Memo
 
 if TYPE_CHECKING:  # lanes and allocations are made for a launch, which keeps some of them
     from numpy.random import Generator
@@ -57,7 +58,7 @@ class Settings(Protocol):
     @property
     def printf_bytes(self) -> int: ...
     @property
-    def services(self) -> Any: ...
+    def services(self) -> Callable[["Launch"], object] | None: ...
 
 
 class Launch:
@@ -83,7 +84,7 @@ class Launch:
         # Loads and stores that no observer needs to hear again: lanes, allocation, byte and node.
         self.repeats: set[tuple[Lanes, Allocation, int, Node]] = set()
         self.tick: Callable[[], None] = never_stop  # raises if the launch must stop
-        self._features: dict[object, Any] = {}
+        self._features: Memo = {}
 
     def observe(self, observer: Observer) -> None:
         kind: type = type(observer)

@@ -5,13 +5,16 @@ Bounds travel with them, which settles most range checks, overflow checks and co
 
 from itertools import count
 from math import gcd
-from typing import Any
+from typing import Any, TypeAlias, TypeVar, final  # noqa: TID251
 
 import numpy as np
 
 from spirvm.ir.types import Int
 
-Array = np.ndarray[Any, np.dtype[Any]]
+_T = TypeVar("_T")
+Array: TypeAlias = np.ndarray
+Ints = int | Array  # one for all lanes, or one a lane
+Memo = dict[object, Any]  # a cache, in which each key implies the type of its entry
 INT64_MIN, INT64_MAX = -(1 << 63), (1 << 63) - 1
 _MEMO_SIZE = 12
 _MEMO_DEPTH = 4  # sums of sums are remembered only so deep, or a loop would keep them all
@@ -38,6 +41,7 @@ def lowest(values: Array) -> int:
     return found
 
 
+@final
 class Base:
     """An int64 a lane, all within `low` and `high`, which may be loose.
 
@@ -51,10 +55,10 @@ class Base:
     ) -> None:
         self.values, self.low, self.high, self.counts = values, low, high, counts
         self.looseness = 0 if counts else 2
-        self.memo: dict[Any, Any] = {}
+        self.memo: Memo = {}
         self.serial, self.depth = next(_serials), 0
 
-    def remember(self, key: Any, value: Any) -> Any:
+    def remember(self, key: object, value: _T) -> _T:
         if len(self.memo) >= _MEMO_SIZE:
             self.memo.clear()
         self.memo[key] = value
@@ -81,7 +85,7 @@ class Base:
             return Base(self.values[selection], low, self.low + selection.stop - 1, True)
         return Base(self.values[selection], self.low, self.high)
 
-    def narrowed(self, dtype: np.dtype[Any]) -> Array:
+    def narrowed(self, dtype: np.dtype) -> Array:
         if dtype.itemsize == 8:
             return self.values.view(dtype)
         narrow: Array | None = self.memo.get(dtype)
@@ -125,6 +129,7 @@ def combine(a: Base, a_scale: int, b: Base, b_scale: int) -> tuple[Base, int]:
     return total, scale
 
 
+@final
 class Linear:
     """Exact in every lane, and from `low` to `high`, inside the signed range of its type."""
 
@@ -147,6 +152,9 @@ class Linear:
         return self._array
 
 
+Integer = Ints | Linear
+
+
 def linear(base: Base, scale: int, constant: int, of: Int) -> Linear | int | None:
     """The value, or None if the bounds cannot show that it stays in the signed range."""
     low, high = base.low * scale + constant, base.high * scale + constant
@@ -157,13 +165,13 @@ def linear(base: Base, scale: int, constant: int, of: Int) -> Linear | int | Non
     return low & of.mask if low == high else Linear(base, scale, constant, low, high, of)
 
 
-def add(a: Any, b: Any, of: Int, sign: int = 1) -> Linear | int | None:
+def add(a: Integer, b: Integer, of: Int, sign: int = 1) -> Linear | int | None:
     """a + sign * b, where at least one is Linear. Never wraps as a signed number."""
-    if type(b) is int:
+    if type(b) is int and type(a) is Linear:
         return linear(a.base, a.scale, a.constant + sign * ((b ^ of.sign) - of.sign), of)
-    if type(a) is int:
+    if type(a) is int and type(b) is Linear:
         return linear(b.base, sign * b.scale, sign * b.constant + (a ^ of.sign) - of.sign, of)
-    if type(a) is not type(b):
+    if type(a) is not Linear or type(b) is not Linear:
         return None
     if max(-a.low, a.high) + max(-b.low, b.high) >= of.sign:
         return None
@@ -171,10 +179,10 @@ def add(a: Any, b: Any, of: Int, sign: int = 1) -> Linear | int | None:
     return linear(base, scale, a.constant + sign * b.constant, of)
 
 
-def multiply(a: Any, b: Any, of: Int) -> Linear | int | None:
+def multiply(a: Integer, b: Integer, of: Int) -> Linear | int | None:
     if type(a) is int:
         a, b = b, a
-    if type(b) is not int:
+    if type(b) is not int or type(a) is not Linear:
         return None
     factor = (b ^ of.sign) - of.sign
     return linear(a.base, a.scale * factor, a.constant * factor, of)

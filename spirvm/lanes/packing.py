@@ -1,21 +1,26 @@
 """Takes some lanes of a value, and puts values of different lanes together."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
 from spirvm.ir import types
 from spirvm.ir.types import Type
-from spirvm.lanes.linear import Array, Base, Linear, pick
+from spirvm.lanes.linear import Array, Base, Ints, Linear, pick
 from spirvm.lanes.values import (
+    Bare,
+    Composite,
+    MaskedInteger,
+    MaskedLeaf,
+    Number,
+    Plain,
     Pointer,
     Undefined,
     Value,
     as_array,
     bare,
     element,
-    from_array,
     mask_of,
     ndarray,
     plain,
@@ -26,6 +31,9 @@ from spirvm.lanes.values import (
 
 # Positions among some lanes. A single lane is an int, and its values become uniform.
 Selection = Array | slice | int
+_Plain = TypeVar("_Plain", Ints, Plain)
+_Number = TypeVar("_Number", Ints, Number)
+_INDEX = np.dtype(np.int64)
 _FEW_LANES = 400  # below which np.where's mispredicted branches cost less than three passes
 
 
@@ -37,7 +45,7 @@ def selection_of(positions: Array) -> Selection:
     return slice(first, first + count) if positions.item(-1) - first + 1 == count else positions
 
 
-def _base(base: Base, selection: Any, bases: dict[int, Base]) -> Base:
+def _base(base: Base, selection: Array | slice, bases: dict[int, Base]) -> Base:
     found = bases.get(base.serial)
     if found is None:
         if len(bases) > 64:
@@ -48,39 +56,46 @@ def _base(base: Base, selection: Any, bases: dict[int, Base]) -> Base:
 
 def take(value: Value, selection: Selection, bases: dict[int, Base]) -> Value:
     """`bases` remembers subsets, so that values which share a base go on sharing it."""
-    kind = type(value)
-    if kind is ndarray:
+    if type(value) is ndarray:
         if type(selection) is ndarray:
             return pick(value, selection)
         return element(value, selection) if type(selection) is int else value[selection]
-    if kind is Linear:
-        if type(selection) is int:
-            lane = value.base.values.item(selection)
+    if type(value) is Linear:
+        if isinstance(selection, int):
+            lane: int = value.base.values.item(selection)
             return (lane * value.scale + value.constant) & value.of.mask
         base = _base(value.base, selection, bases)
         return Linear(base, value.scale, value.constant, value.low, value.high, value.of)
-    if kind is Pointer and value.index is not None:
-        allocation = take(value.allocation, selection, bases)
-        if type(selection) is int:
+    if type(value) is Pointer and value.index is not None:
+        allocation = _take_integers(value.allocation, selection)
+        if isinstance(selection, int):
             lane = value.index.values.item(selection)
             return Pointer(allocation, value.offset + lane * value.scale)
         return Pointer(allocation, value.offset, _base(value.index, selection, bases), value.scale)
-    if kind is tuple:
+    if type(value) is tuple:
         return tuple([take(member, selection, bases) for member in value])
-    if kind is Undefined:
-        mask = take(value.mask, selection, bases)
-        return undefined(take(value.value, selection, bases), mask, value.origin)
+    if type(value) is Undefined:
+        part = cast("Bare", take(value.value, selection, bases))
+        return undefined(part, _take_integers(value.mask, selection), value.origin)
     return value
+
+
+def _take_integers(numbers: Ints, selection: Selection) -> Ints:
+    if not isinstance(numbers, ndarray):
+        return numbers
+    if type(selection) is ndarray:
+        return pick(numbers, selection)
+    return numbers.item(selection) if type(selection) is int else numbers[selection]
 
 
 def only_lane(value: Value, tracks_undefined: bool) -> Value:
     """A single lane's value in its uniform form."""
     if type(value) is tuple:
         return tuple([only_lane(member, tracks_undefined) for member in value])
-    return take(value if tracks_undefined else bare(value), 0, {})
+    return take(value.value if type(value) is Undefined and not tracks_undefined else value, 0, {})
 
 
-def _agree(parts: Sequence[Value]) -> bool:
+def _agree(parts: Sequence[Plain]) -> bool:
     first = parts[0]
     kind = type(first)
     if kind is int or kind is bool:
@@ -89,7 +104,9 @@ def _agree(parts: Sequence[Value]) -> bool:
     return isinstance(first, np.floating) and all(part is first for part in parts)
 
 
-def _scatter(parts: Sequence[Value], places: Sequence[Selection], count: int, dtype: Any) -> Value:
+def _scatter(
+    parts: Sequence[_Plain], places: Sequence[Selection], count: int, dtype: np.dtype
+) -> _Plain | Array:
     if _agree(parts):
         return parts[0]
     whole = np.empty(count, dtype)
@@ -104,65 +121,89 @@ def merge(parts: Sequence[Value], places: Sequence[Selection], count: int, of: T
     The others may overwrite some of the first.
     """
     if isinstance(of, types.Composite):
-        members = zip(zip(*parts, strict=True), types.members_of(of), strict=True)
+        columns = zip(*cast("Sequence[Composite]", parts), strict=True)
+        members = zip(columns, types.members_of(of), strict=True)
         return tuple([merge(member, places, count, of) for member, of in members])
     assert isinstance(of, types.Leaf)
-    for part in reversed(parts):
+    values, origin = [], None
+    for part in parts:
         if type(part) is Undefined:
-            mask = _scatter([mask_of(each) for each in parts], places, count, of.raw)
-            return undefined(merge([*map(bare, parts)], places, count, of), mask, part.origin)
-    if type(parts[0]) is Pointer:
-        allocations = _scatter([part.allocation for part in parts], places, count, np.intp)
-        offsets = _scatter([part.offsets() for part in parts], places, count, np.int64)
-        return pointer_at(allocations, offsets)
-    return _scatter([*map(plain, parts)], places, count, of.dtype)
+            origin, part = part.origin, part.value
+        values.append(part.array() if type(part) is Linear else part)
+    whole: Bare
+    if type(values[0]) is Pointer:
+        pointers = cast("list[Pointer]", values)
+        allocations = _scatter([each.allocation for each in pointers], places, count, _INDEX)
+        offsets = _scatter([each.offsets() for each in pointers], places, count, _INDEX)
+        whole = pointer_at(allocations, offsets)
+    else:
+        whole = _scatter(cast("list[Plain]", values), places, count, of.dtype)
+    if origin is None:
+        return whole
+    masks = [each.mask if type(each) is Undefined else 0 for each in parts]
+    return undefined(whole, _scatter(masks, places, count, of.raw), origin)
 
 
-def blend(condition: Array, yes: Value, no: Value, dtype: np.dtype[np.generic]) -> Value:
+def blend(condition: Array, yes: _Number, no: _Number, dtype: np.dtype) -> _Number:
     """Each lane's choice between two bare numbers."""
     if yes is no or (type(yes) is int and type(no) is int and yes == no):
         return yes
     a, b = as_array(yes, dtype), as_array(no, dtype)
     if len(condition) < _FEW_LANES:
-        return from_array(np.where(condition, a, b))
-    if dtype.kind == "f":
-        raw = np.dtype(f"u{dtype.itemsize}")
-        return blend(condition, a.view(raw), b.view(raw), raw).view(dtype)
-    return (a ^ b) * condition ^ b
+        chosen = np.where(condition, a, b)
+        return chosen if len(chosen) > 1 else element(chosen, 0)  # type: ignore[return-value]
+    if dtype.kind != "f":
+        return (a ^ b) * condition ^ b
+    raw = np.dtype(f"u{dtype.itemsize}")
+    a, b = a.view(raw), b.view(raw)
+    return ((a ^ b) * condition ^ b).view(dtype)
 
 
-def _select_leaf(condition: Array, yes: Value, no: Value, of: types.Leaf) -> Value:
-    if type(yes) is Undefined or type(no) is Undefined:
-        from_yes = type(no) is not Undefined or (condition & (mask_of(yes) != 0)).any()
-        origin = (yes if from_yes else no).origin
-        value = _select_leaf(condition, bare(yes), bare(no), of)
-        return undefined(value, blend(condition, mask_of(yes), mask_of(no), of.raw), origin)
-    if type(yes) is not Pointer:
+def _select_bare(condition: Array, yes: Bare, no: Bare, of: types.Leaf) -> Bare:
+    if type(yes) is not Pointer and type(no) is not Pointer:
         return blend(condition, yes, no, of.dtype)
-    allocation = blend(condition, yes.allocation, no.allocation, np.dtype(np.intp))
-    return pointer_at(allocation, blend(condition, yes.offsets(), no.offsets(), np.dtype(np.int64)))
+    assert type(yes) is Pointer and type(no) is Pointer
+    allocation = blend(condition, yes.allocation, no.allocation, _INDEX)
+    return pointer_at(allocation, blend(condition, yes.offsets(), no.offsets(), _INDEX))
 
 
-def select(condition: Value, yes: Value, no: Value, of: Type) -> Value:
+def select_leaf(
+    condition: MaskedInteger, yes: MaskedLeaf, no: MaskedLeaf, of: types.Leaf
+) -> MaskedLeaf:
+    if type(condition) is Undefined:
+        chosen = select_leaf(condition.value, yes, no, of)
+        return undefined_where(chosen, condition.mask != 0, of, condition.origin)
+    if type(condition) is not ndarray:
+        return yes if condition else no
+    if type(yes) is Undefined and (
+        type(no) is not Undefined or (condition & (yes.mask != 0)).any()
+    ):
+        origin = yes.origin
+    elif type(no) is Undefined:
+        origin = no.origin
+    else:
+        return _select_bare(condition, yes, no, of)  # type: ignore[arg-type]  # neither has a mask
+    value = _select_bare(condition, bare(yes), bare(no), of)
+    return undefined(value, blend(condition, mask_of(yes), mask_of(no), of.raw), origin)
+
+
+def select(condition: MaskedInteger, yes: Value, no: Value, of: Type) -> Value:
     if type(condition) is bool:
         return yes if condition else no
-    if isinstance(of, types.Composite):
-        members = zip(yes, no, types.members_of(of), strict=True)
-        return tuple([select(condition, *member) for member in members])
-    assert isinstance(of, types.Leaf)
-    if type(condition) is ndarray:
-        return _select_leaf(condition, yes, no, of)
-    chosen = select(condition.value, yes, no, of)
-    return undefined_where(chosen, condition.mask != 0, of, condition.origin)
+    if isinstance(of, types.Leaf):
+        return select_leaf(condition, yes, no, of)  # type: ignore[arg-type]  # of a leaf's type
+    assert isinstance(of, types.Composite) and type(yes) is tuple and type(no) is tuple
+    members = zip(yes, no, types.members_of(of), strict=True)
+    return tuple([select(condition, *member) for member in members])
 
 
 def same(a: Value, b: Value) -> bool:
     """Whether two values of the same lanes are surely equal."""
     if a is b:
         return True
-    if type(a) is tuple:
+    if isinstance(a, tuple) and isinstance(b, tuple):
         return all(map(same, a, b))
-    a, b = plain(a), plain(b)
-    if type(a) is Pointer:
-        return same(a.allocation, b.allocation) and same(a.offsets(), b.offsets())
-    return bool(np.all((a == b) | ((a != a) & (b != b))))
+    x, y = plain(cast("MaskedLeaf", a)), plain(cast("MaskedLeaf", b))
+    if type(x) is Pointer and type(y) is Pointer:
+        return same(x.allocation, y.allocation) and same(x.offsets(), y.offsets())
+    return bool(np.all((x == y) | ((x != x) & (y != y))))

@@ -3,10 +3,13 @@
 When all lanes agree it is a Python int or bool, or a NumPy float. Otherwise it is a 1-D array of
 its type's dtype, or a `Linear`. A composite is a tuple, a pointer a `Pointer`, and an opaque
 object an integer handle. Any leaf may be wrapped in `Undefined`. Values are never changed in place.
+
+The form follows from the SPIR-V type, which mypy cannot see. So a binder checks its operands' types
+once, and its call then names the narrowest form here that fits each.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeAlias, TypeVar, final, overload
 
 import numpy as np
 
@@ -15,12 +18,15 @@ from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Leaf, Type
-from spirvm.lanes.linear import Array, Base, Linear, combine, wrap64
+from spirvm.lanes.linear import Array, Base, Integer, Ints, Linear, combine, wrap64
 
-Value = Any
 ndarray = np.ndarray
+Flags = bool | np.bool | Ints  # picks the lanes where it is not zero
+Plain = Ints | np.floating
+Number = Plain | Linear
 
 
+@final
 class Pointer:
     """`offset + index * scale` bytes into an allocation, which is named by its number.
 
@@ -30,21 +36,21 @@ class Pointer:
 
     __slots__ = ("allocation", "index", "offset", "scale")
 
-    def __init__(self, allocation: Any, offset: int, index: Base | None = None, scale: int = 0):
+    def __init__(self, allocation: Ints, offset: int, index: Base | None = None, scale: int = 0):
         self.allocation, self.offset, self.index, self.scale = allocation, offset, index, scale
 
     def moved(self, distance: int) -> "Pointer":
         return Pointer(self.allocation, self.offset + distance, self.index, self.scale)
 
-    def advanced(self, steps: Value, stride: int, of: types.Int) -> "Pointer":
+    def advanced(self, steps: Integer, stride: int, of: types.Int) -> "Pointer":
         """This pointer plus a signed number of strides."""
         offset = self.offset
-        if type(steps) is int:
-            offset += ((steps ^ of.sign) - of.sign) * stride
-            return Pointer(self.allocation, offset, self.index, self.scale)
         if type(steps) is Linear:
             index, scale = steps.base, steps.scale * stride
             offset += steps.constant * stride
+        elif isinstance(steps, int):
+            offset += ((steps ^ of.sign) - of.sign) * stride
+            return Pointer(self.allocation, offset, self.index, self.scale)
         else:
             wide = as_signed(steps, of).astype(np.int64, copy=False)
             index, scale = Base(wide, -of.sign, of.sign - 1), stride
@@ -52,7 +58,7 @@ class Pointer:
             index, scale = combine(self.index, self.scale, index, scale)
         return Pointer(self.allocation, offset, index, scale)
 
-    def offsets(self) -> Any:
+    def offsets(self) -> Ints:
         """Bytes into the allocation: an int, or an int64 a lane."""
         if self.index is None:
             return wrap64(self.offset)
@@ -61,16 +67,18 @@ class Pointer:
 
 
 NULL = Pointer(0, 0)
+Bare = Number | Pointer
+Form = TypeVar("Form", Integer, Number, Pointer, Bare)
+_Held = TypeVar("_Held", bound=Bare, covariant=True)
 
 
-def pointer_at(allocation: Any, offsets: Any) -> Pointer:
-    """From numbers and offsets, each an int or an array."""
+def pointer_at(allocation: Ints, offsets: Ints) -> Pointer:
     if type(allocation) is ndarray:
         if type(offsets) is int:
             offsets = np.full(len(allocation), offsets)
         if (allocation == allocation[0]).all():
             allocation = int(allocation[0])
-    if type(offsets) is int:
+    if isinstance(offsets, int):
         return Pointer(allocation, offsets)
     return Pointer(allocation, 0, Base(offsets), 1)
 
@@ -86,16 +94,41 @@ class Origin(NamedTuple):
     place: Callable[[int], Place] | None = None  # the unwritten bytes, best for a lane of the batch
 
 
-class Undefined:
+@final
+class Undefined(Generic[_Held]):
     """A leaf with a mask of its undefined bits: an int, or an array of the type's `raw` dtype."""
 
     __slots__ = ("mask", "origin", "value")
 
-    def __init__(self, value: Value, mask: Any, origin: Origin) -> None:
+    def __init__(self, value: _Held, mask: Ints, origin: Origin) -> None:
         self.value, self.mask, self.origin = value, mask, origin
 
 
-def undefined(value: Value, mask: Any, origin: Origin) -> Value:
+Masked: TypeAlias = Undefined[_Held] | _Held
+MaskedInteger: TypeAlias = Masked[Integer]
+MaskedNumber: TypeAlias = Masked[Number]
+MaskedPointer: TypeAlias = Masked[Pointer]
+MaskedLeaf: TypeAlias = Masked[Bare]
+Integers: TypeAlias = tuple[MaskedInteger, ...]
+Vector: TypeAlias = tuple[MaskedNumber, ...]
+Numbers: TypeAlias = MaskedNumber | Vector
+Composite: TypeAlias = tuple["Value", ...]
+Value: TypeAlias = MaskedLeaf | Composite | None  # None where an instruction has no result
+# For a function that gives a value of the SPIR-V type that it was given.
+Alike = TypeVar(
+    "Alike",
+    Integer,
+    MaskedInteger,
+    MaskedNumber,
+    Pointer,
+    MaskedPointer,
+    MaskedLeaf,
+    Composite,
+    Value,
+)
+
+
+def undefined(value: Form, mask: Ints, origin: Origin) -> Masked[Form]:
     """The value, wrapped only if the mask has a bit."""
     if type(mask) is ndarray and len(mask) == 1:
         mask = int(mask[0])
@@ -103,7 +136,7 @@ def undefined(value: Value, mask: Any, origin: Origin) -> Value:
     return Undefined(value, mask, origin) if has_bits else value
 
 
-def undefined_where(value: Value, lanes: Any, of: Leaf, origin: Origin) -> Value:
+def undefined_where(value: Masked[Form], lanes: Flags, of: Leaf, origin: Origin) -> Masked[Form]:
     """The value, wholly undefined in some more lanes: a bool, or one a lane."""
     mask = lanes.astype(of.raw) * of.mask if type(lanes) is ndarray else of.mask * bool(lanes)
     if type(value) is Undefined:
@@ -111,18 +144,25 @@ def undefined_where(value: Value, lanes: Any, of: Leaf, origin: Origin) -> Value
     return undefined(value, mask, origin)
 
 
-def bare(value: Value) -> Value:
+def bare(value: Masked[Form]) -> Form:
     """A leaf without its mask."""
     return value.value if type(value) is Undefined else value
 
 
-def mask_of(value: Value) -> Any:
+def mask_of(value: MaskedLeaf) -> Ints:
     return value.mask if type(value) is Undefined else 0
 
 
-def plain(value: Value) -> Value:
+@overload
+def plain(value: MaskedInteger) -> Ints: ...
+@overload
+def plain(value: MaskedNumber) -> Plain: ...
+@overload
+def plain(value: MaskedLeaf) -> Plain | Pointer: ...
+def plain(value: MaskedLeaf) -> Plain | Pointer:
     """A leaf as a scalar, an array or a Pointer."""
-    value = bare(value)
+    if type(value) is Undefined:
+        value = value.value
     return value.array() if type(value) is Linear else value
 
 
@@ -131,35 +171,37 @@ def scalar_class(of: Leaf) -> type:
     return of.dtype.type if isinstance(of, types.Float) else bool if of is types.BOOL else int
 
 
-def is_uniform(value: Value) -> bool:
+def is_uniform(value: Bare) -> bool:
     """Whether a bare leaf is held once for all lanes."""
-    kind = type(value)
-    return value.index is None if kind is Pointer else kind is not ndarray and kind is not Linear
+    if type(value) is Pointer:
+        return value.index is None
+    return type(value) is not ndarray and type(value) is not Linear
 
 
-def as_array(value: Value, dtype: np.dtype[Any]) -> Array:
+def as_array(value: Number, dtype: np.dtype) -> Array:
     """A bare number as an array, of length 1 if it is uniform."""
-    kind = type(value)
-    array: Array
-    array = (
-        value if kind is ndarray else value.array() if kind is Linear else np.array([value], dtype)
-    )
-    return array
+    if type(value) is ndarray:
+        return value
+    return value.array() if type(value) is Linear else np.array([value], dtype)
 
 
-def as_lanes(value: Value, dtype: np.dtype[Any], count: int) -> Array:
+def as_lanes(value: Number, dtype: np.dtype, count: int) -> Array:
     """A bare number as an array with an element for each lane."""
     array = as_array(value, dtype)
     return array if len(array) == count else array.repeat(count)
 
 
-def element(array: Array, index: int) -> Value:
+def element(array: Array, index: int) -> int | np.floating:
     """One element as a uniform value. Floats stay NumPy's, which keeps every NaN's bits."""
     return array[index] if array.dtype.kind == "f" else array.item(index)
 
 
-def from_array(array: Array) -> Value:
+def from_array(array: Array) -> Plain:
     return element(array, 0) if len(array) == 1 else array
+
+
+def from_integers(array: Array) -> Ints:
+    return array.item(0) if len(array) == 1 else array
 
 
 def as_signed(array: Array, of: types.Int) -> Array:
@@ -168,7 +210,7 @@ def as_signed(array: Array, of: types.Int) -> Array:
     return array.view(of.signed)
 
 
-def from_bits(bits: int, of: Leaf) -> Value:
+def from_bits(bits: int, of: Leaf) -> Bare:
     if isinstance(of, types.Pointer):
         return Pointer(0, wrap64(bits))
     if isinstance(of, types.Float):
@@ -176,12 +218,23 @@ def from_bits(bits: int, of: Leaf) -> Value:
     return bool(bits) if of is types.BOOL else bits
 
 
-def leaves(value: Value) -> Iterator[Value]:
-    if type(value) is tuple:
+@overload
+def leaves(value: MaskedInteger | Integers) -> Iterator[MaskedInteger]: ...
+@overload
+def leaves(value: Numbers | tuple[Numbers, ...]) -> Iterator[MaskedNumber]: ...
+@overload
+def leaves(value: Value) -> Iterator[MaskedLeaf]: ...
+def leaves(value: Value) -> Iterator[MaskedLeaf]:
+    if isinstance(value, tuple):
         for member in value:
             yield from leaves(member)
-    else:
+    elif value is not None:
         yield value
+
+
+def bare_numbers(value: Value) -> list[Number]:
+    """The components of a scalar or a vector, without their masks."""
+    return [part for leaf in leaves(value) if type(part := bare(leaf)) is not Pointer]
 
 
 def assemble(of: Type, parts: Iterator[Value]) -> Value:
@@ -197,4 +250,4 @@ def zero(of: Type) -> Value:
 
 def wholly_undefined(value: Value, of: Type, origin: Origin) -> Value:
     pairs = zip(leaves(value), types.leaves_of(of), strict=True)
-    return assemble(of, (Undefined(part, leaf.mask, origin) for part, (_, leaf) in pairs))
+    return assemble(of, (Undefined(bare(part), leaf.mask, origin) for part, (_, leaf) in pairs))

@@ -1,8 +1,9 @@
 """Typed loads and stores, which carry undefined bits to and from memory."""
 
+from collections.abc import Sequence
 from functools import partial, reduce
 from operator import and_, or_
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -13,15 +14,23 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Leaf, Space, Type
 from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.linear import Linear
+from spirvm.lanes.linear import Array, Ints, Linear
 from spirvm.lanes.packing import merge
 from spirvm.lanes.values import (
+    Bare,
+    Flags,
+    MaskedInteger,
+    MaskedLeaf,
+    MaskedPointer,
+    Plain,
+    Pointer,
     Undefined,
     Value,
     as_array,
     assemble,
     bare,
     from_array,
+    from_integers,
     is_uniform,
     leaves,
     mask_of,
@@ -30,7 +39,7 @@ from spirvm.lanes.values import (
     undefined,
     zero,
 )
-from spirvm.memory.region import Region, find, regions
+from spirvm.memory.region import Gap, Region, find, regions
 from spirvm.memory.storage import Bytes
 
 _BYTE = np.dtype(np.uint8)
@@ -45,14 +54,14 @@ def _extent(of: Leaf) -> int:
     return -(-of.bits // 8)
 
 
-def _read_bits(region: Region, of: Leaf, at: int, mask: Bytes | None = None) -> Value:
+def _read_bits(region: Region, of: Leaf, at: int, mask: Bytes | None = None) -> Ints:
     if _extent(of) == of.size:
-        return region.read(of.raw, at, mask)
+        return region.read(of.raw, at, mask)  # type: ignore[return-value]  # `raw` is no float
     parts = (as_array(region.read(_BYTE, at + n, mask), _BYTE) for n in range(_extent(of)))
-    return from_array(reduce(or_, (x.astype(of.raw) << 8 * n for n, x in enumerate(parts))))
+    return from_integers(reduce(or_, (x.astype(of.raw) << 8 * n for n, x in enumerate(parts))))
 
 
-def _write_bits(region: Region, of: Leaf, bits: Value, at: int, mask: Bytes | None = None) -> None:
+def _write_bits(region: Region, of: Leaf, bits: Plain, at: int, mask: Bytes | None = None) -> None:
     if _extent(of) == of.size:
         region.write(of.raw, bits, at, mask)
         return
@@ -61,19 +70,19 @@ def _write_bits(region: Region, of: Leaf, bits: Value, at: int, mask: Bytes | No
         region.write(_BYTE, from_array(byte), at + n, mask)
 
 
-def _from_memory(lanes: Lanes, bits: Value, of: Leaf) -> Value:
+def _from_memory(lanes: Lanes, bits: Ints, of: Leaf) -> Bare:
     if isinstance(of, types.Pointer):
         return lanes.launch.memory.to_pointer(bits)
     return bits != 0 if of is types.BOOL else bits & of.mask
 
 
-def _to_memory(lanes: Lanes, value: Value, of: Leaf) -> Value:
-    if isinstance(of, types.Pointer):
+def _to_memory(lanes: Lanes, value: Plain | Pointer, of: Leaf) -> Plain:
+    if type(value) is Pointer:
         return lanes.launch.memory.to_address(value)
     return value.view(np.uint8) if type(value) is ndarray and of is types.BOOL else value
 
 
-def gather(lanes: Lanes, parts: list[tuple[Lanes, Value]], of: Type) -> Value:
+def gather(lanes: Lanes, parts: Sequence[tuple[Lanes, Value]], of: Type) -> Value:
     """One value from those of some parts of the lanes. The lanes left over get zero."""
     if len(parts) == 1 and parts[0][0] is lanes:
         return parts[0][1]
@@ -93,11 +102,15 @@ class Accessor:
         self.single = is_stored_as_is(of)
         self.heard = node.mark is not Mark.HOISTED  # or else where its value is used
 
-    def load(self, lanes: Lanes, pointer: Value) -> Value:
+    def load(self, lanes: Lanes, pointer: MaskedPointer) -> Value:
         if region := find(lanes, pointer, self.size, self.alignment, False):
             return self._load(region)
         found = regions(lanes, pointer, self.size, self.alignment, self.node, "read")
         return gather(lanes, [(region.lanes, self._load(region)) for region in found], self.of)
+
+    def load_integer(self, lanes: Lanes, pointer: MaskedPointer) -> MaskedInteger:
+        """For an accessor of an integer or a handle."""
+        return cast("MaskedInteger", self.load(lanes, pointer))
 
     def _load(self, region: Region) -> Value:
         if region.allocation.watched:
@@ -118,24 +131,24 @@ class Accessor:
         defined = region.allocation.storage.defined
         if self.single and defined is None:
             return region.read(self.pieces[0][1].dtype)
-        values = [
+        values: list[MaskedLeaf] = [
             region.read(leaf.dtype, at)
             if as_is
             else _from_memory(region.lanes, _read_bits(region, leaf, at), leaf)
             for at, leaf, as_is in self.pieces
         ]
         if defined is not None and region.lanes.launch.tracks_memory:
-            gaps: list[tuple[int, int, Any]] = []
+            gaps: list[Gap] = []
             origin = None
             for index, (at, leaf, _) in enumerate(self.pieces):
                 bits = _read_bits(region, leaf, at, defined)
                 if (bits if type(bits) is int else np.minimum.reduce(bits)) != leaf.mask:
                     origin = origin or region.unwritten(self.node, "reads", gaps)
                     gaps.append((at, leaf.size, mask := ~bits & leaf.mask))
-                    values[index] = undefined(values[index], mask, origin)
+                    values[index] = undefined(bare(values[index]), mask, origin)
         return tuple(values) if type(self.of) is types.Vector else assemble(self.of, iter(values))
 
-    def store(self, lanes: Lanes, pointer: Value, value: Value) -> None:
+    def store(self, lanes: Lanes, pointer: MaskedPointer, value: Value) -> None:
         region = find(lanes, pointer, self.size, self.alignment, True)
         for each in (
             [region]
@@ -147,12 +160,12 @@ class Accessor:
                 self.announce_store(each, part)
             self.write(each, part)
 
-    def _bytes_of(self, lanes: Lanes, value: Value) -> Any:
+    def _bytes_of(self, lanes: Lanes, value: Value) -> Array:
         """A row a lane, or one if the value is uniform, with zeros for padding."""
         parts = [*map(plain, leaves(value))]
         rows = np.zeros((1 if all(map(is_uniform, parts)) else lanes.count, self.size), np.uint8)
         for (at, leaf, as_is), part in zip(self.pieces, parts, strict=True):
-            bits = part if as_is else _to_memory(lanes, part, leaf)
+            bits = _to_memory(lanes, part, leaf)
             array = np.array(bits, leaf.dtype if as_is else leaf.raw, ndmin=1)
             stored = array.view(np.uint8).reshape(-1, leaf.size)[:, : _extent(leaf)]
             rows[:, at : at + _extent(leaf)] = stored
@@ -160,14 +173,13 @@ class Accessor:
 
     def write(self, region: Region, value: Value) -> None:
         """Put a value in a region, with no event."""
-        values = [*leaves(value)] if type(value) is tuple else [value]
-        masked = Undefined in map(type, values)
-        if masked:
+        values = [*leaves(value)] if isinstance(value, tuple) or value is None else [value]
+        if Undefined in map(type, values):
             values = self._screen(region, values)
         for (at, leaf, as_is), part in zip(self.pieces, values, strict=True):
-            part = bare(part) if masked else part
+            part = part.value if type(part) is Undefined else part
             part = part.array() if type(part) is Linear else part
-            if as_is:
+            if as_is and type(part) is not Pointer:
                 region.write(leaf.dtype, part, at)
             else:
                 _write_bits(region, leaf, _to_memory(region.lanes, part, leaf), at)
@@ -177,7 +189,7 @@ class Accessor:
                 _write_bits(region, leaf, mask_of(part) ^ (1 << 8 * leaf.size) - 1, at, defined)
             allocation.note_defined(self.size * region.lanes.count)
 
-    def _screen(self, region: Region, values: list[Value]) -> list[Value]:
+    def _screen(self, region: Region, values: list[MaskedLeaf]) -> list[MaskedLeaf]:
         """Report the undefined values that a store makes matter. Others keep their masks."""
         lanes, allocation = region.lanes, region.allocation
         values = [
@@ -188,15 +200,17 @@ class Accessor:
         ]
         first = next((value for value in values if type(value) is Undefined), None)
         if first is None or not lanes.launch.tracks_memory:
-            return [*map(bare, values)]
+            return [bare(value) for value in values]
         if allocation.space is Space.GLOBAL and self.node.mark is not Mark.PIECE:
             pairs = zip(values, self.pieces, strict=True)
-            whole: Any = reduce(
+            whole: Flags = reduce(
                 and_, (mask_of(value) == leaf.mask for value, (_, leaf, _) in pairs)
             )
             if np.any(whole):
                 lanes.decide(first, self.node, "as the value of a store to global memory", whole)
-                return [*map(bare, values)]  # said once, it need not be said again by readers
+                return [
+                    bare(value) for value in values
+                ]  # said once, it need not be said again by readers
         # A 3-vector's padding would take the blame for every unwritten byte around it.
         if not (len(values) == 4 and first is values[3] and first.origin.place is None):
             allocation.origin = first.origin._replace(earlier=None)

@@ -1,6 +1,6 @@
 """What a pointer points into, for the length of one launch."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _WIDEST = 8  # bytes in the widest scalar
 _NOTHING = Storage(np.zeros(0, np.uint8))
 
 
-def view_as(data: Bytes, dtype: np.dtype[Any]) -> Array:
+def view_as(data: Bytes, dtype: np.dtype) -> Array:
     return data[: len(data) - len(data) % dtype.itemsize].view(dtype)
 
 
@@ -59,7 +59,7 @@ class Allocation:
         self.image: Layout | None = None
         self.address = 0
         self.storage, self.start, self.stride = _NOTHING, 0, 0
-        self.views: dict[np.dtype[Any], Array] = {}
+        self.views: dict[np.dtype | None, Array] = {}
         self.read_only = False
         self.written = True  # False if no instruction of the kernel can write it
         self.watched = False  # whether observers hear of its accesses
@@ -79,7 +79,7 @@ class Allocation:
         self.read_only = window.read_only or not window.storage.data.flags.writeable
         return self
 
-    def view(self, dtype: np.dtype[Any]) -> Array:
+    def view(self, dtype: np.dtype) -> Array:
         """The whole storage as elements of a type."""
         view = self.views.get(dtype)
         if view is None:
@@ -129,8 +129,7 @@ class Allocation:
 
     def owners(self, lanes: Lanes) -> Base | int:
         """Which copy each lane uses."""
-        owners: Base | int = lanes.once(_group_of if self.space is Space.LOCAL else _lane_of)
-        return owners
+        return lanes.once(_group_of if self.space is Space.LOCAL else _lane_of)
 
     def owner(self, lanes: Lanes) -> int:
         """Which copy a single lane uses."""

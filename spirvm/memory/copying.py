@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -10,15 +9,15 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space
 from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Origin, Undefined, Value, ndarray, plain
+from spirvm.lanes.linear import Array, Ints
+from spirvm.lanes.values import MaskedInteger, MaskedPointer, Origin, Undefined, ndarray, plain
 from spirvm.memory.region import Region, find, regions
 from spirvm.memory.storage import Bytes
 
 _MOST_BYTES = 1 << 24  # held at once, between reading and writing
 
 
-def _rows(region: Region, data: Bytes, size: int) -> tuple[Array, Any]:
+def _rows(region: Region, data: Bytes, size: int) -> tuple[Array, Array | slice]:
     """Rows of `size` bytes, each one element, and those among them that the lanes touch."""
     rows = np.ndarray(len(data) - size + 1, f"V{size}", data, 0, (1,))
     spread = region.spread
@@ -36,7 +35,7 @@ def _read(region: Region, data: Bytes, size: int) -> Array:
     return found.view(np.uint8).reshape(-1, size)
 
 
-def _write(region: Region, data: Bytes, new: Any, size: int) -> None:
+def _write(region: Region, data: Bytes, new: Ints, size: int) -> None:
     """`new` is a row of bytes for each lane or for all, or one byte. The last lane wins."""
     (rows, chosen), order = _rows(region, data, size), region.lanes.order
     new = (new if type(new) is ndarray else np.full(size, new, np.uint8)).view(rows.dtype).ravel()
@@ -47,12 +46,12 @@ def _write(region: Region, data: Bytes, new: Any, size: int) -> None:
     rows[chosen] = new
 
 
-def _pieces(lanes: Lanes, size: Value) -> Iterator[tuple[Lanes, int]]:
+def _pieces(lanes: Lanes, size: Ints) -> Iterator[tuple[Lanes, int]]:
     """Parts of the lanes that copy the same amount."""
     if type(size) is int and 0 < size * lanes.count <= _MOST_BYTES:
         yield lanes, size
         return
-    for amount in np.unique(size).tolist() if type(size) is ndarray else [size]:
+    for amount in [size] if isinstance(size, int) else np.unique(size).tolist():
         if amount:
             positions = np.broadcast_to(size == amount, lanes.count).nonzero()[0]
             step = max(1, _MOST_BYTES // amount) if amount < 1 << 32 else lanes.count
@@ -78,11 +77,11 @@ def _copy_variables(source: Region, target: Region, size: int) -> bool:
 def copy_bytes(
     lanes: Lanes,
     node: Node,
-    target: Value,
-    source: Value,
-    size: Value,
+    target: MaskedPointer,
+    source: MaskedPointer,
+    size: MaskedInteger,
     alignments: tuple[int, int] = (1, 1),
-    copy: Value = None,
+    copy: Ints | None = None,
     unit: int = 0,
 ) -> None:
     """Each lane copies `size` bytes. `copy` is the event handle if the copy is asynchronous.
@@ -109,7 +108,7 @@ def copy_bytes(
             _move(node, origin, targets, amount, lanes, copy, unit)
 
 
-def _copied(source: Region | None, target: Region, size: int) -> Any:
+def _copied(source: Region | None, target: Region, size: int) -> Array:
     """The bytes that a copy is about to write."""
     if source is None:
         return np.zeros((1, size), np.uint8)
@@ -120,10 +119,10 @@ def _copied(source: Region | None, target: Region, size: int) -> Any:
 
 def _screened(lanes: Lanes, node: Node, defined: Array, unit: int, origin: Origin) -> Array:
     """Report the wholly undefined values. Said once, it need not be said again by readers."""
-    whole: Any = ~defined.reshape(len(defined), -1, unit).any(2)
+    whole = np.asarray(~defined.reshape(len(defined), -1, unit).any(2))
     if not whole.any():
         return defined
-    lanes.decide(Undefined(0, whole.any(1), origin), node, "in a copy to global memory")
+    lanes.decide(Undefined(0, np.asarray(whole.any(1)), origin), node, "in a copy to global memory")
     return np.where(whole.repeat(unit, 1), 0xFF, defined)
 
 
@@ -133,17 +132,18 @@ def _move(
     targets: list[Region],
     size: int,
     lanes: Lanes,
-    copy: Value,
+    copy: Ints | None,
     unit: int,
 ) -> None:
     launch = lanes.launch
     for action, region in [("read", source), *(("write", target) for target in targets)]:
         if region and region.allocation.watched:
-            handle, written = region.lanes.take(copy, lanes), partial(_copied, source, region, size)
+            handle = None if copy is None else plain(region.lanes.take(copy, lanes))
+            written = partial(_copied, source, region, size)
             event = Access(action, node, region, size, copy=handle, written=written)
             launch.notify("on_access", event)
-    data: Any = 0
-    defined: Any = 0xFF
+    data: Ints = 0
+    defined: Ints = 0xFF
     if source:
         storage = source.allocation.storage
         data = _read(source, storage.data, size)

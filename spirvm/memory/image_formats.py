@@ -5,7 +5,7 @@ Orders and channel types are numbered as in SPIR-V. OpenCL's numbers add a const
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Order(NamedTuple):
 class ChannelType(NamedTuple):
     name: str
     number: int
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     one: int = 0  # what a normalised channel holds for 1.0
     fields: tuple[tuple[int, int], ...] = ()  # of a packed texel: each channel's shift and bits
 
@@ -147,7 +147,7 @@ class Format(NamedTuple):
         raw = np.dtype(f"u{of.dtype.itemsize}")
         channels = [colour["RGBA".index(letter)] for letter in stored]
         if of.fields:
-            word: Any = 0
+            word = np.zeros(1, raw)
             for x, (shift, bits) in zip(channels, of.fields, strict=True):
                 word = word | _normalised(x, (1 << bits) - 1, 0).astype(raw) << shift
             return [word]

@@ -1,7 +1,6 @@
 """Turns a pointer into the bytes that each lane may touch, and reports the lanes that may not."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -9,11 +8,13 @@ from spirvm.diagnostics import Place
 from spirvm.diagnostics.events import Cause
 from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.linear import Array, Base, wrap64
-from spirvm.lanes.values import Origin, Pointer, Value, element, ndarray
+from spirvm.lanes.linear import Array, Base, Memo, wrap64
+from spirvm.lanes.values import Flags, MaskedPointer, Origin, Plain, Pointer, element, ndarray
 from spirvm.memory.allocation import Allocation, view_as
 from spirvm.memory.space import NULL_PAGE
 from spirvm.memory.storage import Bytes
+
+Gap = tuple[int, int, Flags]  # a distance, a length, and the lanes that lack those bytes
 
 
 class Spread:
@@ -29,7 +30,7 @@ class Spread:
         self.first = index.low * scale + (owners.low * stride if owners else 0)
         regular = index.counts and (owners is None or owners.counts) and scale + stride > 0
         self.step = scale + stride if regular else 0  # between lanes, from `first`
-        self.memo: dict[Any, Any] = {}  # for observers
+        self.memo: Memo = {}  # for observers
 
     def elements(self, unit: int) -> Array:
         """The offsets in units of so many bytes, which must divide them."""
@@ -63,12 +64,12 @@ class Region:
         at: int = self.positions().item(position) - self.allocation.start
         return at % self.allocation.stride if self.allocation.stride else at
 
-    def unwritten(self, node: Node, verb: str, gaps: list[tuple[int, int, Any]]) -> Origin:
-        """The origin of what is read here. A gap is a distance, a length and the lanes' masks."""
+    def unwritten(self, node: Node, verb: str, gaps: list[Gap]) -> Origin:
+        """The origin of what is read here."""
         why = f"{verb} bytes of {self.allocation.label} that were given no value"
         return Origin(node, why, earlier=self.allocation.origin, place=partial(self._gap, gaps))
 
-    def _gap(self, gaps: list[tuple[int, int, Any]], lane: int) -> Place:
+    def _gap(self, gaps: list[Gap], lane: int) -> Place:
         """One of a lane's own, or else the first."""
         flags = np.array([np.broadcast_to(mask != 0, self.lanes.count) for _, _, mask in gaps])
         if (own := flags & (self.lanes.index == lane)).any():
@@ -80,7 +81,7 @@ class Region:
     def _bytes(self, at: int, size: int) -> Array:
         return (self.positions() + at)[:, None] + np.arange(size)
 
-    def read(self, dtype: np.dtype[Any], at: int = 0, mask: Bytes | None = None) -> Value:
+    def read(self, dtype: np.dtype, at: int = 0, mask: Bytes | None = None) -> Plain:
         """The element `at` bytes further on, in the storage or else in its `mask`."""
         unit, spread = dtype.itemsize, self.spread
         start = self.start + at
@@ -99,15 +100,12 @@ class Region:
             return view.take(spread.elements(unit) + start // unit)
         return view[start // unit :].take(spread.elements(unit))
 
-    def write(
-        self, dtype: np.dtype[Any], value: Value, at: int = 0, mask: Bytes | None = None
-    ) -> None:
+    def write(self, dtype: np.dtype, value: Plain, at: int = 0, mask: Bytes | None = None) -> None:
         """Where lanes collide, the last in their order wins."""
         unit, spread = dtype.itemsize, self.spread
         view = self.allocation.view(dtype) if mask is None else view_as(mask, dtype)
         start = self.start + at
-        varies = type(value) is ndarray and len(value) > 1
-        order = self.lanes.order if varies else None
+        order = self.lanes.order if type(value) is ndarray and len(value) > 1 else None
         if spread is None and type(value) is ndarray:
             value = value[-1 if order is None else order[-1]]
         if (self.grain | at) & unit - 1:
@@ -122,7 +120,7 @@ class Region:
         elif spread.step:
             first = (start + spread.first) // unit
             view[first :: spread.step // unit][: self.lanes.count] = value
-        elif order is not None:
+        elif order is not None and type(value) is ndarray:
             view[spread.elements(unit)[order] + start // unit] = value[order]
         elif start < 0 or spread.negative:
             view[spread.elements(unit) + start // unit] = value
@@ -130,16 +128,20 @@ class Region:
             view[start // unit :][spread.elements(unit)] = value
 
 
-def _region(allocation: Allocation, lanes: Lanes, start: int, index: Any, scale: int) -> Region:
+def _region(
+    allocation: Allocation, lanes: Lanes, start: int, index: Base | None, scale: int
+) -> Region:
     """For offsets that are known to be inside."""
     start += allocation.start
     stride = allocation.stride
-    owners: Any = allocation.owners(lanes) if stride else 0
-    if type(owners) is int:
-        start += owners * stride
-        owners, stride = None, 0
+    owners, copies = None, allocation.owners(lanes) if stride else 0
+    if type(copies) is not Base:
+        start += copies * stride
+        stride = 0
     elif index is None:
-        index, scale, owners, stride = owners, stride, None, 0
+        index, scale, stride = copies, stride, 0
+    else:
+        owners = copies
     if index is None:
         return Region(allocation, lanes, start, None)
     key = (Spread, scale, stride, allocation.space)
@@ -147,7 +149,9 @@ def _region(allocation: Allocation, lanes: Lanes, start: int, index: Any, scale:
     return Region(allocation, lanes, start, spread)
 
 
-def find(lanes: Lanes, pointer: Value, size: int, alignment: int, writes: bool) -> Region | None:
+def find(
+    lanes: Lanes, pointer: MaskedPointer, size: int, alignment: int, writes: bool
+) -> Region | None:
     """The usual case, where bounds alone show that every lane is fine. Otherwise None."""
     if type(pointer) is not Pointer or type(pointer.allocation) is not int:
         return None
@@ -177,7 +181,7 @@ def find(lanes: Lanes, pointer: Value, size: int, alignment: int, writes: bool) 
 
 
 def regions(
-    lanes: Lanes, pointer: Value, size: int, alignment: int, node: Node, action: str
+    lanes: Lanes, pointer: MaskedPointer, size: int, alignment: int, node: Node, action: str
 ) -> list[Region]:
     """The regions of the lanes whose access may go ahead. `action` is read, write or update."""
     if region := find(lanes, pointer, size, alignment, action != "read"):
@@ -212,14 +216,15 @@ def _screen(
 ) -> Array:
     """Report the faults among some lanes of one allocation. Gives those that may go ahead."""
 
-    def report(cause: Cause, faulty: Any) -> Array:
-        faulty = good & faulty
+    def report(cause: Cause, where: Array | bool) -> Array:
+        faulty = good & where
         if faulty.any():
             offset = offsets.item(faulty.argmax())
             place = allocation.place(offset, size) if allocation.address else None
             address = (allocation.address + offset) % (1 << lanes.launch.memory.bits)
-            facts = {"size": size, "alignment": alignment, "address": address}
-            lanes.fault(cause, node, faulty, action, place, **facts)
+            lanes.fault(
+                cause, node, faulty, action, place, size=size, alignment=alignment, address=address
+            )
         remaining: Array = good ^ faulty
         return remaining
 

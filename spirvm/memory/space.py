@@ -1,15 +1,14 @@
 """A launch's allocations by number, and the addresses that map back to them."""
 
 from bisect import bisect_right, insort
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
 from spirvm.diagnostics import LimitReached
 from spirvm.ir.types import Space
-from spirvm.lanes.linear import Array, wrap64
-from spirvm.lanes.values import Pointer, Value, ndarray, plain, pointer_at
+from spirvm.lanes.linear import Array, Integer, Ints, wrap64
+from spirvm.lanes.values import Pointer, ndarray, plain, pointer_at
 from spirvm.memory.allocation import Allocation
 from spirvm.memory.storage import Window
 
@@ -67,27 +66,27 @@ class AddressSpace:
 
     def _table(self, name: str) -> Array:
         if name not in self._tables:
-            rows: Any = [(0, -1, 0), *self._reach]
+            rows: Sequence[object] = [(0, -1, 0), *self._reach]
             if name != "reach":
                 rows = [getattr(allocation, name) for allocation in self.allocations]
             self._tables[name] = np.array(rows, np.int64).T.copy()
         return self._tables[name]
 
-    def attribute(self, pointer: Pointer, name: str) -> Any:
+    def attribute(self, pointer: Pointer, name: str) -> Ints:
         """An integer attribute of the allocations pointed into: one, or one a lane."""
         if type(pointer.allocation) is int:
             return int(getattr(self.allocations[pointer.allocation], name))
         return self._table(name).take(pointer.allocation)
 
-    def to_address(self, pointer: Pointer) -> Value:
+    def to_address(self, pointer: Pointer) -> Ints:
         addresses = pointer.offsets() + self.attribute(pointer, "address")
-        if type(addresses) is int:
+        if isinstance(addresses, int):
             return addresses & (1 << self.bits) - 1
         return addresses.view(np.uint64) if self.bits == 64 else addresses.astype(np.uint32)
 
-    def to_pointer(self, address: Value) -> Pointer:
+    def to_pointer(self, address: Integer) -> Pointer:
         address = plain(address)
-        if type(address) is not ndarray:
+        if not isinstance(address, ndarray):
             address = wrap64(address)
             number = self._number(address) or self._shared(address)
             return Pointer(number, address - self.allocations[number].address)

@@ -1,13 +1,13 @@
 """The bytes behind a buffer, which outlive launches."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 if TYPE_CHECKING:  # only a program with images pays for their tables
     from spirvm.memory.images import Layout
 
-Bytes = np.ndarray[Any, np.dtype[np.uint8]]
+Bytes = np.ndarray[tuple[int, ...], np.dtype[np.uint8]]
 ALIGNMENT = 128
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from spirvm.ir import types
 from spirvm.ir.types import Space
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.values import Pointer, Value, ndarray, scalar_class
+from spirvm.lanes.values import MaskedPointer, Pointer, Value, ndarray, scalar_class
 from spirvm.memory.access import Accessor, is_stored_as_is
 from spirvm.memory.allocation import Allocation
 from spirvm.memory.region import Region
@@ -21,13 +21,18 @@ def _is_column(held: Allocation, lanes: Lanes) -> bool:
     return whole and held.stride > 0 and not held.watched
 
 
+def _moved(pointer: MaskedPointer, distance: int) -> Pointer:
+    assert type(pointer) is Pointer  # no other comes with a distance
+    return pointer.moved(distance)
+
+
 def quick_load(accessor: Accessor) -> Callable[..., Value]:
     general, size, leaf = accessor.load, accessor.size, types.scalar_of(accessor.of)
     dtype = leaf.dtype if isinstance(leaf, types.Leaf) and is_stored_as_is(leaf) else None
     node, unit, count = accessor.node, leaf.size, types.count_of(accessor.of)
     misaligned, is_float = max(unit, accessor.alignment) - 1, isinstance(leaf, types.Float)
 
-    def load(lanes: Lanes, pointer: Value, distance: int = 0) -> Value:
+    def load(lanes: Lanes, pointer: MaskedPointer, distance: int = 0) -> Value:
         if type(pointer) is Pointer and pointer.index is None:
             held, at = lanes.allocations[pointer.allocation], pointer.offset + distance
             view, defined = held.views.get(dtype), held.storage.defined
@@ -46,7 +51,7 @@ def quick_load(accessor: Accessor) -> Callable[..., Value]:
                         return tuple(parts if is_float else parts.tolist())
                 elif count == 1 and defined is None and _is_column(held, lanes):
                     return view[at // unit :: held.stride // unit].copy()
-        return general(lanes, pointer.moved(distance) if distance else pointer)
+        return general(lanes, _moved(pointer, distance) if distance else pointer)
 
     return load
 
@@ -58,7 +63,7 @@ def quick_store(accessor: Accessor) -> Callable[..., None]:
     if isinstance(leaf, types.Leaf) and is_stored_as_is(leaf):
         dtype, uniform = leaf.dtype, scalar_class(leaf)
 
-    def store(lanes: Lanes, pointer: Value, value: Value, distance: int = 0) -> None:
+    def store(lanes: Lanes, pointer: MaskedPointer, value: Value, distance: int = 0) -> None:
         if type(pointer) is Pointer and pointer.index is None:
             held, at = lanes.allocations[pointer.allocation], pointer.offset + distance
             view, defined = held.views.get(dtype), held.storage.defined
@@ -66,7 +71,9 @@ def quick_store(accessor: Accessor) -> Callable[..., None]:
                 if at & misaligned or held.read_only:
                     pass
                 elif (not held.stride or lanes.count == 1) and (
-                    type(value) is uniform if count == 1 else {*map(type, value)} == {uniform}
+                    type(value) is uniform
+                    if count == 1
+                    else type(value) is tuple and {*map(type, value)} == {uniform}
                 ):
                     if held.stride:
                         at += held.stride * held.owner(lanes)
@@ -82,6 +89,6 @@ def quick_store(accessor: Accessor) -> Callable[..., None]:
                 elif type(value) is ndarray and defined is None and _is_column(held, lanes):
                     view[at // size :: held.stride // size] = value
                     return
-        general(lanes, pointer.moved(distance) if distance else pointer, value)
+        general(lanes, _moved(pointer, distance) if distance else pointer, value)
 
     return store

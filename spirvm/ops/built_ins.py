@@ -1,7 +1,6 @@
 """The built-in variables: ids and sizes. Each is worked out once a batch."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
 from spirvm.lanes.grid import Batch
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.linear import Array, Base, linear
+from spirvm.lanes.linear import Array, Base, Integer, Ints, linear
 from spirvm.lanes.values import Value
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.operands import component
@@ -57,7 +56,7 @@ def _global_linear_id(batch: Batch) -> Term:
     grid = batch.grid
     if grid.global_size[0] == grid.item_count:
         return _position(batch, 0, 0)
-    total: Any = 0
+    total: Ints = 0
     for dimension in (2, 1, 0):
         term = _position(batch, dimension, 0)
         position = term if isinstance(term, int) else term[0].values + term[1]
@@ -115,7 +114,7 @@ _MASKS = {
 }
 
 
-def _value(term: Term, of: Int) -> Value:
+def _value(term: Term, of: Int) -> Integer:
     if isinstance(term, int):
         return term & of.mask
     base, constant = term
@@ -134,7 +133,7 @@ def built_in(node: Node) -> Code:
     key = (name, of.bits)
 
     def run(lanes: Lanes) -> Value:
-        value = lanes.memo.get(key)
+        value: Value = lanes.memo.get(key)
         if value is None:
             if lanes.everyone is not None:
                 value = lanes.take(run(lanes.everyone), lanes.everyone)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import CooperativeMatrix
-from spirvm.lanes.values import Value
+from spirvm.lanes.values import MaskedNumber, Value
 
 Call = Callable[..., Value]
+NumberCall = Callable[..., MaskedNumber]
 
 
 class Code(NamedTuple):

@@ -11,7 +11,7 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
-from spirvm.lanes.values import Value
+from spirvm.lanes.values import MaskedInteger, Value, plain
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.operands import alike, inputs, typed
 
@@ -28,8 +28,8 @@ def expect(node: Node) -> Code:
 def assume(node: Node) -> Code:
     node.require(inputs(node, 1)[0].type is types.BOOL)
 
-    def run(lanes: Lanes, condition: Value) -> None:
-        false = np.logical_not(lanes.decide(condition, node, "as an assumption"))
+    def run(lanes: Lanes, condition: MaskedInteger) -> None:
+        false = np.logical_not(plain(lanes.decide(condition, node, "as an assumption")))
         if false.any():
             lanes.fault(Cause.FALSE_ASSUMPTION, node, false)
 

@@ -6,7 +6,7 @@ A `Rule` gives the plain meaning on arrays. Its other fields are short cuts, whi
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
-from spirvm.ir.types import Leaf, scalar_of
+from spirvm.ir.types import Leaf
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array, Linear
 from spirvm.lanes.values import (
+    MaskedNumber,
+    Number,
     Origin,
     Undefined,
-    Value,
     as_array,
     bare,
     element,
@@ -31,7 +32,11 @@ from spirvm.lanes.values import (
     undefined,
     undefined_where,
 )
-from spirvm.ops.code import Call, Code
+from spirvm.ops.code import Call, Code, NumberCall
+from spirvm.ops.operands import component
+
+Find = Callable[..., Array | None]
+ShortCut = Callable[..., Number | None]  # None leaves it to the general case
 
 
 class Hazard(NamedTuple):
@@ -42,7 +47,7 @@ class Hazard(NamedTuple):
 
     kind: Kind
     cause: Cause
-    find: Callable[..., Array | None]
+    find: Find
     why: str = ""
 
 
@@ -50,19 +55,19 @@ class Rule(NamedTuple):
     compute: Callable[..., Array]
     inline: str | None = None  # on uniform operands, where `guard` holds
     guard: str | None = None
-    scalar: Callable[..., Value] | None = None  # in the place of `inline`; may give None
-    linear: Callable[..., Value] | None = None  # where an operand is Linear; may give None
+    scalar: ShortCut | None = None  # in the place of `inline`
+    linear: ShortCut | None = None  # where an operand is Linear
     masks: Callable[[list[Array], list[Array]], Array] | None = None  # of values and their masks
     hazards: Sequence[Hazard] = ()
     flat: bool = False  # `compute` needs 1-D operands, where others also take 0-D ones
-    varying: Callable[[Array], Value] | None = None  # replaces `compute` on a lone defined array
+    varying: Callable[[Array], Number] | None = None  # replaces `compute` on a lone defined array
 
 
 @cache
-def _compiled(inline: str, guard: str | None, arity: int) -> Callable[..., Value]:
+def _compiled(inline: str, guard: str | None, arity: int) -> ShortCut:
     names = "abcd"[:arity]
     body = f"({inline}) if ({guard or True}) else None".format(*names)
-    function: Callable[..., Value] = eval(f"lambda {', '.join(names)}: {body}")  # our own text
+    function: ShortCut = eval(f"lambda {', '.join(names)}: {body}")  # our own text
     return function
 
 
@@ -71,20 +76,22 @@ def _any_undefined(masks: list[Array], result: Leaf) -> Array:
     return tainted.astype(result.raw) * result.mask
 
 
-def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> Call:
+def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> NumberCall:
     dtypes = [of.dtype for of in operands]
 
-    def run(lanes: Lanes, *values: Value) -> Value:
+    def run(lanes: Lanes, *values: MaskedNumber) -> MaskedNumber:
         if not rule.hazards and Undefined not in map(type, values):
-            return from_array(rule.compute(*map(as_array, values, dtypes)))
+            plains = map(as_array, values, dtypes)  # type: ignore[arg-type]  # none has a mask
+            return from_array(rule.compute(*plains))
         origins = [value.origin for value in values if type(value) is Undefined]
-        arrays = [*map(as_array, map(bare, values) if origins else values, dtypes)]
+        numbers = [value.value if type(value) is Undefined else value for value in values]
+        arrays = [*map(as_array, numbers, dtypes)]
         computed = rule.compute(*arrays)
-        value = from_array(computed)
+        value: MaskedNumber = from_array(computed)
         if origins:
             masks = [as_array(mask_of(v), of.raw) for v, of in zip(values, operands, strict=True)]
             mask = rule.masks(arrays, masks) if rule.masks else _any_undefined(masks, result)
-            value = undefined(value, mask, origins[0])
+            value = undefined(bare(value), mask, origins[0])
         for hazard in rule.hazards:
             if hazard.kind not in lanes.launch.checks:
                 continue
@@ -103,32 +110,36 @@ def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> 
     return run
 
 
-def _unary(rule: Rule, general: Call, scalar: Any, uniform: type) -> Call:
+def _unary(rule: Rule, general: NumberCall, scalar: ShortCut | None, uniform: type) -> NumberCall:
     compute, linear = rule.varying or rule.compute, rule.linear
     kinds = frozenset(hazard.kind for hazard in rule.hazards)
 
-    def run(lanes: Lanes, a: Value) -> Value:
-        kind = type(a)
+    def run(lanes: Lanes, a: MaskedNumber) -> MaskedNumber:
         result = None
-        if kind is ndarray:
+        if type(a) is ndarray:
             if not kinds or kinds.isdisjoint(lanes.launch.checks):
                 return compute(a)
-        elif kind is Linear:
+        elif type(a) is Linear:
             result = linear(a) if linear else None
-        elif kind is uniform and scalar:
+        elif type(a) is uniform and scalar:
             result = scalar(a)
         return general(lanes, a) if result is None else result
 
     return run
 
 
-def _binary(rule: Rule, general: Call, scalar: Any, operands: Sequence[Leaf]) -> Call:
+def _binary(
+    rule: Rule, general: NumberCall, scalar: ShortCut | None, operands: Sequence[Leaf]
+) -> NumberCall:
     compute, linear, hazards, ndmin = rule.compute, rule.linear, rule.hazards, int(rule.flat)
     a_dtype, b_dtype = (of.dtype for of in operands)
     a_uniform, b_uniform = map(scalar_class, operands)
-    last: tuple[Value, Any] = None, None  # a uniform `b` is mostly a constant: keep its array
+    last: tuple[MaskedNumber | None, Array] = (
+        None,
+        np.zeros(0),
+    )  # a uniform `b` is mostly a constant
 
-    def run(lanes: Lanes, a: Value, b: Value) -> Value:
+    def run(lanes: Lanes, a: MaskedNumber, b: MaskedNumber) -> MaskedNumber:
         nonlocal last
         a_kind, b_kind, x, y = type(a), type(b), a, b
         if a_kind is not ndarray or b_kind is not ndarray:
@@ -140,47 +151,48 @@ def _binary(rule: Rule, general: Call, scalar: Any, operands: Sequence[Leaf]) ->
             if a_kind is Linear or b_kind is Linear:
                 if linear and (result := linear(a, b)) is not None:
                     return result
-                x = a.array() if a_kind is Linear else a
-                y = b.array() if b_kind is Linear else b
+                x = a.array() if type(a) is Linear else a
+                y = b.array() if type(b) is Linear else b
             if a_kind is a_uniform:
                 x = np.array(a, a_dtype, ndmin=ndmin)
             elif b_kind is b_uniform:
                 seen, y = last
                 if seen is not b:
                     last = b, (y := np.array(b, b_dtype, ndmin=ndmin))
-        result = compute(x, y)
+        computed = compute(x, y)
         for hazard in hazards:
             if hazard.kind in lanes.launch.checks:
-                faulty = hazard.find(result, x, y)
+                faulty = hazard.find(computed, x, y)
                 if faulty is not None and np.count_nonzero(faulty):
                     return general(lanes, a, b)
-        return result
+        return computed
 
     return run
 
 
-def _ternary(rule: Rule, general: Call, scalar: Any, operands: Sequence[Leaf]) -> Call:
+def _ternary(
+    rule: Rule, general: NumberCall, scalar: ShortCut | None, operands: Sequence[Leaf]
+) -> NumberCall:
     compute, uniform = rule.compute, scalar_class(operands[0])
     a_dtype, b_dtype, c_dtype = (of.dtype for of in operands)
 
-    def run(lanes: Lanes, a: Value, b: Value, c: Value) -> Value:
-        a_kind, b_kind, c_kind = type(a), type(b), type(c)
-        if scalar and a_kind is b_kind is c_kind is uniform:
+    def run(lanes: Lanes, a: MaskedNumber, b: MaskedNumber, c: MaskedNumber) -> MaskedNumber:
+        if scalar and uniform is type(a) is type(b) is type(c):
             if (result := scalar(a, b, c)) is not None:
                 return result
-        if a_kind is Undefined or b_kind is Undefined or c_kind is Undefined:
+        if type(a) is Undefined or type(b) is Undefined or type(c) is Undefined:
             return general(lanes, a, b, c)
-        result = compute(
-            a if a_kind is ndarray else as_array(a, a_dtype),
-            b if b_kind is ndarray else as_array(b, b_dtype),
-            c if c_kind is ndarray else as_array(c, c_dtype),
+        computed = compute(
+            a if type(a) is ndarray else as_array(a, a_dtype),
+            b if type(b) is ndarray else as_array(b, b_dtype),
+            c if type(c) is ndarray else as_array(c, c_dtype),
         )
-        return element(result, 0) if len(result) == 1 else result
+        return element(computed, 0) if len(computed) == 1 else computed
 
     return run
 
 
-def leaf_call(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> Call:
+def leaf_call(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> NumberCall:
     """The rule as a function of lanes and one component of each operand."""
     general = _general(node, rule, operands, result)
     scalar = _compiled(rule.inline, rule.guard, len(operands)) if rule.inline else rule.scalar
@@ -215,8 +227,6 @@ def for_components(code: Code, node: Node) -> Code:
 
 def lanewise(node: Node, rule: Rule) -> Code:
     """The caller has checked that the inputs and the result are scalars or matching vectors."""
-    *operands, result = (scalar_of(each.type) for each in (*node.inputs, node))
-    scalars: Any = operands
-    assert isinstance(result, Leaf)
+    *scalars, result = (component(node, each.type, Leaf) for each in (*node.inputs, node))
     call, plain = leaf_call(node, rule, scalars, result), _general(node, rule, scalars, result)
     return for_components(Code(call, rule.inline, True, rule.guard, cost=1, plain=plain), node)

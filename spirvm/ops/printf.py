@@ -1,9 +1,9 @@
 """printf. Each batch's output is put in work-item order, and a launch keeps only so much of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import repeat
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -15,13 +15,21 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Int, Type, count_of, scalar_of
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
-from spirvm.lanes.values import Value, as_lanes, from_array, leaves
+from spirvm.lanes.values import (
+    Composite,
+    MaskedPointer,
+    Pointer,
+    Value,
+    as_lanes,
+    from_array,
+    leaves,
+)
 from spirvm.memory.region import regions
 from spirvm.ops.code import Code, instruction
-from spirvm.ops.operands import inputs, typed
+from spirvm.ops.operands import component, inputs, typed
 
 _USE = "as an argument of printf"
-_KINDS: dict[str, Any] = {
+_KINDS: dict[str, type | tuple[type, ...]] = {
     "int": Int,
     "float": Float,
     "string": types.Pointer,
@@ -58,7 +66,9 @@ class _Output:
             self.calls.clear()
 
 
-def _strings(lanes: Lanes, node: Node, pointer: Value, most: int | None = None) -> list[bytes]:
+def _strings(
+    lanes: Lanes, node: Node, pointer: MaskedPointer, most: int | None = None
+) -> list[bytes]:
     """Each lane's string, of at most so many bytes. One that cannot be read is empty."""
     strings = np.full(lanes.count, b"", object)
     for region in regions(lanes, pointer, 1, 1, node, "read") if most != 0 else ():
@@ -71,28 +81,25 @@ def _strings(lanes: Lanes, node: Node, pointer: Value, most: int | None = None) 
             end = int(data.argmin())
             if data[end] and (most is None or most > left):
                 place = allocation.place(allocation.size, 1)
-                facts: Any = {
-                    "size": 1,
-                    "alignment": 1,
-                    "address": allocation.address + allocation.size,
-                }
+                facts = {"size": 1, "alignment": 1, "address": allocation.address + allocation.size}
                 region.lanes.fault(
-                    Cause.OUTSIDE_ALLOCATION, node, which == at, "read", place, **facts
+                    Cause.OUTSIDE_ALLOCATION, node, which == at, "read", place, (), **facts
                 )
             texts[at] = data[: None if data[end] else end].tobytes()
         strings[np.atleast_1d(np.arange(lanes.count)[region.lanes.within(lanes)])] = texts[which]
     return list(strings)
 
 
-def _column(lanes: Lanes, node: Node, conversion: Conversion, value: Value, of: Type) -> list[Any]:
+def _column(
+    lanes: Lanes, node: Node, conversion: Conversion, value: Value, of: Type
+) -> Sequence[object]:
     """One argument for each lane, as `Format.render` takes it."""
     if conversion.kind == "string":
-        return _strings(lanes, node, value, conversion.precision)
-    scalar: Any = scalar_of(of)
+        return _strings(lanes, node, cast("MaskedPointer", value), conversion.precision)
+    dtype = component(node, of, types.Leaf).dtype
     parts = [lanes.decide(part, node, _USE) for part in leaves(value)]
-    if isinstance(scalar, types.Pointer):
-        parts = [*map(lanes.launch.memory.to_address, parts)]
-    columns = [as_lanes(part, scalar.dtype, lanes.count).tolist() for part in parts]
+    numbers = (lanes.launch.memory.to_address(x) if type(x) is Pointer else x for x in parts)
+    columns = [as_lanes(each, dtype, lanes.count).tolist() for each in numbers]
     return columns[0] if conversion.count == 1 else list(zip(*columns, strict=True))
 
 
@@ -121,7 +128,7 @@ def printf(node: Node) -> Code:
     size_bits = typed(node, first.type, types.Pointer).bits
     result = typed(node, node.type, Int)
 
-    def rendered(lanes: Lanes, text: bytes, values: Value) -> Iterable[bytes]:
+    def rendered(lanes: Lanes, text: bytes, values: Composite) -> Iterable[bytes]:
         try:
             format = _checked(text, arguments, size_bits)
         except FormatError as error:
@@ -131,7 +138,7 @@ def printf(node: Node) -> Code:
         columns = [_column(lanes, node, each, value, of.type) for each, value, of in triples]
         return map(format.render, zip(*columns, strict=True) if columns else repeat(()))
 
-    def run(lanes: Lanes, pointer: Value, *values: Value) -> Value:
+    def run(lanes: Lanes, pointer: MaskedPointer, *values: Value) -> Value:
         output = lanes.launch.feature(_Output)
         status = np.full(lanes.count, result.mask, result.dtype)
         places: dict[bytes, list[int]] = {}

@@ -1,23 +1,23 @@
 """Which edge the lanes take at the end of a block."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from spirvm.engine.interpreter.cohort import Cohort
 from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Value, ndarray, plain
-from spirvm.ops.code import Call
+from spirvm.lanes.linear import Array, Ints
+from spirvm.lanes.values import MaskedInteger, ndarray, plain
 
+Chooser = Callable[..., Ints]
 _USE = "to decide a branch"
 
 
-def _branch(exit: Node) -> Call:
+def _branch(exit: Node) -> Chooser:
     """A function that gives a bool, or one a lane if they differ."""
 
-    def choose(lanes: Lanes, condition: Value) -> Value:
+    def choose(lanes: Lanes, condition: MaskedInteger) -> Ints:
         if type(condition) is not ndarray:
             condition = lanes.decide(condition, exit, _USE)
             if type(condition) is not ndarray:
@@ -28,16 +28,16 @@ def _branch(exit: Node) -> Call:
     return choose
 
 
-def _switch(exit: Node, few_cases: int) -> Call:
+def _switch(exit: Node, few_cases: int) -> Chooser:
     """A function that gives an edge's index, or one a lane if they differ."""
     selector, cases = exit.operands
     literals = np.array(sorted(cases) or [0], selector.type.dtype)
     edges = np.array([cases.get(literal, 0) for literal in literals.tolist()])
 
-    def choose(lanes: Lanes, value: Value) -> Value:
+    def choose(lanes: Lanes, value: MaskedInteger) -> Ints:
         if type(value) is not int:
             value = plain(lanes.decide(value, exit, _USE))
-        if type(value) is int:
+        if not isinstance(value, ndarray):
             return cases.get(value, 0)
         if len(cases) <= few_cases:
             ways = np.zeros(len(value), np.uint8)
@@ -51,7 +51,7 @@ def _switch(exit: Node, few_cases: int) -> Call:
     return choose
 
 
-def chooser(exit: Node, few_cases: int) -> Call:
+def chooser(exit: Node, few_cases: int) -> Chooser:
     return _branch(exit) if exit.op == "OpBranchConditional" else _switch(exit, few_cases)
 
 

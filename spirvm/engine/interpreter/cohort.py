@@ -9,7 +9,7 @@ from spirvm.lanes.values import Value
 
 # A value, and the lanes that it spans.
 Source = tuple[Value, Lanes]
-_ABSENT = object()
+_ABSENT: Value = (None,)  # told by its identity, as no composite has such a member
 
 
 class Cohort:

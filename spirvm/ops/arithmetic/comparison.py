@@ -1,20 +1,20 @@
 """Integer comparisons, which the bounds of an index often settle for all lanes."""
 
 import operator
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, Opaque
-from spirvm.lanes.linear import Array, Linear
-from spirvm.lanes.values import Value, as_signed
+from spirvm.lanes.linear import Array, Integer, Ints, Linear
+from spirvm.lanes.values import as_signed
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.lanewise import Rule, lanewise
 from spirvm.ops.operands import compared, inputs
 
-_ORDERS: dict[str, tuple[str, Any]] = {
+_ORDERS: dict[str, tuple[str, Callable[..., Array]]] = {
     "LessThan": ("<", operator.lt),
     "LessThanEqual": ("<=", operator.le),
     "GreaterThan": (">", operator.gt),
@@ -22,7 +22,7 @@ _ORDERS: dict[str, tuple[str, Any]] = {
 }
 
 
-def _ends(value: Value, of: Int, signed: bool) -> tuple[int, int] | None:
+def _ends(value: Integer, of: Int, signed: bool) -> tuple[int, int] | None:
     if type(value) is int:
         value = (value ^ of.sign) - of.sign if signed else value
         return value, value
@@ -34,7 +34,7 @@ def ordering(node: Node) -> Code:
     of, signed = compared(node, 2, Int), node.op[2] == "S"
     symbol, compare = _ORDERS[node.op[3:]]
 
-    def short_cut(a: Value, b: Value) -> Value:
+    def short_cut(a: Integer, b: Integer) -> Ints | None:
         a_ends, b_ends = _ends(a, of, signed), _ends(b, of, signed)
         if a_ends and b_ends and compare(a_ends[0], b_ends[1]) == compare(a_ends[1], b_ends[0]):
             return compare(a_ends[0], b_ends[1])
@@ -57,7 +57,7 @@ def equality(node: Node) -> Code:
         return lanewise(node, Rule(lambda a, b: test(a.view(raw), b.view(raw))))
     of = Int(compared(node, 2, Opaque).bits) if is_object else compared(node, 2, Int)
 
-    def short_cut(a: Value, b: Value) -> Value:
+    def short_cut(a: Integer, b: Integer) -> Ints | None:
         a_ends, b_ends = _ends(a, of, True), _ends(b, of, True)
         apart = a_ends and b_ends and (a_ends[1] < b_ends[0] or b_ends[1] < a_ends[0])
         return not equal if apart else None

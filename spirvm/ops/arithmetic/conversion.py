@@ -1,7 +1,7 @@
 """Conversions between number types, and OpBitcast."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,8 +10,12 @@ from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Int, Leaf, count_of
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.linear import Array, Base, Linear, linear
+from spirvm.lanes.linear import Array, Base, Integer, Linear, linear
 from spirvm.lanes.values import (
+    Bare,
+    MaskedLeaf,
+    MaskedNumber,
+    Numbers,
     Undefined,
     Value,
     as_array,
@@ -26,10 +30,12 @@ from spirvm.ops.code import Code, instruction
 from spirvm.ops.lanewise import Rule, lanewise
 from spirvm.ops.operands import component, inputs
 
+_S = TypeVar("_S", Int, Float)
+_T = TypeVar("_T", Int, Float)
 ROUNDING_MODES = ("RTE", "RTZ", "RTP", "RTN")
 
 
-def _types(node: Node, source: type[Any], target: type[Any]) -> tuple[Any, Any]:
+def _types(node: Node, source: type[_S], target: type[_T]) -> tuple[_S, _T]:
     operand = inputs(node, 1)[0].type
     node.require(count_of(operand) == count_of(node.type))
     return component(node, operand, source), component(node, node.type, target)
@@ -67,12 +73,12 @@ def resizing(source: Int, target: Int, signed: bool) -> Rule:
     cast = wrapped(lambda x: (as_signed(x, source) if signed else x).astype(target.dtype), target)
     low, high = (-source.sign, source.sign - 1) if signed else (0, source.mask)
 
-    def to_index(x: Array) -> Any:
+    def to_index(x: Array) -> Linear:
         """What is widened to 64 bits is mostly an index, so keep the bounds that it has."""
         base = Base((as_signed(x, source) if signed else x).astype(np.int64), low, high)
         return Linear(base, 1, 0, low, high, target)
 
-    def short_cut(x: Linear) -> Value:
+    def short_cut(x: Linear) -> Integer | None:
         if extends and not signed and x.low < 0:
             return None
         return linear(x.base, x.scale, x.constant, target)
@@ -158,24 +164,30 @@ def _regroup(parts: list[Array], source: Leaf, target: Leaf) -> list[Array]:
     return wholes
 
 
-def _reinterpret(node: Node, source: Leaf, target: Leaf) -> Callable[[Value], Value]:
+def _reinterpret(node: Node, source: Leaf, target: Leaf) -> Callable[..., Numbers]:
     node.require(max(source.bits, target.bits) % min(source.bits, target.bits) == 0)
-    regroup: Any = _regroup if source.bits != target.bits else lambda parts, *_: parts
+    regroup: Callable[..., list[Array]] = (
+        _regroup if source.bits != target.bits else lambda parts, *_: parts
+    )
     is_vector = isinstance(node.type, types.Vector)
 
-    def run(value: Value) -> Value:
-        parts = value if type(value) is tuple else (value,)
+    def run(value: Numbers) -> Numbers:
+        parts = value if isinstance(value, tuple) else (value,)
         bits = [as_array(bare(part), source.dtype).view(source.raw) for part in parts]
-        results = [from_array(x.view(target.dtype)) for x in regroup(bits, source, target)]
+        results: list[MaskedNumber] = [
+            from_array(x.view(target.dtype)) for x in regroup(bits, source, target)
+        ]
         if first := next((part for part in parts if type(part) is Undefined), None):
             masks = regroup([as_array(mask_of(part), source.raw) for part in parts], source, target)
-            results = [undefined(*pair, first.origin) for pair in zip(results, masks, strict=True)]
+            results = [
+                undefined(bare(x), m, first.origin) for x, m in zip(results, masks, strict=True)
+            ]
         return tuple(results) if is_vector else results[0]
 
     return run
 
 
-def keeping_mask(convert: Callable[[Value], Value], value: Value) -> Value:
+def keeping_mask(convert: Callable[..., Bare], value: Value) -> MaskedLeaf:
     """Convert a leaf to another of the same width."""
     if type(value) is Undefined:
         return Undefined(convert(value.value), value.mask, value.origin)

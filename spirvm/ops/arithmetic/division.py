@@ -1,6 +1,6 @@
 """Integer quotients and remainders, at any width."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from spirvm.ops.lanewise import Hazard, Rule, lanewise
 from spirvm.ops.operands import alike, inputs
 
 
-def _division(node: Node, of: Int, compute: Any, symbol: str, signed: bool) -> Code:
+def _division(
+    node: Node, of: Int, compute: Callable[..., Array], symbol: str, signed: bool
+) -> Code:
     """Dividing by zero gives 0, and leaves the dividend as the remainder."""
     divisor = inputs(node, 2)[1].literal
     hazards = []

@@ -4,17 +4,17 @@ import operator
 from collections.abc import Callable
 from functools import reduce
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 
 from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
+from spirvm.ir import types
 from spirvm.ir.ssa import Node
-from spirvm.ir.types import Float, Vector
+from spirvm.ir.types import Float
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Value
+from spirvm.lanes.values import Value, Vector
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.lanewise import Hazard, Rule, lanewise, leaf_call
 from spirvm.ops.operands import alike, compared, inputs, typed
@@ -55,17 +55,17 @@ def times_scalar(node: Node) -> Code:
 def dot(node: Node) -> Code:
     a, b = inputs(node, 2)
     of = typed(node, node.type, Float)
-    node.require(a.type == b.type and typed(node, a.type, Vector).element == of)
+    node.require(a.type == b.type and typed(node, a.type, types.Vector).element == of)
     times, plus = (leaf_call(node, _ARITHMETIC[op], [of, of], of) for op in ("OpFMul", "OpFAdd"))
 
-    def run(lanes: Lanes, a: Value, b: Value) -> Value:
+    def run(lanes: Lanes, a: Vector, b: Vector) -> Value:
         return reduce(lambda x, y: plus(lanes, x, y), map(times, repeat(lanes), a, b))
 
     return Code(run)
 
 
 # The ordered comparisons, as {name: (function, expression)}. A NaN makes each false.
-_ORDERED: dict[str, tuple[Callable[..., Any], str]] = {
+_ORDERED: dict[str, tuple[Callable[..., Array], str]] = {
     "Equal": (operator.eq, "{0} == {1}"),
     "NotEqual": (lambda a, b: (a < b) | (a > b), "{0} < {1} or {0} > {1}"),
     "LessThan": (operator.lt, "{0} < {1}"),

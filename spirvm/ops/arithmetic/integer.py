@@ -1,7 +1,6 @@
 """Integer sums, products, bitwise operations and shifts, at any width from 1 to 64."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from spirvm.diagnostics.events import Cause
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, count_of
 from spirvm.lanes import linear
-from spirvm.lanes.linear import Array, Linear, highest, lowest
-from spirvm.lanes.values import Value, as_signed
+from spirvm.lanes.linear import Array, Integer, Linear, highest, lowest
+from spirvm.lanes.values import Number, as_signed
 from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Hazard, Rule, lanewise
+from spirvm.ops.lanewise import Find, Hazard, Rule, ShortCut, lanewise
 from spirvm.ops.operands import alike, component, inputs
 
 
@@ -55,7 +54,7 @@ def _extent(array: Array) -> int:
     return max(highest(array), -lowest(array))
 
 
-def _product_wraps(of: Int, signed: bool) -> Callable[..., Array | None]:
+def _product_wraps(of: Int, signed: bool) -> Find:
     end = of.sign if signed else of.mask + 1
 
     def find(result: Array, a: Array, b: Array) -> Array | None:
@@ -72,7 +71,7 @@ def _product_wraps(of: Int, signed: bool) -> Callable[..., Array | None]:
 
 
 def _promising(
-    node: Node, of: Int, rule: Rule, exact: str, signed: Callable[..., Any], unsigned: Any
+    node: Node, of: Int, rule: Rule, exact: str, signed: Find, unsigned: Find | None
 ) -> Rule:
     """Add the promises that a node's decorations make. `exact` is its unbounded result."""
     hazards, guards = list(rule.hazards), []
@@ -93,20 +92,20 @@ def _promising(
     return rule._replace(hazards=hazards, guard=f"{rule.guard} and {kept}" if rule.guard else kept)
 
 
-def _natural(value: Value, of: Int) -> bool:
+def _natural(value: Number | None, of: Int) -> bool:
     """Whether a value is known to read the same signed and unsigned."""
     return bool(value.low >= 0 if type(value) is Linear else type(value) is int and value < of.sign)
 
 
-def _when_natural(short_cut: Any, of: Int) -> Callable[[Value, Value], Value]:
-    def run(a: Value, b: Value) -> Value:
-        result = short_cut(a, b) if _natural(a, of) and _natural(b, of) else None
+def _when_natural(short_cut: ShortCut | None, of: Int) -> ShortCut:
+    def run(a: Integer, b: Integer) -> Number | None:
+        result = short_cut(a, b) if short_cut and _natural(a, of) and _natural(b, of) else None
         return result if _natural(result, of) else None
 
     return run
 
 
-def _ring(of: Int, compute: Any, exact: str, short_cut: Any) -> Rule:
+def _ring(of: Int, compute: Callable[..., Array], exact: str, short_cut: ShortCut) -> Rule:
     inline = f"({exact}) & {of.mask}"
     return Rule(wrapped(compute, of), inline, linear=short_cut, masks=_carried(of))
 
@@ -192,8 +191,8 @@ def bitwise_and(node: Node) -> Code:
         return _truncating_and(node)
     alike(node, 2, Int)
 
-    def short_cut(a: Value, b: Value) -> Value:
-        if type(b) is not int:
+    def short_cut(a: Integer, b: Integer) -> Number | None:
+        if type(b) is not int or type(a) is not Linear:
             return None
         if b == of.mask or (a.low >= 0 and a.high < (b + 1 & ~b)):
             return a
@@ -207,7 +206,7 @@ def bitwise_and(node: Node) -> Code:
 def bitwise_or(node: Node) -> Code:
     of = alike(node, 2, Int)
 
-    def short_cut(a: Value, b: Value) -> Value:
+    def short_cut(a: Integer, b: Integer) -> Number | None:
         """Optimisers write a sum with no carries as an OR."""
         for upper, lower in ((a, b), (b, a)):
             highest = lower.high if type(lower) is Linear else lower
@@ -224,7 +223,9 @@ def bitwise_xor(node: Node) -> Code:
     return lanewise(node, Rule(np.bitwise_xor, "{0} ^ {1}", masks=masks_of_xor))
 
 
-def _shift(node: Node, of: Int, shift: Any, inline: str, short_cut: Any) -> Rule:
+def _shift(
+    node: Node, of: Int, shift: Callable[..., Array], inline: str, short_cut: ShortCut
+) -> Rule:
     """A count of the width or more gives an undefined value: that of the count modulo the width."""
     base, count = inputs(node, 2)
     count_type = component(node, count.type, Int)
@@ -240,7 +241,7 @@ def _shift(node: Node, of: Int, shift: Any, inline: str, short_cut: Any) -> Rule
     def masks(values: list[Array], masks: list[Array]) -> Array:
         return compute(masks[0], values[1]) | (masks[1] != 0).astype(of.raw) * of.mask
 
-    def on_linear(a: Value, b: Value) -> Value:
+    def on_linear(a: Integer, b: Integer) -> Number | None:
         return short_cut(a, b) if type(b) is int and b < of.bits else None
 
     why = f"shifts by {of.bits} or more, the width of its operand"
@@ -257,7 +258,7 @@ def _arithmetic_shift(of: Int) -> Callable[..., Array]:
 def shift_left(node: Node) -> Code:
     of, exact = component(node, node.type, Int), "{0} << {1}"
 
-    def short_cut(a: Linear, b: int) -> Value:
+    def short_cut(a: Linear, b: int) -> Integer | None:
         return linear.linear(a.base, a.scale << b, a.constant << b, of)
 
     def loses(back: Callable[..., Array]) -> Callable[..., Array]:
@@ -272,7 +273,7 @@ def shift_left(node: Node) -> Code:
 def shift_right(node: Node) -> Code:
     of, logical = component(node, node.type, Int), node.op == "OpShiftRightLogical"
 
-    def short_cut(a: Linear, b: int) -> Value:
+    def short_cut(a: Linear, b: int) -> Integer | None:
         if a.scale % (1 << b) or (logical and a.low < 0):
             return None
         return linear.linear(a.base, a.scale >> b, a.constant >> b, of)

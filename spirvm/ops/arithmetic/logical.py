@@ -1,5 +1,6 @@
 """Operations on bools, and OpSelect."""
 
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -10,6 +11,8 @@ from spirvm.ir.types import BOOL, Bool, count_of, scalar_of
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.packing import select
 from spirvm.lanes.values import (
+    MaskedNumber,
+    Numbers,
     Value,
 )
 from spirvm.ops.arithmetic.integer import masks_of_and, masks_of_or, masks_of_xor
@@ -48,8 +51,8 @@ def any_or_all(node: Node) -> Code:
     test = leaf_call(node, Rule(lambda x: x.view(of.raw) > of.mask >> 1), [of], BOOL)
     widen = leaf_call(node, Rule(lambda x: x.astype(result.dtype)), [BOOL], result)
 
-    def run(lanes: Lanes, value: Value) -> Value:
-        parts = value if type(value) is tuple else [value]
+    def run(lanes: Lanes, value: Numbers) -> Value:
+        parts: Sequence[MaskedNumber] = value if isinstance(value, tuple) else [value]
         parts = parts if of is BOOL else [test(lanes, part) for part in parts]
         truth = reduce(lambda a, b: join(lanes, a, b), parts)
         return truth if result is BOOL else widen(lanes, truth)

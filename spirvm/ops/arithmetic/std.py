@@ -1,7 +1,7 @@
 """Binds the OpenCL.std instructions that compute, whose meanings are in `extinst`."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import cast
 
 import numpy as np
 
@@ -17,6 +17,11 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.packing import select
 from spirvm.lanes.values import (
+    MaskedInteger,
+    MaskedNumber,
+    MaskedPointer,
+    Number,
+    Numbers,
     Undefined,
     Value,
     as_array,
@@ -79,7 +84,7 @@ def _at_odd_width(node: Node, function: Function, of: Int) -> Code:
     return lanewise(node, Rule(compute, flat=True))
 
 
-def _tainted(value: Value, of: Scalar, operands: Any) -> Value:
+def _tainted(value: MaskedNumber, of: Scalar, operands: Iterable[MaskedNumber]) -> MaskedNumber:
     for operand in operands:
         if type(operand) is Undefined:
             value = undefined_where(value, operand.mask != 0, of, operand.origin)
@@ -94,15 +99,15 @@ def _storing(node: Node, function: Function) -> Code:
     accessor = Accessor(node, whole, whole.alignment)
     node.require(all(operand.type == node.type for operand in operands))
 
-    def one(*values: Value) -> tuple[Value, Value]:
+    def one(*values: MaskedNumber) -> tuple[MaskedNumber, MaskedNumber]:
         first, second = function.compute(*(as_array(bare(value), of.dtype) for value in values))
         return _tainted(from_array(first), of, values), _tainted(from_array(second), stored, values)
 
     def run(lanes: Lanes, *values: Value) -> Value:
-        *numbers, pointer = values
-        result, second = zip(*map(one, *numbers), strict=True) if count > 1 else one(*numbers)
-        accessor.store(lanes, pointer, second)
-        return result
+        numbers, pointer = cast("tuple[Numbers, ...]", values[:-1]), values[-1]
+        result, second = zip(*map(one, *map(leaves, numbers)), strict=True)
+        accessor.store(lanes, cast("MaskedPointer", pointer), second if count > 1 else second[0])
+        return result if count > 1 else result[0]
 
     return Code(run)
 
@@ -112,7 +117,9 @@ def _select(node: Node) -> Code:
     of, flags = scalar_of(node.type), component(node, node.inputs[2].type, Int)
     least = flags.sign if count_of(node.type) > 1 else 1
     test = leaf_call(node, Rule(lambda c: c >= least, f"{{0}} >= {least}"), [flags], types.BOOL)
-    call = over_components(lambda lanes, a, b, c: select(test(lanes, c), b, a, of), node)
+    call = over_components(
+        lambda lanes, a, b, c: select(cast("MaskedInteger", test(lanes, c)), b, a, of), node
+    )
     return Code(call, cost=4)
 
 
@@ -121,20 +128,28 @@ def _on_vectors(node: Node, function: Function) -> Code:
     scalars = [component(node, operand.type, Scalar) for operand in node.inputs]
     shuffles = function.name.startswith("shuffle")
 
-    def arrays(value: Value, dtype: np.dtype[Any], part: Callable[[Value], Value]) -> Any:
+    def arrays(
+        value: Numbers, dtype: np.dtype, part: Callable[[MaskedNumber], Number]
+    ) -> tuple[Array, ...]:
         return tuple(as_array(part(leaf), dtype) for leaf in leaves(value))
 
-    def run(_: Lanes, *values: Value) -> Value:
+    def run(_: Lanes, *values: Numbers) -> Value:
         operands = [arrays(v, s.dtype, bare) for v, s in zip(values, scalars, strict=True)]
-        results = [*map(from_array, function.compute(*operands))]
+        results: list[MaskedNumber] = [*map(from_array, function.compute(*operands))]
         masked = [leaf for leaf in leaves(values) if type(leaf) is Undefined]
         if masked and shuffles:  # masks move as the components do
             sources = [arrays(value, of.raw, mask_of) for value in values[:-1]]
-            moved = zip(results, function.compute(*sources, operands[-1]), values[-1], strict=True)
+            moved = zip(
+                results, function.compute(*sources, operands[-1]), leaves(values[-1]), strict=True
+            )
             origin = masked[0].origin
-            results = [_tainted(undefined(r, mask, origin), of, [i]) for r, mask, i in moved]
+            results = [_tainted(undefined(bare(r), mask, origin), of, [i]) for r, mask, i in moved]
         elif masked:
-            used = [leaf for v in values for leaf in v[:3]] if function.name == "cross" else masked
+            used = (
+                [leaf for v in values for leaf in [*leaves(v)][:3]]
+                if function.name == "cross"
+                else masked
+            )
             results = [_tainted(result, of, used) for result in results]
         return tuple(results) if count_of(node.type) > 1 else results[0]
 
@@ -147,7 +162,7 @@ def std(node: Node) -> Code:
     operands = [operand.type for operand in inputs(node, function.signature.arity)]
     if isinstance(odd := scalar_of(node.type), Int) and odd.odd and function.name in _ANY_WIDTH:
         return _at_odd_width(node, function, odd)
-    described: list[Any] = [None] * len(operands)
+    described: list[tuple[str, int, int] | None] = [None] * len(operands)
     for position, of in enumerate(operands):
         if function.form is Form.STORES and position == len(operands) - 1:
             typed(node, of, types.Pointer)

@@ -10,9 +10,18 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Int, Leaf, Type
 from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.linear import Base
+from spirvm.lanes.linear import Array, Base
 from spirvm.lanes.packing import same
-from spirvm.lanes.values import Value, as_array, bare, plain
+from spirvm.lanes.values import (
+    MaskedInteger,
+    MaskedNumber,
+    MaskedPointer,
+    Number,
+    Value,
+    as_array,
+    bare,
+    plain,
+)
 from spirvm.memory.access import Accessor, gather
 from spirvm.memory.region import Region, Spread, regions
 from spirvm.ops.atomics import serial
@@ -65,7 +74,7 @@ def _checked(node: Node, of: Type, orderings: int, values: int) -> Leaf:
     raise node.unsupported(f"works on {of}; atomics take floats, and integers of 32 or 64 bits")
 
 
-def _announce(action: str, node: Node, region: Region, size: int, *ordering: Value) -> None:
+def _announce(action: str, node: Node, region: Region, size: int, *ordering: MaskedInteger) -> None:
     if region.allocation.watched:
         event = Access(action, node, region, size, atomic=ordering_of(*ordering))
         region.lanes.launch.notify("on_access", event)
@@ -74,7 +83,7 @@ def _announce(action: str, node: Node, region: Region, size: int, *ordering: Val
 def _over_regions(node: Node, of: Leaf, action: str, step: Callable[..., Value]) -> Call:
     """`step(region, scope, semantics, *operands)` gives its lanes' results, or None."""
 
-    def run(lanes: Lanes, pointer: Value, *values: Value) -> Value:
+    def run(lanes: Lanes, pointer: MaskedPointer, *values: Value) -> Value:
         found = regions(lanes, pointer, of.size, of.size, node, action)
         if len(found) == 1 and found[0].lanes is lanes:
             return step(found[0], *values)
@@ -88,8 +97,10 @@ def _updating(node: Node, of: Leaf, update: Update, *fixed: int) -> Code:
     """`fixed` is the operand of an instruction that has none."""
     updater = Updater(node, of, update)
 
-    def call(finish: Callable[[Region, Value], Value]) -> Call:
-        def step(region: Region, scope: Value, semantics: Value, *operand: Value) -> Value:
+    def call(finish: Callable[[Region, Number], Value]) -> Call:
+        def step(
+            region: Region, scope: MaskedInteger, semantics: MaskedInteger, *operand: MaskedNumber
+        ) -> Value:
             _announce("update", node, region, of.size, scope, semantics)
             return finish(region, region.lanes.decide((operand or fixed)[0], node, _OPERAND))
 
@@ -122,7 +133,7 @@ def test_and_set(node: Node) -> Code:
     return code._replace(call=lambda lanes, *values: is_set(lanes, code.call(lanes, *values)))
 
 
-def _some(region: Region, chosen: Value, size: int) -> Region | None:
+def _some(region: Region, chosen: Array, size: int) -> Region | None:
     positions = np.broadcast_to(chosen, region.lanes.count).nonzero()[0]
     if len(positions) in (0, region.lanes.count):
         return region if len(positions) else None
@@ -140,7 +151,13 @@ def compare_exchange(node: Node) -> Code:
     of = _checked(node, node.type, 3, 2)
     updater = Updater(node, of, _COMPARE)
 
-    def step(region: Region, scope: Value, equal: Value, unequal: Value, *values: Value) -> Value:
+    def step(
+        region: Region,
+        scope: MaskedInteger,
+        equal: MaskedInteger,
+        unequal: MaskedInteger,
+        *values: MaskedNumber,
+    ) -> Value:
         desired, expected = (plain(region.lanes.decide(value, node, _OPERAND)) for value in values)
         found = updater.fetch(region, desired, expected)
         if not region.allocation.watched:
@@ -164,7 +181,7 @@ def load(node: Node) -> Code:
     of = _checked(node, node.type, 2, 0)
     accessor = Accessor(node, of, of.size)
 
-    def step(region: Region, scope: Value, semantics: Value) -> Value:
+    def step(region: Region, scope: MaskedInteger, semantics: MaskedInteger) -> Value:
         _announce("read", node, region, of.size, scope, semantics)
         return accessor.read(region)
 
@@ -177,7 +194,9 @@ def store(node: Node) -> Code:
     of = _checked(node, _FLAG if clears else inputs(node, 4)[3].type, 2, int(not clears))
     accessor = Accessor(node, of, of.size)
 
-    def step(region: Region, scope: Value, semantics: Value, value: Value = 0) -> None:
+    def step(
+        region: Region, scope: MaskedInteger, semantics: MaskedInteger, value: Value = 0
+    ) -> None:
         _announce("write", node, region, of.size, scope, semantics)
         old = region.read(of.raw)
         accessor.write(region, value)

@@ -1,16 +1,18 @@
 """Applies an atomic read-modify-write to one region of memory."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Leaf, Space
-from spirvm.lanes.linear import Array
+from spirvm.lanes.linear import Array, Ints
 from spirvm.lanes.values import (
+    MaskedNumber,
+    Number,
+    Plain,
     Undefined,
-    Value,
     as_array,
     from_array,
     undefined,
@@ -33,7 +35,7 @@ class Update(NamedTuple):
     keeps: Callable[[Array], Array] | None = None  # the old bits that outlast an operand
 
 
-def _cells(region: Region, data: Bytes, dtype: np.dtype[Any]) -> tuple[Array, Any]:
+def _cells(region: Region, data: Bytes, dtype: np.dtype) -> tuple[Array, Ints]:
     """Bytes as elements, and each lane's index among them, or the one index of all."""
     unit = dtype.itemsize
     if region.grain & unit - 1:
@@ -52,7 +54,7 @@ class Updater:
         self.node, self.of, self.update = node, of, update
         self.dtype = np.dtype(f"{update.kind}{of.size}")
 
-    def fetch(self, region: Region, *operands: Value) -> Value:
+    def fetch(self, region: Region, *operands: Number) -> MaskedNumber:
         """Gives the value that each lane found."""
         lanes, storage, of = region.lanes, region.allocation.storage, self.of
         cells, index = _cells(region, storage.data, of.raw)
@@ -75,7 +77,7 @@ class Updater:
         found = from_array(queues.unsort(before).view(of.dtype))
         return found if storage.defined is None else self._masked(region, queues, found, arrays[0])
 
-    def apply(self, region: Region, *operands: Value) -> None:
+    def apply(self, region: Region, *operands: Number) -> None:
         """The same effect on memory as `fetch`."""
         lanes, storage, combine = region.lanes, region.allocation.storage, self.update.combine
         ordered = self.dtype.kind == "f"
@@ -104,7 +106,9 @@ class Updater:
             changed = (cells[index] != old).any()
         lanes.launch.changes += bool(changed)
 
-    def _masked(self, region: Region, queues: Queues, found: Value, operands: Array) -> Value:
+    def _masked(
+        self, region: Region, queues: Queues, found: Plain, operands: Array
+    ) -> MaskedNumber:
         """Undefined bits stay in a cell until an operand overrides them."""
         lanes, allocation, keeps = region.lanes, region.allocation, self.update.keeps
         assert allocation.storage.defined is not None

@@ -4,7 +4,7 @@ Each call makes a command or changes an event, so lanes take their turns one by 
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -16,7 +16,15 @@ from spirvm.ir.types import Int, Leaf, Space
 from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Value, as_lanes, from_array, leaves
+from spirvm.lanes.values import (
+    Integers,
+    MaskedInteger,
+    MaskedPointer,
+    Value,
+    as_lanes,
+    from_array,
+    leaves,
+)
 from spirvm.memory.access import Accessor
 from spirvm.memory.region import regions
 from spirvm.memory.storage import Storage, Window
@@ -41,20 +49,44 @@ class Request(NamedTuple):
     local_sizes: Sequence[int] = ()
 
 
-def services(lanes: Lanes) -> Any:
-    return lanes.launch.options.services(lanes.launch)
+class Event(Protocol):
+    def capture(self, into: Window) -> str | None: ...
+
+
+_E = TypeVar("_E", bound=Event)
+_Apply = Callable[[Event, int], str | None]  # from an event and a lane's position, a complaint
+
+
+class Services(Protocol[_E]):
+    """The runtime's side."""
+
+    largest_group: int
+    events: dict[int, _E]  # those that the kernels hold, by id
+
+    def default_queue(self) -> int: ...
+    def user_event(self) -> int: ...
+    def count(self, event: _E, change: int) -> None: ...
+    def set_status(self, event: _E, status: int) -> str | None: ...
+    def group_size(self, members: Sequence[int]) -> int: ...
+    def enqueue(self, request: Request) -> tuple[int, int]: ...
+
+
+def services(lanes: Lanes) -> Services[Event]:
+    make = lanes.launch.options.services
+    assert make
+    return cast("Services[Event]", make(lanes.launch))
 
 
 def _turns(lanes: Lanes) -> Sequence[int]:
     return range(lanes.count) if lanes.order is None else lanes.order.tolist()
 
 
-def _each(lanes: Lanes, node: Node, value: Value, use: str) -> list[int]:
+def _each(lanes: Lanes, node: Node, value: MaskedInteger, use: str) -> list[int]:
     numbers: list[int] = as_lanes(lanes.decide(value, node, use), _WORD, lanes.count).tolist()
     return numbers
 
 
-def _is_set(lanes: Lanes, node: Node, pointer: Value) -> Array:
+def _is_set(lanes: Lanes, node: Node, pointer: MaskedPointer) -> Array:
     address = lanes.launch.memory.to_address(lanes.decide(pointer, node, "to form an address"))
     is_set: Array = as_lanes(address, _WORD, lanes.count) != 0
     return is_set
@@ -72,8 +104,9 @@ def integers_of(node: Node, operand: Node, count: int) -> Callable[[Lanes, Value
     accessor = Accessor(node, of, of.alignment)
 
     def read(lanes: Lanes, value: Value) -> Array:
-        value = value if of is operand.type else accessor.load(lanes, value)
-        parts = [lanes.decide(part, node, "as a size") for part in leaves(value)]
+        if of is not operand.type:
+            value = accessor.load(lanes, cast("MaskedPointer", value))
+        parts = [lanes.decide(part, node, "as a size") for part in leaves(cast("Integers", value))]
         return np.array([as_lanes(part, _WORD, lanes.count) for part in parts], _WORD)
 
     return read
@@ -89,7 +122,9 @@ def invoked(node: Node, position: int) -> Function:
     return function
 
 
-def _windows(lanes: Lanes, node: Node, pointer: Value, size: int, action: str) -> dict[int, Window]:
+def _windows(
+    lanes: Lanes, node: Node, pointer: MaskedPointer, size: int, action: str
+) -> dict[int, Window]:
     """The bytes that each lane points to, by its position, but for those that are at fault."""
     found = {}
     for region in regions(lanes, pointer, size, 8 if action == "write" else 1, node, action):
@@ -117,25 +152,33 @@ def _submitter(node: Node, queue: Node, count: Node, *lists: Node) -> Callable[.
         typed(node, pointer.type, types.Pointer)
     accessor = Accessor(node, handle, handle.size)
 
-    def wait_lists(lanes: Lanes, count: Value, events: Value) -> list[list[int] | None]:
+    def wait_lists(
+        lanes: Lanes, count: MaskedInteger, events: MaskedPointer
+    ) -> list[list[int] | None]:
         events = lanes.decide(events, node, "to form an address")
         counts = as_lanes(lanes.decide(count, node, "as a count"), _WORD, lanes.count)
         agree = _is_set(lanes, node, events) == (counts != 0)
         # One more than fit is enough to show an overrun.
         room = lanes.launch.memory.attribute(events, "size") // handle.size + 1
         counts = np.minimum(counts.astype(np.int64), room) * agree
-        found: list[Any] = [[] if fine else None for fine in agree.tolist()]
+        found: list[list[int]] = [[] for _ in range(lanes.count)]
         for at in range(counts.max()):
             part = lanes.subset(positions := (at < counts).nonzero()[0])
-            loaded = accessor.load(part, part.take(events, lanes).moved(at * handle.size))
+            loaded = accessor.load_integer(part, part.take(events, lanes).moved(at * handle.size))
             for position, id in zip(
                 positions, _each(part, node, loaded, "as an event"), strict=True
             ):
                 found[position].append(id)
-        return found
+        return [ids if fine else None for ids, fine in zip(found, agree, strict=True)]
 
-    def submit(lanes: Lanes, operands: Sequence[Value], more: Callable[[int], Any]) -> Value:
-        queue, count, events, result = operands
+    def submit(
+        lanes: Lanes,
+        more: Callable[[Request, int], Request],
+        queue: MaskedInteger,
+        count: MaskedInteger,
+        events: MaskedPointer,
+        result: MaskedPointer,
+    ) -> Value:
         family, queues = services(lanes), _each(lanes, node, queue, "as a queue")
         waits, wanted = wait_lists(lanes, count, events), _is_set(lanes, node, result)
         statuses, made = np.zeros(lanes.count, of.signed), np.zeros(lanes.count, handle.dtype)
@@ -145,7 +188,7 @@ def _submitter(node: Node, queue: Node, count: Node, *lists: Node) -> Callable[.
             def step(item: int = items[at]) -> Step:
                 return Step("enqueue", site, grid.work_item(item))
 
-            request = Request(queues[at], waits[at], wanted[at], step, *more(at))
+            request = more(Request(queues[at], waits[at], wanted[at], step), at)
             statuses[at], made[at] = family.enqueue(request)
         if made.any():
             part = lanes.subset(made.nonzero()[0])
@@ -158,7 +201,7 @@ def _submitter(node: Node, queue: Node, count: Node, *lists: Node) -> Callable[.
 @instruction("OpEnqueueMarker")
 def enqueue_marker(node: Node) -> Code:
     submit = _submitter(node, *inputs(node, 4))
-    return Code(lambda lanes, *operands: submit(lanes, operands, lambda _: ()))
+    return Code(lambda lanes, *operands: submit(lanes, lambda request, _: request, *operands))
 
 
 @instruction("OpEnqueueKernel")
@@ -174,17 +217,19 @@ def enqueue_kernel(node: Node) -> Code:
 
     def run(lanes: Lanes, *values: Value) -> Value:
         queue, flags, ndrange, count, events, result, block, _, _, *sizes = values
+        flags, block = cast("tuple[MaskedInteger, MaskedPointer]", (flags, block))
         unknown = ~np.isin(_each(lanes, node, flags, "as flags"), _FLAGS)
         _misuse(lanes, node, unknown, "flags that are no CLK_ENQUEUE_FLAGS_ value")
         ranges = read_range(lanes, ndrange).T.tolist()
         rows = [read(lanes, each)[0].tolist() for read, each in zip(readers, sizes, strict=True)]
         blocks = _windows(lanes, node, block, block_size, "read") if block_size else {}
 
-        def more(at: int) -> Any:
+        def more(request: Request, at: int) -> Request:
             captured = _copy(blocks.get(at), block_size if at in blocks else 0)
-            return function, ranges[at], captured, [row[at] for row in rows]
+            local = [row[at] for row in rows]
+            return Request(*request[:4], function, ranges[at], captured, local)
 
-        return submit(lanes, (queue, count, events, result), more)
+        return submit(lanes, more, queue, count, events, result)
 
     return Code(run)
 
@@ -208,7 +253,7 @@ def create_user_event(node: Node) -> Code:
     return Code(run)
 
 
-def _events(lanes: Lanes, node: Node, event: Value) -> list[Any]:
+def _events(lanes: Lanes, node: Node, event: MaskedInteger) -> list[Event | None]:
     """Each lane's event, or None if it is not valid."""
     return [*map(services(lanes).events.get, _each(lanes, node, event, "as an event"))]
 
@@ -220,14 +265,14 @@ def is_valid_event(node: Node) -> Code:
     return Code(lambda lanes, e: from_array(np.array([*map(bool, _events(lanes, node, e))])))
 
 
-def _on_events(node: Node, kinds: Sequence[type[Leaf]], act: Callable[..., Any]) -> Code:
+def _on_events(node: Node, kinds: Sequence[type[Leaf]], act: Callable[..., _Apply]) -> Code:
     """`act(lanes, *operands)` gives a function of an event and a position: a complaint or None."""
     event, *others = inputs(node, 1 + len(kinds))
     opaque(node, event.type, "DeviceEvent")
     for operand, kind in zip(others, kinds, strict=True):
         typed(node, operand.type, kind)
 
-    def run(lanes: Lanes, event: Value, *operands: Value) -> None:
+    def run(lanes: Lanes, event: MaskedInteger, *operands: Value) -> None:
         events, ids = services(lanes).events, _each(lanes, node, event, "as an event")
         apply, complaints = act(lanes, *operands), np.full(lanes.count, None)
         for at in _turns(lanes):
@@ -249,7 +294,7 @@ def count_reference(node: Node) -> Code:
 def set_status(node: Node) -> Code:
     of = typed(node, inputs(node, 2)[1].type, Int)
 
-    def act(lanes: Lanes, status: Value) -> Any:
+    def act(lanes: Lanes, status: MaskedInteger) -> _Apply:
         statuses = [(s ^ of.sign) - of.sign for s in _each(lanes, node, status, "as a status")]
         return lambda event, at: services(lanes).set_status(event, statuses[at])
 
@@ -258,11 +303,11 @@ def set_status(node: Node) -> Code:
 
 @instruction("OpCaptureEventProfilingInfo")
 def capture_profile(node: Node) -> Code:
-    def act(lanes: Lanes, name: Value, value: Value) -> Any:
+    def act(lanes: Lanes, name: MaskedInteger, value: MaskedPointer) -> _Apply:
         names = _each(lanes, node, name, "as a name")
         windows = _windows(lanes, node, value, 16, "write")
 
-        def apply(event: Any, at: int) -> Any:
+        def apply(event: Event, at: int) -> str | None:
             if names[at] != _EXEC_TIME:
                 return "a name other than CLK_PROFILING_COMMAND_EXEC_TIME"
             return event.capture(windows[at]) if at in windows else None

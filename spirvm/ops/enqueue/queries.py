@@ -1,7 +1,6 @@
 """ND-range descriptors, and what a kernel may ask about a block."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Value, from_array, leaves
+from spirvm.lanes.values import MaskedInteger, Value, from_array, leaves
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.enqueue.instructions import integers_of, invoked, services
 from spirvm.ops.groups.layout import as_index
@@ -62,7 +61,7 @@ def sub_group_count(node: Node) -> Code:
 
     def run(lanes: Lanes, ndrange: Value, *_: Value) -> Value:
         distinct, places = np.unique(read(lanes, ndrange), axis=1, return_inverse=True)
-        items: Any = [*map(services(lanes).group_size, distinct.T.tolist())]
+        items = [*map(services(lanes).group_size, distinct.T.tolist())]
         counts: Array = -(-np.array(items) // _sizes(lanes)[1])
         return from_array(counts.astype(of.dtype)[places.ravel()])
 
@@ -76,7 +75,7 @@ def local_size_for(node: Node) -> Code:
     of = component(node, node.type, Int)
     typed(node, inputs(node, 1)[0].type, Int)
 
-    def run(lanes: Lanes, count: Value, *_: Value) -> Value:
+    def run(lanes: Lanes, count: MaskedInteger, *_: Value) -> Value:
         largest, width = _sizes(lanes)
         items = as_index(lanes.decide(count, node, "as a count")) * width
         items = np.where(items <= largest, items, 0).astype(of.dtype)

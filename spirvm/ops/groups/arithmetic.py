@@ -3,8 +3,9 @@
 Floats are combined one by one in the order of their ids. A seed permutes a reduction's order.
 """
 
+from collections.abc import Callable
 from math import inf, nan
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from spirvm.ir.types import Bool, Float, Int, Scalar
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import (
+    MaskedInteger,
+    Number,
+    Numbers,
     Undefined,
     Value,
     as_lanes,
@@ -35,7 +39,7 @@ OPERATIONS = ("Reduce", "InclusiveScan", "ExclusiveScan")
 class Operator(NamedTuple):
     kind: type[Scalar]
     combine: np.ufunc
-    identity: Any  # an integer's is a function of its type
+    identity: float | Callable[[Int], int]
     neutral: float | None = None  # stands for an absent lane, where the identity would show
 
 
@@ -67,10 +71,10 @@ def _fold(
     layout: Layout,
     values: Array,
     combine: np.ufunc,
-    neutral: Any,
+    neutral: float,
     operation: str,
     cluster: int,
-    random: Any = None,
+    random: "np.random.Generator | None" = None,
 ) -> Array:
     table = layout.table(values, neutral)
     if operation == "InclusiveScan":
@@ -94,11 +98,11 @@ class Fold:
     def __init__(self, name: str, of: Scalar, operation: str, scope: int) -> None:
         self.name, self.of, self.operation, self.scope = name, of, operation, scope
         _, self.combine, identity, neutral = _OPERATORS[name]
-        self.identity = identity(of) if callable(identity) else identity
+        self.identity = identity(cast("Int", of)) if callable(identity) else identity
         self.neutral = self.identity if neutral is None else neutral
 
-    def __call__(self, lanes: Lanes, value: Value, cluster: int = 0) -> Value:
-        if type(value) is tuple:
+    def __call__(self, lanes: Lanes, value: Numbers, cluster: int = 0) -> Value:
+        if isinstance(value, tuple):
             return tuple([self(lanes, member, cluster) for member in value])
         layout, of = layout_of(lanes, self.scope), self.of
         cluster = min(cluster or layout.width, layout.width)
@@ -112,12 +116,12 @@ class Fold:
         if self.operation == "ExclusiveScan":
             result[layout.firsts] = self.identity
         result = result.view(of.dtype)
-        result = from_array(result & of.mask if isinstance(of, Int) and of.odd else result)
+        total = from_array(result & of.mask if isinstance(of, Int) and of.odd else result)
         if type(value) is Undefined:
-            return undefined(result, self._mask(layout, values, value, cluster), value.origin)
-        return result
+            return undefined(total, self._mask(layout, values, value, cluster), value.origin)
+        return total
 
-    def _mask(self, layout: Layout, values: Array, value: Undefined, cluster: int) -> Array:
+    def _mask(self, layout: Layout, values: Array, value: Undefined[Number], cluster: int) -> Array:
         def anywhere(bits: Array) -> Array:
             return _fold(layout, bits, np.bitwise_or, 0, self.operation, cluster)
 
@@ -138,7 +142,7 @@ def operation_of(node: Node, allowed: tuple[str, ...] = OPERATIONS) -> str:
     return operation
 
 
-def cluster_size(lanes: Lanes, node: Node, size: Value) -> int:
+def cluster_size(lanes: Lanes, node: Node, size: MaskedInteger) -> int:
     """A valid size. A bad one is reported, and the whole sub-group takes its place."""
     scope, most = scope_of(node), lanes.batch.grid.sub_group_size
     size = lanes.decide(size, node, "as a cluster size")
@@ -183,12 +187,13 @@ def all_equal(node: Node) -> Code:
     of = component(node, inputs(node, 2)[1].type, Scalar)
     fold = Fold("LogicalAnd", types.BOOL, "Reduce", scope_of(node))
 
-    def run(lanes: Lanes, _: Value, value: Value) -> Value:
+    def run(lanes: Lanes, _: Value, value: Numbers) -> Value:
         leaders = layout_of(lanes).leaders
-        equal: Value = True
+        alike = np.ones(lanes.count, bool)
         for leaf in leaves(value):
             values = as_lanes(bare(leaf), of.dtype, lanes.count)
-            equal = equal & (values == values.take(leaders))
+            alike &= values == values.take(leaders)
+        equal: MaskedInteger = alike
         for leaf in leaves(value):
             if type(leaf) is Undefined:
                 unknown = as_lanes(leaf.mask, of.raw, lanes.count) != 0

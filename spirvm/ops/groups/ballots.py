@@ -1,6 +1,6 @@
 """Ballots: four 32-bit words with a bit for each lane of a sub-group."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,14 +8,17 @@ from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, Leaf
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.linear import Array
+from spirvm.lanes.linear import Array, Integer, Ints
 from spirvm.lanes.values import (
+    Integers,
+    MaskedInteger,
     Origin,
     Undefined,
     Value,
     as_lanes,
     bare,
     from_array,
+    from_integers,
     mask_of,
     undefined,
     undefined_where,
@@ -36,12 +39,12 @@ def elect(node: Node) -> Code:
     return collective(node, lambda lanes, _: from_array(layout_of(lanes).is_first))
 
 
-def _packed(layout: Layout, flags: Value) -> list[Value]:
+def _packed(layout: Layout, flags: Integer) -> list[Ints]:
     table = layout.table(as_lanes(flags, types.BOOL.raw, layout.count) != 0, False)
     packed = np.zeros((len(table), 16), np.uint8)
     packed[:, : -(-layout.width // 8)] = np.packbits(table, 1, "little")
     return [
-        0 if 32 * at >= layout.width else from_array(w if len(w) == 1 else w.take(layout.rows))
+        0 if 32 * at >= layout.width else from_integers(w if len(w) == 1 else w.take(layout.rows))
         for at, w in enumerate(packed.view("<u4").T)
     ]
 
@@ -51,18 +54,18 @@ def ballot(node: Node) -> Code:
     scope_of(node)
     node.require(node.type == _BALLOT and inputs(node, 2)[1].type is types.BOOL)
 
-    def run(lanes: Lanes, _: Value, predicate: Value) -> Value:
+    def run(lanes: Lanes, _: Value, predicate: MaskedInteger) -> Value:
         layout = layout_of(lanes)
         words = _packed(layout, bare(predicate))
         if type(predicate) is Undefined:
             pairs = zip(words, _packed(layout, predicate.mask), strict=True)
-            words = [undefined(word, mask, predicate.origin) for word, mask in pairs]
+            return tuple([undefined(word, mask, predicate.origin) for word, mask in pairs])
         return tuple(words)
 
     return collective(node, run)
 
 
-def _bits(lanes: Lanes, ballot: Value, low: Array | int, high: Array | int) -> Array:
+def _bits(lanes: Lanes, ballot: Sequence[Integer], low: Array | int, high: Array | int) -> Array:
     """A row a word, with only the bits from `low` up to `high`, as uint64s."""
     count = -(-lanes.batch.grid.sub_group_size // 32)
     starts = 32 * np.arange(count)[:, None]
@@ -74,14 +77,16 @@ def _bits(lanes: Lanes, ballot: Value, low: Array | int, high: Array | int) -> A
 
 def _read(
     lanes: Lanes,
-    ballot: Value,
+    ballot: Integers,
     low: Array | int,
     high: Array | int,
     compute: Callable[[Array], Array],
     of: Leaf,
-) -> Value:
+) -> MaskedInteger:
     """A function of some of a ballot's bits, undefined if any of them is."""
-    result = from_array(compute(_bits(lanes, [*map(bare, ballot)], low, high)).astype(of.dtype))
+    result = from_integers(
+        compute(_bits(lanes, [bare(x) for x in ballot], low, high)).astype(of.dtype)
+    )
     for word in ballot:
         if type(word) is Undefined:
             unknown = _bits(lanes, [*map(mask_of, ballot)], low, high).any(0)
@@ -102,7 +107,9 @@ def bit_extract(node: Node) -> Code:
         typed(node, inputs(node, 3)[2].type, Int)
     beyond = Origin(node, "reads a ballot's bit beyond the sub-group")
 
-    def run(lanes: Lanes, scope: Value, ballot: Value, index: Value = None) -> Value:
+    def run(
+        lanes: Lanes, scope: int, ballot: Integers, index: MaskedInteger | None = None
+    ) -> Value:
         layout = layout_of(lanes)
         if index is None:
             for word in ballot:
@@ -123,7 +130,7 @@ def bit_count(node: Node) -> Code:
     _check(node)
     of, operation = typed(node, node.type, Int), operation_of(node)
 
-    def run(lanes: Lanes, _: Value, ballot: Value) -> Value:
+    def run(lanes: Lanes, _: Value, ballot: Integers) -> Value:
         end: Array | int = lanes.batch.grid.sub_group_size  # even in a partial sub-group
         if operation != "Reduce":
             end = layout_of(lanes).ids + (operation == "InclusiveScan")
@@ -144,7 +151,7 @@ def find_bit(node: Node) -> Code:
         found: Array = np.where(bits != 0, places, 128 if lowest else -1)
         return np.where(bits.any(0), found.min(0) if lowest else found.max(0), -1)
 
-    def run(lanes: Lanes, _: Value, ballot: Value) -> Value:
+    def run(lanes: Lanes, _: Value, ballot: Integers) -> Value:
         result = _read(lanes, ballot, 0, lanes.batch.grid.sub_group_size, find, of)
         if lanes.launch.tracks_undefined:
             result = undefined_where(result, bare(result) == of.mask, of, empty)

@@ -7,7 +7,7 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
 from spirvm.lanes.events import Barrier
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.values import Value, ndarray, plain
+from spirvm.lanes.values import MaskedInteger, ndarray, plain
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.operands import constant, inputs, typed
 
@@ -19,7 +19,7 @@ def execution_scope(node: Node, position: int = 0) -> Scope:
     return Scope(scope)
 
 
-def ordering_of(scope: Value, semantics: Value) -> Ordering:
+def ordering_of(scope: MaskedInteger, semantics: MaskedInteger) -> Ordering:
     """Where lanes differ, the widest scope and all the bits: that can hide a race, not make one."""
     scope, semantics = plain(scope), plain(semantics)
     if type(semantics) is ndarray:
@@ -27,7 +27,9 @@ def ordering_of(scope: Value, semantics: Value) -> Ordering:
     return Ordering(int(scope.min() if type(scope) is ndarray else scope), int(semantics))
 
 
-def announce(lanes: Lanes, node: Node, execution: int, scope: Value, semantics: Value) -> None:
+def announce(
+    lanes: Lanes, node: Node, execution: int, scope: MaskedInteger, semantics: MaskedInteger
+) -> None:
     if "on_barrier" in lanes.launch.listeners:
         event = Barrier(node, lanes, execution, ordering_of(scope, semantics))
         lanes.launch.notify("on_barrier", event)

@@ -5,6 +5,7 @@ has enough members for a group of one; those that a larger group leaves over are
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import CooperativeMatrix, Float
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Origin, Value, undefined_where, zero
+from spirvm.lanes.values import MaskedNumber, Origin, Value, from_bits, undefined_where
 from spirvm.memory.access import gather
 from spirvm.ops.code import Code, bind
 from spirvm.ops.groups.layout import layout_of
@@ -38,13 +39,14 @@ def build(lanes: Lanes, node: Node, member: Callable[[int, Lanes, Array], Value]
     origin = Origin(node, "makes a matrix of which the work-item has fewer components")
     members = []
     for number, (part, components) in enumerate(shares(lanes, of)):
-        value = gather(lanes, [(part, member(number, part, components))], of.element)
+        own = member(number, part, components)
+        value = cast("MaskedNumber", gather(lanes, [(part, own)], of.element))
         if tracks and part is not lanes:
             lacking = np.ones(lanes.count, bool)
             lacking[part.within(lanes)] = False
             value = undefined_where(value, lacking, of.element, origin)
         members.append(value)
-    spare = undefined_where(zero(of.element), tracks, of.element, origin)
+    spare = undefined_where(from_bits(0, of.element), tracks, of.element, origin)
     return (*members, *[spare] * (of.count - len(members)))
 
 

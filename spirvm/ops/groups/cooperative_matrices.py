@@ -11,13 +11,18 @@ from spirvm.ir.types import CooperativeMatrix, Float, Int
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import (
+    MaskedInteger,
+    MaskedPointer,
     Origin,
+    Pointer,
     Undefined,
     Value,
+    Vector,
     as_array,
     as_signed,
     bare,
     from_array,
+    from_integers,
     undefined_where,
 )
 from spirvm.memory.access import Accessor
@@ -53,7 +58,7 @@ def length(node: Node) -> Code:
     return Code(run)
 
 
-def _locator(node: Node, of: CooperativeMatrix, at: int) -> Callable[..., Callable[..., Value]]:
+def _locator(node: Node, of: CooperativeMatrix, at: int) -> Callable[..., Callable[..., Pointer]]:
     """From the pointer and the stride, a function that gives some lanes' components' addresses."""
     operands, order = inputs(node, at + 2), constant(node, at)
     if order not in (_ROW_MAJOR, _COLUMN_MAJOR):
@@ -61,16 +66,18 @@ def _locator(node: Node, of: CooperativeMatrix, at: int) -> Callable[..., Callab
     unit = typed(node, operands[0].type, types.Pointer).pointee.size  # what the stride counts
     stride_type = typed(node, operands[-1].type, Int)
 
-    def locator(lanes: Lanes, pointer: Value, stride: Value) -> Callable[..., Value]:
-        pointer = agreed(lanes, of.scope, node, pointer, "a pointer")
-        stride = agreed(lanes, of.scope, node, stride, "a stride")
+    def locator(
+        lanes: Lanes, pointer: MaskedPointer, stride: MaskedInteger
+    ) -> Callable[..., Pointer]:
+        start = agreed(lanes, of.scope, node, pointer, "a pointer")
+        apart = agreed(lanes, of.scope, node, stride, "a stride")
 
-        def locate(part: Lanes, components: Array) -> Value:
+        def locate(part: Lanes, components: Array) -> Pointer:
             row, column = np.divmod(components.astype(np.uint64), np.uint64(of.columns))
             major, minor = (row, column) if order == _ROW_MAJOR else (column, row)
-            strides = as_array(part.take(stride, lanes), stride_type.dtype)
+            strides = as_array(part.take(apart, lanes), stride_type.dtype)
             distances = major * strides * unit + minor * of.element.size
-            return part.take(pointer, lanes).advanced(from_array(distances), 1, _INDEX)
+            return part.take(start, lanes).advanced(from_integers(distances), 1, _INDEX)
 
         return locate
 
@@ -82,7 +89,9 @@ def load(node: Node) -> Code:
     of = typed(node, node.type, CooperativeMatrix)
     locator, accessor = _locator(node, of, 1), Accessor(node, of.element, of.element.size)
 
-    def run(lanes: Lanes, pointer: Value, _: Value, stride: Value, *scopes: Value) -> Value:
+    def run(
+        lanes: Lanes, pointer: MaskedPointer, _: Value, stride: MaskedInteger, *scopes: Value
+    ) -> Value:
         locate = locator(lanes, pointer, stride)
         return build(lanes, node, lambda _, part, own: accessor.load(part, locate(part, own)))
 
@@ -95,7 +104,12 @@ def store(node: Node) -> Code:
     locator, accessor = _locator(node, of, 2), Accessor(node, of.element, of.element.size)
 
     def run(
-        lanes: Lanes, pointer: Value, matrix: Value, _: Value, stride: Value, *scopes: Value
+        lanes: Lanes,
+        pointer: MaskedPointer,
+        matrix: Vector,
+        _: Value,
+        stride: MaskedInteger,
+        *scopes: Value,
     ) -> None:
         locate = locator(lanes, pointer, stride)
         for member, (part, own) in zip(matrix, shares(lanes, of), strict=False):
@@ -104,7 +118,9 @@ def store(node: Node) -> Code:
     return Code(run, holds=of.scope)
 
 
-def _whole(lanes: Lanes, of: CooperativeMatrix, matrix: Value) -> tuple[Array, Array, list[Origin]]:
+def _whole(
+    lanes: Lanes, of: CooperativeMatrix, matrix: Vector
+) -> tuple[Array, Array, list[Origin]]:
     """Each group's matrix, which of its components are undefined, and why."""
     layout, origins = layout_of(lanes, of.scope), []
     values = np.zeros((len(layout.firsts), of.count), of.element.dtype)
@@ -169,7 +185,7 @@ def multiply_add(node: Node) -> Code:
         raise node.unsupported("saturates with an accumulator and a result of unlike signs")
     overflow = Origin(node, "saturates a sum whose product does not fit the result's type")
 
-    def run(lanes: Lanes, *values: Value) -> Value:
+    def run(lanes: Lanes, *values: Vector) -> Value:
         arrays, unknown, origins = zip(*map(_whole, [lanes] * 3, matrices, values), strict=True)
         wrapped: Array | bool = False
         if isinstance(of.element, Float):

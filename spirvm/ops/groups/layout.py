@@ -1,19 +1,21 @@
 """How the lanes that run a group instruction fall into work-groups or sub-groups."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from spirvm.diagnostics.events import Cause, Scope
 from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.linear import Array
+from spirvm.lanes.linear import Array, Ints, Linear
 from spirvm.lanes.values import (
+    Flags,
+    Form,
+    Masked,
+    MaskedInteger,
     Pointer,
     Undefined,
     Value,
-    bare,
     is_uniform,
     ndarray,
     plain,
@@ -61,7 +63,7 @@ class Layout:
     def _positions(self) -> Array:
         return self.table(np.arange(self.count), -1).ravel()
 
-    def table(self, values: Array, filler: Any) -> Array:
+    def table(self, values: Array, filler: float) -> Array:
         if self.full:
             return values.reshape(-1, self.width)
         table = np.full(len(self.firsts) * self.width, filler, values.dtype)
@@ -96,8 +98,7 @@ def _work_groups(lanes: Lanes) -> Layout:
 
 
 def layout_of(lanes: Lanes, scope: int = Scope.SUBGROUP) -> Layout:
-    layout: Layout = lanes.once(_sub_groups if scope == Scope.SUBGROUP else _work_groups)
-    return layout
+    return lanes.once(_sub_groups if scope == Scope.SUBGROUP else _work_groups)
 
 
 def scope_of(node: Node) -> Scope:
@@ -115,32 +116,42 @@ def collective(node: Node, call: Call) -> Code:
 
 def moved(value: Value, positions: Array) -> Value:
     """For each lane, the value of the lane at a position, as undefined as it was there."""
-    kind = type(value)
-    if kind is tuple:
+    if isinstance(value, tuple):
         return tuple([moved(member, positions) for member in value])
-    if kind is Undefined:
-        return undefined(moved(value.value, positions), moved(value.mask, positions), value.origin)
+    if type(value) is Undefined:
+        mask = _moved_integers(value.mask, positions)
+        return undefined(_moved_bare(value.value, positions), mask, value.origin)
+    return None if value is None else _moved_bare(value, positions)
+
+
+def _moved_integers(numbers: Ints, positions: Array) -> Ints:
+    return numbers.take(positions, mode="clip") if type(numbers) is ndarray else numbers
+
+
+def _moved_bare(value: Form, positions: Array) -> Form:
     if is_uniform(value):
         return value
-    if kind is Pointer:
-        return pointer_at(moved(value.allocation, positions), value.offsets().take(positions))
-    return plain(value).take(positions, mode="clip")
+    if type(value) is Pointer:
+        parts = (_moved_integers(each, positions) for each in (value.allocation, value.offsets()))
+        return pointer_at(*parts)
+    array: Array = value.array() if type(value) is Linear else np.asarray(value)
+    return array.take(positions, mode="clip")
 
 
-def misuse(lanes: Lanes, scope: int, node: Node, faulty: Any, what: str) -> None:
+def misuse(lanes: Lanes, scope: int, node: Node, faulty: Flags, what: str) -> None:
     """Report a bad operand, if any lane is `faulty`."""
     if faulty.any() if type(faulty) is ndarray else faulty:
         cause = Cause.SUB_GROUP_OPERAND if scope == Scope.SUBGROUP else Cause.WORK_GROUP_OPERAND
         lanes.fault(cause, node, faulty, what=what)
 
 
-def agreed(lanes: Lanes, scope: int, node: Node, value: Value, name: str) -> Value:
+def agreed(lanes: Lanes, scope: int, node: Node, value: Masked[Form], name: str) -> Form:
     """An integer or a pointer that a group's lanes must agree on: that of the first of them."""
     value = lanes.decide(value, node, f"as {name}")
     if is_uniform(value):
         return value
-    first = moved(value, layout_of(lanes, scope).leaders)
-    if type(value) is Pointer:
+    first = _moved_bare(value, layout_of(lanes, scope).leaders)
+    if type(value) is Pointer and type(first) is Pointer:
         differs = (value.allocation != first.allocation) | (value.offsets() != first.offsets())
     else:
         differs = plain(value) != first
@@ -148,9 +159,8 @@ def agreed(lanes: Lanes, scope: int, node: Node, value: Value, name: str) -> Val
     return first
 
 
-def as_index(value: Value, most: int = 1 << 40) -> Array:
+def as_index(value: MaskedInteger, most: int = 1 << 40) -> Array:
     """An unsigned leaf as int64s that are safe to add up. One, if it is uniform."""
-    if is_uniform(bare(value)):
-        return np.array([min(bare(value), most)])
-    array: Array = plain(value)
+    if not isinstance(array := plain(value), ndarray):
+        return np.array([min(array, most)])
     return (np.minimum(array, most) if array.itemsize == 8 else array).astype(np.int64)

@@ -11,7 +11,18 @@ from spirvm.ir.types import Int, Type
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.packing import merge
-from spirvm.lanes.values import Origin, Undefined, Value, assemble, leaves, undefined_where
+from spirvm.lanes.values import (
+    Flags,
+    Integers,
+    MaskedInteger,
+    Origin,
+    Undefined,
+    Value,
+    assemble,
+    leaves,
+    plain,
+    undefined_where,
+)
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.groups.arithmetic import cluster_size
 from spirvm.ops.groups.layout import (
@@ -34,7 +45,7 @@ _SOURCES: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
-def spoiled(value: Value, of: Type, where: Value, origin: Origin) -> Value:
+def spoiled(value: Value, of: Type, where: Flags, origin: Origin) -> Value:
     """The value, wholly undefined in some lanes."""
     pairs = zip(leaves(value), types.leaves_of(of), strict=True)
     return assemble(of, (undefined_where(part, where, leaf, origin) for part, (_, leaf) in pairs))
@@ -61,17 +72,22 @@ def _operands(node: Node, skipped: int, values: int) -> Int:
     return typed(node, selector.type, Int)
 
 
-@instruction(*(f"OpGroupNonUniform{name}" for name in _SOURCES))
-@instruction("OpSubgroupShuffleINTEL", "OpSubgroupShuffleXorINTEL")
+@instruction(
+    *(f"OpGroupNonUniform{name}" for name in _SOURCES),
+    "OpSubgroupShuffleINTEL",
+    "OpSubgroupShuffleXorINTEL",
+)
 def shuffle(node: Node) -> Code:
     _operands(node, int("NonUniform" in node.op), 1)
     source = _SOURCES[node.op[node.op.index("Shuffle") :].removesuffix("INTEL")]
 
-    def run(lanes: Lanes, *values: Value) -> Value:
-        value, operand = values[-2:]
+    def run(lanes: Lanes, value: Value, operand: MaskedInteger) -> Value:
         return _fetch(lanes, node, value, source(layout_of(lanes).ids, as_index(operand)), operand)
 
-    return Code(run, convergent=True)
+    return Code(
+        (lambda lanes, _, *values: run(lanes, *values)) if "NonUniform" in node.op else run,
+        convergent=True,
+    )
 
 
 @instruction("OpSubgroupShuffleUpINTEL", "OpSubgroupShuffleDownINTEL")
@@ -79,7 +95,7 @@ def shuffle_across(node: Node) -> Code:
     """Ids count through the lanes of the first operand, and then those of the second."""
     of, up = _operands(node, 0, 2), "Up" in node.op
 
-    def run(lanes: Lanes, first: Value, second: Value, delta: Value) -> Value:
+    def run(lanes: Lanes, first: Value, second: Value, delta: MaskedInteger) -> Value:
         size, own = lanes.batch.grid.sub_group_size, layout_of(lanes).ids
         ids = own + size - as_index(delta) if up else own + as_index(delta)
         ids &= of.mask if of.bits < 64 else -1
@@ -99,9 +115,11 @@ def rotate(node: Node) -> Code:
     for operand in node.inputs[3:]:
         typed(node, operand.type, Int)
 
-    def run(lanes: Lanes, _: Value, value: Value, delta: Value, *cluster: Value) -> Value:
+    def run(
+        lanes: Lanes, _: Value, value: Value, delta: MaskedInteger, *cluster: MaskedInteger
+    ) -> Value:
         size = cluster_size(lanes, node, *cluster) if cluster else lanes.batch.grid.sub_group_size
-        steps = as_index(agreed(lanes, Scope.SUBGROUP, node, delta, "a delta") & size - 1)
+        steps = as_index(plain(agreed(lanes, Scope.SUBGROUP, node, delta, "a delta")) & size - 1)
         own = layout_of(lanes).ids
         return _fetch(lanes, node, value, own & -size | own + steps & size - 1)
 
@@ -112,7 +130,7 @@ def rotate(node: Node) -> Code:
 def non_uniform_broadcast(node: Node) -> Code:
     _operands(node, 1, 1)
 
-    def run(lanes: Lanes, _: Value, value: Value, id: Value) -> Value:
+    def run(lanes: Lanes, _: Value, value: Value, id: MaskedInteger) -> Value:
         source = agreed(lanes, Scope.SUBGROUP, node, id, "an id")
         return _fetch(lanes, node, value, as_index(source))
 
@@ -132,7 +150,7 @@ def broadcast(node: Node) -> Code:
     component(node, id.type, Int)
     node.require(source.type == node.type and types.count_of(id.type) <= 3)
 
-    def run(lanes: Lanes, _: Value, value: Value, id: Value) -> Value:
+    def run(lanes: Lanes, _: Value, value: Value, id: MaskedInteger | Integers) -> Value:
         layout = layout_of(lanes, scope)
         parts = [as_index(agreed(lanes, scope, node, part, "an id")) for part in leaves(id)]
         if len(parts) == 1:  # compilers also pass a linear id, whatever the dimensions

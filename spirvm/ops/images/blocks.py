@@ -9,7 +9,7 @@ from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, Type
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.values import Pointer, Value, as_array, assemble, leaves
+from spirvm.lanes.values import Integers, Pointer, Value, as_array, assemble, leaves
 from spirvm.memory.access import Accessor, gather
 from spirvm.memory.images import IMAGE_2D
 from spirvm.ops.code import Code, instruction
@@ -23,7 +23,7 @@ _UINT = Int(32)
 _Rows = Iterator[tuple[Lanes, Pointer] | None]
 
 
-def _rows(texels: Texels, corner: Value, count: int, writes: bool) -> _Rows:
+def _rows(texels: Texels, corner: Integers, count: int, writes: bool) -> _Rows:
     """For each row, the lanes that touch it and where."""
     lanes, node, layout = texels.lanes, texels.node, texels.layout
     group, size = layout_of(lanes), texels.format.size
@@ -65,7 +65,7 @@ def _code(node: Node, data: Type, writes: bool, run: Callable[..., Value]) -> Co
 def block_read(node: Node) -> Code:
     accessor = Accessor(node, _UINT, 1)
 
-    def run(texels: Texels, _: int, corner: Value) -> Value:
+    def run(texels: Texels, _: int, corner: Integers) -> Value:
         rows = _rows(texels, corner, types.count_of(node.type), False)
         loaded = ([(row[0], accessor.load(*row))] if row else [] for row in rows)
         return assemble(node.type, (gather(texels.lanes, parts, _UINT) for parts in loaded))
@@ -77,7 +77,7 @@ def block_read(node: Node) -> Code:
 def block_write(node: Node) -> Code:
     accessor, of = Accessor(node, _UINT, 1), inputs(node, 3)[2].type
 
-    def run(texels: Texels, _: int, corner: Value, data: Value) -> None:
+    def run(texels: Texels, _: int, corner: Integers, data: Value) -> None:
         rows = _rows(texels, corner, types.count_of(of), True)
         for row, part in zip(rows, leaves(data), strict=True):
             if row:

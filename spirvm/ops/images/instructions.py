@@ -6,7 +6,6 @@ image's is the first shifted left past the second.
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,17 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Int, Opaque, Scalar, Type, count_of
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Pointer, Value, as_array, ndarray, plain, zero
+from spirvm.lanes.values import (
+    Flags,
+    MaskedInteger,
+    Numbers,
+    Pointer,
+    Value,
+    as_array,
+    ndarray,
+    plain,
+    zero,
+)
 from spirvm.memory.access import gather
 from spirvm.memory.images import (
     SAMPLER_BITS,
@@ -70,16 +79,17 @@ def per_image(node: Node, image: Declared, run: Callable[..., Value], shift: int
 
     def one(lanes: Lanes, handle: int, *values: Value) -> Value:
         handles, at = lanes.launch.handles, handle >> shift
-        found: Any = handles[at] if at < len(handles) else None
-        layout = type(found) is Pointer and lanes.allocations[found.allocation].image
+        found = handles[at] if at < len(handles) else None
+        number = int(found.allocation) if type(found) is Pointer else 0
+        layout = lanes.allocations[number].image
         if not layout or layout.geometry != image.geometry:
             lanes.fault(Cause.IMAGE_HANDLE, node, what=image.geometry.name)
             return None if node.type is types.VOID else zero(node.type)
-        return run(Texels(lanes, node, found.allocation), handle - (at << shift), *values)
+        return run(Texels(lanes, node, number), handle - (at << shift), *values)
 
-    def call(lanes: Lanes, handle: Value, *values: Value) -> Value:
+    def call(lanes: Lanes, handle: MaskedInteger, *values: Value) -> Value:
         handle = plain(lanes.decide(handle, node, "as an image or a sampler"))
-        if type(handle) is not ndarray:
+        if not isinstance(handle, ndarray):
             return one(lanes, handle, *values)
         parts = []
         for each in np.unique(handle).tolist():
@@ -90,10 +100,10 @@ def per_image(node: Node, image: Declared, run: Callable[..., Value], shift: int
     return call
 
 
-def fault(texels: Texels, cause: Cause, faulty: Any = True, **facts: Any) -> None:
+def fault(texels: Texels, cause: Cause, faulty: Flags = True, **facts: object) -> None:
     action = "write" if "Write" in texels.node.op else "read"
     place = texels.allocation.place(0, texels.allocation.size)
-    texels.lanes.fault(cause, texels.node, faulty, action, place, **facts)
+    texels.lanes.fault(cause, texels.node, faulty, action, place, (), **facts)
 
 
 def _matches(texels: Texels, image: Declared, kind: str) -> bool:
@@ -107,14 +117,14 @@ def _matches(texels: Texels, image: Declared, kind: str) -> bool:
     return (kind == "f") == (format.type.kind == "f")
 
 
-def coordinates_of(node: Node, of: Type, count: int) -> Callable[[Lanes, Value], list[Array]]:
+def coordinates_of(node: Node, of: Type, count: int) -> Callable[[Lanes, Numbers], list[Array]]:
     """Gives the components that count, as float32 or as int32."""
     scalar = component(node, of, Scalar)
     node.require(scalar in (Float(32), Int(32)) and count_of(of) >= count, "has a bad coordinate")
     signed = np.float32 if isinstance(scalar, Float) else np.int32
 
-    def arrays(lanes: Lanes, value: Value) -> list[Array]:
-        parts = value[:count] if type(value) is tuple else (value,)
+    def arrays(lanes: Lanes, value: Numbers) -> list[Array]:
+        parts = value[:count] if isinstance(value, tuple) else (value,)
         decided = (lanes.decide(part, node, "as an image coordinate") for part in parts)
         return [as_array(part, scalar.dtype).view(signed) for part in decided]
 
@@ -192,7 +202,7 @@ def read(node: Node) -> Code:
     arrays = coordinates_of(node, coordinate.type, image.geometry.coordinates)
     scalar = component(node, node.type, Scalar)
 
-    def run(texels: Texels, bits: int, value: Value, *_: Value) -> Value:
+    def run(texels: Texels, bits: int, value: Numbers, *_: Value) -> Value:
         sampling = SAMPLINGS.get(bits) if has_sampler else Sampling()
         if sampling is None:
             texels.lanes.fault(Cause.IMAGE_HANDLE, node, what="sampler")
@@ -218,10 +228,10 @@ def write(node: Node) -> Code:
     arrays = coordinates_of(node, coordinate.type, image.geometry.coordinates)
     scalar = component(node, texel.type, Scalar)
 
-    def run(texels: Texels, _: int, value: Value, colour: Value, *lod: Value) -> None:
+    def run(texels: Texels, _: int, value: Numbers, colour: Numbers, *lod: Value) -> None:
         if _matches(texels, image, kind):
             axes = _unsampled(texels, arrays(texels.lanes, value))
-            texels.write(axes, colour if type(colour) is tuple else (colour,) * 4, scalar)
+            texels.write(axes, colour if isinstance(colour, tuple) else (colour,) * 4, scalar)
 
     return Code(per_image(node, image, run))
 
@@ -271,7 +281,7 @@ def sampled_image(node: Node) -> Code:
     _opaque(node, sampler.type, "Sampler")
     node.require(_opaque(node, node.type, "SampledImage").operands[0] == image.type)
 
-    def run(lanes: Lanes, image: Value, sampler: Value) -> Value:
+    def run(lanes: Lanes, image: MaskedInteger, sampler: MaskedInteger) -> Value:
         image = plain(lanes.decide(image, node, "as an image"))
         sampler = plain(lanes.decide(sampler, node, "as a sampler"))
         return image << SAMPLER_BITS | sampler & (1 << SAMPLER_BITS) - 1

@@ -5,7 +5,6 @@ An array here has an element a lane, or just one if the lanes agree.
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -15,13 +14,14 @@ from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array, Base
 from spirvm.lanes.values import (
+    MaskedNumber,
     Origin,
     Pointer,
     Undefined,
-    Value,
     as_array,
     bare,
     from_array,
+    from_integers,
     undefined_where,
 )
 from spirvm.memory.access import Accessor
@@ -64,7 +64,7 @@ class Texels:
             return lanes, Pointer(self.number, at.item(0) * unit)
         return lanes, Pointer(self.number, 0, Base(at, 0, self.allocation.size // unit - 1), unit)
 
-    def _rows(self, data: Bytes, dtype: Any, tap: Tap) -> Array:
+    def _rows(self, data: Bytes, dtype: np.dtype | str, tap: Tap) -> Array:
         start = self.allocation.start
         texels = data[start : start + self.layout.size].view(dtype).reshape(-1, self.format.words)
         return texels.take(tap.at, axis=0)
@@ -100,24 +100,26 @@ class Texels:
         second += first
         return second
 
-    def read(self, axes: Sequence[Axis], of: types.Scalar) -> list[Value]:
+    def read(self, axes: Sequence[Axis], of: types.Scalar) -> list[MaskedNumber]:
         """R, G, B and A."""
         channels = self._filter(self._along(axes), None)
         if self.format.scale != 1:
             channels /= self.format.scale
         channels = channels.astype(of.dtype, copy=False)
         stored = self.format.order.stored
-        values = {letter: from_array(row) for letter, row in zip(stored, channels, strict=True)}
+        values: dict[str, MaskedNumber] = {
+            letter: from_array(row) for letter, row in zip(stored, channels, strict=True)
+        }
         if self._unwritten is not None and self._unwritten.any():
             why = f"reads texels of {self.allocation.label} that were given no value"
             origin = Origin(self.node, why, earlier=self.allocation.origin)
             rows = np.broadcast_to(self._unwritten, channels.shape)
             for letter, row in zip(stored, rows, strict=True):
-                values[letter] = undefined_where(values[letter], from_array(row), of, origin)
+                values[letter] = undefined_where(values[letter], from_integers(row), of, origin)
         values |= {str(n): from_array(np.array([n], of.dtype)) for n in (0, 1)}
         return [values[letter] for letter in self.format.order.colour]
 
-    def write(self, axes: Sequence[Axis], colour: Sequence[Value], of: types.Scalar) -> None:
+    def write(self, axes: Sequence[Axis], colour: Sequence[MaskedNumber], of: types.Scalar) -> None:
         """Lanes that are outside the image write nothing."""
         taps = [axis.taps[0] for axis in self._along(axes)]
         tap = reduce(lambda a, b: Tap(a.at + b.at, either(a.outside, b.outside)), taps)
@@ -125,7 +127,7 @@ class Texels:
             return
         wide = np.float32 if isinstance(of, types.Float) else np.uint32
         arrays = [as_array(bare(part), of.dtype).astype(wide, copy=False) for part in colour]
-        words = [*map(from_array, self.format.encode(arrays))]
+        words: list[MaskedNumber] = [*map(from_array, self.format.encode(arrays))]
         word = types.Int(8 * self.format.type.dtype.itemsize)
         for channel, letter in enumerate(self.format.order.stored):
             if type(part := colour["RGBA".index(letter)]) is Undefined:

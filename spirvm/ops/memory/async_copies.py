@@ -12,8 +12,16 @@ from spirvm.ir.types import Int, Space
 from spirvm.lanes.events import CopiesDone, Observer
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
-from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Value, as_array, from_array, plain
+from spirvm.lanes.linear import Array, Integer, Ints
+from spirvm.lanes.values import (
+    MaskedInteger,
+    MaskedPointer,
+    Pointer,
+    Value,
+    as_array,
+    from_integers,
+    plain,
+)
 from spirvm.memory.access import Accessor
 from spirvm.memory.copying import copy_bytes
 from spirvm.ops.code import Code, instruction
@@ -21,7 +29,6 @@ from spirvm.ops.groups.layout import agreed, as_index, layout_of, scope_of
 from spirvm.ops.operands import inputs, typed
 
 _INDEX = Int(64)
-_COPY_OPERANDS = ("a destination", "a source", "a count", "a stride", "an event")
 
 
 class _Unawaited(Observer):
@@ -33,20 +40,20 @@ class _Unawaited(Observer):
         self.copies: dict[int, dict[Node, set[int]]] = {}  # by handle: each group's first work-item
         launch.observe(self)
 
-    def _groups(self, lanes: Lanes, scope: int, event: Value) -> Iterator[tuple[int, list[int]]]:
+    def _groups(self, lanes: Lanes, scope: int, event: Ints) -> Iterator[tuple[int, list[int]]]:
         firsts = layout_of(lanes, scope).firsts
         items, handles = lanes.items[firsts], np.broadcast_to(event, lanes.count)[firsts]
         return ((each, items[handles == each].tolist()) for each in np.unique(handles).tolist())
 
-    def start(self, lanes: Lanes, scope: int, node: Node, earlier: Array) -> Value:
+    def start(self, lanes: Lanes, scope: int, node: Node, earlier: Array) -> Ints:
         """The event of a new copy: an earlier one's, unless that is null."""
         self.handles += 1
-        event = from_array(np.where(earlier, earlier, self.handles))
+        event = from_integers(np.where(earlier, earlier, self.handles))
         for handle, items in self._groups(lanes, scope, event):
             self.copies.setdefault(handle, {}).setdefault(node, set()).update(items)
         return event
 
-    def wait(self, lanes: Lanes, scope: int, event: Value) -> None:
+    def wait(self, lanes: Lanes, scope: int, event: Ints) -> None:
         for handle, items in self._groups(lanes, scope, event):
             for groups in self.copies.get(handle, {}).values():
                 groups.difference_update(items)
@@ -62,7 +69,7 @@ class _Unawaited(Observer):
                     self.launch.notify("on_fault", fault)
 
 
-def _bounded(lanes: Lanes, number: Value, pointer: Value, size: int) -> Array:
+def _bounded(lanes: Lanes, number: Integer, pointer: Pointer, size: int) -> Array:
     """A count of elements, cut to one more than fit: that is enough to show an overrun."""
     room = lanes.launch.memory.attribute(pointer, "size") // size + 1
     bounded: Array = np.minimum(as_index(number), room)
@@ -90,10 +97,20 @@ def async_copy(node: Node) -> Code:
     unit = size * isinstance(types.scalar_of(element), types.Float)  # integers may be padding
     node.require(size and size == other.size, "copies between different types")
 
-    def run(lanes: Lanes, _: Value, *values: Value) -> Value:
-        target, source, number, stride, event = (
-            agreed(lanes, scope, node, *pair) for pair in zip(values, _COPY_OPERANDS, strict=True)
-        )
+    def run(
+        lanes: Lanes,
+        _: Value,
+        target: MaskedPointer,
+        source: MaskedPointer,
+        number: MaskedInteger,
+        stride: MaskedInteger,
+        event: MaskedInteger,
+    ) -> Value:
+        target = agreed(lanes, scope, node, target, "a destination")
+        source = agreed(lanes, scope, node, source, "a source")
+        number = agreed(lanes, scope, node, number, "a count")
+        stride = agreed(lanes, scope, node, stride, "a stride")
+        event = agreed(lanes, scope, node, event, "an event")
         earlier = as_array(event, event_type.dtype)
         event = lanes.launch.feature(_Unawaited).start(lanes, scope, node, earlier)
         layout = layout_of(lanes, scope)
@@ -106,15 +123,14 @@ def async_copy(node: Node) -> Code:
         while len(busy := (first < numbers).nonzero()[0]):
             steps = first.astype(np.uint64)
             ends = [
-                near.advanced(from_array(steps), size, _INDEX),
-                far.advanced(from_array(steps * strides), size, _INDEX),
+                near.advanced(from_integers(steps), size, _INDEX),
+                far.advanced(from_integers(steps * strides), size, _INDEX),
             ]
-            amount = from_array(np.minimum(length, numbers - first) * size)
+            amount = from_integers(np.minimum(length, numbers - first) * size)
             part = lanes.subset(busy)
-            to, origin, amount, copy = part.take(
-                (*(ends if inwards else ends[::-1]), amount, event), lanes
-            )
-            copy_bytes(part, node, to, origin, amount, alignments, copy, unit)
+            to, origin = (part.take(end, lanes) for end in (ends if inwards else ends[::-1]))
+            copy = plain(part.take(event, lanes))
+            copy_bytes(part, node, to, origin, part.take(amount, lanes), alignments, copy, unit)
             first = first + layout.sizes * length
         return event
 
@@ -128,14 +144,14 @@ def wait_events(node: Node) -> Code:
     handle = types.Opaque("Event", (), typed(node, events.type, types.Pointer).bits)
     accessor = Accessor(node, handle, handle.size)
 
-    def run(lanes: Lanes, _: Value, number: Value, events: Value) -> None:
+    def run(lanes: Lanes, _: Value, number: MaskedInteger, events: MaskedPointer) -> None:
         events = lanes.decide(events, node, "to form an address")
         numbers = _bounded(
             lanes, agreed(lanes, scope, node, number, "a count"), events, handle.size
         )
         for at in range(numbers.max()):
             part = lanes.subset(np.broadcast_to(at < numbers, lanes.count).nonzero()[0])
-            event = accessor.load(part, part.take(events, lanes).moved(at * handle.size))
+            event = accessor.load_integer(part, part.take(events, lanes).moved(at * handle.size))
             event = plain(agreed(part, scope, node, event, "an event"))
             lanes.launch.feature(_Unawaited).wait(part, scope, event)
             lanes.launch.notify("on_copies_done", CopiesDone(node, part, event))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,11 @@ from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import BOOL, Int, Leaf, Space
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.packing import select
+from spirvm.lanes.linear import Array, Integer
+from spirvm.lanes.packing import select_leaf
 from spirvm.lanes.values import (
     NULL,
+    MaskedLeaf,
     Pointer,
     Undefined,
     Value,
@@ -28,11 +29,11 @@ from spirvm.ops.lanewise import Rule, leaf_call
 from spirvm.ops.operands import inputs, typed
 
 
-def tainted_by_inputs(call: Call, of: Leaf) -> Call:
+def tainted_by_inputs(call: Callable[..., MaskedLeaf], of: Leaf) -> Callable[..., MaskedLeaf]:
     """Extend a call on bare leaves: a lane with any undefined input has an undefined result."""
 
-    def run(lanes: Lanes, *values: Value) -> Value:
-        result = call(lanes, *map(bare, values))
+    def run(lanes: Lanes, *values: MaskedLeaf) -> MaskedLeaf:
+        result = call(lanes, *[bare(value) for value in values])
         for value in values:
             if type(value) is Undefined:
                 result = undefined_where(result, value.mask != 0, of, value.origin)
@@ -78,16 +79,17 @@ def access_chain(node: Node) -> Code:
     if not distance and not steps:
         return Code(lambda _, *values: values[0], "{0}", derives=True)
 
-    def walk(_: Lanes, *values: Value) -> Pointer:
-        pointer: Pointer = values[0].moved(distance) if distance else values[0]
+    def walk(_: Lanes, pointer: Pointer, *indexes: Integer) -> Pointer:
+        pointer = pointer.moved(distance) if distance else pointer
         for position, stride, width in steps:
-            pointer = pointer.advanced(values[position], stride, width)
+            pointer = pointer.advanced(indexes[position - 1], stride, width)
         return pointer
 
     careful = tainted_by_inputs(walk, result)
 
     def run(lanes: Lanes, *values: Value) -> Value:
-        return (careful if Undefined in map(type, values) else walk)(lanes, *values)
+        call: Call = careful if Undefined in map(type, values) else walk
+        return call(lanes, *values)
 
     terms = [f"{signed_text(at, of)} * {stride}" for at, stride, of in steps]
     added = " + ".join([*terms, *[str(distance)] * bool(distance)])
@@ -109,8 +111,8 @@ def generic_cast(node: Node) -> Code:
 def cast_if_in(space: int, result: types.Pointer) -> Code:
     """The pointer where it points into the address space, and null elsewhere."""
 
-    def cast(lanes: Lanes, pointer: Pointer) -> Value:
-        return select(
+    def cast(lanes: Lanes, pointer: Pointer) -> MaskedLeaf:
+        return select_leaf(
             lanes.launch.memory.attribute(pointer, "space") == space, pointer, NULL, result
         )
 
@@ -127,9 +129,9 @@ def by_space(node: Node, local: int, other: int) -> Code:
     typed(node, node.inputs[0].type, types.Pointer)
     of = typed(node, node.type, Int)
 
-    def choose(lanes: Lanes, pointer: Pointer) -> Value:
+    def choose(lanes: Lanes, pointer: Pointer) -> MaskedLeaf:
         is_local = lanes.launch.memory.attribute(pointer, "space") == int(Space.LOCAL)
-        return select(is_local, local & of.mask, other & of.mask, of)
+        return select_leaf(is_local, local & of.mask, other & of.mask, of)
 
     return Code(tainted_by_inputs(choose, of), writes=())
 
@@ -160,7 +162,7 @@ def integer_to_pointer(node: Node) -> Code:
     return Code(lambda lanes, n: keeping_mask(lanes.launch.memory.to_pointer, resize(lanes, n)))
 
 
-def _on_addresses(node: Node, compute: Callable[..., Any], result: Leaf) -> Code:
+def _on_addresses(node: Node, compute: Callable[..., Array], result: Leaf) -> Code:
     a, b = (typed(node, operand.type, types.Pointer) for operand in inputs(node, 2))
     call = leaf_call(node, Rule(compute, flat=True), [a.address, b.address], result)
 
@@ -183,7 +185,7 @@ def pointer_difference(node: Node) -> Code:
     stride = pointer.pointee.size
     node.require(0 < stride < pointer.address.sign, "measures in a type that has no size")
 
-    def elements(a: Any, b: Any) -> Any:
+    def elements(a: Array, b: Array) -> Array:
         return (as_signed(a - b, pointer.address) // stride).astype(of.dtype) & of.mask
 
     return _on_addresses(node, elements, of)

@@ -14,6 +14,8 @@ from spirvm.ir.types import Space, Type
 from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import (
+    MaskedInteger,
+    MaskedPointer,
     Origin,
     Value,
     assemble,
@@ -69,7 +71,7 @@ def witness(node: Node) -> Code:
     load = node.beside("OpLoad", of, node.inputs[:1])
     size = Accessor(load, of, 1).size
 
-    def run(lanes: Lanes, pointer: Value, condition: Value = None) -> None:
+    def run(lanes: Lanes, pointer: MaskedPointer, condition: MaskedInteger | None = None) -> None:
         if "on_access" not in lanes.launch.listeners:
             return
         if condition is not None:
@@ -105,7 +107,12 @@ def copy_memory(node: Node) -> Code:
     size = node.inputs[2].literal if sized else target.pointee.size
     unit = 0 if node.is_allowed(Allowance.SPLIT_STORES) else size or 0
 
-    def run(lanes: Lanes, to: Value, source: Value, size: Value = target.pointee.size) -> None:
+    def run(
+        lanes: Lanes,
+        to: MaskedPointer,
+        source: MaskedPointer,
+        size: MaskedInteger = target.pointee.size,
+    ) -> None:
         copy_bytes(lanes, node, to, source, size, alignments, unit=unit)
 
     node.require(len(node.inputs) == 2 + sized, "has memory operands that OpenCL lacks")
@@ -139,9 +146,9 @@ def lifetime(node: Node) -> Code:
     typed(node, inputs(node, 1)[0].type, types.Pointer)
     stops = node.op == "OpLifetimeStop"
 
-    def run(lanes: Lanes, pointer: Value) -> None:
+    def run(lanes: Lanes, pointer: MaskedPointer) -> None:
         pointer = bare(pointer)
-        if pointer.index is not None or pointer.offset:
+        if not isinstance(pointer.allocation, int) or pointer.index is not None or pointer.offset:
             return
         held = lanes.allocations[pointer.allocation]
         if held.space is not Space.PRIVATE:

@@ -1,11 +1,14 @@
 """The vload and vstore instructions of OpenCL.std, and prefetch."""
 
+from collections.abc import Callable
+from typing import cast
+
 from spirvm.binary.grammar import STD_SET
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Int, Scalar, Type, count_of
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.values import Value
+from spirvm.lanes.values import MaskedPointer, Value
 from spirvm.memory.access import Accessor
 from spirvm.ops.arithmetic.conversion import rounding, rounding_mode
 from spirvm.ops.code import Call, Code, instruction
@@ -21,7 +24,7 @@ _STORES = ("vstoren", *_HALF_STORES, *(f"{name}_r" for name in _HALF_STORES))
 
 def _plan(
     node: Node, of: Type, offset: Node, pointer: Node, mode: str
-) -> tuple[Accessor, Call, Call]:
+) -> tuple[Accessor, Callable[..., MaskedPointer], Call]:
     """The accessor, the call that finds the address, and the one that converts the value."""
     scalar, count = component(node, of, Scalar), count_of(of)
     in_memory = _HALF if "half" in node.op else scalar
@@ -29,10 +32,11 @@ def _plan(
     aligned = "a_half" in node.op
     stride = whole.size if aligned else in_memory.size * count
     width = typed(node, offset.type, Int)
-    locate = tainted_by_inputs(
+    advance = tainted_by_inputs(
         lambda _, steps, start: start.advanced(steps, stride, width),
         typed(node, pointer.type, types.Pointer),
     )
+    locate = cast("Callable[..., MaskedPointer]", advance)
     accessor = Accessor(node, whole, whole.size if aligned else in_memory.size)
     if in_memory == scalar:
         return accessor, locate, lambda _, value: value

@@ -1,7 +1,5 @@
 """One launch's end of a pipe, with its open reservations."""
 
-from typing import Any
-
 import numpy as np
 
 from spirvm.diagnostics import Step
@@ -50,7 +48,7 @@ class End:
     def take(self, lanes: Lanes, wanted: Array) -> tuple[Array, Array]:
         """Which lanes get the packets that they want, and where each one's start."""
         packets = self.packets
-        turns: Any = slice(None) if lanes.order is None else lanes.order
+        turns = slice(None) if lanes.order is None else lanes.order
         granted, starts = np.empty(lanes.count, bool), np.empty(lanes.count, np.int64)
         room = packets.capacity - len(packets) if self.writes else len(packets)
         granted[turns] = grant(wanted[turns], room)

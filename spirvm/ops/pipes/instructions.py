@@ -1,6 +1,7 @@
 """The pipe instructions. Lanes take their packets in the order of their turns."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +11,17 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, Leaf, Opaque
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Value, as_array, from_array, ndarray, plain, zero
+from spirvm.lanes.values import (
+    Composite,
+    MaskedInteger,
+    MaskedPointer,
+    Value,
+    as_array,
+    from_array,
+    ndarray,
+    plain,
+    zero,
+)
 from spirvm.memory.access import gather
 from spirvm.memory.copying import copy_bytes
 from spirvm.memory.pipes import Packets
@@ -23,7 +34,7 @@ _READ_ONLY, _WRITE_ONLY = 0, 1
 _ENDS = ("Read", "Write")
 
 
-def _numbers(lanes: Lanes, node: Node, value: Value, use: str) -> Array:
+def _numbers(lanes: Lanes, node: Node, value: MaskedInteger, use: str) -> Array:
     return np.broadcast_to(as_index(lanes.decide(value, node, f"as {use}")), lanes.count)
 
 
@@ -41,7 +52,7 @@ def _on_pipes(node: Node, at: int, run: Callable[..., Value], failure: Value = N
     node.require(access == wanted, "uses the wrong end of a pipe")
     size, _ = _packet(node)
 
-    def one(lanes: Lanes, handle: int, values: Value) -> Value:
+    def one(lanes: Lanes, handle: int, values: Composite) -> Value:
         handles = lanes.launch.handles
         packets = handles[handle] if handle < len(handles) else None
         if not isinstance(packets, Packets):
@@ -54,8 +65,9 @@ def _on_pipes(node: Node, at: int, run: Callable[..., Value], failure: Value = N
         return zero(node.type) if failure is None and node.type is not types.VOID else failure
 
     def call(lanes: Lanes, *values: Value) -> Value:
-        handle, rest = plain(lanes.decide(values[at], node, "as a pipe")), values[at + 1 : -2]
-        if type(handle) is not ndarray:
+        pipe, rest = cast("MaskedInteger", values[at]), values[at + 1 : -2]
+        handle = plain(lanes.decide(pipe, node, "as a pipe"))
+        if not isinstance(handle, ndarray):
             return one(lanes, handle, rest)
         parts = []
         for each in np.unique(handle).tolist():
@@ -66,7 +78,7 @@ def _on_pipes(node: Node, at: int, run: Callable[..., Value], failure: Value = N
     return call
 
 
-def _open(lanes: Lanes, node: Node, end: End, id: Value) -> tuple[Array, Array]:
+def _open(lanes: Lanes, node: Node, end: End, id: MaskedInteger) -> tuple[Array, Array]:
     """Each lane's row among the open reservations, and whether it has one, as it must."""
     ids = _numbers(lanes, node, id, "a reservation")
     rows, found = end.find(ids)
@@ -80,13 +92,15 @@ def _open(lanes: Lanes, node: Node, end: End, id: Value) -> tuple[Array, Array]:
     return rows, found
 
 
-def _transfer(node: Node, count: int) -> Callable[[Lanes, End, Array, Array, Value], Value]:
+def _transfer(node: Node, count: int) -> Callable[[Lanes, End, Array, Array, MaskedPointer], Value]:
     """Moves the packets of the lanes that have one, and gives each lane's status."""
     node.require(len(node.inputs) == count)
     typed(node, node.inputs[-3].type, types.Pointer)
     of, (size, alignment) = typed(node, node.type, Int), _packet(node)
 
-    def transfer(lanes: Lanes, end: End, able: Array, places: Array, pointer: Value) -> Value:
+    def transfer(
+        lanes: Lanes, end: End, able: Array, places: Array, pointer: MaskedPointer
+    ) -> Value:
         if able.any():
             part = lanes.subset(able.nonzero()[0])
             packet, own = end.pointer(places[able]), part.take(pointer, lanes)
@@ -103,7 +117,7 @@ def _transfer(node: Node, count: int) -> Callable[[Lanes, End, Array, Array, Val
 def read_or_write(node: Node) -> Code:
     transfer = _transfer(node, 4)
 
-    def run(lanes: Lanes, end: End, pointer: Value) -> Value:
+    def run(lanes: Lanes, end: End, pointer: MaskedPointer) -> Value:
         return transfer(lanes, end, *end.take(lanes, np.ones(lanes.count, np.int64)), pointer)
 
     return Code(_on_pipes(node, 0, run, typed(node, node.type, Int).mask))
@@ -115,7 +129,9 @@ def reserved_read_or_write(node: Node) -> Code:
     opaque(node, node.inputs[1].type, "ReserveId")
     typed(node, node.inputs[2].type, Int)
 
-    def run(lanes: Lanes, end: End, id: Value, index: Value, pointer: Value) -> Value:
+    def run(
+        lanes: Lanes, end: End, id: MaskedInteger, index: MaskedInteger, pointer: MaskedPointer
+    ) -> Value:
         rows, able = _open(lanes, node, end, id)
         places = _numbers(lanes, node, index, "a packet's index")
         if able.any():
@@ -144,7 +160,9 @@ def _at_any_level(node: Node, run: Callable[..., Value], kind: type[Leaf], name:
     if not at:
         return Code(call)
 
-    def for_groups(lanes: Lanes, _: Value, pipe: Value, operand: Value, *packet: Value) -> Value:
+    def for_groups(
+        lanes: Lanes, _: Value, pipe: MaskedInteger, operand: MaskedInteger, *packet: Value
+    ) -> Value:
         layout = layout_of(lanes, scope)
         pipe = agreed(lanes, scope, node, pipe, "a pipe")
         operand = agreed(lanes, scope, node, operand, name)
@@ -160,7 +178,7 @@ def _at_any_level(node: Node, run: Callable[..., Value], kind: type[Leaf], name:
 def reserve(node: Node) -> Code:
     of, scope = opaque(node, node.type, "ReserveId"), _scope(node)
 
-    def run(lanes: Lanes, end: End, count: Value) -> Value:
+    def run(lanes: Lanes, end: End, count: MaskedInteger) -> Value:
         ids = end.reserve(lanes, node, scope, _numbers(lanes, node, count, "a number of packets"))
         return from_array(np.where(ids, ids, -1).astype(of.dtype))
 
@@ -169,7 +187,7 @@ def reserve(node: Node) -> Code:
 
 @instruction(*(f"Op{by}Commit{end}Pipe" for by in ("", "Group") for end in _ENDS))
 def commit(node: Node) -> Code:
-    def run(lanes: Lanes, end: End, id: Value) -> None:
+    def run(lanes: Lanes, end: End, id: MaskedInteger) -> None:
         rows, again = _open(lanes, node, end, id)
         positions = again.nonzero()[0]
         closed, firsts = np.unique(rows[positions], return_index=True)
@@ -187,7 +205,7 @@ def is_valid(node: Node) -> Code:
     of = opaque(node, inputs(node, 1)[0].type, "ReserveId")
     node.require(node.type is types.BOOL)
 
-    def run(lanes: Lanes, id: Value) -> Value:
+    def run(lanes: Lanes, id: MaskedInteger) -> Value:
         ids = as_array(lanes.decide(id, node, "as a reservation"), of.dtype)
         return from_array((ids != 0) & (ids != of.mask))  # CLK_NULL_RESERVE_ID is all ones
 

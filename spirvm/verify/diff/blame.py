@@ -39,7 +39,7 @@ def value_of(step: Step) -> tuple[Any, types.Type]:
             return None, of
         value, of = step.event.inputs[step.node.inputs.index(stored)], stored.type
     if step.part is not None and isinstance(of, types.Vector) and step.part < of.count:
-        return value[step.part], of.element
+        return [*leaves(value)][step.part], of.element
     return value, of
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -120,9 +120,9 @@ class History(Meter):
             self.complete = True
         self.plan = subject.plan(launch.kernel)
 
-    def _ours(self, lanes: Lanes) -> Lanes | bool:
+    def _ours(self, lanes: Lanes) -> Lanes | Literal[False]:
         positions = np.flatnonzero(lanes.items // self.grid.group_size == self.group)
-        return bool(len(positions)) and lanes.subset(positions)
+        return lanes.subset(positions) if len(positions) else False
 
     def _record(self, node: Node, lanes: Lanes, values: Any) -> Event | None:
         if not (ours := lanes.once(self._ours)):

@@ -28,11 +28,11 @@ def _pointer(pointer: Pointer, lanes: Lanes, position: int) -> str:
 
 def lane_value(value: Value, of: types.Type, lanes: Lanes, position: int, signed: bool) -> Any:
     """A bool, a number, a list of members, or else a string. `position` is among `lanes`."""
-    if isinstance(of, types.Composite):
+    if isinstance(of, types.Composite) and isinstance(value, tuple):
         pairs = zip(value[:_MOST_MEMBERS], types.members_of(of), strict=False)
         members = [lane_value(part, member, lanes, position, signed) for part, member in pairs]
         return members + ["..."] * (of.count > _MOST_MEMBERS)
-    if not isinstance(of, types.Leaf):
+    if not isinstance(of, types.Leaf) or value is None or isinstance(value, tuple):
         return None
     mask = int(_at(mask_of(value), position))
     if mask == of.mask:

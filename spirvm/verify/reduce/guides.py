@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spirvm.ir import types
-from spirvm.lanes.values import Undefined, as_lanes, leaves
+from spirvm.lanes.values import as_lanes, bare_numbers
 from spirvm.verify.diff.blame import CARRIERS, same_operands
 from spirvm.verify.diff.explain import Slice
 from spirvm.verify.inspect.history import Event, History, Step
@@ -33,7 +33,7 @@ def bits_of(event: Event, item: int) -> tuple[int, ...] | None:
     scalar, position = types.scalar_of(event.node.type), event.position(item)
     if not isinstance(scalar, types.Scalar) or position is None or event.result is None:
         return None
-    parts = [leaf.value if type(leaf) is Undefined else leaf for leaf in leaves(event.result)]
+    parts = bare_numbers(event.result)
     arrays = (as_lanes(part, scalar.dtype, event.lanes.count) for part in parts)
     return tuple(int(np.ascontiguousarray(array).view(scalar.raw)[position]) for array in arrays)
 
