@@ -7,20 +7,21 @@ from weakref import ref
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
-from spirvm.cl.kinds import CALLBACK, FLAGS, POINTER, PROPERTIES, SIZE, UINT, Pointer, invalid
+from spirvm.cl.kinds import CALLBACK, FLAGS, POINTER, PROPERTIES, SIZE, UINT, HostPointer, invalid
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.memory.storage import Bytes
 from spirvm.runtime import constants as c
-from spirvm.runtime import features
 from spirvm.runtime.commands.past import Past
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.memory import Buffer, MemObject, check_flags
-from spirvm.runtime.objects.svm import BUFFER, READ_ONLY, Allocation, address_of
+from spirvm.runtime.objects.svm import BUFFER, READ_ONLY, SharedAllocation, address_of
 
 
-def initial_bytes(context: Context, flags: int, size: int, host: Pointer | None) -> Bytes | None:
+def initial_bytes(
+    context: Context, flags: int, size: int, host: HostPointer | None
+) -> Bytes | None:
     """The `host_ptr` of a new memory object."""
     if bool(flags & (c.CL_MEM_USE_HOST_PTR | c.CL_MEM_COPY_HOST_PTR)) != (host is not None):
         raise CLError(
@@ -45,7 +46,7 @@ def initial_bytes(context: Context, flags: int, size: int, host: Pointer | None)
     return host.array[:size]
 
 
-def _create(context: Context, flags: int, size: int, host: Pointer | None) -> Buffer:
+def _create(context: Context, flags: int, size: int, host: HostPointer | None) -> Buffer:
     check_flags(flags)
     context.platform.require_size(size)
     data = initial_bytes(context, flags, size, host)
@@ -53,7 +54,9 @@ def _create(context: Context, flags: int, size: int, host: Pointer | None) -> Bu
 
 
 @entry(Context, FLAGS, SIZE, POINTER, returns=CREATED)
-def clCreateBuffer(context: Context, flags: int, size: int, host: Pointer | None = None) -> Buffer:
+def clCreateBuffer(
+    context: Context, flags: int, size: int, host: HostPointer | None = None
+) -> Buffer:
     return _create(context, flags, size, host)
 
 
@@ -63,7 +66,7 @@ def clCreateBufferWithProperties(
     properties: list[Any] | None,
     flags: int,
     size: int,
-    host: Pointer | None = None,
+    host: HostPointer | None = None,
 ) -> Buffer:
     known = (c.CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT,)
     given = kinds.property_map(properties, known, c.CL_INVALID_PROPERTY)
@@ -71,7 +74,7 @@ def clCreateBufferWithProperties(
         raise CLError(c.CL_INVALID_PROPERTY, "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT is true or false")
     buffer = _create(context, flags, size, host)
     if addressed and buffer.storage.address is None:
-        context.svm.add(Allocation(buffer.storage, flags, BUFFER, buffer=ref(buffer)))
+        context.svm.add(SharedAllocation(buffer.storage, flags, BUFFER, buffer=ref(buffer)))
         buffer.on_death(partial(context.svm.free, address_of(buffer.data)))
     buffer.properties = kinds.terminated(properties)
     return buffer
@@ -86,7 +89,7 @@ def clCreateSubBuffer(
     return buffer.sub_buffer(flags, *region)
 
 
-counted("MemObject", MemObject)
+clRetainMemObject, clReleaseMemObject = counted("MemObject", MemObject)
 
 
 @entry(MemObject, CALLBACK)
@@ -104,6 +107,13 @@ def _uses_svm(memory: MemObject) -> bool:
     return found is not None and found.type != BUFFER
 
 
+def _device_addresses(memory: MemObject) -> list[int]:
+    asked = (memory.parent or memory).properties[:2] == [c.CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, 1]
+    if not asked or memory.storage.address is None:
+        raise CLError(c.CL_INVALID_OPERATION, "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT was not given")
+    return [memory.storage.address + memory.start] * len(memory.context.devices)
+
+
 MEM_INFO: InfoTable = {
     c.CL_MEM_TYPE: Query(info.UINT, lambda memory: memory.type),
     c.CL_MEM_FLAGS: Query(info.BITFIELD, lambda memory: memory.flags),
@@ -116,12 +126,10 @@ MEM_INFO: InfoTable = {
     c.CL_MEM_OFFSET: Query(info.SIZE, lambda memory: memory.offset),
     c.CL_MEM_USES_SVM_POINTER: Query(info.BOOL, _uses_svm),
     c.CL_MEM_PROPERTIES: Query(info.PROPERTIES, lambda memory: list(memory.properties)),
+    c.CL_MEM_DEVICE_ADDRESS_EXT: Query(info.SIZES, _device_addresses),
 }
 
 
 @entry(MemObject, UINT, returns=INFO)
 def clGetMemObjectInfo(memory: MemObject, name: int) -> Answer:
     return answer(MEM_INFO, name, memory)
-
-
-features.offer("cl_ext_immutable_memory_objects")

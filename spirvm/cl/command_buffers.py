@@ -3,15 +3,14 @@
 from typing import Any, NamedTuple
 
 from spirvm.cl import image_transfers, info, kinds, native, svm, transfers
-from spirvm.cl.devices import DEVICE_INFO
 from spirvm.cl.events import clEnqueueBarrierWithWaitList
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer, fixed
 from spirvm.cl.kernels import NDRANGE
-from spirvm.cl.kinds import BOOL, PROPERTIES, UINT, WAIT, Kind, Wait, handles, invalid
-from spirvm.cl.registry import ENTRIES, counted, entry
+from spirvm.cl.kinds import BOOL, PROPERTIES, UINT, WAIT, ParameterKind, Wait, handles, invalid
+from spirvm.cl.queues import ON_HOST
+from spirvm.cl.registry import Function, counted, entry, entry_of
 from spirvm.cl.results import CREATED, EVENT
 from spirvm.runtime import constants as c
-from spirvm.runtime import features
 from spirvm.runtime.commands.command_buffer import (
     CommandBuffer,
     Dispatch,
@@ -78,7 +77,7 @@ def clCreateCommandBufferKHR(
     return CommandBuffer(_only(queues), given.get(flags, 0), given.get(asserts, 0), listed)
 
 
-counted("CommandBufferKHR", CommandBuffer)
+clRetainCommandBufferKHR, clReleaseCommandBufferKHR = counted("CommandBufferKHR", CommandBuffer)
 
 
 @entry(CommandBuffer)
@@ -126,14 +125,14 @@ def _no_queue(value: Any) -> None:
         raise CLError(c.CL_INVALID_COMMAND_QUEUE, "a recorded command's queue must be null")
 
 
-_POINTS = Kind(4, _read_points, _check_points)
+_POINTS = ParameterKind(4, _read_points, _check_points)
 _NO_POINTS = _Points()
-_HEAD = (CommandBuffer, Kind(1, _no_queue, _no_queue), PROPERTIES)
+_HEAD = (CommandBuffer, ParameterKind(1, _no_queue, _no_queue), PROPERTIES)
 
 
-def _recording(name: str, enqueuing: Any) -> None:
-    """Declare the function that records what another enqueues, with the same arguments."""
-    twin = ENTRIES[enqueuing.__name__]
+def _recording(name: str, enqueuing: Function) -> Function:
+    """The function that records what another enqueues, with the same arguments."""
+    twin = entry_of(enqueuing)
     blocks = BOOL in twin.kinds
     own = slice(1 + blocks, -1)
 
@@ -158,19 +157,27 @@ def _recording(name: str, enqueuing: Any) -> None:
 
     record.__name__ = record.__qualname__ = name
     names = ("command_buffer", "queue", "properties", *twin.names[own], "wait")
-    entry(*_HEAD, *twin.kinds[own], _POINTS, names=names)(record)
+    return entry(*_HEAD, *twin.kinds[own], _POINTS, names=names)(record)
 
 
-_recording("clCommandBarrierWithWaitListKHR", clEnqueueBarrierWithWaitList)
-_recording("clCommandCopyBufferKHR", transfers.clEnqueueCopyBuffer)
-_recording("clCommandCopyBufferRectKHR", transfers.clEnqueueCopyBufferRect)
-_recording("clCommandFillBufferKHR", transfers.clEnqueueFillBuffer)
-_recording("clCommandCopyBufferToImageKHR", image_transfers.clEnqueueCopyBufferToImage)
-_recording("clCommandCopyImageKHR", image_transfers.clEnqueueCopyImage)
-_recording("clCommandCopyImageToBufferKHR", image_transfers.clEnqueueCopyImageToBuffer)
-_recording("clCommandFillImageKHR", image_transfers.clEnqueueFillImage)
-_recording("clCommandSVMMemcpyKHR", svm.clEnqueueSVMMemcpy)
-_recording("clCommandSVMMemFillKHR", svm.clEnqueueSVMMemFill)
+clCommandBarrierWithWaitListKHR = _recording(
+    "clCommandBarrierWithWaitListKHR", clEnqueueBarrierWithWaitList
+)
+clCommandCopyBufferKHR = _recording("clCommandCopyBufferKHR", transfers.clEnqueueCopyBuffer)
+clCommandCopyBufferRectKHR = _recording(
+    "clCommandCopyBufferRectKHR", transfers.clEnqueueCopyBufferRect
+)
+clCommandFillBufferKHR = _recording("clCommandFillBufferKHR", transfers.clEnqueueFillBuffer)
+clCommandCopyBufferToImageKHR = _recording(
+    "clCommandCopyBufferToImageKHR", image_transfers.clEnqueueCopyBufferToImage
+)
+clCommandCopyImageKHR = _recording("clCommandCopyImageKHR", image_transfers.clEnqueueCopyImage)
+clCommandCopyImageToBufferKHR = _recording(
+    "clCommandCopyImageToBufferKHR", image_transfers.clEnqueueCopyImageToBuffer
+)
+clCommandFillImageKHR = _recording("clCommandFillImageKHR", image_transfers.clEnqueueFillImage)
+clCommandSVMMemcpyKHR = _recording("clCommandSVMMemcpyKHR", svm.clEnqueueSVMMemcpy)
+clCommandSVMMemFillKHR = _recording("clCommandSVMMemFillKHR", svm.clEnqueueSVMMemFill)
 
 
 @entry(*_HEAD, Kernel, *NDRANGE, _POINTS)
@@ -223,13 +230,8 @@ def clGetCommandBufferInfoKHR(command_buffer: CommandBuffer, name: int) -> Answe
     return answer(COMMAND_BUFFER_INFO, name, command_buffer)
 
 
-DEVICE_INFO.update(
-    {
-        c.CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR: fixed(info.BITFIELD, _CAPABILITIES),
-        c.CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR: fixed(info.BITFIELD, 0),
-        c.CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR: DEVICE_INFO[
-            c.CL_DEVICE_QUEUE_ON_HOST_PROPERTIES
-        ],
-    }
-)
-features.offer("cl_khr_command_buffer", version=(0, 9, 8))
+DEVICE_INFO: info.InfoTable = {
+    c.CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR: fixed(info.BITFIELD, _CAPABILITIES),
+    c.CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR: fixed(info.BITFIELD, 0),
+    c.CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR: fixed(info.BITFIELD, ON_HOST),
+}

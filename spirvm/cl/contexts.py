@@ -71,7 +71,7 @@ def clCreateContextFromType(
     return Context(devices, kinds.terminated(properties), notify)
 
 
-counted("Context", Context)
+clRetainContext, clReleaseContext = counted("Context", Context)
 
 CONTEXT_INFO: InfoTable = {
     c.CL_CONTEXT_REFERENCE_COUNT: info.REFERENCES,

@@ -1,18 +1,15 @@
 """Making queues on the device, and what they and the device say of them."""
 
 from spirvm.cl import info
-from spirvm.cl.devices import DEVICE_INFO
 from spirvm.cl.info import fixed
 from spirvm.cl.kinds import invalid
 from spirvm.cl.registry import entry
-from spirvm.ir.interface import Passing
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import device_queues as runtime
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.device_queues import DeviceQueue
-from spirvm.runtime.objects.kernel import OBJECT_PARAMETERS, ObjectParameter
 from spirvm.runtime.objects.queue import Queue
 
 
@@ -46,18 +43,13 @@ def clSetDefaultDeviceCommandQueue(context: Context, device: Device, queue: Devi
     context.default_queues[device] = queue
 
 
-OBJECT_PARAMETERS[Passing.QUEUE] = ObjectParameter(
-    DeviceQueue, c.CL_INVALID_DEVICE_QUEUE, lambda _, queue: queue
-)
 _PROPERTIES = c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | c.CL_QUEUE_PROFILING_ENABLE
 _CAPABILITIES = c.CL_DEVICE_QUEUE_SUPPORTED | c.CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT
-DEVICE_INFO.update(
-    {
-        c.CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES: fixed(info.BITFIELD, _CAPABILITIES),
-        c.CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES: fixed(info.BITFIELD, _PROPERTIES),
-        c.CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE: fixed(info.UINT, runtime.PREFERRED_SIZE),
-        c.CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE: fixed(info.UINT, runtime.LARGEST_SIZE),
-        c.CL_DEVICE_MAX_ON_DEVICE_QUEUES: fixed(info.UINT, runtime.MOST_QUEUES),
-        c.CL_DEVICE_MAX_ON_DEVICE_EVENTS: fixed(info.UINT, runtime.MOST_EVENTS),
-    }
-)
+DEVICE_INFO: info.InfoTable = {
+    c.CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES: fixed(info.BITFIELD, _CAPABILITIES),
+    c.CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES: fixed(info.BITFIELD, _PROPERTIES),
+    c.CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE: fixed(info.UINT, runtime.PREFERRED_SIZE),
+    c.CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE: fixed(info.UINT, runtime.LARGEST_SIZE),
+    c.CL_DEVICE_MAX_ON_DEVICE_QUEUES: fixed(info.UINT, runtime.MOST_QUEUES),
+    c.CL_DEVICE_MAX_ON_DEVICE_EVENTS: fixed(info.UINT, runtime.MOST_EVENTS),
+}

@@ -5,10 +5,22 @@ from collections.abc import Iterable
 from typing import Any
 
 from spirvm import __version__
-from spirvm.cl import info, kinds
+from spirvm.cl import (
+    command_buffers,
+    device_queues,
+    images,
+    info,
+    kinds,
+    mutable_dispatch,
+    pipes,
+    semaphores,
+    sub_devices,
+    usm,
+)
 from spirvm.cl.contexts import PLATFORM
 from spirvm.cl.info import BITFIELD, BOOL, INFO, SIZE, STRING, UINT, ULONG, Query, answer, fixed
-from spirvm.cl.registry import entry, load_all
+from spirvm.cl.queues import ON_HOST
+from spirvm.cl.registry import entry
 from spirvm.cl.results import TWO_WORDS, WORDS
 from spirvm.engine.request import SUB_GROUP_SIZES
 from spirvm.memory.storage import ALIGNMENT
@@ -81,6 +93,7 @@ PLATFORM_INFO: info.InfoTable = {
     c.CL_PLATFORM_EXTENSIONS_WITH_VERSION: _offered("cl_"),
     c.CL_PLATFORM_HOST_TIMER_RESOLUTION: fixed(ULONG, 1),
     c.CL_PLATFORM_ICD_SUFFIX_KHR: fixed(STRING, "SPIRVM"),
+    **semaphores.PLATFORM_INFO,
 }
 
 _IDENTITY: info.InfoTable = {
@@ -161,9 +174,7 @@ _EXECUTION: info.InfoTable = {
     c.CL_DEVICE_SUB_GROUP_SIZES_INTEL: fixed(info.SIZES, list(SUB_GROUP_SIZES)),
     c.CL_DEVICE_MAX_PARAMETER_SIZE: fixed(SIZE, 1024),
     c.CL_DEVICE_EXECUTION_CAPABILITIES: fixed(BITFIELD, c.CL_EXEC_KERNEL),
-    c.CL_DEVICE_QUEUE_ON_HOST_PROPERTIES: fixed(
-        BITFIELD, c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | c.CL_QUEUE_PROFILING_ENABLE
-    ),
+    c.CL_DEVICE_QUEUE_ON_HOST_PROPERTIES: fixed(BITFIELD, ON_HOST),
     c.CL_DEVICE_PROFILING_TIMER_RESOLUTION: fixed(SIZE, 1),
     c.CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR: fixed(BITFIELD, _CLOCKS),
     c.CL_DEVICE_PRINTF_BUFFER_SIZE: Query(SIZE, lambda d: d.settings.options.printf_bytes),
@@ -228,18 +239,30 @@ _MEMORY: info.InfoTable = {
     ),
 }
 
-DEVICE_INFO = _IDENTITY | _LANGUAGES | _EXECUTION | _ARITHMETIC | _MEMORY
+DEVICE_INFO = (
+    _IDENTITY
+    | _LANGUAGES
+    | _EXECUTION
+    | _ARITHMETIC
+    | _MEMORY
+    | command_buffers.DEVICE_INFO
+    | device_queues.DEVICE_INFO
+    | images.DEVICE_INFO
+    | mutable_dispatch.DEVICE_INFO
+    | pipes.DEVICE_INFO
+    | semaphores.DEVICE_INFO
+    | sub_devices.DEVICE_INFO
+    | usm.DEVICE_INFO
+)
 
 
 @entry(PLATFORM, kinds.UINT, returns=INFO)
 def clGetPlatformInfo(platform: Platform | None, name: int) -> info.Answer:
-    load_all()
     return answer(PLATFORM_INFO, name, platform or the_platform())
 
 
 @entry(Device, kinds.UINT, returns=INFO)
 def clGetDeviceInfo(device: Device, name: int) -> info.Answer:
-    load_all()
     return answer(DEVICE_INFO, name, device)
 
 

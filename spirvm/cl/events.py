@@ -6,7 +6,7 @@ from spirvm.cl import info
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
 from spirvm.cl.kinds import CALLBACK, INT, UINT, WAIT, Wait, handles, invalid
 from spirvm.cl.registry import counted, entry
-from spirvm.cl.results import CREATED, EVENT, Result
+from spirvm.cl.results import CREATED, EVENT, ResultKind
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.errors import CLError
@@ -14,7 +14,7 @@ from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.queue import Queue
 
-counted("Event", Event)
+clRetainEvent, clReleaseEvent = counted("Event", Event)
 
 
 @entry(Context, returns=CREATED)
@@ -106,7 +106,7 @@ def _write_marker(event: Event, address: int) -> int:
     return EVENT.write(event, address)
 
 
-@entry(Queue, returns=Result(1, _write_marker))
+@entry(Queue, returns=ResultKind(1, _write_marker))
 def clEnqueueMarker(queue: Queue) -> Event:
     return queue.enqueue(Command(c.CL_COMMAND_MARKER))
 

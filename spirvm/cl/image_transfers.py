@@ -12,15 +12,15 @@ from spirvm.cl.kinds import (
     SIZE,
     TRIPLE,
     WAIT,
-    Kind,
-    Pointer,
+    HostPointer,
+    ParameterKind,
     Triple,
     Wait,
     invalid,
 )
 from spirvm.cl.pointers import host_region
 from spirvm.cl.registry import entry
-from spirvm.cl.results import EVENT, MAPPED, Result, Style
+from spirvm.cl.results import EVENT, MAPPED, ResultKind, Style
 from spirvm.memory.image_formats import Format
 from spirvm.memory.images import IMAGE_1D_BUFFER
 from spirvm.memory.storage import Bytes
@@ -45,7 +45,7 @@ def clEnqueueReadImage(
     region: Triple,
     row_pitch: int,
     slice_pitch: int,
-    host: Pointer | None,
+    host: HostPointer | None,
     wait: Wait = None,
 ) -> Event:
     source, box = image.region(origin, region), image.host_box(region, row_pitch, slice_pitch)
@@ -63,7 +63,7 @@ def clEnqueueWriteImage(
     region: Triple,
     row_pitch: int,
     slice_pitch: int,
-    host: Pointer | None,
+    host: HostPointer | None,
     wait: Wait = None,
 ) -> Event:
     target = image.region(origin, region)
@@ -127,13 +127,13 @@ def clEnqueueCopyBufferToImage(
 
 
 # Only the image's format says what a colour is made of, so it is read later.
-COLOUR = Kind(1, POINTER.read, lambda value: value)
+COLOUR = ParameterKind(1, POINTER.read, lambda value: value)
 
 
 def _colour(value: Any, format: Format) -> np.ndarray[Any, Any]:
     count = 1 if format.order.name == "DEPTH" else 4
     dtype = np.dtype({"f": "f4", "i": "i4", "ui": "u4"}[format.type.kind])
-    if isinstance(value, Pointer):
+    if isinstance(value, HostPointer):
         return np.frombuffer(native.bytes_at(value.address, 4 * count), dtype)
     try:
         given = np.array(value, ndmin=1)
@@ -170,8 +170,8 @@ def _read_map_tail(row: int, slice: int, count: int, events: int) -> list[Any]:
 
 
 # C's two outputs come before its wait list, and Python has them as results.
-_MAP_TAIL = Kind(4, _read_map_tail, WAIT.check, values=2)
-_MAPPED = Result(2, lambda made, *at: MAPPED.write((made[0], made[3]), *at), Style.ERRCODE)
+_MAP_TAIL = ParameterKind(4, _read_map_tail, WAIT.check, values=2)
+_MAPPED = ResultKind(2, lambda made, *at: MAPPED.write((made[0], made[3]), *at), Style.ERRCODE)
 
 
 def _texel_box(image: Image, offset: int, extent: int) -> list[range]:

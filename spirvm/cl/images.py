@@ -6,11 +6,19 @@ from typing import Any, NamedTuple
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.buffers import initial_bytes
-from spirvm.cl.devices import DEVICE_INFO
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer, fixed
-from spirvm.cl.kinds import FLAGS, POINTER, PROPERTIES, SIZE, UINT, Kind, Pointer, invalid
+from spirvm.cl.kinds import (
+    FLAGS,
+    POINTER,
+    PROPERTIES,
+    SIZE,
+    UINT,
+    HostPointer,
+    ParameterKind,
+    invalid,
+)
 from spirvm.cl.registry import entry
-from spirvm.cl.results import CREATED, Result
+from spirvm.cl.results import CREATED, ResultKind
 from spirvm.memory import images
 from spirvm.memory.image_formats import CHANNEL_TYPES, CL_CHANNEL_TYPES, FORMATS, Format
 from spirvm.memory.images import Geometry, Layout
@@ -70,8 +78,8 @@ def _check_format(value: Any) -> Numbers:
     return UINT.check(value[0]), UINT.check(value[1])
 
 
-DESCRIPTOR = Kind(1, _read_descriptor, _check_descriptor)
-FORMAT = Kind(
+DESCRIPTOR = ParameterKind(1, _read_descriptor, _check_descriptor)
+FORMAT = ParameterKind(
     1, lambda at: _check_format(at and _FORMAT.unpack(native.bytes_at(at, 8))), _check_format
 )
 
@@ -145,7 +153,7 @@ def _create(
     flags: int,
     numbers: Numbers,
     given: Descriptor,
-    host: Pointer | None,
+    host: HostPointer | None,
     bad_pitch: int = c.CL_INVALID_IMAGE_DESCRIPTOR,
 ) -> Image:
     parent = given.mem_object
@@ -185,7 +193,7 @@ def _create(
 
 @entry(Context, FLAGS, FORMAT, DESCRIPTOR, POINTER, returns=CREATED)
 def clCreateImage(
-    context: Context, flags: int, format: Numbers, desc: Descriptor, host: Pointer | None = None
+    context: Context, flags: int, format: Numbers, desc: Descriptor, host: HostPointer | None = None
 ) -> Image:
     return _create(context, flags, format, desc, host)
 
@@ -197,7 +205,7 @@ def clCreateImageWithProperties(
     flags: int,
     format: Numbers,
     desc: Descriptor,
-    host: Pointer | None = None,
+    host: HostPointer | None = None,
 ) -> Image:
     kinds.property_map(properties, (), c.CL_INVALID_PROPERTY)
     image = _create(context, flags, format, desc, host)
@@ -213,7 +221,7 @@ def clCreateImage2D(
     width: int,
     height: int,
     row_pitch: int = 0,
-    host: Pointer | None = None,
+    host: HostPointer | None = None,
 ) -> Image:
     desc = Descriptor(c.CL_MEM_OBJECT_IMAGE2D, width, height, image_row_pitch=row_pitch)
     return _create(context, flags, format, desc, host, c.CL_INVALID_IMAGE_SIZE)
@@ -229,7 +237,7 @@ def clCreateImage3D(
     depth: int,
     row_pitch: int = 0,
     slice_pitch: int = 0,
-    host: Pointer | None = None,
+    host: HostPointer | None = None,
 ) -> Image:
     if depth < 2:
         raise CLError(c.CL_INVALID_IMAGE_SIZE, "this call needs a depth of 2 or more")
@@ -246,7 +254,7 @@ def _write_formats(formats: list[Numbers], room: int, address: int, count: int) 
     return 0
 
 
-@entry(Context, FLAGS, UINT, returns=Result(3, _write_formats))
+@entry(Context, FLAGS, UINT, returns=ResultKind(3, _write_formats))
 def clGetSupportedImageFormats(context: Context, flags: int, image_type: int) -> list[Numbers]:
     check_flags(flags & ~c.CL_MEM_KERNEL_READ_AND_WRITE)
     if image_type not in IMAGE_TYPES:
@@ -284,21 +292,19 @@ def clGetImageInfo(image: Image, name: int) -> Answer:
     return answer(IMAGE_INFO, name, image)
 
 
-DEVICE_INFO.update(
-    {
-        c.CL_DEVICE_IMAGE_SUPPORT: fixed(info.BOOL, True),
-        c.CL_DEVICE_MAX_READ_IMAGE_ARGS: fixed(info.UINT, 128),
-        c.CL_DEVICE_MAX_WRITE_IMAGE_ARGS: fixed(info.UINT, 64),
-        c.CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS: fixed(info.UINT, 64),
-        c.CL_DEVICE_MAX_SAMPLERS: fixed(info.UINT, 16),
-        c.CL_DEVICE_IMAGE_PITCH_ALIGNMENT: fixed(info.UINT, 1),
-        c.CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT: fixed(info.UINT, 1),
-        c.CL_DEVICE_IMAGE2D_MAX_WIDTH: fixed(info.SIZE, runtime.MAX_2D),
-        c.CL_DEVICE_IMAGE2D_MAX_HEIGHT: fixed(info.SIZE, runtime.MAX_2D),
-        c.CL_DEVICE_IMAGE3D_MAX_WIDTH: fixed(info.SIZE, runtime.MAX_3D),
-        c.CL_DEVICE_IMAGE3D_MAX_HEIGHT: fixed(info.SIZE, runtime.MAX_3D),
-        c.CL_DEVICE_IMAGE3D_MAX_DEPTH: fixed(info.SIZE, runtime.MAX_3D),
-        c.CL_DEVICE_IMAGE_MAX_BUFFER_SIZE: fixed(info.SIZE, runtime.MAX_BUFFER),
-        c.CL_DEVICE_IMAGE_MAX_ARRAY_SIZE: fixed(info.SIZE, runtime.MAX_LAYERS),
-    }
-)
+DEVICE_INFO: info.InfoTable = {
+    c.CL_DEVICE_IMAGE_SUPPORT: fixed(info.BOOL, True),
+    c.CL_DEVICE_MAX_READ_IMAGE_ARGS: fixed(info.UINT, 128),
+    c.CL_DEVICE_MAX_WRITE_IMAGE_ARGS: fixed(info.UINT, 64),
+    c.CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS: fixed(info.UINT, 64),
+    c.CL_DEVICE_MAX_SAMPLERS: fixed(info.UINT, 16),
+    c.CL_DEVICE_IMAGE_PITCH_ALIGNMENT: fixed(info.UINT, 1),
+    c.CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT: fixed(info.UINT, 1),
+    c.CL_DEVICE_IMAGE2D_MAX_WIDTH: fixed(info.SIZE, runtime.MAX_2D),
+    c.CL_DEVICE_IMAGE2D_MAX_HEIGHT: fixed(info.SIZE, runtime.MAX_2D),
+    c.CL_DEVICE_IMAGE3D_MAX_WIDTH: fixed(info.SIZE, runtime.MAX_3D),
+    c.CL_DEVICE_IMAGE3D_MAX_HEIGHT: fixed(info.SIZE, runtime.MAX_3D),
+    c.CL_DEVICE_IMAGE3D_MAX_DEPTH: fixed(info.SIZE, runtime.MAX_3D),
+    c.CL_DEVICE_IMAGE_MAX_BUFFER_SIZE: fixed(info.SIZE, runtime.MAX_BUFFER),
+    c.CL_DEVICE_IMAGE_MAX_ARRAY_SIZE: fixed(info.SIZE, runtime.MAX_LAYERS),
+}

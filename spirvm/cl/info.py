@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from spirvm.cl import native
 from spirvm.cl.kinds import invalid
-from spirvm.cl.registry import load_all
-from spirvm.cl.results import Result
+from spirvm.cl.results import ResultKind
 from spirvm.runtime.objects.base import Object
 
 Packer = Callable[[Any], bytes]
@@ -36,8 +35,6 @@ def fixed(pack: Packer, value: Any) -> Query:
 
 def answer(table: InfoTable, name: int, *subjects: Any) -> Answer:
     if name not in table:
-        load_all()
-    if name not in table:
         raise invalid(f"{name:#x} is not a query of a {subjects[0].noun}")
     return table[name], table[name].get(*subjects)
 
@@ -55,7 +52,7 @@ def _write(found: Answer, room: int, address: int, size_address: int) -> int:
     return 0
 
 
-INFO = Result(3, _write, to_python=lambda found: found[1])
+INFO = ResultKind(3, _write, to_python=lambda found: found[1])
 
 
 def array_of(pack: Packer) -> Packer:

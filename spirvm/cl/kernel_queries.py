@@ -5,7 +5,7 @@ from typing import Any
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
-from spirvm.cl.kinds import UINT, Kind, handle, invalid, optional
+from spirvm.cl.kinds import UINT, ParameterKind, handle, invalid, optional
 from spirvm.cl.registry import entry
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.ir.types import Opaque
@@ -193,7 +193,7 @@ def _read_input(size: int, address: int) -> Any:
     Kernel,
     _DEVICE,
     UINT,
-    Kind(2, _read_input, kinds.optional_sizes),
+    ParameterKind(2, _read_input, kinds.optional_sizes),
     returns=INFO,
     aliases=("clGetKernelSubGroupInfoKHR",),
 )

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from spirvm.cl import kinds, native
-from spirvm.cl.kinds import TEXT, UINT, WAIT, Kind, Wait, handle
-from spirvm.cl.registry import counted, entry, load_all
+from spirvm.cl.kinds import TEXT, UINT, WAIT, ParameterKind, Wait
+from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED, EVENT, MADE, WORDS
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.ir.interface import Parameter, Passing
@@ -13,8 +13,10 @@ from spirvm.runtime import constants as c
 from spirvm.runtime.commands import launch
 from spirvm.runtime.commands.launch import Launch, Sizes
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.context import Member
 from spirvm.runtime.objects.event import Event
-from spirvm.runtime.objects.kernel import OBJECT_PARAMETERS, Argument, Kernel
+from spirvm.runtime.objects.kernel import Argument, Kernel
+from spirvm.runtime.objects.memory import Buffer
 from spirvm.runtime.objects.program import Program
 from spirvm.runtime.objects.queue import Queue
 
@@ -34,7 +36,7 @@ def clCloneKernel(kernel: Kernel) -> Kernel:
     return kernel.clone()
 
 
-counted("Kernel", Kernel)
+clRetainKernel, clReleaseKernel = counted("Kernel", Kernel)
 
 
 class RawArgument(NamedTuple):
@@ -77,27 +79,40 @@ def _local(value: Any) -> LocalSize:
     )
 
 
-def _object(kernel: Kernel, parameter: Parameter, value: Any) -> Argument:
-    if parameter.passing not in OBJECT_PARAMETERS:
-        load_all()
-    if not (row := OBJECT_PARAMETERS.get(parameter.passing)):
-        raise CLError(c.CL_INVALID_ARG_VALUE, f"the device has no {parameter.passing.value}s")
-    kind = handle(row.type, row.invalid)
+# For each parameter that takes an object: its name, and the error for any other value.
+_OBJECTS = {
+    Passing.GLOBAL: ("buffer", c.CL_INVALID_MEM_OBJECT),
+    Passing.CONSTANT: ("buffer", c.CL_INVALID_MEM_OBJECT),
+    Passing.IMAGE: ("image", c.CL_INVALID_MEM_OBJECT),
+    Passing.PIPE: ("pipe", c.CL_INVALID_MEM_OBJECT),
+    Passing.SAMPLER: ("sampler", c.CL_INVALID_SAMPLER),
+    Passing.QUEUE: ("queue on the device", c.CL_INVALID_DEVICE_QUEUE),
+}
+
+
+def _object(kernel: Kernel, parameter: Parameter, value: object) -> Argument:
+    noun, code = _OBJECTS[parameter.passing]
     if isinstance(value, RawArgument):
         if value.size != native.WORD:
             raise CLError(
                 c.CL_INVALID_ARG_SIZE, f"a handle has {native.WORD} bytes, not {value.size}"
             )
         word = value.address and native.word_at(value.address)
-        value = kind.read(word) if word else None
-    if value is None and row.nullable:
+        if (value := native.OBJECTS.get(word)) is None and word:
+            raise CLError(code, f"the {noun} was released, or never existed")
+    if value is None and parameter.passing in Buffer.passed_as:
         return Argument(None)
-    kernel.require_peers([kind.check(value)])
-    if parameter.passing is Passing.GLOBAL and value.flags & c.CL_MEM_IMMUTABLE_EXT:
+    if not isinstance(value, Member) or parameter.passing not in value.passed_as:
+        raise CLError(code, f"the {noun} is {kinds.describe(value)}")
+    if not value.life:
+        raise CLError(code, f"the {noun} has been released")
+    kernel.require_peers([value])
+    immutable = isinstance(value, Buffer) and value.flags & c.CL_MEM_IMMUTABLE_EXT
+    if immutable and parameter.passing is Passing.GLOBAL:
         # The Khronos CTS wants this of buffers, though the specification names only images.
         if "const" not in parameter.qualifiers and kernel.may_write(parameter):
             raise CLError(c.CL_INVALID_ARG_VALUE, "the kernel may write the immutable buffer")
-    return Argument(row.bind(parameter, value), value)
+    return Argument(value.as_argument(parameter), value)
 
 
 def argument_for(kernel: Kernel, index: int, value: Any) -> Argument:
@@ -113,7 +128,7 @@ def argument_for(kernel: Kernel, index: int, value: Any) -> Argument:
         raise CLError(error.code, f"{where}: {printable(error.reason)}") from None
 
 
-@entry(Kernel, UINT, Kind(2, RawArgument, lambda value: value))
+@entry(Kernel, UINT, ParameterKind(2, RawArgument, lambda value: value))
 def clSetKernelArg(kernel: Kernel, index: int, value: Any) -> None:
     kernel.arguments[index] = argument_for(kernel, index, value)
 
@@ -143,14 +158,14 @@ def _check_global_size(value: Any) -> Sizes:
 
 
 # C gives one count for several arrays, so the first kind reads them all and the others none.
-_GLOBAL_SIZE = Kind(0, tuple, _check_global_size)
+_GLOBAL_SIZE = ParameterKind(0, tuple, _check_global_size)
 NDRANGE = (
-    Kind(4, _read_range, _check_offset, values=3),
+    ParameterKind(4, _read_range, _check_offset, values=3),
     _GLOBAL_SIZE,
-    Kind(0, tuple, kinds.optional_sizes),
+    ParameterKind(0, tuple, kinds.optional_sizes),
 )
 _GLOBAL_RANGE = (
-    Kind(3, lambda *words: _read_range(*words)[:2], _check_offset, values=2),
+    ParameterKind(3, lambda *words: _read_range(*words)[:2], _check_offset, values=2),
     _GLOBAL_SIZE,
 )
 

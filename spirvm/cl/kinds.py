@@ -17,7 +17,7 @@ from spirvm.runtime.objects.event import Event
 UINT_MASK = 0xFFFF_FFFF
 
 
-class Kind(NamedTuple):
+class ParameterKind(NamedTuple):
     """Both functions return the value that the entry point takes, or raise CLError.
 
     `read` gets `words` of C's arguments, each as 64 bits. Those of a narrower type have garbage
@@ -34,7 +34,7 @@ def invalid(reason: str) -> CLError:
     return CLError(c.CL_INVALID_VALUE, reason)
 
 
-def _describe(value: object) -> str:
+def describe(value: object) -> str:
     return "null" if value is None else f"of type {getattr(value, 'noun', type(value).__name__)}"
 
 
@@ -42,9 +42,9 @@ def _same(value: Any) -> Any:
     return value
 
 
-def optional(kind: Kind) -> Kind:
+def optional(kind: ParameterKind) -> ParameterKind:
     """Null, or None in Python, is passed on as None."""
-    return Kind(
+    return ParameterKind(
         kind.words,
         lambda *words: kind.read(*words) if any(words) else None,
         lambda value: None if value is None else kind.check(value),
@@ -59,7 +59,7 @@ def _integer(lowest: int, highest: int) -> Callable[[Any], int]:
         try:
             number = operator.index(value)
         except TypeError:
-            raise invalid(f"the value is {_describe(value)}, not an integer") from None
+            raise invalid(f"the value is {describe(value)}, not an integer") from None
         if not lowest <= number <= highest:
             raise invalid(f"{number} is not between {lowest} and {highest}")
         return number
@@ -67,10 +67,12 @@ def _integer(lowest: int, highest: int) -> Callable[[Any], int]:
     return check
 
 
-UINT = Kind(1, UINT_MASK.__and__, _integer(0, UINT_MASK))
-INT = Kind(1, lambda w: ((w & UINT_MASK) ^ 1 << 31) - (1 << 31), _integer(-(1 << 31), 2**31 - 1))
-SIZE = FLAGS = Kind(1, _same, _integer(0, 2**64 - 1))
-BOOL = Kind(
+UINT = ParameterKind(1, UINT_MASK.__and__, _integer(0, UINT_MASK))
+INT = ParameterKind(
+    1, lambda w: ((w & UINT_MASK) ^ 1 << 31) - (1 << 31), _integer(-(1 << 31), 2**31 - 1)
+)
+SIZE = FLAGS = ParameterKind(1, _same, _integer(0, 2**64 - 1))
+BOOL = ParameterKind(
     1,
     lambda word: bool(word & UINT_MASK),
     lambda value: bool(value if isinstance(value, np.bool_) else UINT.check(value)),
@@ -81,7 +83,7 @@ def sequence(value: Any) -> list[Any]:
     try:
         return list(value)
     except TypeError:
-        raise invalid(f"the value is {_describe(value)}, not a sequence") from None
+        raise invalid(f"the value is {describe(value)}, not a sequence") from None
 
 
 def check_sizes(value: Any) -> tuple[int, ...]:
@@ -93,7 +95,7 @@ def optional_sizes(value: Any) -> tuple[int, ...] | None:
     return None if value is None else check_sizes(value)
 
 
-def sizes(count: int) -> Kind:
+def sizes(count: int) -> ParameterKind:
     """A pointer to a fixed number of size_t."""
 
     def read(address: int) -> tuple[int, ...]:
@@ -106,7 +108,7 @@ def sizes(count: int) -> Kind:
             raise invalid(f"{count} numbers are needed, not {len(values)}")
         return values
 
-    return Kind(1, read, check)
+    return ParameterKind(1, read, check)
 
 
 TRIPLE = sizes(3)
@@ -115,10 +117,10 @@ Triple = tuple[int, int, int]
 # Objects
 
 
-def _handle(type: Any, code: int | None = None) -> Kind:
+def _handle(type: Any, code: int | None = None) -> ParameterKind:
     def check(value: Any) -> Object:
         if not isinstance(value, type):
-            raise CLError(code or type.invalid, f"the {type.noun} is {_describe(value)}")
+            raise CLError(code or type.invalid, f"the {type.noun} is {describe(value)}")
         if not (value.references or value.life):
             raise CLError(code or type.invalid, f"the {type.noun} has been released")
         return value
@@ -129,10 +131,10 @@ def _handle(type: Any, code: int | None = None) -> Kind:
             raise CLError(code or type.invalid, f"the {type.noun} was released, or never existed")
         return check(value)
 
-    return Kind(1, read, check)
+    return ParameterKind(1, read, check)
 
 
-handle: Callable[..., Kind] = cache(_handle)
+handle: Callable[..., ParameterKind] = cache(_handle)
 
 
 def counted_words(count: int, address: int, code: int = c.CL_INVALID_VALUE) -> list[int]:
@@ -142,7 +144,7 @@ def counted_words(count: int, address: int, code: int = c.CL_INVALID_VALUE) -> l
     return native.words_at(address, count)
 
 
-def handles(type: type[Object], code: int | None = None, least: int = 0) -> Kind:
+def handles(type: type[Object], code: int | None = None, least: int = 0) -> ParameterKind:
     """A count and an array. `code` replaces the errors for both a bad list and a bad entry."""
     one = handle(type, code)
 
@@ -159,7 +161,7 @@ def handles(type: type[Object], code: int | None = None, least: int = 0) -> Kind
         values = [values] if isinstance(values, Object) else values
         return enough([] if values is None else [one.check(value) for value in sequence(values)])
 
-    return Kind(2, read, check)
+    return ParameterKind(2, read, check)
 
 
 WAIT = handles(Event, c.CL_INVALID_EVENT_WAIT_LIST)
@@ -176,12 +178,12 @@ def _read_text(address: int) -> str:
 
 def _check_text(value: Any) -> str:
     if not isinstance(value, str):
-        raise invalid(f"the value is {_describe(value)}, not a string")
+        raise invalid(f"the value is {describe(value)}, not a string")
     return value
 
 
-TEXT = Kind(1, _read_text, _check_text)
-OPTIONS = Kind(
+TEXT = ParameterKind(1, _read_text, _check_text)
+OPTIONS = ParameterKind(
     1, lambda a: native.text_at(a) if a else "", lambda v: "" if v is None else _check_text(v)
 )
 
@@ -195,7 +197,7 @@ def as_bytes(value: Any) -> Bytes:
             return np.asarray(value).reshape(-1).view(np.uint8)
         return np.frombuffer(value, np.uint8)
     except (TypeError, ValueError, BufferError):
-        raise invalid(f"the value is {_describe(value)}, not contiguous memory") from None
+        raise invalid(f"the value is {describe(value)}, not contiguous memory") from None
 
 
 def _read_host(size: int, address: int) -> Bytes:
@@ -214,12 +216,12 @@ def _check_data(value: Any) -> bytes:
     return value if type(value) is bytes else as_bytes(value).tobytes()
 
 
-HOST = Kind(2, _read_host, as_bytes)  # a size and a pointer, used when the command runs
-DATA = Kind(2, _read_data, _check_data)  # a pointer and a size, copied at once
-SIZED_DATA = Kind(2, lambda size, address: _read_data(address, size), _check_data)
+HOST = ParameterKind(2, _read_host, as_bytes)  # a size and a pointer, used when the command runs
+DATA = ParameterKind(2, _read_data, _check_data)  # a pointer and a size, copied at once
+SIZED_DATA = ParameterKind(2, lambda size, address: _read_data(address, size), _check_data)
 
 
-class Pointer(NamedTuple):
+class HostPointer(NamedTuple):
     """Host memory whose size the other arguments give. Null is None instead."""
 
     address: int
@@ -227,16 +229,16 @@ class Pointer(NamedTuple):
     trusted: bool = False  # from C, where any address may be memory
 
 
-def _check_pointer(value: Any) -> Pointer | None:
+def _check_pointer(value: Any) -> HostPointer | None:
     if value is None:
         return None
     if isinstance(value, int | np.int64 | np.uint64):  # such as an entry of a table of addresses
-        return Pointer(SIZE.check(value)) if value else None
+        return HostPointer(SIZE.check(value)) if value else None
     array = as_bytes(value)
-    return Pointer(array.__array_interface__["data"][0], array)
+    return HostPointer(array.__array_interface__["data"][0], array)
 
 
-POINTER = Kind(1, lambda a: Pointer(a, trusted=True) if a else None, _check_pointer)
+POINTER = ParameterKind(1, lambda a: HostPointer(a, trusted=True) if a else None, _check_pointer)
 
 # Property lists
 
@@ -260,7 +262,9 @@ def _check_properties(value: Any) -> list[Any] | None:
     return [item if isinstance(item, Object) else SIZE.check(item) for item in values]
 
 
-PROPERTIES = Kind(1, _read_properties, _check_properties)  # names and values, without the last 0
+PROPERTIES = ParameterKind(
+    1, _read_properties, _check_properties
+)  # names and values, without the last 0
 
 
 def property_map(properties: list[Any] | None, known: tuple[int, ...], code: int) -> dict[int, Any]:
@@ -292,9 +296,9 @@ def _read_callback(address: int, user_data: int) -> Callable[..., None]:
 
 def _check_callback(value: Any) -> Any:
     if not callable(value):
-        raise invalid(f"the callback is {_describe(value)}")
+        raise invalid(f"the callback is {describe(value)}")
     return value
 
 
-CALLBACK = Kind(2, _read_callback, _check_callback)
+CALLBACK = ParameterKind(2, _read_callback, _check_callback)
 NOTIFY = optional(CALLBACK)

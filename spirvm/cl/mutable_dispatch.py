@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.command_buffers import MUTABLE_FIELDS
-from spirvm.cl.devices import DEVICE_INFO
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer, fixed
 from spirvm.cl.kernels import RawArgument, argument_for
-from spirvm.cl.kinds import POINTER, UINT, Kind, handle, invalid
-from spirvm.cl.registry import ENTRIES, entry
-from spirvm.cl.svm import EXEC_VALUE, pointer_argument
+from spirvm.cl.kinds import POINTER, UINT, ParameterKind, handle, invalid
+from spirvm.cl.registry import entry, entry_of
+from spirvm.cl.svm import EXEC_VALUE, clSetKernelExecInfo, pointer_argument
 from spirvm.runtime import constants as c
-from spirvm.runtime import features
 from spirvm.runtime.commands.command_buffer import CommandBuffer, Dispatch, MutableCommand, snapshot
 from spirvm.runtime.commands.launch import Sizes
 from spirvm.runtime.errors import CLError
@@ -123,7 +121,7 @@ def _updated(old: Dispatch, config: Config) -> Dispatch:
     for index, pointer in config.arg_svm_list:
         kernel.arguments[index] = pointer_argument(kernel, index, pointer)
     for key, value in config.exec_info_list:
-        ENTRIES["clSetKernelExecInfo"].function(kernel, key, value)
+        entry_of(clSetKernelExecInfo).function(kernel, key, value)
     new = Dispatch(
         command.buffer.queue,
         kernel,
@@ -138,7 +136,9 @@ def _updated(old: Dispatch, config: Config) -> Dispatch:
     return new
 
 
-_CONFIGS = Kind(3, _read_configs, lambda values: [*map(_check_config, kinds.sequence(values))])
+_CONFIGS = ParameterKind(
+    3, _read_configs, lambda values: [*map(_check_config, kinds.sequence(values))]
+)
 
 
 @entry(CommandBuffer, _CONFIGS)
@@ -183,5 +183,6 @@ def clGetMutableCommandInfoKHR(command: MutableCommand, name: int) -> Answer:
     return answer(MUTABLE_COMMAND_INFO, name, command)
 
 
-DEVICE_INFO[c.CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR] = fixed(info.BITFIELD, MUTABLE_FIELDS)
-features.offer("cl_khr_command_buffer_mutable_dispatch", version=(0, 9, 5))
+DEVICE_INFO: info.InfoTable = {
+    c.CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR: fixed(info.BITFIELD, MUTABLE_FIELDS)
+}

@@ -3,18 +3,15 @@
 from typing import Any
 
 from spirvm.cl import info
-from spirvm.cl.devices import DEVICE_INFO
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer, fixed
 from spirvm.cl.kinds import FLAGS, PROPERTIES, UINT, invalid
 from spirvm.cl.registry import entry
 from spirvm.cl.results import CREATED
-from spirvm.ir.interface import Passing
 from spirvm.memory.pipes import MOST_RESERVATIONS
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import pipes
 from spirvm.runtime.objects.context import Context
-from spirvm.runtime.objects.kernel import OBJECT_PARAMETERS, ObjectParameter
 from spirvm.runtime.objects.memory import check_flags
 from spirvm.runtime.objects.pipes import Pipe
 
@@ -58,14 +55,9 @@ def clGetPipeInfo(pipe: Pipe, name: int) -> Answer:
     return answer(PIPE_INFO, name, pipe)
 
 
-OBJECT_PARAMETERS[Passing.PIPE] = ObjectParameter(
-    Pipe, c.CL_INVALID_MEM_OBJECT, lambda _, pipe: pipe.packets
-)
-DEVICE_INFO.update(
-    {
-        c.CL_DEVICE_PIPE_SUPPORT: fixed(info.BOOL, True),
-        c.CL_DEVICE_MAX_PIPE_ARGS: fixed(info.UINT, 16),
-        c.CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS: fixed(info.UINT, MOST_RESERVATIONS),
-        c.CL_DEVICE_PIPE_MAX_PACKET_SIZE: fixed(info.UINT, _LARGEST_PACKET),
-    }
-)
+DEVICE_INFO: info.InfoTable = {
+    c.CL_DEVICE_PIPE_SUPPORT: fixed(info.BOOL, True),
+    c.CL_DEVICE_MAX_PIPE_ARGS: fixed(info.UINT, 16),
+    c.CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS: fixed(info.UINT, MOST_RESERVATIONS),
+    c.CL_DEVICE_PIPE_MAX_PACKET_SIZE: fixed(info.UINT, _LARGEST_PACKET),
+}

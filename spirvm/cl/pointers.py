@@ -1,14 +1,14 @@
 """Finds the memory behind a pointer argument: an SVM or USM allocation, or the host's own."""
 
 from spirvm.cl import native
-from spirvm.cl.kinds import Pointer, invalid
+from spirvm.cl.kinds import HostPointer, invalid
 from spirvm.memory.storage import Bytes, Storage
 from spirvm.runtime.commands.transfers import Box, Region
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.svm import address_of
 
 
-def shared_region(context: Context, pointer: Pointer | None, box: Box) -> Region | None:
+def shared_region(context: Context, pointer: HostPointer | None, box: Box) -> Region | None:
     """None if the pointer is not into a shared allocation."""
     if pointer is None:
         raise invalid("the pointer is null")
@@ -22,7 +22,7 @@ def shared_region(context: Context, pointer: Pointer | None, box: Box) -> Region
     return Region(window.storage, box._replace(offset=window.pointer + box.offset))
 
 
-def host_region(context: Context, pointer: Pointer | None, box: Box, writes: bool) -> Region:
+def host_region(context: Context, pointer: HostPointer | None, box: Box, writes: bool) -> Region:
     if shared := shared_region(context, pointer, box):
         return shared
     assert pointer
@@ -39,4 +39,4 @@ def host_region(context: Context, pointer: Pointer | None, box: Box, writes: boo
 
 
 def whole_region(context: Context, host: Bytes, writes: bool) -> Region:
-    return host_region(context, Pointer(address_of(host), host), Box(0, len(host)), writes)
+    return host_region(context, HostPointer(address_of(host), host), Box(0, len(host)), writes)

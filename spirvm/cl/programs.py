@@ -6,7 +6,7 @@ from typing import Any
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
-from spirvm.cl.kinds import NOTIFY, OPTIONS, TEXT, UINT, Kind, handle, handles, invalid
+from spirvm.cl.kinds import NOTIFY, OPTIONS, TEXT, UINT, ParameterKind, handle, handles, invalid
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.diagnostics.text import quoted
@@ -42,7 +42,7 @@ def _check_source(value: Any) -> str:
     return value if isinstance(value, str) else "".join(map(TEXT.check, kinds.sequence(value)))
 
 
-@entry(Context, Kind(3, _read_source, _check_source), returns=CREATED)
+@entry(Context, ParameterKind(3, _read_source, _check_source), returns=CREATED)
 def clCreateProgramWithSource(context: Context, source: str) -> Program:
     program = Program(context)
     program.source = source
@@ -62,7 +62,9 @@ class _Binaries:
         return [native.bytes_at(a, size) if a else b"" for a, size in zip(*places, strict=True)]
 
 
-_BINARIES = Kind(3, _Binaries, lambda value: [kinds.DATA.check(v) for v in kinds.sequence(value)])
+_BINARIES = ParameterKind(
+    3, _Binaries, lambda value: [kinds.DATA.check(v) for v in kinds.sequence(value)]
+)
 
 
 @entry(Context, handles(Device, least=1), _BINARIES, returns=CREATED)
@@ -102,7 +104,7 @@ def clCreateProgramWithBuiltInKernels(
     raise invalid(f"the device has no built-in kernels, so not {quoted(names)}")
 
 
-counted("Program", Program)
+clRetainProgram, clReleaseProgram = counted("Program", Program)
 
 
 @entry(Program, UINT, kinds.SIZED_DATA)
@@ -158,7 +160,7 @@ def _check_headers(value: Any) -> dict[str, Program]:
     return {TEXT.check(k): handle(Program).check(v) for k, v in (value or {}).items()}
 
 
-@entry(Program, handles(Device), OPTIONS, Kind(3, _read_headers, _check_headers), NOTIFY)
+@entry(Program, handles(Device), OPTIONS, ParameterKind(3, _read_headers, _check_headers), NOTIFY)
 def clCompileProgram(
     program: Program,
     devices: list[Device] | None = None,

@@ -14,7 +14,7 @@ from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.queue import Queue, wait_for
 
-_ON_HOST = c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | c.CL_QUEUE_PROFILING_ENABLE
+ON_HOST = c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | c.CL_QUEUE_PROFILING_ENABLE
 _ON_DEVICE = c.CL_QUEUE_ON_DEVICE | c.CL_QUEUE_ON_DEVICE_DEFAULT
 _HINTS = (c.CL_QUEUE_PRIORITY_KHR, c.CL_QUEUE_THROTTLE_KHR)
 _HINT_LEVELS = (
@@ -34,7 +34,7 @@ def clCreateCommandQueueWithProperties(
     known = (c.CL_QUEUE_PROPERTIES, c.CL_QUEUE_SIZE, *_HINTS)
     given = kinds.property_map(properties, known, c.CL_INVALID_VALUE)
     flags = given.get(c.CL_QUEUE_PROPERTIES, 0)
-    if not isinstance(flags, int) or flags & ~(_ON_HOST | _ON_DEVICE):
+    if not isinstance(flags, int) or flags & ~(ON_HOST | _ON_DEVICE):
         raise invalid("CL_QUEUE_PROPERTIES has an unknown bit")
     if any(given[hint] not in _HINT_LEVELS for hint in _HINTS if hint in given):
         raise invalid("a hint is high, medium or low")
@@ -46,7 +46,7 @@ def clCreateCommandQueueWithProperties(
         raise invalid("a queue on the device must be out of order")
     if any(hint in given for hint in _HINTS):
         raise CLError(c.CL_INVALID_QUEUE_PROPERTIES, "a queue on the device takes no hints")
-    from spirvm.cl.device_queues import make
+    from spirvm.cl.device_queues import make  # few hosts use it
 
     return make(context, device, given, kinds.terminated(properties))
 
@@ -54,12 +54,12 @@ def clCreateCommandQueueWithProperties(
 @entry(Context, Device, FLAGS, returns=CREATED)
 def clCreateCommandQueue(context: Context, device: Device, properties: int = 0) -> Queue:
     context.require_device(device)
-    if properties & ~_ON_HOST:
-        raise invalid(f"{properties & ~_ON_HOST:#x} is not a property of a queue on the host")
+    if properties & ~ON_HOST:
+        raise invalid(f"{properties & ~ON_HOST:#x} is not a property of a queue on the host")
     return Queue(context, device, properties)
 
 
-counted("CommandQueue", Queue)
+clRetainCommandQueue, clReleaseCommandQueue = counted("CommandQueue", Queue)
 
 
 def _size(queue: Queue) -> int:

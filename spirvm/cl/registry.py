@@ -1,18 +1,17 @@
 """Each entry point is declared once, for Python and for C."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, wraps
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from spirvm.cl.kinds import Kind, handle
-from spirvm.cl.results import STATUS, Result
+from spirvm.cl.kinds import ParameterKind, handle
+from spirvm.cl.results import STATUS, ResultKind
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.float_mode import DefaultFloatMode
 from spirvm.runtime.objects.base import Object
 
-# The modules of this package that declare entry points, info rows or extensions: the most used
-# come first.
+# The modules of this package that declare entry points: the most used come first.
 MODULES = (
     "contexts",
     "queues",
@@ -23,7 +22,6 @@ MODULES = (
     "transfers",
     "svm",
     "kernel_queries",
-    "devices",
     "sub_devices",
     "images",
     "samplers",
@@ -35,20 +33,18 @@ MODULES = (
     "device_addresses",
     "pipes",
     "device_queues",
+    "devices",
 )
-
-# Each is told of every call from C: its name, its arguments, and its result or its error.
-CALL_WATCHERS: list[Callable[[str, list[Any], Any], None]] = []
+Function = Callable[..., Any]  # each has a signature of its own
 
 
 class Entry(NamedTuple):
     name: str
-    function: Callable[..., Any]  # takes checked arguments
-    python: Callable[..., Any]
-    kinds: tuple[Kind, ...]
-    result: Result
-    public: bool = True
+    function: Function  # takes checked arguments
+    kinds: tuple[ParameterKind, ...]
+    result: ResultKind
     names: tuple[str, ...] = ()  # of the parameters
+    aliases: tuple[str, ...] = ()
 
     @property
     def arity(self) -> int:
@@ -56,15 +52,17 @@ class Entry(NamedTuple):
         return sum(kind.words for kind in self.kinds) + self.result.words
 
 
-ENTRIES: dict[str, Entry] = {}
+def entry_of(python: Function) -> Entry:
+    found: Entry = vars(python)["entry"]
+    return found
 
 
 def entry(
-    *parameters: Kind | type[Object],
-    returns: Result = STATUS,
+    *parameters: ParameterKind | type[Object],
+    returns: ResultKind = STATUS,
     aliases: tuple[str, ...] = (),
     names: tuple[str, ...] = (),
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+) -> Callable[[Function], Function]:
     """Declare the function under its own name, with a kind for each of its parameters.
 
     A class stands for a handle of that class. `aliases` are older names that only C sees.
@@ -74,7 +72,7 @@ def entry(
     checks = [kind.check for kind in kinds]
     to_python = returns.to_python
 
-    def declare(function: Callable[..., Any]) -> Callable[..., Any]:
+    def declare(function: Function) -> Function:
         own = names or function.__code__.co_varnames[: len(kinds)]
         by_name = dict(zip(own, checks, strict=True))
         usage = f"The call is {function.__name__}({', '.join(own)})."
@@ -97,15 +95,14 @@ def entry(
                 result = function(*values, **named)
             return to_python(result) if to_python else result
 
-        for name in (function.__name__, *aliases):
-            ENTRIES[name] = Entry(name, function, python, kinds, returns, name not in aliases, own)
+        vars(python)["entry"] = Entry(function.__name__, function, kinds, returns, own, aliases)
         return python
 
     return declare
 
 
-def counted(noun: str, type: type[Object]) -> None:
-    """Declare clRetain<noun> and clRelease<noun>."""
+def counted(noun: str, type: type[Object]) -> tuple[Function, Function]:
+    """clRetain<noun> and clRelease<noun>."""
 
     def retain(value: Object) -> None:
         value.retain()
@@ -115,19 +112,20 @@ def counted(noun: str, type: type[Object]) -> None:
 
     for function, name in ((retain, f"clRetain{noun}"), (release, f"clRelease{noun}")):
         function.__name__ = function.__qualname__ = name
-        entry(type)(function)
+    return entry(type)(retain), entry(type)(release)
 
 
-def find(name: str) -> Entry | None:
-    """A public entry point, loading no more modules than it takes."""
-    for module in MODULES:
-        if name in ENTRIES:
-            break
-        import_module(f"spirvm.cl.{module}")
-    found = ENTRIES.get(name)
-    return found if found and found.public else None
+def _namespaces() -> Iterator[dict[str, Function]]:
+    return (vars(import_module(f"spirvm.cl.{module}")) for module in MODULES)
 
 
-def load_all() -> None:
-    for module in MODULES:
-        import_module(f"spirvm.cl.{module}")
+def find(name: str) -> Function | None:
+    """The Python form of an entry point, loading no more modules than it takes."""
+    return next((names[name] for names in _namespaces() if name in names), None)
+
+
+@cache
+def entries() -> Mapping[str, Entry]:
+    """All of them, under every name that C knows."""
+    found = [entry_of(f) for names in _namespaces() for n, f in names.items() if n.startswith("cl")]
+    return {name: each._replace(name=name) for each in found for name in (each.name, *each.aliases)}

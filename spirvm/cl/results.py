@@ -18,7 +18,7 @@ class Style(IntEnum):
     NULL = 2  # it returns null, or nothing
 
 
-class Result(NamedTuple):
+class ResultKind(NamedTuple):
     """`write` gets the value and C's last `words` arguments, and returns what C returns."""
 
     words: int
@@ -40,12 +40,12 @@ def _write_mapped(value: tuple[Any, Object], event: int, errcode: int) -> int:
     return address_of(value[0])
 
 
-STATUS = Result(0, lambda value: 0)
-VOID = Result(0, lambda value: 0, Style.NULL)
-EVENT = Result(1, _write_event)
-CREATED = Result(1, lambda value, errcode: native.handle_of(value), Style.ERRCODE)
-MAPPED = Result(2, _write_mapped, Style.ERRCODE)  # an array and an event
-ALLOCATED = Result(0, address_of, Style.NULL)
+STATUS = ResultKind(0, lambda value: 0)
+VOID = ResultKind(0, lambda value: 0, Style.NULL)
+EVENT = ResultKind(1, _write_event)
+CREATED = ResultKind(1, lambda value, errcode: native.handle_of(value), Style.ERRCODE)
+MAPPED = ResultKind(2, _write_mapped, Style.ERRCODE)  # an array and an event
+ALLOCATED = ResultKind(0, address_of, Style.NULL)
 
 
 def _write_found(values: Sequence[Object], room: int, address: int, count: int) -> int:
@@ -70,8 +70,10 @@ def _write_made(values: Sequence[Object], room: int, address: int, count: int) -
     return 0
 
 
-FOUND = Result(3, _write_found)  # a list of objects that exist, of which C may take the first few
-MADE = Result(3, _write_made)  # a list of new objects, of which C takes all or none
+FOUND = ResultKind(
+    3, _write_found
+)  # a list of objects that exist, of which C may take the first few
+MADE = ResultKind(3, _write_made)  # a list of new objects, of which C takes all or none
 
 
 def _write_words(values: int | Sequence[int], *addresses: int) -> int:
@@ -86,5 +88,5 @@ def _write_words(values: int | Sequence[int], *addresses: int) -> int:
     return 0
 
 
-WORDS = Result(1, _write_words)  # one 64-bit number or several, through one pointer
-TWO_WORDS = Result(2, _write_words)
+WORDS = ResultKind(1, _write_words)  # one 64-bit number or several, through one pointer
+TWO_WORDS = ResultKind(2, _write_words)

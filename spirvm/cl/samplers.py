@@ -45,7 +45,7 @@ def clCreateSamplerWithProperties(context: Context, properties: list[Any] | None
     return sampler
 
 
-counted("Sampler", Sampler)
+clRetainSampler, clReleaseSampler = counted("Sampler", Sampler)
 
 SAMPLER_INFO: InfoTable = {
     c.CL_SAMPLER_REFERENCE_COUNT: info.REFERENCES,

@@ -3,13 +3,11 @@
 from typing import Any
 
 from spirvm.cl import info, kinds, native
-from spirvm.cl.devices import DEVICE_INFO, PLATFORM_INFO
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer, fixed
-from spirvm.cl.kinds import UINT, WAIT, Kind, Wait, handle, handles, invalid
+from spirvm.cl.kinds import UINT, WAIT, ParameterKind, Wait, handle, handles, invalid
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED, EVENT
 from spirvm.runtime import constants as c
-from spirvm.runtime import features
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.device import Device
@@ -52,11 +50,11 @@ def clCreateSemaphoreWithPropertiesKHR(context: Context, properties: list[Any] |
     return Semaphore(context, device, [*listed, 0])
 
 
-counted("SemaphoreKHR", Semaphore)
+clRetainSemaphoreKHR, clReleaseSemaphoreKHR = counted("SemaphoreKHR", Semaphore)
 
 # C's list of payloads follows the semaphores, and a binary one has no use for it.
 _LIST = handles(Semaphore, least=1)
-_SEMAPHORES = Kind(3, lambda count, address, _: _LIST.read(count, address), _LIST.check)
+_SEMAPHORES = ParameterKind(3, lambda count, address, _: _LIST.read(count, address), _LIST.check)
 
 
 def _check(queue: Queue, semaphores: list[Semaphore], wait: Wait) -> None:
@@ -99,6 +97,5 @@ def clGetSemaphoreInfoKHR(semaphore: Semaphore, name: int) -> Answer:
 
 
 _TYPES = fixed(info.array_of(info.UINT), [_BINARY])
-PLATFORM_INFO[c.CL_PLATFORM_SEMAPHORE_TYPES_KHR] = _TYPES
-DEVICE_INFO[c.CL_DEVICE_SEMAPHORE_TYPES_KHR] = _TYPES
-features.offer("cl_khr_semaphore")
+PLATFORM_INFO: info.InfoTable = {c.CL_PLATFORM_SEMAPHORE_TYPES_KHR: _TYPES}
+DEVICE_INFO: info.InfoTable = {c.CL_DEVICE_SEMAPHORE_TYPES_KHR: _TYPES}

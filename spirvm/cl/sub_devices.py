@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from spirvm.cl import info, kinds, native
-from spirvm.cl.devices import DEVICE_INFO
 from spirvm.cl.info import Query, fixed
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import MADE
@@ -31,7 +30,7 @@ def _check_partition(value: Any) -> list[int]:
     return values[: values.index(0)] if 0 in values else values
 
 
-@entry(Device, kinds.Kind(1, _read_partition, _check_partition), returns=MADE)
+@entry(Device, kinds.ParameterKind(1, _read_partition, _check_partition), returns=MADE)
 def clCreateSubDevices(device: Device, properties: list[int]) -> list[Device]:
     scheme, *counts = properties or [0]
     equally = scheme == c.CL_DEVICE_PARTITION_EQUALLY
@@ -50,18 +49,16 @@ def clCreateSubDevices(device: Device, properties: list[int]) -> list[Device]:
     return [Device(device.platform, device, count, partition) for count in counts]
 
 
-counted("Device", Device)
+clRetainDevice, clReleaseDevice = counted("Device", Device)
 
-DEVICE_INFO.update(
-    {
-        c.CL_DEVICE_PARENT_DEVICE: Query(info.HANDLE, lambda d: d.parent),
-        c.CL_DEVICE_PARTITION_MAX_SUB_DEVICES: Query(
-            info.UINT, lambda d: d.compute_units * (d.compute_units > 1)
-        ),
-        c.CL_DEVICE_PARTITION_PROPERTIES: Query(
-            info.PROPERTIES, lambda d: list(_PARTITIONS) if d.compute_units > 1 else [0]
-        ),
-        c.CL_DEVICE_PARTITION_AFFINITY_DOMAIN: fixed(info.BITFIELD, 0),
-        c.CL_DEVICE_PARTITION_TYPE: Query(info.PROPERTIES, lambda d: list(d.partition)),
-    }
-)
+DEVICE_INFO: info.InfoTable = {
+    c.CL_DEVICE_PARENT_DEVICE: Query(info.HANDLE, lambda d: d.parent),
+    c.CL_DEVICE_PARTITION_MAX_SUB_DEVICES: Query(
+        info.UINT, lambda d: d.compute_units * (d.compute_units > 1)
+    ),
+    c.CL_DEVICE_PARTITION_PROPERTIES: Query(
+        info.PROPERTIES, lambda d: list(_PARTITIONS) if d.compute_units > 1 else [0]
+    ),
+    c.CL_DEVICE_PARTITION_AFFINITY_DOMAIN: fixed(info.BITFIELD, 0),
+    c.CL_DEVICE_PARTITION_TYPE: Query(info.PROPERTIES, lambda d: list(d.partition)),
+}

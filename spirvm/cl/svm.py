@@ -7,9 +7,20 @@ from typing import Any
 import numpy as np
 
 from spirvm.cl import kinds, native
-from spirvm.cl.kinds import BOOL, FLAGS, POINTER, SIZE, UINT, WAIT, Kind, Pointer, Wait, invalid
+from spirvm.cl.kinds import (
+    BOOL,
+    FLAGS,
+    POINTER,
+    SIZE,
+    UINT,
+    WAIT,
+    HostPointer,
+    ParameterKind,
+    Wait,
+    invalid,
+)
 from spirvm.cl.pointers import host_region, shared_region
-from spirvm.cl.registry import entry, load_all
+from spirvm.cl.registry import entry
 from spirvm.cl.results import ALLOCATED, EVENT, VOID
 from spirvm.cl.transfers import PATTERN, check_migration_flags
 from spirvm.diagnostics.text import printable
@@ -33,7 +44,7 @@ FreeFunction = Callable[[Queue, list[int]], object]
 _LARGEST_ALIGNMENT = 1 << 16
 
 
-def _region(context: Context, pointer: Pointer | None, size: int) -> Region:
+def _region(context: Context, pointer: HostPointer | None, size: int) -> Region:
     if region := shared_region(context, pointer, Box(0, size)):
         return region
     raise invalid("the pointer is not into an SVM allocation of this context")
@@ -58,7 +69,7 @@ def free_shared(context: Context, address: int, types: Collection[int], past: Pa
 
 
 @entry(Context, POINTER, returns=VOID)
-def clSVMFree(context: Context, pointer: Pointer | None) -> None:
+def clSVMFree(context: Context, pointer: HostPointer | None) -> None:
     if pointer and not free_shared(context, pointer.address, (SVM,), context.scheduler.known):
         raise invalid("the pointer is not the start of a live SVM allocation of this context")
 
@@ -93,7 +104,7 @@ def _check_addresses(values: Any) -> list[int]:
     return [pointer.address if pointer else 0 for pointer in pointers]
 
 
-_ADDRESSES = Kind(2, kinds.counted_words, _check_addresses)
+_ADDRESSES = ParameterKind(2, kinds.counted_words, _check_addresses)
 
 
 @entry(Queue, _ADDRESSES, kinds.NOTIFY._replace(read=_read_free), WAIT, returns=EVENT)
@@ -104,7 +115,7 @@ def clEnqueueSVMFree(
 
 
 def pointer_copy(
-    type: int, context: Context, dst: Pointer | None, src: Pointer | None, size: int
+    type: int, context: Context, dst: HostPointer | None, src: HostPointer | None, size: int
 ) -> Copy:
     target = host_region(context, dst, Box(0, size), writes=True)
     source = host_region(context, src, Box(0, size), writes=False)
@@ -112,7 +123,7 @@ def pointer_copy(
 
 
 def pointer_fill(
-    type: int, context: Context, pointer: Pointer | None, pattern: bytes, size: int
+    type: int, context: Context, pointer: HostPointer | None, pattern: bytes, size: int
 ) -> Fill:
     target = host_region(context, pointer, Box(0, size), writes=True)
     assert pointer
@@ -123,8 +134,8 @@ def pointer_fill(
 def clEnqueueSVMMemcpy(
     queue: Queue,
     blocking: bool,
-    dst: Pointer | None,
-    src: Pointer | None,
+    dst: HostPointer | None,
+    src: HostPointer | None,
     size: int,
     wait: Wait = None,
 ) -> Event:
@@ -134,7 +145,7 @@ def clEnqueueSVMMemcpy(
 
 @entry(Queue, POINTER, PATTERN, SIZE, WAIT, returns=EVENT)
 def clEnqueueSVMMemFill(
-    queue: Queue, pointer: Pointer | None, pattern: bytes, size: int, wait: Wait = None
+    queue: Queue, pointer: HostPointer | None, pattern: bytes, size: int, wait: Wait = None
 ) -> Event:
     command = pointer_fill(c.CL_COMMAND_SVM_MEMFILL, queue.context, pointer, pattern, size)
     return queue.enqueue(command, wait)
@@ -142,7 +153,12 @@ def clEnqueueSVMMemFill(
 
 @entry(Queue, BOOL, FLAGS, POINTER, SIZE, WAIT, returns=EVENT)
 def clEnqueueSVMMap(
-    queue: Queue, blocking: bool, flags: int, pointer: Pointer | None, size: int, wait: Wait = None
+    queue: Queue,
+    blocking: bool,
+    flags: int,
+    pointer: HostPointer | None,
+    size: int,
+    wait: Wait = None,
 ) -> Event:
     if not size:
         raise invalid("the size is zero")
@@ -155,12 +171,12 @@ def clEnqueueSVMMap(
 
 
 @entry(Queue, POINTER, WAIT, returns=EVENT)
-def clEnqueueSVMUnmap(queue: Queue, pointer: Pointer | None, wait: Wait = None) -> Event:
+def clEnqueueSVMUnmap(queue: Queue, pointer: HostPointer | None, wait: Wait = None) -> Event:
     return queue.enqueue(SharedUnmap(_region(queue.context, pointer, 0)), wait)
 
 
 # The count comes with the addresses, so C's array is read once that is known.
-_SIZES = Kind(1, lambda address: address or None, kinds.optional_sizes)
+_SIZES = ParameterKind(1, lambda address: address or None, kinds.optional_sizes)
 
 
 @entry(Queue, _ADDRESSES, _SIZES, FLAGS, WAIT, returns=EVENT)
@@ -173,11 +189,11 @@ def clEnqueueSVMMigrateMem(
         raise invalid("there must be at least one pointer, and a size for each or for none")
     check_migration_flags(flags)
     for address, size in zip(pointers, sizes or [0] * len(pointers), strict=True):
-        _region(queue.context, Pointer(address), size)
+        _region(queue.context, HostPointer(address), size)
     return queue.enqueue(Command(c.CL_COMMAND_SVM_MIGRATE_MEM), wait)
 
 
-def pointer_argument(kernel: Kernel, index: int, pointer: Pointer | None) -> Argument:
+def pointer_argument(kernel: Kernel, index: int, pointer: HostPointer | None) -> Argument:
     """Any address may be passed. One that is in no allocation points to no bytes."""
     parameter = kernel.parameter(index)
     if parameter.passing not in (Passing.GLOBAL, Passing.CONSTANT):
@@ -198,11 +214,11 @@ def pointer_argument(kernel: Kernel, index: int, pointer: Pointer | None) -> Arg
 
 
 @entry(Kernel, UINT, POINTER)
-def clSetKernelArgSVMPointer(kernel: Kernel, index: int, pointer: Pointer | None) -> None:
+def clSetKernelArgSVMPointer(kernel: Kernel, index: int, pointer: HostPointer | None) -> None:
     kernel.arguments[index] = pointer_argument(kernel, index, pointer)
 
 
-def exec_pointers(kernel: Kernel, value: Any) -> list[int]:
+def _exec_pointers(kernel: Kernel, value: Any) -> list[int]:
     if not isinstance(value, bytes):
         return _check_addresses(value)
     if len(value) % native.WORD:
@@ -210,35 +226,38 @@ def exec_pointers(kernel: Kernel, value: Any) -> list[int]:
     return memoryview(value).cast("Q").tolist()
 
 
-def exec_switch(kernel: Kernel, value: Any) -> bool:
+def _exec_switch(kernel: Kernel, value: Any) -> bool:
     if isinstance(value, bytes) and len(value) != 4:
         raise invalid(f"{len(value)} bytes are not a cl_bool")
     return any(value) if isinstance(value, bytes) else bool(BOOL.check(value))
 
 
 def _system_svm(kernel: Kernel, value: Any) -> bool:
-    if exec_switch(kernel, value):
+    if _exec_switch(kernel, value):
         raise CLError(c.CL_INVALID_OPERATION, "fine-grained system SVM is not supported")
     return False
 
 
 # Each checks a value, which is bytes if it comes from C, and returns what the kernel keeps.
-EXEC_INFO: dict[int, Callable[[Kernel, Any], Any]] = {
-    c.CL_KERNEL_EXEC_INFO_SVM_PTRS: exec_pointers,
+_EXEC_INFO: dict[int, Callable[[Kernel, Any], Any]] = {
+    c.CL_KERNEL_EXEC_INFO_SVM_PTRS: _exec_pointers,
     c.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM: _system_svm,
+    c.CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT: _exec_pointers,
+    c.CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL: _exec_pointers,
+    c.CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL: _exec_switch,
+    c.CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL: _exec_switch,
+    c.CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL: _exec_switch,
 }
-EXEC_VALUE = Kind(
+EXEC_VALUE = ParameterKind(
     2, lambda size, address: kinds.DATA.read(address, size) if size else b"", lambda value: value
 )
 
 
 @entry(Kernel, UINT, EXEC_VALUE)
 def clSetKernelExecInfo(kernel: Kernel, name: int, value: Any) -> None:
-    if name not in EXEC_INFO:
-        load_all()
-    if name not in EXEC_INFO:
+    if name not in _EXEC_INFO:
         raise invalid(f"{name:#x} is not a kind of execution information")
-    kernel.exec_info[name] = EXEC_INFO[name](kernel, value)
+    kernel.exec_info[name] = _EXEC_INFO[name](kernel, value)
 
 
 @entry(Kernel, UINT, EXEC_VALUE)

@@ -9,7 +9,7 @@ from spirvm.cl.kinds import (
     SIZE,
     TRIPLE,
     WAIT,
-    Pointer,
+    HostPointer,
     Triple,
     Wait,
     handles,
@@ -63,7 +63,7 @@ def clEnqueueReadBufferRect(
     buffer_slice_pitch: int,
     host_row_pitch: int,
     host_slice_pitch: int,
-    host: Pointer | None,
+    host: HostPointer | None,
     wait: Wait = None,
 ) -> Event:
     inside = box_of(buffer_origin, region, buffer_row_pitch, buffer_slice_pitch, "buffer")
@@ -86,7 +86,7 @@ def clEnqueueWriteBufferRect(
     buffer_slice_pitch: int,
     host_row_pitch: int,
     host_slice_pitch: int,
-    host: Pointer | None,
+    host: HostPointer | None,
     wait: Wait = None,
 ) -> Event:
     inside = box_of(buffer_origin, region, buffer_row_pitch, buffer_slice_pitch, "buffer")
@@ -174,7 +174,7 @@ def clEnqueueMapBuffer(
 
 @entry(Queue, MemObject, POINTER, WAIT, returns=EVENT)
 def clEnqueueUnmapMemObject(
-    queue: Queue, memory: MemObject, mapped: Pointer | None, wait: Wait = None
+    queue: Queue, memory: MemObject, mapped: HostPointer | None, wait: Wait = None
 ) -> Event:
     queue.require_peers([memory])
     for mapping in list(memory.mappings):

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from spirvm.cl import info, kinds
-from spirvm.cl.devices import DEVICE_INFO
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer, fixed
 from spirvm.cl.kinds import (
     BOOL,
@@ -15,7 +14,7 @@ from spirvm.cl.kinds import (
     SIZE,
     UINT,
     WAIT,
-    Pointer,
+    HostPointer,
     Wait,
     handle,
     invalid,
@@ -23,11 +22,8 @@ from spirvm.cl.kinds import (
 )
 from spirvm.cl.pointers import shared_region
 from spirvm.cl.registry import entry
-from spirvm.cl.results import EVENT, Result, Style
+from spirvm.cl.results import EVENT, ResultKind, Style
 from spirvm.cl.svm import (
-    EXEC_INFO,
-    exec_pointers,
-    exec_switch,
     free_shared,
     pointer_argument,
     pointer_copy,
@@ -36,7 +32,6 @@ from spirvm.cl.svm import (
 from spirvm.cl.transfers import PATTERN, check_migration_flags
 from spirvm.memory.storage import ALIGNMENT, Bytes
 from spirvm.runtime import constants as c
-from spirvm.runtime import features
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.past import Past
 from spirvm.runtime.commands.transfers import Box
@@ -46,7 +41,7 @@ from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.kernel import Kernel
 from spirvm.runtime.objects.queue import Queue
-from spirvm.runtime.objects.svm import Allocation, address_of
+from spirvm.runtime.objects.svm import SharedAllocation, address_of
 
 _HOST, _DEVICE, _SHARED = _TYPES = (
     c.CL_MEM_TYPE_HOST_INTEL,
@@ -56,7 +51,7 @@ _HOST, _DEVICE, _SHARED = _TYPES = (
 _PLACEMENTS = (
     c.CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL | c.CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL
 )
-_ALLOCATED = Result(1, lambda data, errcode: address_of(data), Style.ERRCODE)
+_ALLOCATED = ResultKind(1, lambda data, errcode: address_of(data), Style.ERRCODE)
 Properties = list[Any] | None
 
 
@@ -100,7 +95,7 @@ def clSharedMemAllocINTEL(
     return _allocate(_SHARED, context, device, properties, size, alignment)
 
 
-def _find(context: Context, pointer: Pointer | None) -> Allocation | None:
+def _find(context: Context, pointer: HostPointer | None) -> SharedAllocation | None:
     found = context.svm.find(pointer.address) if pointer else None
     if not pointer or not found or found.type not in _TYPES or found.storage.freed:
         return None
@@ -108,7 +103,7 @@ def _find(context: Context, pointer: Pointer | None) -> Allocation | None:
     return found if pointer.address - (storage.address or 0) < len(storage.data) else None
 
 
-def _free(context: Context, pointer: Pointer | None, blocking: bool) -> None:
+def _free(context: Context, pointer: HostPointer | None, blocking: bool) -> None:
     if not pointer:
         return
     scheduler = context.scheduler
@@ -120,7 +115,7 @@ def _free(context: Context, pointer: Pointer | None, blocking: bool) -> None:
         raise invalid("the pointer is not the start of a live USM allocation of this context")
 
 
-def _possible_users(context: Context, pointer: Pointer) -> list[Event]:
+def _possible_users(context: Context, pointer: HostPointer) -> list[Event]:
     found = _find(context, pointer)
 
     def may_use(command: Command | None) -> bool:
@@ -135,16 +130,16 @@ def _possible_users(context: Context, pointer: Pointer) -> list[Event]:
 
 
 @entry(Context, POINTER)
-def clMemFreeINTEL(context: Context, pointer: Pointer | None) -> None:
+def clMemFreeINTEL(context: Context, pointer: HostPointer | None) -> None:
     _free(context, pointer, blocking=False)
 
 
 @entry(Context, POINTER)
-def clMemBlockingFreeINTEL(context: Context, pointer: Pointer | None) -> None:
+def clMemBlockingFreeINTEL(context: Context, pointer: HostPointer | None) -> None:
     _free(context, pointer, blocking=True)
 
 
-def _row(pack: info.Packer, get: Callable[[Allocation], Any], unknown: Any) -> Query:
+def _row(pack: info.Packer, get: Callable[[SharedAllocation], Any], unknown: Any) -> Query:
     return Query(pack, lambda _, found: get(found) if found else unknown)
 
 
@@ -158,18 +153,18 @@ ALLOCATION_INFO: InfoTable = {
 
 
 @entry(Context, POINTER, UINT, returns=INFO)
-def clGetMemAllocInfoINTEL(context: Context, pointer: Pointer | None, name: int) -> Answer:
+def clGetMemAllocInfoINTEL(context: Context, pointer: HostPointer | None, name: int) -> Answer:
     return answer(ALLOCATION_INFO, name, context, _find(context, pointer))
 
 
 @entry(Kernel, UINT, POINTER)
-def clSetKernelArgMemPointerINTEL(kernel: Kernel, index: int, pointer: Pointer | None) -> None:
+def clSetKernelArgMemPointerINTEL(kernel: Kernel, index: int, pointer: HostPointer | None) -> None:
     kernel.arguments[index] = pointer_argument(kernel, index, pointer)
 
 
 @entry(Queue, POINTER, PATTERN, SIZE, WAIT, returns=EVENT)
 def clEnqueueMemFillINTEL(
-    queue: Queue, pointer: Pointer | None, pattern: bytes, size: int, wait: Wait = None
+    queue: Queue, pointer: HostPointer | None, pattern: bytes, size: int, wait: Wait = None
 ) -> Event:
     command = pointer_fill(c.CL_COMMAND_MEMFILL_INTEL, queue.context, pointer, pattern, size)
     return queue.enqueue(command, wait)
@@ -177,7 +172,7 @@ def clEnqueueMemFillINTEL(
 
 @entry(Queue, POINTER, INT, SIZE, WAIT, returns=EVENT)
 def clEnqueueMemsetINTEL(
-    queue: Queue, pointer: Pointer | None, value: int, size: int, wait: Wait = None
+    queue: Queue, pointer: HostPointer | None, value: int, size: int, wait: Wait = None
 ) -> Event:
     pattern = bytes([value & 0xFF])
     command = pointer_fill(c.CL_COMMAND_MEMFILL_INTEL, queue.context, pointer, pattern, size)
@@ -188,8 +183,8 @@ def clEnqueueMemsetINTEL(
 def clEnqueueMemcpyINTEL(
     queue: Queue,
     blocking: bool,
-    dst: Pointer | None,
-    src: Pointer | None,
+    dst: HostPointer | None,
+    src: HostPointer | None,
     size: int,
     wait: Wait = None,
 ) -> Event:
@@ -199,7 +194,7 @@ def clEnqueueMemcpyINTEL(
 
 @entry(Queue, POINTER, SIZE, FLAGS, WAIT, returns=EVENT)
 def clEnqueueMigrateMemINTEL(
-    queue: Queue, pointer: Pointer | None, size: int, flags: int = 0, wait: Wait = None
+    queue: Queue, pointer: HostPointer | None, size: int, flags: int = 0, wait: Wait = None
 ) -> Event:
     check_migration_flags(flags)
     shared_region(queue.context, pointer, Box(0, size))
@@ -208,7 +203,7 @@ def clEnqueueMigrateMemINTEL(
 
 @entry(Queue, POINTER, SIZE, UINT, WAIT, returns=EVENT)
 def clEnqueueMemAdviseINTEL(
-    queue: Queue, pointer: Pointer | None, size: int, advice: int = 0, wait: Wait = None
+    queue: Queue, pointer: HostPointer | None, size: int, advice: int = 0, wait: Wait = None
 ) -> Event:
     if advice:
         raise invalid(f"the extension defines no advice, so {advice:#x} is none")
@@ -216,26 +211,15 @@ def clEnqueueMemAdviseINTEL(
     return queue.enqueue(Command(c.CL_COMMAND_MEMADVISE_INTEL), wait)
 
 
-EXEC_INFO.update(
-    {
-        c.CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL: exec_pointers,
-        c.CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL: exec_switch,
-        c.CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL: exec_switch,
-        c.CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL: exec_switch,
-    }
-)
 # A kernel's atomics are not the host's, so nothing is offered for concurrent use.
 _ACCESS = fixed(
     info.BITFIELD,
     c.CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | c.CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL,
 )
-DEVICE_INFO.update(
-    {
-        c.CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL: _ACCESS,
-        c.CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL: _ACCESS,
-        c.CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL: _ACCESS,
-        c.CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL: _ACCESS,
-        c.CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL: fixed(info.BITFIELD, 0),
-    }
-)
-features.offer("cl_intel_unified_shared_memory", version=(1, 1, 0))
+DEVICE_INFO: info.InfoTable = {
+    c.CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL: _ACCESS,
+    c.CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL: _ACCESS,
+    c.CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL: _ACCESS,
+    c.CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL: _ACCESS,
+    c.CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL: fixed(info.BITFIELD, 0),
+}

@@ -97,21 +97,30 @@ def _body(rows: list[Row], comments: set[int], note: Callable[[str], object]) ->
                 break
     headings, rows = rows[:start], rows[start:]
     used = {column for _, cells in rows for column, cell in enumerate(cells) if cell}
-    rows = [(line, [c for i, c in enumerate(cells) if i in used]) for line, cells in rows]
     if not used:
         return []
-    _check_single_column(headings, rows, len(used), comments)
+    for column, name in enumerate(headings[-1][1] if headings else ()):
+        if name and column not in used and len(headings[-1][1]) == len(rows[0][1]):
+            note(f"the column {quoted(name)} has no values, and is skipped")
+    rows = [(line, [c for i, c in enumerate(cells) if i in used]) for line, cells in rows]
+    _check_single_column(headings, rows, len(used), comments, note)
     headed = headed or any(sum(map(bool, cells)) >= len(used) for _, cells in headings)
     return rows if headed else _without_column_numbers(rows, note)
 
 
 def _check_single_column(
-    headings: list[Row], rows: list[Row], width: int, comments: set[int]
+    headings: list[Row],
+    rows: list[Row],
+    width: int,
+    comments: set[int],
+    note: Callable[[str], object],
 ) -> None:
     """With no neighbours, a cell that is wrong can pass for a heading or for a pair of cells."""
     line, heading = headings[-1] if headings else (0, [])
-    if width == 1 and len(headings) > 1 and re.search(r"\s-?[\d.]+$", "".join(heading)):
-        raise BadInput(f"line {line}: {quoted(''.join(heading))} is not a number")
+    if width == 1 and re.search(r"\s-?[\d.]+$", text := "".join(heading)):
+        if len(headings) > 1:
+            raise BadInput(f"line {line}: {quoted(text)} is not a number")
+        note(f"line {line} is skipped as a heading, though it ends in a number: {quoted(text)}")
     lines = [line for line, _ in rows]
     if width == 1 and (gaps := set(range(lines[0], lines[-1])).difference(lines, comments)):
         raise BadInput(f"line {min(gaps)} has no value: give it one, or remove the line")

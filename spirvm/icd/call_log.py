@@ -10,8 +10,8 @@ import numpy as np
 
 from spirvm.cl.info import Query
 from spirvm.cl.kernels import RawArgument
-from spirvm.cl.kinds import Pointer
-from spirvm.cl.registry import ENTRIES
+from spirvm.cl.kinds import HostPointer
+from spirvm.cl.registry import entries
 from spirvm.diagnostics.text import printable
 from spirvm.icd.appending import Appender
 from spirvm.memory.storage import LocalSize
@@ -37,7 +37,7 @@ class CallLog:
         self.numbers: defaultdict[str, count[int]] = defaultdict(lambda: count(1))
 
     def on_call(self, name: str, values: list[Any], result: Any) -> None:
-        names = ENTRIES[name].names if name in ENTRIES else ()
+        names = entries()[name].names if name in entries() else ()
         if name == "clSetKernelArg" and not isinstance(result, CLError):
             argument = values[0].arguments[values[1]]
             values = [*values[:2], argument.owner or argument.value]
@@ -76,7 +76,7 @@ class CallLog:
                 return f"<{value.hex()}>" if len(value) <= _MOST_BYTES else f"<{len(value)} bytes>"
             case np.ndarray():
                 return f"<{value.nbytes} bytes at {address_of(value):#x}>"
-            case Pointer():
+            case HostPointer():
                 return hex(value.address)
             case RawArgument():
                 return f"<{value.size} bytes at {value.address:#x}>"

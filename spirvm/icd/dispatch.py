@@ -3,18 +3,18 @@
 import ctypes
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from spirvm.cl import kinds, native, registry
-from spirvm.cl.registry import CALL_WATCHERS, Entry
-from spirvm.cl.results import Result, Style
+from spirvm.cl.registry import Entry
+from spirvm.cl.results import ResultKind, Style
 from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY, FOUND_BUT_MISSING
 from spirvm.runtime import constants as c
 from spirvm.runtime import output
 from spirvm.runtime.commands import scheduler
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.objects import program, queue
+from spirvm.runtime.objects import program
 from spirvm.runtime.objects.base import Object
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.device import the_platform
@@ -24,6 +24,9 @@ PROTOCOL = 1  # of `start` and `_Slot`; a registered copy of the shim may be old
 
 # After Python's shutdown a host's destructors still make these calls, and lose nothing by them.
 _HARMLESS_LATE = ("clRelease", "clRetain", "clFlush", "clFinish", "clWaitForEvents")
+
+# Told of every call: its name, its arguments, and its result or its error.
+Watcher = Callable[[str, list[Any], Any], None]
 
 _functions: list[Callable[..., int]] = []  # the shim borrows them for good
 
@@ -50,7 +53,7 @@ def _as_cl_error(error: Exception) -> CLError:
     return CLError(c.CL_OUT_OF_RESOURCES, "internal error in spirvm")
 
 
-def _for_c(entry: Entry) -> Callable[..., int]:
+def _for_c(entry: Entry, watchers: Sequence[Watcher]) -> Callable[..., int]:
     """A function from C's arguments, each a 64-bit number, to C's result."""
     name, function, write, style = (
         entry.name,
@@ -66,7 +69,7 @@ def _for_c(entry: Entry) -> Callable[..., int]:
 
     def fail(words: tuple[int, ...], values: list[Any], error: CLError) -> int:
         _explain(name, values, error)
-        for watcher in CALL_WATCHERS:
+        for watcher in watchers:
             watcher(name, values, error)
         if errcode:
             native.put_int(words[-1], error.code)
@@ -85,7 +88,7 @@ def _for_c(entry: Entry) -> Callable[..., int]:
             answer = write(result, *words[end:])
         except Exception as error:
             return fail(words, values, _as_cl_error(error))
-        for watcher in CALL_WATCHERS:
+        for watcher in watchers:
             watcher(name, values, result)
         if errcode:
             native.put_int(words[-1], c.CL_SUCCESS)
@@ -99,20 +102,18 @@ def _missing(name: str) -> Entry:
         raise CLError(c.CL_INVALID_OPERATION, "this is not supported")
 
     arity = ERRCODE_ARITY.get(name, 0)
-    result = Result(arity, int, Style.ERRCODE if arity else Style.STATUS)
-    return Entry(name, refuse, refuse, (), result)
+    result = ResultKind(arity, int, Style.ERRCODE if arity else Style.STATUS)
+    return Entry(name, refuse, (), result)
 
 
 def _lookups(addresses: dict[str, int]) -> list[Entry]:
     def find(*arguments: Any) -> int:
         return addresses.get(arguments[-1], 0)
 
-    result = Result(0, int, Style.NULL)
+    result = ResultKind(0, int, Style.NULL)
     return [
-        Entry("clGetExtensionFunctionAddress", find, find, (kinds.TEXT,), result),
-        Entry(
-            "clGetExtensionFunctionAddressForPlatform", find, find, (kinds.SIZE, kinds.TEXT), result
-        ),
+        Entry("clGetExtensionFunctionAddress", find, (kinds.TEXT,), result),
+        Entry("clGetExtensionFunctionAddressForPlatform", find, (kinds.SIZE, kinds.TEXT), result),
     ]
 
 
@@ -136,22 +137,22 @@ def start(protocol: int, table: int, slots: int, count: int) -> Callable[[], Non
         from spirvm.icd.source import compile_program
 
         program.source_compiler = compile_program
+    watchers: list[Watcher] = []
     if path := os.environ.get(LOG_VARIABLE):
         from spirvm.icd.call_log import CallLog
 
-        CALL_WATCHERS.append(CallLog(path).on_call)
+        watchers.append(CallLog(path).on_call)
     if path := os.environ.get(GRAPH_VARIABLE):
         from spirvm.icd.graph import Graph
 
         graph = Graph(path)
-        CALL_WATCHERS.append(graph.on_call)
-        queue.WATCHERS.append(graph.on_command)
+        watchers.append(graph.on_call)
+        the_platform().watch_command = graph.on_command
     output.stdout_writer = _write_stdout
     native.dispatch_table = table
 
-    registry.load_all()
     addresses: dict[str, int] = {}
-    entries = registry.ENTRIES | {entry.name: entry for entry in _lookups(addresses)}
+    entries = dict(registry.entries()) | {entry.name: entry for entry in _lookups(addresses)}
     entries |= {name: _missing(name) for name in FOUND_BUT_MISSING}
     names = list(dict.fromkeys([*DISPATCH_TABLE, *entries]))
     if len(names) >= count:
@@ -162,7 +163,7 @@ def start(protocol: int, table: int, slots: int, count: int) -> Callable[[], Non
         entry = entries.get(name) or _missing(name)
         if name in entries:
             addresses[name] = address
-        _functions.append(_for_c(entry))
+        _functions.append(_for_c(entry, watchers))
         late = c.CL_SUCCESS if name.startswith(_HARMLESS_LATE) else c.CL_OUT_OF_RESOURCES
         filled[index] = _Slot(id(_functions[-1]), entry.arity, entry.result.style, late)
     return scheduler.shut_down

@@ -12,7 +12,7 @@ from math import prod
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from spirvm.cl.registry import ENTRIES
+from spirvm.cl.registry import entries
 from spirvm.diagnostics.text import printable
 from spirvm.icd.appending import Appender
 from spirvm.runtime import constants as c
@@ -107,7 +107,7 @@ class Graph:
         return end
 
     def on_call(self, name: str, values: list[Any], result: Any) -> None:
-        if isinstance(result, CLError) or name not in ENTRIES:
+        if isinstance(result, CLError) or name not in entries():
             return
         with self.lock:
             if name == "clSetUserEventStatus":
@@ -117,7 +117,7 @@ class Graph:
                 waited = [*self.lanes.get(values[0], _Lane()).tips]
             elif name == "clWaitForEvents":
                 waited = [self._of(event) for event in values[0]]
-            elif dict(zip(ENTRIES[name].names, values, strict=False)).get("blocking"):
+            elif dict(zip(entries()[name].names, values, strict=False)).get("blocking"):
                 waited = [self._of(result[-1] if isinstance(result, tuple) else result)]
             else:
                 return

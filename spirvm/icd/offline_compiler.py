@@ -51,10 +51,8 @@ def _language_features() -> list[str]:
     if folder and (found := cache.fetch(folder, key)):
         return found[1].split()
 
-    from spirvm.cl.registry import load_all
     from spirvm.runtime.features import offered
 
-    load_all()
     names = list(offered("__opencl_c_"))
     if folder:
         cache.store(folder, key, b"", " ".join(names))

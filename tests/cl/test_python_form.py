@@ -141,8 +141,7 @@ def test_a_released_object_gets_its_error(queue, buffer):
     "junk", [None, "junk", -1, 1.5, [object()]], ids=lambda x: type(x).__name__
 )
 def test_junk_in_every_parameter_raises_only_cl_errors(junk):
-    registry.load_all()
-    for entry in registry.ENTRIES.values():
+    for entry in registry.entries().values():
         for kind in entry.kinds:
             try:
                 kind.check(junk)
@@ -151,7 +150,6 @@ def test_junk_in_every_parameter_raises_only_cl_errors(junk):
 
 
 def test_every_device_query_has_an_answer_that_c_can_take(queue):
-    registry.load_all()
     for name, query in DEVICE_INFO.items():
         assert isinstance(query.pack(cl.clGetDeviceInfo(queue.device, name)), bytes)
 

@@ -88,10 +88,12 @@ def test_without_a_type_the_numbers_decide(read):
         ("0.0,1\n1.5,2.5\n", [0, 1, 1.5, 2.5], None),
         ("#0,1\n7,8\n", [7, 8], None),
         ("1,2\n3,4\n", [1, 2, 3, 4], None),
+        ("about 1.5\n2.5\n", [2.5], "ends in a number"),
+        ("x,y,z\n1.5,,2.5\n", [1.5, 2.5], "'y' has no values"),
         ("0,1,2\n", [0, 1, 2], None),
     ],
 )
-def test_what_may_be_column_numbers_is_never_read_in_silence(read, data, wanted, note):
+def test_what_can_be_read_in_two_ways_is_never_read_in_silence(read, data, wanted, note):
     assert read(data, "f8").ravel().tolist() == wanted
     assert [note in text for text in read.notes] == ([True] if note else [])
 

@@ -47,8 +47,7 @@ def test_the_order_of_the_dispatch_table():
 
 
 def test_each_function_takes_as_many_arguments_as_in_c(declared):
-    registry.load_all()
-    ours = ERRCODE_ARITY | {name: entry.arity for name, entry in registry.ENTRIES.items()}
+    ours = ERRCODE_ARITY | {name: entry.arity for name, entry in registry.entries().items()}
     flat = re.sub(r"\(\s*\*\s*\w+\)\s*\([^()]*\)", "callback", declared)
     theirs = {
         name: 0 if parameters.strip() == "void" else parameters.count(",") + 1

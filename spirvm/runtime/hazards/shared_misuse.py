@@ -26,7 +26,7 @@ from spirvm.runtime.hazards.findings import (
 )
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
-from spirvm.runtime.objects.svm import BUFFER, SVM, Allocation
+from spirvm.runtime.objects.svm import BUFFER, SVM, SharedAllocation
 
 _USM = c.CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL
 # By the type of allocation: the list that may name it, and the switch that stands for all.
@@ -95,7 +95,7 @@ def check(command: Command, event: Event) -> Sequence[Any]:
     return [partial(_Undeclared, context, command)] if command.is_kernel else ()
 
 
-def check_free(context: Context, allocation: Allocation, past: Past) -> None:
+def check_free(context: Context, allocation: SharedAllocation, past: Past) -> None:
     """`past` is what has certainly ended when the allocation is freed."""
     storage = allocation.storage
     number, user = context.svm.last_uses.get(storage.address or 0, (0, ""))

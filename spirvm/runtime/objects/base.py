@@ -5,6 +5,7 @@ import threading
 import weakref
 from collections.abc import Callable
 
+from spirvm.ir.interface import Parameter, Passing
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.output import call_host
@@ -35,6 +36,7 @@ class Object:
     noun = "object"
     invalid = c.CL_INVALID_VALUE  # the code for a bad handle of this type
     handle = 0  # set when C first sees the object
+    passed_as: tuple[Passing, ...] = ()  # the kinds of kernel parameter that take it
     _remains: "weakref.ref[Life]"
 
     def __init__(self, *parents: "Object | None") -> None:
@@ -45,6 +47,10 @@ class Object:
     def life(self) -> Life | None:
         """None once the object is dead."""
         return self._life or self._remains()
+
+    def as_argument(self, parameter: Parameter) -> object:
+        """What the engine takes for it. Raises CLError if it does not suit the parameter."""
+        return self
 
     def on_death(self, finalizer: Callable[[], object]) -> None:
         """The last to be added is the first to run."""

@@ -3,7 +3,7 @@
 import gc
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
@@ -17,6 +17,9 @@ COMPUTE_UNITS = 32
 class Platform(Object):
     noun = "platform"
     invalid = c.CL_INVALID_PLATFORM
+
+    # Told of each event, its command and its wait list under the scheduler's lock.
+    watch_command: Callable[..., None] | None = None
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()

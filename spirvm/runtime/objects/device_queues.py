@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from spirvm.ir.interface import Passing
 from spirvm.memory.storage import Window
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
@@ -19,6 +20,8 @@ MOST_QUEUES, MOST_EVENTS = 8, 1 << 16
 
 class DeviceQueue(Queue):
     """`size` bytes hold the commands that have not started."""
+
+    passed_as = (Passing.QUEUE,)
 
     def __init__(
         self, context: Context, device: Device, flags: int, properties: Sequence[int], size: int

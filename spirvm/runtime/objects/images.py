@@ -12,7 +12,6 @@ from spirvm.runtime import constants as c
 from spirvm.runtime.commands.transfers import Box, Region, region_of
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.context import Context, Member
-from spirvm.runtime.objects.kernel import OBJECT_PARAMETERS, ObjectParameter
 from spirvm.runtime.objects.memory import MemObject
 
 MAX_2D, MAX_3D, MAX_LAYERS, MAX_BUFFER = 16384, 2048, 2048, 1 << 24
@@ -49,6 +48,7 @@ def check_sizes(geometry: Geometry, sizes: Sequence[int]) -> None:
 
 class Image(MemObject):
     noun = "image"
+    passed_as = (Passing.IMAGE,)
 
     def __init__(
         self,
@@ -67,6 +67,24 @@ class Image(MemObject):
         if geometry.axes > 1:
             self.row_pitch = pitches[1]
         self.slice_pitch = pitches[-1] if geometry.arrayed or geometry.axes == 3 else 0
+
+    def as_argument(self, parameter: Parameter) -> Window:
+        wanted, geometry = images.declared(parameter.type), self.layout.geometry
+        if wanted is None:
+            problem = "the kernel wants an image that is multisampled, or of no OpenCL geometry"
+        elif wanted.geometry != geometry:
+            problem = f"the kernel wants a {wanted.geometry.name}, not a {geometry.name}"
+        elif not wanted.writeable and self.flags & c.CL_MEM_WRITE_ONLY:
+            problem = "the parameter is read_only, and the image is CL_MEM_WRITE_ONLY"
+        elif not wanted.readable and self.flags & c.CL_MEM_READ_ONLY:
+            problem = "the parameter is write_only, and the image is CL_MEM_READ_ONLY"
+        elif wanted.writeable and self.flags & c.CL_MEM_IMMUTABLE_EXT:
+            problem = "the parameter can be written, and the image is CL_MEM_IMMUTABLE_EXT"
+        else:
+            read_only = not wanted.writeable or bool(self.flags & c.CL_MEM_READ_ONLY)
+            layout = self.layout._replace(read_write=wanted.readable and wanted.writeable)
+            return Window(self.storage, self.start, self.size, read_only, image=layout)
+        raise CLError(c.CL_INVALID_ARG_VALUE, problem)
 
     def region(self, origin: Sequence[int], region: Sequence[int]) -> Region:
         """From the `origin` and `region` of a transfer, which count texels."""
@@ -103,33 +121,12 @@ class Image(MemObject):
 class Sampler(Member):
     noun = "sampler"
     invalid = c.CL_INVALID_SAMPLER
+    passed_as = (Passing.SAMPLER,)
 
     def __init__(self, context: Context, sampling: Sampling) -> None:
         super().__init__(context)
         self.sampling = sampling
         self.properties: list[int] = []
 
-
-def _bind_image(parameter: Parameter, image: Image) -> Window:
-    wanted, geometry = images.declared(parameter.type), image.layout.geometry
-    if wanted is None:
-        problem = "the kernel wants an image that is multisampled, or of no OpenCL geometry"
-    elif wanted.geometry != geometry:
-        problem = f"the kernel wants a {wanted.geometry.name}, not a {geometry.name}"
-    elif not wanted.writeable and image.flags & c.CL_MEM_WRITE_ONLY:
-        problem = "the parameter is read_only, and the image is CL_MEM_WRITE_ONLY"
-    elif not wanted.readable and image.flags & c.CL_MEM_READ_ONLY:
-        problem = "the parameter is write_only, and the image is CL_MEM_READ_ONLY"
-    elif wanted.writeable and image.flags & c.CL_MEM_IMMUTABLE_EXT:
-        problem = "the parameter can be written, and the image is CL_MEM_IMMUTABLE_EXT"
-    else:
-        read_only = not wanted.writeable or bool(image.flags & c.CL_MEM_READ_ONLY)
-        layout = image.layout._replace(read_write=wanted.readable and wanted.writeable)
-        return Window(image.storage, image.start, image.size, read_only, image=layout)
-    raise CLError(c.CL_INVALID_ARG_VALUE, problem)
-
-
-OBJECT_PARAMETERS[Passing.IMAGE] = ObjectParameter(Image, c.CL_INVALID_MEM_OBJECT, _bind_image)
-OBJECT_PARAMETERS[Passing.SAMPLER] = ObjectParameter(
-    Sampler, c.CL_INVALID_SAMPLER, lambda _, sampler: sampler.sampling.bits
-)
+    def as_argument(self, parameter: Parameter) -> int:
+        return self.sampling.bits

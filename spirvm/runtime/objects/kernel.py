@@ -1,35 +1,20 @@
 """Kernel objects and their arguments."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.request import Options
-from spirvm.ir.interface import Parameter, Passing
+from spirvm.ir.interface import Parameter
 from spirvm.memory.storage import LocalSize
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.context import Member
-from spirvm.runtime.objects.memory import Buffer
 from spirvm.runtime.objects.program import Program
 
 
 class Argument(NamedTuple):
     value: Any  # as the engine takes it
     owner: Member | None = None  # which a launch keeps alive; a kernel object does not
-
-
-class ObjectParameter(NamedTuple):
-    """How to pass an OpenCL object. `bind` checks it, and returns what the engine takes."""
-
-    type: type[Member]
-    invalid: int  # the error for any other value
-    bind: Callable[[Parameter, Any], Any]
-    nullable: bool = False
-
-
-_BUFFER = ObjectParameter(Buffer, c.CL_INVALID_MEM_OBJECT, lambda _, b: b.window(), True)
-OBJECT_PARAMETERS = {Passing.GLOBAL: _BUFFER, Passing.CONSTANT: _BUFFER}
 
 
 class Kernel(Member):

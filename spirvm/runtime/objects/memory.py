@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+from spirvm.ir.interface import Parameter, Passing
 from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
@@ -140,8 +141,9 @@ class MemObject(Member):
 class Buffer(MemObject):
     noun = "buffer"
     type = c.CL_MEM_OBJECT_BUFFER
+    passed_as = (Passing.GLOBAL, Passing.CONSTANT)
 
-    def window(self) -> Window:
+    def as_argument(self, parameter: Parameter) -> Window:
         return Window(self.storage, self.start, self.size, bool(self.flags & READ_ONLY))
 
     @property

@@ -1,5 +1,6 @@
 """Pipe objects."""
 
+from spirvm.ir.interface import Parameter, Passing
 from spirvm.memory.pipes import Packets
 from spirvm.memory.storage import Bytes, Window
 from spirvm.runtime import constants as c
@@ -14,6 +15,7 @@ class Pipe(MemObject):
 
     noun = "pipe"
     type = c.CL_MEM_OBJECT_PIPE
+    passed_as = (Passing.PIPE,)
 
     def __init__(
         self, context: Context, flags: int, packet_size: int, count: int, host: Bytes | None = None
@@ -21,3 +23,6 @@ class Pipe(MemObject):
         flags |= 0 if host is None else c.CL_MEM_USE_HOST_PTR
         super().__init__(context, flags, packet_size * count, host)
         self.packets = Packets(Window(self.storage, self.start, self.size), packet_size)
+
+    def as_argument(self, parameter: Parameter) -> Packets:
+        return self.packets

@@ -1,6 +1,6 @@
 """Command queues on the host."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from spirvm.runtime import constants as c
@@ -10,9 +10,6 @@ from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
-
-# Each is told of a command as it is enqueued, with its wait list, under the scheduler's lock.
-WATCHERS: list[Callable[[Event, Command, Sequence[Event]], None]] = []
 
 GATHERS = (c.CL_COMMAND_MARKER, c.CL_COMMAND_BARRIER)  # with no wait list, they wait for all
 
@@ -83,8 +80,8 @@ class Queue(Member):
     def _submit(self, event: Event, command: Command, wait: Sequence[Event]) -> None:
         scheduler = self.context.scheduler
         with scheduler.lock:
-            for watcher in WATCHERS:
-                watcher(event, command, wait)
+            if watch := self.context.platform.watch_command:
+                watch(event, command, wait)
             before = list(wait)
             event.past = scheduler.known.join(self.fenced)
             if command.type in GATHERS and not wait and not self.in_order:

@@ -10,7 +10,7 @@ from spirvm.runtime.hazards.findings import describe, tell_of_command
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
-from spirvm.runtime.objects.queue import WATCHERS, Queue
+from spirvm.runtime.objects.queue import Queue
 
 _GATE = Command(c.CL_COMMAND_MARKER)  # stands for a signal that has yet to be enqueued
 
@@ -49,8 +49,8 @@ def enqueue_signal(queue: Queue, semaphores: list[Semaphore], wait: Sequence[Eve
         for semaphore in semaphores:
             if semaphore.gates:
                 gate = semaphore.gates.popleft()
-                for watcher in WATCHERS:
-                    watcher(gate, _GATE, [event])
+                if watch := queue.context.platform.watch_command:
+                    watch(gate, _GATE, [event])
                 scheduler.submit(gate, [event])
             else:
                 semaphore.signals.append(event)

@@ -24,7 +24,7 @@ def address_of(data: Bytes) -> int:
 SVM, BUFFER = 0, 1  # the types of allocation besides USM's, which are CL_MEM_TYPE_..._INTEL
 
 
-class Allocation(NamedTuple):
+class SharedAllocation(NamedTuple):
     storage: Storage
     flags: int  # CL_MEM_..., or for USM CL_MEM_ALLOC_..._INTEL
     type: int = SVM
@@ -59,7 +59,7 @@ class SharedMemory:
         self._platform = platform
         self._lock = threading.RLock()
         self._addresses: list[int] = []
-        self._allocations: dict[int, Allocation] = {}
+        self._allocations: dict[int, SharedAllocation] = {}
         self._freed: deque[int] = deque()
         self._freed_bytes = 0
         self.in_use = False
@@ -71,10 +71,10 @@ class SharedMemory:
         data = aligned_zeros(size, max(alignment, ALIGNMENT))
         self._platform.reserve(size)
         unseen_writes = type != c.CL_MEM_TYPE_DEVICE_INTEL
-        self.add(Allocation(Storage(data, written=unseen_writes), flags, type, device))
+        self.add(SharedAllocation(Storage(data, written=unseen_writes), flags, type, device))
         return data
 
-    def add(self, allocation: Allocation) -> None:
+    def add(self, allocation: SharedAllocation) -> None:
         address = allocation.storage.address = address_of(allocation.storage.data)
         with self._lock:
             if address not in self._allocations:
@@ -82,7 +82,7 @@ class SharedMemory:
             self._allocations[address] = allocation
             self.in_use = True
 
-    def find(self, address: int) -> Allocation | None:
+    def find(self, address: int) -> SharedAllocation | None:
         """The allocation, live or freed, that an address is in or just past the end of."""
         with self._lock:
             index = bisect_right(self._addresses, address)
