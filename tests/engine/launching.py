@@ -25,3 +25,11 @@ def launch(executable, name, values, items, group, checks=DEFAULT_CHECKS, **opti
     chosen = Options(checks=checks, observers=observers(checks), timeout=120, **options)
     sizes = NDRange(items, group, (0,) * len(items))
     return executable.launch(name, [*map(_argument, values)], sizes, chosen)
+
+
+def outcome(executable, name, values, items, group, **options):
+    """The bytes of copies of the buffers after a launch, and its findings."""
+    values = [value.copy() if isinstance(value, np.ndarray) else value for value in values]
+    found = launch(executable, name, values, items, group, **options).findings
+    findings = {(str(f.kind), f.steps[0].site.position, f.occurrences) for f in found}
+    return [value.tobytes() for value in values if isinstance(value, np.ndarray)], findings

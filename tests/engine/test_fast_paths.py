@@ -11,7 +11,7 @@ from benchmarks.workloads import workloads
 from spirvm.engine.interpreter.tuning import NO_SHORT_CUTS, ShortCuts, Tuning
 from spirvm.engine.probe import Probe
 from spirvm.engine.request import Engine
-from tests.engine.launching import launch, load
+from tests.engine.launching import launch, load, outcome
 from tests.support import LEVELS, compile_cl
 
 REFERENCE = {"engine": Engine.REFERENCE}
@@ -31,13 +31,6 @@ SMALL = {
         "find_root": further.find_root(512),
     },
 }
-
-
-def outcome(executable, name, values, items, group, **options):
-    values = [value.copy() if isinstance(value, np.ndarray) else value for value in values]
-    found = launch(executable, name, values, items, group, **options).findings
-    findings = {(str(f.kind), f.steps[0].site.position, f.occurrences) for f in found}
-    return [value.tobytes() for value in values if isinstance(value, np.ndarray)], findings
 
 
 @pytest.mark.parametrize("level", LEVELS)

@@ -1,4 +1,5 @@
 import os
+import re
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from spirvm.diagnostics import DEFAULT_CHECKS
 from spirvm.engine.interpreter.tuning import NO_SHORT_CUTS, ShortCuts, Tuning
 from spirvm.engine.request import Engine
 from tests.engine import random_programs as programs
-from tests.engine.launching import launch, load
+from tests.engine.launching import launch, load, outcome
 from tests.support import assemble
 
 SEEDS = range(int(os.environ.get("RANDOM_PROGRAMS", 60)))
@@ -22,16 +23,24 @@ LAUNCHES = [
 ]
 
 
+def tuning_of(seed):
+    return Tuning(long_loop=1 + seed % 7, cold_runs=seed % 3 * 4)  # these loops are short
+
+
+def table_of(seed):
+    table = np.random.default_rng(seed).integers(0, 1 << 32, programs.TABLE, np.uint32)
+    table[::3] %= 8
+    return table
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_engine_and_batch_size_agrees_with_a_one_lane_model(seed):
-    tuning = Tuning(long_loop=1 + seed % 7, cold_runs=seed % 3 * 4)  # these loops are short
+    tuning, table = tuning_of(seed), table_of(seed)
     some = ShortCuts(*[bool(seed * 37 >> bit & 1) for bit in range(len(NO_SHORT_CUTS))])
     engines = [{"tuning": tuning}] * len(LAUNCHES)
     engines += [{"engine": Engine.REFERENCE}] * 2 + [{"tuning": tuning._replace(short_cuts=some)}]
     launches = [*LAUNCHES, LAUNCHES[seed % 3], LAUNCHES[3 + seed % 2], LAUNCHES[seed % 5]]
     functions = programs.generate(seed)
-    table = np.random.default_rng(seed).integers(0, 1 << 32, programs.TABLE, np.uint32)
-    table[::3] %= 8
     start = seed // 2
     wanted = [programs.model(functions, item, table.tolist(), start) for item in range(ITEMS)]
     executable = load(assemble(programs.assembly(functions, variables=seed % 2)))
@@ -39,8 +48,29 @@ def test_every_engine_and_batch_size_agrees_with_a_one_lane_model(seed):
         out = np.zeros((ITEMS, programs.OWN + 1), np.uint32)
         values = [table, out, np.uint32(start)]
         options = {"batch_lanes": lanes, "seed": order, "sub_group_size": 2, **engine}
-        outcome = launch(executable, "main", values, (ITEMS,), (group,), checks, **options)
-        assert (out.tolist(), outcome.findings) == (wanted, []), options
+        found = launch(executable, "main", values, (ITEMS,), (group,), checks, **options)
+        assert (out.tolist(), found.findings) == (wanted, []), options
+
+
+def with_faults(text):
+    """Leave the private array unwritten, and promise that some sums and products do not wrap."""
+    sums = re.findall(r"(%v\d+) = Op(?:IAdd|ISub|IMul) ", text)[::3]
+    promises = "".join(f"OpDecorate {name} NoSignedWrap\n" for name in sums)
+    return text.replace("Function %zeros", "Function").replace("%void =", promises + "%void =")
+
+
+def test_faulty_programs_give_the_findings_of_the_reference():
+    kinds = set()
+    for seed in SEEDS[: len(SEEDS) // 2]:
+        text = programs.assembly(programs.generate(seed), variables=seed % 2)
+        executable, items = load(assemble(with_faults(text))), (3, ITEMS)[seed // 2 % 2]
+        out = np.zeros((items, programs.OWN + 1), np.uint32)
+        values = [table_of(seed)[:-4], out, np.uint32(seed // 2)]
+        words = executable, "main", values, (items,), (items,)
+        wanted = outcome(*words, engine=Engine.REFERENCE)
+        assert outcome(*words, tuning=tuning_of(seed)) == wanted, seed
+        kinds |= {kind for kind, _, _ in wanted[1]}
+    assert kinds >= {"out-of-bounds", "uninitialized", "signed-overflow"}
 
 
 def _is_irreducible(graph):
