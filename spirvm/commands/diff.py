@@ -25,8 +25,9 @@ from spirvm.commands.options import (
 )
 from spirvm.host import saved
 from spirvm.verify.diff.comparison import Stopped
-from spirvm.verify.diff.rounds import comparisons, gravest, report
+from spirvm.verify.diff.rounds import comparisons, gravest
 from spirvm.verify.diff.text import render_comparison, render_verdict
+from spirvm.verify.diff.verdicts import report
 
 
 @click.command("diff", cls=LaunchCommand, epilog=ARGUMENT_HELP)
@@ -76,13 +77,15 @@ def command(
         if save_launch:
             saved.write(save_launch, stopped.saved)
         raise
-    data = report(found)
+    data = report([each.data for each in found])
     if not as_json and len(found) > 1:
         output.say(render_verdict(data))
-    failure = gravest(found).failure
+    _, failure, unfinished = gravest(found)
+    if save_launch and unfinished:
+        saved.write(save_launch, unfinished)
     if save_launch and failure:
         saved.write(save_launch, failure.saved())
         output.remark(f"spirvm: to shrink it: spirvm reduce {shell_word(save_launch)}")
     if as_json:
-        output.emit_json(data | {"saved_launch": save_launch if failure else None})
+        output.emit_json(data | {"saved_launch": save_launch if failure or unfinished else None})
     raise click.exceptions.Exit(data["exit_status"])

@@ -25,25 +25,32 @@ from spirvm.commands.options import (
     check_launch_file,
     launch_options,
 )
-from spirvm.commands.status import Status
-from spirvm.diagnostics import Cancelled, Unsupported
+from spirvm.commands.status import Status, classify
+from spirvm.diagnostics import Cancelled, Error, InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable
 from spirvm.host import files, saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput, about
 from spirvm.host.launch import SAVED_SUFFIX
-from spirvm.verify.diff.comparison import Compared, Comparison, Verdict
+from spirvm.verify.diff.comparison import Compared, Comparison
 from spirvm.verify.diff.rounds import (
     Settings,
     comparisons,
-    describe_outcome,
     gravest,
     saved_comparison,
 )
 from spirvm.verify.diff.sources import SOURCE_SUFFIXES
+from spirvm.verify.diff.tally import tally
 from spirvm.verify.diff.text import render_comparison
+from spirvm.verify.diff.verdicts import Verdict
 from spirvm.verify.reduce.search import Reducer
 from spirvm.verify.subject import Subject
+
+_ERRORS: dict[Verdict, type[Error]] = {
+    Verdict.INVALID_MODULE: InvalidModule,
+    Verdict.COMPILER_CRASHED: InvalidModule,
+    Verdict.LIMIT_REACHED: LimitReached,
+}
 
 
 def _failure(first: str, second: str | None, flags: LaunchFlags, settings: Settings) -> Compared:
@@ -51,16 +58,17 @@ def _failure(first: str, second: str | None, flags: LaunchFlags, settings: Setti
     if first.lower().endswith(SAVED_SUFFIX):
         failure = saved_comparison(first, settings).run()
     elif second or settings.device is not None or first.lower().endswith(SOURCE_SUFFIXES):
-        data, failure = gravest(list(comparisons(first, second, settings)))
-        if data["verdict"] == Verdict.UNSUPPORTED:
-            raise Unsupported(data["reason"])
+        found = list(comparisons(first, second, settings))
+        data, failure, _ = gravest([each for each in found if each.failure] or found)
+        if not failure and data["reason"]:
+            raise _ERRORS.get(data["verdict"], Unsupported)(data["reason"])
     else:
         launch, program, *_ = describe(first, settings.arguments, flags, ArgumentReader())
         launch = launch.packed(program.kernels[launch.kernel])._replace(options=settings.options())
         failure = Comparison([Subject(first, launch.module, launch.spec_constants)], launch).run()
     if not failure or failure.verdict is Verdict.AGREE:
         raise BadInput("there is nothing to reduce: no difference, and no undefined behaviour")
-    if failure.verdict is Verdict.UNDEFINED_IN_BOTH:  # then one module shows it all
+    if failure.verdict in (Verdict.UNDEFINED_IN_BOTH, Verdict.UNDEFINED):  # one module shows it
         return Comparison(failure.comparison.subjects[:1], failure.comparison.launch).run()
     return failure
 
@@ -86,6 +94,13 @@ def _change_text(before: dict[str, Any], after: dict[str, Any]) -> str:
     return "\n".join(
         f"{noun}: {numbers(before[key])} -> {numbers(after[key])}" for key, noun in nouns.items()
     )
+
+
+def _write(best: Compared, target: str, paths: Sequence[str]) -> None:
+    saved.write(target, best.saved())
+    for path, subject in zip(paths, best.comparison.subjects, strict=True):
+        with files.replacing(path) as file:
+            file.write(subject.code)
 
 
 def _show_progress(reducer: Reducer) -> None:
@@ -148,17 +163,17 @@ def command(
     reducer, status = Reducer(failure, _show_progress, effort), Status.FINE
     try:
         reducer.run()
-    except (KeyboardInterrupt, Cancelled):
-        status = Status.INTERRUPTED
+        _write(reducer.best, target, paths)
+    except BaseException as error:  # which may have come in the middle of writing
+        _write(reducer.best, target, paths)
+        if not isinstance(error, KeyboardInterrupt | Cancelled):
+            raise
+        status = classify(error)[0]
     finally:
         if sys.stderr.isatty():
             click.echo("\r\x1b[K", nl=False, err=True)
-        saved.write(target, reducer.best.saved())
-        for path, subject in zip(paths, reducer.best.comparison.subjects, strict=True):
-            with files.replacing(path) as file:
-                file.write(subject.code)
 
-    described = describe_outcome(reducer.best)
+    described = tally(reducer.best.comparison, [(reducer.best, None)]).data
     described["modules"][: len(paths)] = paths
     sizes = {"before": _measure(failure), "after": _measure(reducer.best)}
     if as_json:
@@ -168,7 +183,11 @@ def command(
         output.emit_json(head | sizes | data | {"comparison": described})
     else:
         output.say(f"{render_comparison(described)}\n{_change_text(**sizes)}")
-        if not reducer.complete:
+        if status is not Status.FINE:
+            output.say("it was interrupted, and may shrink further")
+        elif reducer.complete and not reducer.listings:
+            output.say("the modules are as they were: even tidying them loses the failure")
+        elif not reducer.complete:
             output.say(f"it may shrink further with --effort {4 * effort}")
         again = "diff" if len(described["modules"]) == 2 else "run"
         output.say(f"to see it again: spirvm {again} {shell_word(target)}")

@@ -92,6 +92,11 @@ class Subject:
     def plan(self, kernel: str) -> Plan:
         return self.executable.plan(kernel)
 
+    def writes_variables(self, kernel: str) -> bool:
+        """Whether a kernel may leave something in program-scope variables."""
+        program = self.plan(kernel).program
+        return any(v.space is Space.GLOBAL and v in program.written for v in program.variables)
+
     @cached_property
     def _keeps_state(self) -> bool:
         variables = self.module.variables

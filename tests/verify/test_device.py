@@ -42,7 +42,7 @@ def test_a_device_has_the_freedom_of_the_module_and_no_more(tmp_path, monkeypatc
             array = performed.arguments[argument]
             ordinary = np.isfinite(array) & (abs(array) > 1e-30) & (abs(array) < 1e30)
             array.view(np.uint32)[ordinary & (array != launch.arguments[argument])] += 1
-            result = device.Outputs(performed.arguments, performed.outcome.printed)
+            result = device.Outputs.of(performed.arguments, performed.outcome.printed)
             return device.Answer(result, "sloppy", 32, frozenset())
 
         monkeypatch.setattr(device, "run_on_device", run)

@@ -1,8 +1,7 @@
 """Two modules, or a module and a device, on one launch: the verdict and its evidence."""
 
-from collections.abc import Sequence
-from enum import StrEnum
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from spirvm.diagnostics import Finding, LimitReached, UndefinedBehavior, Unsupported
 from spirvm.diagnostics.render import as_data, render
@@ -13,23 +12,14 @@ from spirvm.host.launch import Launch
 from spirvm.host.saved import Saved
 from spirvm.host.signatures import dtype_name
 from spirvm.lanes.grid import Grid
+from spirvm.verify.diff import device as devices
 from spirvm.verify.diff.explain import Slice, describe, trace_element, trace_fault
 from spirvm.verify.diff.judge import Judgement, Outputs, judge, outputs_of
 from spirvm.verify.diff.tolerance import Tolerances
+from spirvm.verify.diff.verdicts import Data, Verdict
 from spirvm.verify.subject import Seen, Subject
 
-Data = dict[str, Any]
 _MOST_FINDINGS = 5
-
-
-class Verdict(StrEnum):
-    """The gravest last."""
-
-    AGREE = "agree"
-    UNSUPPORTED = "unsupported"
-    DIFFER = "differ"
-    UNDEFINED_IN_BOTH = "undefined-in-both"
-    UNDEFINED_IN_ONE = "undefined-in-one"
 
 
 class Stopped(LimitReached):
@@ -67,7 +57,7 @@ class Comparison(NamedTuple):
         faulty = [bool(each.findings) for each in seen]
         if any(faulty):
             verdict = Verdict.UNDEFINED_IN_BOTH if all(faulty) else Verdict.UNDEFINED_IN_ONE
-            return Compared(comparison, verdict, seen)
+            return Compared(comparison, verdict if self.device is None else Verdict.UNDEFINED, seen)
         if self.device is not None:
             return comparison._against_device(seen[0], self.device)
         return comparison._judged(seen, [outputs_of(seen[0]), outputs_of(seen[-1])])
@@ -89,12 +79,10 @@ class Comparison(NamedTuple):
         return Compared(self, verdict, seen, judgement, device)
 
     def _against_device(self, seen: Seen, device: str) -> "Compared":
-        from spirvm.verify.diff.device import DeviceFailed, run_on_device
-
         subject, options = self.subjects[0], self.launch.options
         try:
-            answer = run_on_device(subject, self.launch, device)
-        except DeviceFailed as error:
+            answer = devices.run_on_device(subject, self.launch, device)
+        except devices.DeviceFailed as error:
             return Compared(self, Verdict.DIFFER, [seen], failure=str(error))
         comparison = self._replace(tolerances=self.tolerances._replace(flushes=answer.flushes))
         size = answer.sub_group_size
@@ -104,7 +92,7 @@ class Comparison(NamedTuple):
             launch = self.launch._replace(options=options._replace(sub_group_size=size))
             comparison = comparison._replace(launch=launch)
             if (seen := subject.watch(launch)).findings:
-                return Compared(comparison, Verdict.UNDEFINED_IN_BOTH, [seen])
+                return Compared(comparison, Verdict.UNDEFINED, [seen])
         return comparison._judged([seen], [outputs_of(seen), answer.result], answer.name)
 
 
@@ -131,6 +119,13 @@ class Compared(NamedTuple):
         """The side to look at first."""
         return next((at for at, each in enumerate(self.seen) if each.findings), len(self.seen) - 1)
 
+    def incomplete(self) -> Iterator[str]:
+        for outcome in (each.performed.outcome for each in self.seen):
+            yield from outcome.incomplete
+            if outcome.printf_overflowed:
+                yield "what printf wrote past the end of its buffer is not compared"
+        yield from self.judgement.incomplete
+
     def fault_slice(self) -> Slice | None:
         subjects, side = self.comparison.subjects, self.faulty
         clean = subjects[1 - side] if self.verdict is Verdict.UNDEFINED_IN_ONE else None
@@ -150,7 +145,7 @@ class Compared(NamedTuple):
             return None
         launch, array = self.comparison.launch, self.comparison.launch.arguments[first.argument]
         dtype, name = (
-            first.values[0].dtype,
+            first.values.dtype,
             self.seen[0].performed.kernel.parameters[first.argument].name,
         )
         slices = trace_element(list(self.comparison.subjects), launch, self.grid, first)
@@ -162,7 +157,7 @@ class Compared(NamedTuple):
             "index": first.offset // dtype.itemsize if whole else None,
             "type": dtype_name(dtype),
             "values": [*map(element_data, first.values)],
-            "freedom": first.reach if first.reach < float("inf") else "inf",
+            "freedom": first.reach,
             "differing": self.judgement.differing,
             "work_items": [
                 None if n < 0 else self.grid.work_item(n)._asdict() for n in first.items
@@ -176,9 +171,16 @@ class Compared(NamedTuple):
             at for at, each in enumerate(self.comparison.subjects) if each.is_unoptimised
         ]
         sliced = self.fault_slice() if self.verdict is Verdict.UNDEFINED_IN_ONE else None
+        difference = self._difference()
+        steps = [s for each in (difference["trails"] if difference else ()) for s in each["steps"]]
+        unblamed = (
+            difference and self.comparison.device is None and not any(s["guilty"] for s in steps)
+        )
         return {
-            "difference": self._difference(),
-            "printed": lines and [line and line.decode(errors="replace") for line in lines],
+            "difference": difference,
+            "incomplete": ["the search for the culprit gave up"] if unblamed else [],
+            "printed": lines
+            and [None if line is None else line.decode(errors="replace") for line in lines],
             "findings": [
                 [*map(_finding_data, each.findings[:_MOST_FINDINGS])] for each in self.seen
             ],

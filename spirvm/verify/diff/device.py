@@ -102,5 +102,5 @@ def run_on_device(subject: Subject, launch: Launch, device: str) -> Answer:
             else value
             for index, value in enumerate(launch.arguments)
         ]
-    result = Outputs(arguments, child.stdout)
+    result = Outputs.of(arguments, child.stdout)
     return Answer(result, answer["name"], answer["sub_group_size"], frozenset(answer["flushes"]))

@@ -1,6 +1,7 @@
 """The child process of `device.py`. It imports nothing of spirvm, and its stdout is printf's."""
 
 import json
+import math
 import re
 import sys
 from contextlib import suppress
@@ -57,9 +58,8 @@ def answer(folder: Path) -> dict[str, Any]:
         for spec_id, value in job["spec_constants"]:
             program.set_specialization_constant(spec_id, bytes.fromhex(value))
         kernel = cl.Kernel(program.build(), job["kernel"])
-        if kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device) < max(
-            job["sizes"][1]
-        ):
+        largest = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+        if largest < math.prod(job["sizes"][1]):
             return {"problem": stage, "message": f"{device.name} has no work-groups so large"}
         stage = "launch"
         _launch(cl, folder, job, context, kernel)

@@ -1,16 +1,19 @@
 """Splits the bytes in which two results differ into elements, by what was stored there."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from spirvm.host.signatures import Array
+from spirvm.host.signatures import Array, Dtype
 from spirvm.ir import types
 from spirvm.lanes.events import Access, Observer
+from spirvm.lanes.launch import Launch
 from spirvm.verify.inspect.accesses import moves
 
-_FLOAT = 0x80
+Leaves = Iterable[tuple[int, int, bool]]  # each scalar's offset and size, and if it is a float
+_FLOAT, _ALONE, _PLACE = 0x80, 8, 7  # in a code: see `_code`; alone is not as part of a composite
+WINDOW = 1 << 18  # bytes that are worked on at a time
 
 
 def bytes_of(array: Array) -> Array:
@@ -22,7 +25,7 @@ def _code(size: int, is_float: bool, place: int) -> int:
     return size.bit_length() << 4 | _FLOAT * is_float | place
 
 
-def _codes(leaves: Any, size: int) -> Array:
+def _codes(leaves: Leaves, size: int) -> Array:
     codes = np.zeros(size, np.uint8)
     for at, width, is_float in leaves:
         for place in range(min(width, size - at)):
@@ -35,7 +38,7 @@ def _type_codes(of: types.Type, size: int) -> Array:
     return _codes(((at, leaf.size, isinstance(leaf, types.Float)) for at, leaf in leaves), size)
 
 
-def _dtype_leaves(dtype: np.dtype[Any], start: int = 0) -> Any:
+def _dtype_leaves(dtype: Dtype, start: int = 0) -> Leaves:
     if dtype.fields:
         for of, at, *_ in dtype.fields.values():
             yield from _dtype_leaves(of, start + at)
@@ -47,68 +50,79 @@ def _dtype_leaves(dtype: np.dtype[Any], start: int = 0) -> Any:
         yield start, dtype.itemsize, dtype.kind == "f"
 
 
-class Written(NamedTuple):
-    """For each byte of a buffer."""
+class Written:
+    """For each byte of a buffer. Writers are kept only for one window, from `start`."""
 
-    codes: Array
-    items: Array  # the number of the work-item that wrote it last, or -1
-    undefined: Array
+    def __init__(self, size: int, start: int) -> None:
+        self.codes, self.undefined = np.zeros(size, np.uint8), np.zeros(size, bool)
+        self.start = start
+        self.items = np.full(min(size - start, WINDOW), -1)  # the work-item that wrote it last
 
 
 class Writers(Observer):
-    def __init__(self, launch: Any, written: dict[int, Written]) -> None:
+    def __init__(self, launch: Launch, written: Mapping[int, Written]) -> None:
         super().__init__(launch)
-        self.written = written
-        self.buffers = {
-            each.argument: each
-            for each in reversed(launch.memory.allocations)
-            if each.argument is not None and not each.owned
-        }
-        for argument, each in self.buffers.items():
-            each.watched = True
-            nothing = np.zeros(each.size, np.uint8)
-            written[argument] = Written(nothing, np.full(each.size, -1), nothing.astype(bool))
+        buffers = {a.argument: a for a in reversed(launch.memory.allocations) if not a.owned}
+        self.written = {buffers[at]: each for at, each in written.items() if at in buffers}
+        for allocation in self.written:
+            allocation.watched = True
 
     def on_access(self, access: Access) -> None:
         region = access.region
-        allocation = region.allocation
-        if access.action == "read" or allocation not in self.buffers.values():
+        if access.action == "read" or not (written := self.written.get(region.allocation)):
             return
-        assert allocation.argument is not None
-        codes, items, _ = self.written[allocation.argument]
-        where = (region.positions() - allocation.start)[:, None] + np.arange(access.size)
+        where = (region.positions() - region.allocation.start)[:, None] + np.arange(access.size)
         of = next((move.type for move in moves(access.node) if move.writes), None)
-        codes[where] = _type_codes(of, access.size) if of else 0
-        items[where] = region.lanes.items[:, None]
+        written.codes[where] = _type_codes(of, access.size) | _ALONE * (not of.depth) if of else 0
+        where, items = np.broadcast_arrays(where - written.start, region.lanes.items[:, None])
+        inside = (where >= 0) & (where < len(written.items))
+        written.items[where[inside]] = items[inside]
 
     def on_end(self, _: None) -> None:
-        for argument, each in self.buffers.items():
+        for each, written in self.written.items():
             if (defined := each.storage.defined) is not None:
-                mask = defined[each.start : each.start + each.size]
-                self.written[argument].undefined[:] = mask != 0xFF
+                written.undefined[:] = defined[each.start : each.start + each.size] != 0xFF
 
 
 def padding(array: Array, layouts: Sequence[types.Type]) -> Array:
     """The bytes that belong to no member of the structs or 3-vectors that a buffer holds."""
-    gaps = np.zeros(array.nbytes, bool)
-    if largest := max(
-        (of for of in layouts if of.leaves <= 4096), key=lambda of: of.size, default=None
-    ):
-        gaps |= np.resize(_type_codes(largest, largest.size) == 0, array.nbytes)
-    return gaps
+    # Layouts of one size may disagree, and then a member of any of them counts.
+    small = [of for of in layouts if of.leaves <= 4096]
+    if not (size := max((of.size for of in small), default=0)):
+        return np.zeros(array.nbytes, bool)
+    gaps = np.logical_and.reduce([_type_codes(of, size) == 0 for of in {*small} if of.size == size])
+    return np.tile(gaps, -(-array.nbytes // size))[: array.nbytes]
+
+
+def stored_alone(written: Written, at: Array, gaps: Array) -> Array:
+    """Whether each byte is of a scalar that was stored by itself, wholly in supposed padding."""
+    codes = written.codes[at].astype(int)
+    first = at - (codes & _PLACE)
+    last = first + (1 << (codes >> 4 & 7) >> 1) - 1
+    alone: Array = (codes & _ALONE > 0) & gaps[first] & gaps[last]
+    return alone
+
+
+def unequal_bytes(a: Array, b: Array) -> Iterator[Array]:
+    """Their offsets, a window at a time."""
+    a, b = bytes_of(a), bytes_of(b)
+    for start in range(0, len(a), WINDOW):
+        if len(at := np.flatnonzero(a[start : start + WINDOW] != b[start : start + WINDOW])):
+            yield at + start
 
 
 class Elements(NamedTuple):
     """Scalars of one width and kind in one buffer."""
 
     argument: int
-    dtype: np.dtype[Any]
+    dtype: Dtype
     starts: Array  # in bytes
 
-    def bits(self, arguments: Sequence[Any]) -> Array:
-        size = self.dtype.itemsize
-        rows = bytes_of(arguments[self.argument])[self.starts[:, None] + np.arange(size)]
-        return rows.view(f"u{size}").ravel()
+    def bits(self, array: Array) -> Array:
+        size, data = self.dtype.itemsize, bytes_of(array)
+        at_any_byte = np.ndarray(len(data) - size + 1, f"u{size}", data.data, strides=(1,))
+        bits: Array = at_any_byte[self.starts]
+        return bits
 
 
 def elements(argument: int, array: Array, at: Array, stores: Sequence[Written]) -> list[Elements]:
@@ -127,7 +141,8 @@ def elements(argument: int, array: Array, at: Array, stores: Sequence[Written]) 
     found = []
     for kind in np.unique(codes >> 4).tolist():
         chosen, width = codes >> 4 == kind, 1 << (kind & 7) - 1
-        starts = np.unique(np.minimum(at[chosen] - (codes[chosen] & 15), array.nbytes - width))
+        starts = np.unique(np.minimum(at[chosen] - (codes[chosen] & _PLACE), array.nbytes - width))
         letter = "f" if kind & 8 else "u" if array.dtype.kind == "u" else "i"
+        starts = starts.astype(np.min_scalar_type(array.nbytes))
         found.append(Elements(argument, np.dtype(f"{letter}{width}"), starts))
     return found

@@ -14,13 +14,13 @@ from spirvm.ir.ssa import Function, Node
 from spirvm.lanes.grid import Grid
 from spirvm.verify.diff.blame import find_culprit, parting, value_of
 from spirvm.verify.diff.judge import Element
+from spirvm.verify.diff.verdicts import Data
 from spirvm.verify.inspect.accesses import short_name
 from spirvm.verify.inspect.history import History, Step
 from spirvm.verify.inspect.lane_values import lane_value, value_text
 from spirvm.verify.inspect.trace import item_number
 from spirvm.verify.subject import Subject
 
-Data = dict[str, Any]
 _AFTER_CULPRIT, _SHOWN = 5, 8  # steps
 _MOST_VISITED = 50_000
 _WITH_MEMORY_OPERANDS = ("OpLoad", "OpStore", "OpCopyMemory")

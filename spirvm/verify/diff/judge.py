@@ -1,22 +1,35 @@
 """Decides whether two results differ by more than their modules allow.
 
-Nothing is compared with a tolerance. Each module is rerun with its liberties taken, and an
+No fixed tolerance is used. Each module is rerun as another correct device might run it, and an
 element may differ by as much as those reruns were seen to move it.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from spirvm.diagnostics import DEFAULT_CHECKS
-from spirvm.host.launch import Launch
+from spirvm.host.launch import Launch, Performed
 from spirvm.host.signatures import Array
-from spirvm.ir.types import scalar_of
-from spirvm.verify.diff.elements import Elements, Writers, Written, bytes_of, elements, padding
-from spirvm.verify.diff.printing import Printing, lines_of
+from spirvm.ir.types import Type, scalar_of
+from spirvm.verify.diff.elements import (
+    WINDOW,
+    Elements,
+    Writers,
+    Written,
+    bytes_of,
+    elements,
+    padding,
+    stored_alone,
+    unequal_bytes,
+)
+from spirvm.verify.diff.printing import Lines, Printing, lines_of
+from spirvm.verify.diff.suspects import Suspects
 from spirvm.verify.diff.tolerance import Perturbed, Tolerances, Unsaturated, saturates, shows_order
 from spirvm.verify.inputs.usage import Usage
 from spirvm.verify.subject import Meter, Seen, Subject, TooLong
@@ -24,27 +37,38 @@ from spirvm.verify.subject import Meter, Seen, Subject, TooLong
 _MOST_RERUNS = 32  # of each module
 _RERUN_STEPS = 500_000  # past these, reruns go on only while they explain something
 _LONGER = 32  # a rerun may take so many times the steps, since a seed parts the sub-groups
-_GROSS = 1000
 # If so many reruns in a row explain none of so many elements, no more will explain them all.
 _PATIENCE, _MANY = 4, 16
-# Reruns only sample what several liberties can add up to, so their reach is multiplied.
-_FLOAT_SLACK, _INTEGER_SLACK = 2, 4
-_UNSTABLE = 0.01  # a float that moves by this much of itself says nothing
+_CUT_SHORT = "a rerun was too long, so what the modules allow is not fully known"
+
+
+class Uncompared(StrEnum):
+    """Why elements that differ were held to nothing."""
+
+    LOOSE = "free to take almost any value"
+    UNDEFINED = "left undefined by a module"
+    PADDING = "stored in padding by one module"
+    PRINTED = "printed differently from run to run"
 
 
 class Outputs(NamedTuple):
-    arguments: Sequence[Any]
+    buffers: Mapping[int, Array]  # by argument: images and pipes too
     printed: bytes
 
+    @classmethod
+    def of(cls, arguments: Sequence[object], printed: bytes) -> "Outputs":
+        return cls({at: a for at, a in enumerate(arguments) if isinstance(a, np.ndarray)}, printed)
 
-def outputs_of(seen: Seen) -> Outputs:
-    return Outputs(seen.performed.arguments, seen.performed.outcome.printed)
+
+def outputs_of(seen: Seen | Performed) -> Outputs:
+    performed = seen.performed if isinstance(seen, Seen) else seen
+    return Outputs.of(performed.arguments, performed.outcome.printed)
 
 
 class Element(NamedTuple):
     argument: int
     offset: int  # in bytes
-    values: tuple[Any, Any]  # NumPy scalars
+    values: Array  # one for each module
     items: tuple[int, ...]  # for each module, the work-item that wrote it last, or -1
     reach: float  # how far reruns moved it
 
@@ -53,144 +77,157 @@ class Judgement(NamedTuple):
     differing: int = 0  # elements
     first: Element | None = None
     excused: int = 0  # elements that differ legally
-    lines: tuple[bytes | None, bytes | None] | None = None  # printed by each, and not by the other
+    lines: Lines | None = None
+    uncompared: Mapping[Uncompared, int] = {}
+    incomplete: tuple[str, ...] = ()
 
     @property
     def differs(self) -> bool:
         return bool(self.first or self.lines)
 
 
-def _distance(a: Array, b: Array, dtype: np.dtype[Any]) -> Array:
-    """Between two arrays of bits."""
-    if dtype.kind != "f":
-        return np.minimum(a - b, b - a).astype(float)
-    x, y = a.view(dtype).astype(float), b.view(dtype).astype(float)
-    same = (x == y) | (np.isnan(x) & np.isnan(y))
-    return np.where(same, 0, np.nan_to_num(np.abs(x - y), nan=np.inf, posinf=np.inf))
-
-
-class _Suspects:
-    """Elements that differ, and how far reruns have moved each."""
-
-    def __init__(self, where: Elements, results: Sequence[Outputs]) -> None:
-        self.where, self.dtype = where, where.dtype
-        self.bases = [where.bits(result.arguments) for result in results]
-        a, b = self.bases
-        self.apart, self.reach = _distance(a, b, self.dtype), np.zeros(len(a))
-        self.met = np.zeros(len(a), bool)  # a rerun of one gave just what the other did
-        self.several = self.met.copy()  # moved by more than one amount
-        if self.dtype.kind == "f":
-            self.met = np.isnan(a.view(self.dtype)) & np.isnan(b.view(self.dtype))
-
-    def add(self, side: int, rerun: Outputs) -> None:
-        bits = self.where.bits(rerun.arguments)
-        moved = _distance(bits, self.bases[side], self.dtype)
-        self.met |= bits == self.bases[1 - side]
-        self.several |= (moved > 0) & (self.reach > 0) & (moved != self.reach)
-        self.reach = np.maximum(self.reach, moved)
-
-    @property
-    def unexplained(self) -> Array:
-        if self.dtype.kind != "f":
-            allowed = self.reach * np.where(self.several, _INTEGER_SLACK, 1)
-        else:
-            size = np.abs(self.bases[0].view(self.dtype).astype(float))
-            slack = np.where(self.reach > size * _UNSTABLE, np.inf, _FLOAT_SLACK)
-            allowed = self.reach * np.where(self.several, slack, 1)
-        unexplained: Array = ~(self.met | ((self.apart <= allowed) & (self.reach > 0)))
-        return unexplained
-
-
-def _contents(array: Array, ignored: Array) -> bytes:
-    """What a buffer holds, in any order."""
-    unit = next(n for n in (8, 4, 2, 1) if array.dtype.alignment % n == 0)
-    return np.sort(np.where(ignored, 0, bytes_of(array)).view(f"u{unit}")).tobytes()
+def _unequal(a: Outputs, b: Outputs) -> dict[int, int]:
+    """The buffers that differ, each with its first byte that does."""
+    firsts = {i: next(unequal_bytes(a.buffers[i], b.buffers[i]), None) for i in a.buffers}
+    return {index: int(at[0]) for index, at in firsts.items() if at is not None}
 
 
 def identical(a: Outputs, b: Outputs) -> bool:
-    return lines_of(a.printed) == lines_of(b.printed) and all(
-        np.array_equal(bytes_of(x), bytes_of(y))
-        for x, y in zip(a.arguments, b.arguments, strict=True)
-        if isinstance(x, np.ndarray)
-    )
+    return lines_of(a.printed) == lines_of(b.printed) and not _unequal(a, b)
 
 
-class _Case:
-    def __init__(self, subjects: Sequence[Subject], launch: Launch, results: Sequence[Outputs]):
-        self.results = results
-        self.stores: list[dict[int, Written]] = []
-        for subject in subjects:
-            self.stores.append({})
-            subject.perform(launch, Meter(), [lambda running: Writers(running, self.stores[-1])])
-        uses = Usage([subject.plan(launch.kernel) for subject in subjects]).uses
-        printed = [result.printed for result in results]
-        self.printing = [Printing(printed, False), Printing(printed, True)]
-        self.suspects: list[_Suspects] = []
+def _contents(array: Array, ignored: Array) -> bytes:
+    """A digest of what a buffer holds, in any order."""
+    unit = next(n for n in (8, 4, 2, 1) if array.dtype.alignment % n == 0)
+    values = np.where(ignored, 0, bytes_of(array)).view(f"u{unit}")
+    values.sort()
+    return hashlib.sha256(values.data).digest()
+
+
+class _Differences:
+    """All in which two results differ, and how much of it reruns have explained."""
+
+    def __init__(
+        self, subjects: Sequence[Subject], launch: Launch, results: Sequence[Outputs], ordered: bool
+    ) -> None:
+        self.subjects, self.launch, self.results = subjects, launch, results
+        self.printing = Printing([result.printed for result in results])
+        self.suspects: list[tuple[Elements, Suspects]] = []
         self.ignored: dict[int, Array] = {}
-        # The buffers whose contents differ as sets. Another order of atomics cannot explain that.
-        self.unlike: dict[int, list[bytes]] = {}
-        # While the order of atomics is the only liberty, it must show in both modules or neither.
+        self.uncompared: Counter[Uncompared] = Counter()
+        # While the order of atomics is the only tolerance, it must show in both modules or neither.
         self.only_order = len(subjects) == 2
         self.moved: dict[int, set[int]] = defaultdict(set)  # by buffer: the sides whose reruns do
-        for index in sorted(self.stores[0]):
-            a, b = (result.arguments[index] for result in results)
-            if not isinstance(a, np.ndarray) or not (unequal := bytes_of(a) != bytes_of(b)).any():
-                continue
-            stores = [each[index] for each in self.stores]
-            ignored = padding(a, uses[index].layouts) | stores[0].undefined | stores[-1].undefined
-            found = elements(index, a, np.flatnonzero(unequal & ~ignored), stores)
-            self.suspects += [_Suspects(where, results) for where in found]
-            self.ignored[index] = ignored
+        self.starts = {at: byte - byte % WINDOW for at, byte in _unequal(*results).items()}
+        stores = self._stores(self.starts)
+        self.writers = {index: [each.items for each in stores[index]] for index in stores}
+        uses = Usage([subject.plan(launch.kernel) for subject in subjects]).uses
+        for index in self.starts:
+            self._sort_bytes(index, stores.pop(index), uses[index].layouts)
+        # Another order of atomics cannot explain buffers whose contents differ as sets.
+        self.unlike: dict[int, list[bytes]] = {}
+        self.permuted: set[int] = set()
+        for index, ignored in self.ignored.items() if ordered else ():
+            a, b = (_contents(result.buffers[index], ignored) for result in results)
+            if a == b:
+                self.permuted.add(index)
+            elif results[0].buffers[index].dtype.kind != "V":
+                self.unlike[index] = [a, b]
 
-    def suspect_contents(self) -> None:
-        for index, ignored in self.ignored.items():
-            contents = [_contents(result.arguments[index], ignored) for result in self.results]
-            if contents[0] != contents[1] and self.results[0].arguments[index].dtype.kind != "V":
-                self.unlike[index] = contents
+    def _stores(self, starts: Mapping[int, int]) -> dict[int, list[Written]]:
+        """For some buffers, what each module wrote."""
+        stores: dict[int, list[Written]] = {index: [] for index in starts}
+        for subject in self.subjects if starts else ():
+            written = {i: Written(self.results[0].buffers[i].nbytes, starts[i]) for i in starts}
+            subject.perform(self.launch, Meter(), [partial(Writers, written=written)])
+            for index, each in written.items():
+                stores[index].append(each)
+        return stores
+
+    def _sort_bytes(self, index: int, stores: list[Written], layouts: Sequence[Type]) -> None:
+        """Makes suspects of the bytes that differ, but for those that mean nothing."""
+        a, b = (result.buffers[index] for result in self.results)
+        gaps = padding(a, layouts)
+        ignored = self.ignored[index] = gaps.copy()
+        # What an unoptimised module defines, its source defines.
+        for written, other in zip(stores, reversed(self.subjects), strict=True):
+            if len(stores) == 1 or not other.is_unoptimised:
+                ignored |= written.undefined
+        ignored |= stores[0].undefined & stores[-1].undefined
+        for at in unequal_bytes(a, b):
+            defined = ~(stores[0].undefined[at] | stores[-1].undefined[at])
+            first, last = (stored_alone(stores[side], at, gaps) & defined for side in (0, -1))
+            ignored[at[first & last]] = False  # the layout was a guess, and the stores refute it
+            skipped = {
+                Uncompared.UNDEFINED: ignored[at] & ~gaps[at],
+                Uncompared.PADDING: first ^ last,
+            }
+            for why, chosen in skipped.items():
+                found = elements(index, a, at[chosen], stores)
+                self.uncompared[why] += sum(len(each.starts) for each in found)
+            for where in elements(index, a, at[~ignored[at]], stores):
+                self.suspects.append((where, Suspects(where.dtype, partial(self._bases, where))))
+
+    def _bases(self, where: Elements) -> list[Array]:
+        return [where.bits(result.buffers[where.argument]) for result in self.results]
 
     def add(self, side: int, rerun: Outputs) -> None:
-        for printing in self.printing:
-            printing.add(side, rerun.printed)
+        self.printing.add(side, rerun.printed)
         for index, ignored in self.ignored.items():
-            a, b = (bytes_of(each.arguments[index]) for each in (rerun, self.results[side]))
-            if ((a != b) & ~ignored).any():
+            changed = unequal_bytes(rerun.buffers[index], self.results[side].buffers[index])
+            if not all(ignored[at].all() for at in changed):
                 self.moved[index].add(side)
-        for each in self.suspects:
-            each.add(side, rerun)
+        for where, suspects in self.suspects:
+            suspects.add(side, where.bits(rerun.buffers[where.argument]))
         for index, contents in list(self.unlike.items()):
-            if _contents(rerun.arguments[index], self.ignored[index]) != contents[side]:
+            if _contents(rerun.buffers[index], self.ignored[index]) != contents[side]:
                 del self.unlike[index]
 
-    def unexplained(self, suspects: _Suspects) -> Array:
-        argument = suspects.where.argument
-        if argument in self.unlike or (self.only_order and len(self.moved[argument]) < 2):
-            return suspects.unexplained | ((suspects.reach > 0) & (suspects.apart > 0))
+    def _unexplained(self, where: Elements, suspects: Suspects) -> Array:
+        index = where.argument
+        if index in self.unlike or (self.only_order and len(self.moved[index]) < 2):
+            return suspects.unexplained | suspects.moved_apart()
         return suspects.unexplained
 
-    def is_gross(self) -> bool:
-        """Whether some float is off by far more than rounding and reruns account for."""
-        for each in self.suspects:
-            if each.dtype.kind == "f":
-                size = np.abs(each.bases[0].view(each.dtype).astype(float))
-                near = np.fmax(each.reach, size * np.finfo(each.dtype).eps)
-                if (each.unexplained & (each.apart > _GROSS * near)).any():
-                    return True
-        return False
+    def count(self) -> int:
+        return sum(int(self._unexplained(*each).sum()) for each in self.suspects)
 
-    def judgement(self) -> Judgement:
-        firsts, differing, total = [], 0, 0
-        for suspects in self.suspects:
-            chosen, (argument, dtype, starts) = self.unexplained(suspects), suspects.where
-            differing, total = differing + int(chosen.sum()), total + len(chosen)
-            if chosen.any():
-                at = int(chosen.argmax())
-                a, b = (bits.view(dtype)[at] for bits in suspects.bases)
-                where = slice(offset := int(starts[at]), offset + dtype.itemsize)
-                items = tuple(int(each[argument].items[where].max()) for each in self.stores)
-                firsts.append(Element(argument, offset, (a, b), items, float(suspects.reach[at])))
-        first = min(firsts, key=lambda element: element[:2], default=None)
-        lines = self.printing[0].unexplained() or self.printing[1].unexplained()
-        return Judgement(differing, first, total - differing, lines)
+    def remain(self) -> bool:
+        return any(self._unexplained(*e).any() for e in self.suspects) or bool(
+            self.printing.unexplained()
+        )
+
+    def _first(self) -> Element | None:
+        firsts = [
+            (where.argument, int(where.starts[at := int(chosen.argmax())]), at, suspects)
+            for where, suspects in self.suspects
+            if (chosen := self._unexplained(where, suspects)).any()
+        ]
+        if not firsts:
+            return None
+        index, offset, at, suspects = min(firsts, key=lambda each: each[:2])
+        values = np.array([bits[at] for bits in suspects.bases()]).view(suspects.dtype)
+        writers, inside = self.writers[index], offset - self.starts[index]
+        if not 0 <= inside < WINDOW:
+            writers, inside = [each.items for each in self._stores({index: offset})[index]], 0
+        items = tuple(int(each[inside : inside + values.itemsize].max()) for each in writers)
+        return Element(index, offset, values, items, float(suspects.reach[at]))
+
+    def judgement(self, incomplete: Sequence[str]) -> Judgement:
+        differing, total = self.count(), sum(len(where.starts) for where, _ in self.suspects)
+        loose = sum(
+            int((suspects.loose() & ~self._unexplained(where, suspects)).sum())
+            for where, suspects in self.suspects
+            if where.argument not in self.permuted
+        )
+        lines = self.printing.unexplained()
+        printed = 0 if lines else self.printing.uncompared()
+        uncompared = self.uncompared + Counter(
+            {Uncompared.LOOSE: loose, Uncompared.PRINTED: printed}
+        )
+        return Judgement(
+            differing, self._first(), total - differing, lines, uncompared, tuple(incomplete)
+        )
 
 
 def _reference(subjects: Sequence[Subject]) -> int:
@@ -212,12 +249,11 @@ def may_drop_saturation(subjects: Sequence[Subject], kernel: str) -> bool:
     return bool(always & conversions(1 - first, False))
 
 
-def _unsaturated(subject: Subject, launch: Launch, result: Outputs, budget: int) -> Outputs:
-    probe = Unsaturated(subject, launch.kernel, 0, Tolerances(), budget)
-    with suppress(TooLong):
-        rerun = subject.perform(launch, probe, checks=frozenset())
-        return Outputs(rerun.arguments, rerun.outcome.printed)
-    return result
+def _rerun(subject: Subject, launch: Launch, probe: Perturbed, seed: int) -> Outputs | None:
+    try:
+        return outputs_of(subject.perform(launch, probe, checks=frozenset(), seed=seed))
+    except TooLong:
+        return None
 
 
 @np.errstate(all="ignore")
@@ -234,37 +270,42 @@ def judge(
     `steps` is the length of the longer launch. If `hasty`, a gross difference gets few reruns.
     """
     reference, results, budget = _reference(subjects), list(results), _LONGER * steps + 1000
+    options, incomplete = launch.options, []
     if may_drop_saturation(subjects, launch.kernel):
         other = 1 - reference
-        results[other] = _unsaturated(subjects[other], launch, results[other], budget)
+        wrapping = Unsaturated(subjects[other], launch.kernel, 0, Tolerances(), budget)
+        if rerun := _rerun(subjects[other], launch, wrapping, options.seed):
+            results[other] = rerun
+        else:
+            incomplete.append(_CUT_SHORT)
     if identical(*results):
-        return Judgement()
-    options = launch.options
+        return Judgement(incomplete=tuple(incomplete))
     # Where findings are let pass, a race may be deliberate, and then any schedule is legal.
     races = bool(options.allow) or not options.checks >= DEFAULT_CHECKS
     ordered = [races or shows_order(subject, launch.kernel) for subject in subjects]
-    case = _Case(subjects, launch, results)
-    case.suspect_contents()
-    bound, counts, spent = set(range(len(subjects))), [], 0
+    differences = _Differences(subjects, launch, results, any(ordered))
+    bound, counts, spent, cut_short = set(range(len(subjects))), [], 0, False
     for trial in range(_MOST_RERUNS):
-        counts.append(case.judgement().differing)
+        if not bound or not differences.remain():
+            break
+        counts.append(differences.count())
         stuck = trial > _PATIENCE and counts[-1] == counts[-_PATIENCE]
         if stuck and (counts[-1] >= _MANY or spent > _RERUN_STEPS):
+            cut_short |= counts[-1] < _MANY
             break
-        if hasty and trial and case.is_gross():
+        if hasty and trial and any(each.is_gross() for _, each in differences.suspects):
             break
-        for side in sorted(bound):
-            if not (judgement := case.judgement()).differs:
-                return judgement
+        for side in sorted(bound):  # both, so that it is no matter which is first
             # A compiler may not make a conversion overflow where the source's does not.
             own = tolerances._replace(out_of_range=side == reference)
             probe = Perturbed(subjects[side], launch.kernel, trial, own, budget)
             seed = (options.seed + trial * ordered[side]) % (1 << 64)
-            with suppress(TooLong):
-                rerun = subjects[side].perform(launch, probe, checks=frozenset(), seed=seed)
-                case.add(side, Outputs(rerun.arguments, rerun.outcome.printed))
+            if rerun := _rerun(subjects[side], launch, probe, seed):
+                differences.add(side, rerun)
+            cut_short |= not rerun
+            del rerun  # before the next takes as much memory
             spent += probe.steps
-            case.only_order &= not probe.free and not races
+            differences.only_order &= not probe.free and not races
             if not probe.free and not ordered[side]:
                 bound.remove(side)
-    return case.judgement()
+    return differences.judgement(incomplete + [_CUT_SHORT] * (cut_short and differences.remain()))

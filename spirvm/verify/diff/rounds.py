@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from spirvm.diagnostics import InvalidModule, LimitReached, Unsupported
+from spirvm.diagnostics import Error, InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.request import Engine, Options
 from spirvm.host import saved
@@ -14,24 +14,17 @@ from spirvm.host.launch import SAVED_SUFFIX, Launch
 from spirvm.host.program import make_options
 from spirvm.host.signatures import BUFFERS, find_kernel, spell
 from spirvm.ir.interface import Kernel, Passing
-from spirvm.verify.diff.comparison import Compared, Comparison, Verdict
+from spirvm.verify.diff.comparison import Compared, Comparison, Stopped
 from spirvm.verify.diff.judge import identical, may_drop_saturation, outputs_of
 from spirvm.verify.diff.sources import SOURCE_SUFFIXES, Entry, builds, is_relaxed, read_entry
+from spirvm.verify.diff.tally import Report, Round, tally
 from spirvm.verify.diff.tolerance import Tolerances
-from spirvm.verify.inputs.search import Generated, Generator, Given, spell_inputs
-from spirvm.verify.inspect.coverage import labels
+from spirvm.verify.diff.verdicts import Data, Refusal, Verdict, blank, gravity, report
+from spirvm.verify.inputs.search import Generator, Given
 from spirvm.verify.subject import SpecConstants, Subject
 
-Data = dict[str, Any]
 DEFAULT_TIMEOUT = 60.0
 _LONG = 10_000  # steps, past which a launch that is undefined in both stops at its first finding
-_STATUSES = {
-    Verdict.AGREE: ("fine", 0),
-    Verdict.DIFFER: ("results-differ", 1),
-    Verdict.UNDEFINED_IN_BOTH: ("undefined-behavior", 3),
-    Verdict.UNDEFINED_IN_ONE: ("undefined-behavior", 3),
-    Verdict.UNSUPPORTED: ("unsupported", 5),
-}
 
 
 class Settings(NamedTuple):
@@ -64,9 +57,8 @@ class Settings(NamedTuple):
         )
 
 
-class Report(NamedTuple):
-    data: Data
-    failure: Compared | None = None
+class _Unlike(BadInput):
+    """Two kernels take other arguments."""
 
 
 def _check_alike(kernels: Sequence[Kernel]) -> None:
@@ -80,52 +72,14 @@ def _check_alike(kernels: Sequence[Kernel]) -> None:
         for kernel in kernels
     ]
     if forms[0] != forms[-1]:
-        raise BadInput(f"the kernels take other arguments: {' and '.join(map(spell, kernels))}")
+        raise _Unlike(f"the kernels take other arguments: {' and '.join(map(spell, kernels))}")
 
 
-def _never_ran(subject: Subject, kernel: str, entered: set[int]) -> Data:
-    blocks = labels(subject.module, kernel)
-    missed = [
-        {"label": block.id, "function": block.function.source_name, "lines": block.lines}
-        for block in blocks
-        if block.id not in entered and block.code[-1][0] != "OpUnreachable"
-    ]
-    return {"blocks": len(blocks), "missed": missed}
-
-
-def _blank(labels: Sequence[str], kernel: str | None, verdict: Verdict) -> Data:
-    return {
-        "kernel": kernel,
-        "modules": list(labels),
-        "verdict": str(verdict),
-        "rounds": 0,
-        "undefined_rounds": 0,
-        "excused": 0,
-        "inputs": None,
-        "made_up_fault": False,
-        "avoided": [],
-        "never_ran": [],
-        "difference": None,
-        "printed": None,
-        "findings": [],
-        "fault_trail": None,
-        "optimised_away": False,
-        "reason": None,
-    }
-
-
-def _unsupported(labels: Sequence[str], kernel: str | None, reason: str) -> Report:
-    return Report(_blank(labels, kernel, Verdict.UNSUPPORTED) | {"reason": reason})
-
-
-def _generated_rounds(
-    comparison: Comparison, generator: Generator, rounds: int
-) -> Iterator[tuple[Compared, Generated | None]]:
-    by_sight = comparison.device is None and not may_drop_saturation(
-        comparison.subjects, generator.kernel.name
-    )
+def _rounds(comparison: Comparison, generator: Generator, rounds: int) -> Iterator[Round]:
+    subjects, kernel = comparison.subjects, generator.kernel
+    by_sight = comparison.device is None and not may_drop_saturation(subjects, kernel.name)
     for generated in generator.rounds(rounds):
-        comparison = comparison._replace(launch=generated.launch.packed(generator.kernel))
+        comparison = comparison._replace(launch=generated.launch.packed(kernel))
         if generated.seen and all(each.findings and each.steps > _LONG for each in generated.seen):
             options = comparison.launch.options._replace(fail_fast=True)
             comparison = comparison._replace(launch=comparison.launch._replace(options=options))
@@ -133,113 +87,101 @@ def _generated_rounds(
         if seen and not any(s.findings for s in seen) and identical(*map(outputs_of, seen)):
             yield Compared(comparison, Verdict.AGREE, seen), generated
         else:
+            if generated.seen:
+                generated.seen.clear()  # its buffers are as large as those to come
             yield comparison.run(), generated
 
 
-def _excused(outcome: Compared, generated: Generated | None) -> Iterator[bool]:
-    """For each finding, whether generated inputs may have caused it."""
-    for side, seen in enumerate(outcome.seen):
-        yield from (
-            generated is not None and generated.excuses(side, each) for each in seen.findings
-        )
-
-
-def _tally(comparison: Comparison, rounds: Iterator[tuple[Compared, Generated | None]]) -> Report:
-    """A round that is undefined in both modules says nothing, so any other outweighs it."""
-    subjects, kernel = comparison.subjects, comparison.launch.kernel
-    data = _blank([subject.label for subject in subjects], kernel, Verdict.AGREE)
-    entered: list[set[int]] = [set() for _ in subjects]
-    undefined = failure = None
-    for outcome, generated in rounds:
-        if outcome.verdict is Verdict.UNDEFINED_IN_BOTH:
-            undefined = undefined or (outcome, generated)
-            data["undefined_rounds"] += 1
-            hopeful = data["undefined_rounds"] < 2 and any(_excused(outcome, generated))
-            if not data["rounds"] and not hopeful:
-                break
-            continue
-        data["rounds"] += 1
-        data["excused"] += outcome.judgement.excused
-        data["avoided"] = sorted(
-            {*data["avoided"], *map(str, generated.avoided if generated else ())}
-        )
-        if outcome.device_name:
-            data["modules"][1:] = [outcome.device_name]
-        for blocks, seen in zip(entered, outcome.seen, strict=True):
-            blocks |= seen.entered
-        if outcome.verdict is not Verdict.AGREE:
-            failure = outcome, generated
-            break
-    if comparison.device is not None and len(data["modules"]) == 1:
-        data["modules"].append(comparison.device)
-    if not (failure := failure or (None if data["rounds"] else undefined)):
-        pairs = zip(subjects, entered, strict=True)
-        data["never_ran"] = [_never_ran(subject, kernel, blocks) for subject, blocks in pairs]
-        return Report(data)
-    outcome, generated = failure
-    data |= outcome.evidence() | {"verdict": str(outcome.verdict)}
-    if generated:
-        both = outcome.verdict is Verdict.UNDEFINED_IN_BOTH
-        data["made_up_fault"] = both and all(_excused(outcome, generated))
-        data["inputs"] = spell_inputs(generated, subjects[0].module.kernels[kernel].parameters)
-    return Report(data, outcome)
-
-
 def _compare(subjects: Sequence[Subject], name: str, settings: Settings) -> Report:
-    names = [subject.label for subject in subjects]
-    for subject in subjects:
-        if refusal := subject.executable.refusal(name):
-            if not isinstance(refusal, Unsupported):
-                raise type(refusal)(f"{printable(subject.label)}: {refusal}")
-            return _unsupported(names, name, f"{subject.label}: {refusal}")
     kernels = [subject.module.kernels[name] for subject in subjects]
     _check_alike(kernels)
     arguments = ArgumentReader().some_arguments(kernels[0], settings.arguments)
-    sizes = (settings.global_size, settings.local_size, settings.global_offset)
+    given = Given(arguments, settings.global_size, settings.local_size, settings.global_offset)
     tolerances = Tolerances(is_relaxed(settings.compile_options))
     comparison = Comparison(subjects, Launch(b"", name, (), ()), settings.device, tolerances)
+    generator = Generator(subjects, name, given, settings.options(), settings.seed)
+    found = tally(comparison, _rounds(comparison, generator, settings.rounds))
+    if generator.avoided_long and not found.failure:
+        found.data["incomplete"].append("inputs on which a module ran too long were avoided")
+    return found
+
+
+def _refusal(error: Error, label: str, of_source: bool) -> Refusal:
+    """A bad build of a source gets a verdict. A bad file is the user's error, and is raised."""
+    if isinstance(error, Unsupported):
+        return Refusal(Verdict.UNSUPPORTED, f"{label}: {error}")
+    if not of_source:
+        raise type(error)(f"{printable(label)}: {error}") from None
+    verdict = Verdict.LIMIT_REACHED if isinstance(error, LimitReached) else Verdict.INVALID_MODULE
+    return Refusal(verdict, f"{label}: {error}")
+
+
+def _subject(entry: Entry, constants: SpecConstants, of_source: bool = False) -> Subject | Refusal:
     try:
-        generator = Generator(
-            subjects, name, Given(arguments, *sizes), settings.options(), settings.seed
-        )
-        return _tally(comparison, _generated_rounds(comparison, generator, settings.rounds))
-    except Unsupported as error:
-        return _unsupported(names, name, str(error))
+        return entry.refusal or Subject(entry.label, entry.code, constants)
+    except (InvalidModule, LimitReached, Unsupported) as error:
+        return _refusal(error, entry.label, of_source)
 
 
-def _subject(entry: Entry, constants: SpecConstants) -> Subject | str:
-    """Or why it is not supported."""
+def _for_kernel(built: Subject | Refusal, name: str, of_source: bool) -> Subject | Refusal:
+    if isinstance(built, Refusal):
+        return built
+    if name not in built.module.kernels:
+        return Refusal(Verdict.UNSUPPORTED, f"{built.label} has no such kernel")
+    error = built.executable.refusal(name)
+    return _refusal(error, built.label, of_source) if error else built
+
+
+def _kernels(built: Sequence[Subject | Refusal], settings: Settings, of_source: bool) -> list[str]:
+    subjects = [each for each in built if isinstance(each, Subject)]
+    if not subjects or (len(subjects) < len(built) and not of_source):
+        return []
+    kernels = {name: each for subject in subjects for name, each in subject.module.kernels.items()}
+    chosen = list(kernels)
+    if settings.kernel or settings.arguments or not kernels:
+        chosen = [find_kernel(kernels, settings.kernel).name]
+    lacking = {n: s.label for n in chosen for s in subjects if n not in s.module.kernels}
+    if len(lacking) == len(chosen) and not of_source:
+        name, label = next(iter(lacking.items()))
+        raise BadInput(f"no kernel is in both modules: {printable(label)} lacks {quoted(name)}")
+    return chosen
+
+
+def _report(
+    labels: Sequence[str],
+    group: Sequence[Subject | Refusal],
+    name: str | None,
+    settings: Settings,
+    of_source: bool,
+) -> Report:
+    refusals, stopped = [each for each in group if isinstance(each, Refusal)], None
     try:
-        return entry.problem or Subject(entry.label, entry.code, constants)
+        if name is not None and not refusals:
+            return _compare([each for each in group if isinstance(each, Subject)], name, settings)
     except Unsupported as error:
-        return f"{entry.label}: {error}"
-    except (InvalidModule, LimitReached) as error:
-        raise type(error)(f"{printable(entry.label)}: {error}") from None
+        refusals = [Refusal(Verdict.UNSUPPORTED, str(error))]
+    except (LimitReached, InvalidModule, _Unlike) as error:
+        if not of_source:
+            raise
+        refusals = [_refusal(error, "", True)._replace(reason=str(error))]
+        stopped = error.saved if isinstance(error, Stopped) else None
+    verdict, reason = max(refusals, key=lambda each: gravity(each.verdict))
+    return Report(blank(labels, name, verdict) | {"reason": reason}, stopped=stopped)
 
 
-def _comparisons(groups: Sequence[Sequence[Entry]], settings: Settings) -> Iterator[Report]:
-    entries = {entry for group in groups for entry in group}
-    built = {entry: _subject(entry, settings.spec_constants) for entry in entries}
-    for group in groups:
-        names = [entry.label for entry in group]
-        subjects = [each for entry in group if isinstance(each := built[entry], Subject)]
-        if reasons := [each for entry in group if isinstance(each := built[entry], str)]:
-            yield _unsupported(names, settings.kernel, reasons[0])
-            continue
-        kernels = subjects[0].module.kernels
-        if settings.kernel or settings.arguments or not kernels:
-            chosen = [find_kernel(kernels, settings.kernel).name]
-        else:
-            chosen = list(kernels | subjects[-1].module.kernels)
-        lacking = {n: s.label for n in chosen for s in subjects if n not in s.module.kernels}
-        if len(lacking) == len(chosen):
-            name, label = next(iter(lacking.items()))
-            raise BadInput(f"no kernel is in both modules: {printable(label)} lacks {quoted(name)}")
-        for name in chosen:
-            if name in lacking:
-                yield _unsupported(names, name, f"{lacking[name]} has no such kernel")
-            else:
-                yield _compare(subjects, name, settings)
+def _reports(entries: Sequence[Entry], settings: Settings, of_source: bool) -> Iterator[Report]:
+    """Each module against the device, or else against the first that can run the kernel."""
+    built = [_subject(entry, settings.spec_constants, of_source) for entry in entries]
+    names = _kernels(built, settings, of_source)
+    tables = {name: [_for_kernel(each, name, of_source) for each in built] for name in names}
+    for at, each in enumerate(built):
+        whole = isinstance(each, Refusal) or not tables  # then one report says it all
+        for name, table in [(settings.kernel, built)] if whole else [*tables.items()]:
+            first = next((n for n, s in enumerate(table) if isinstance(s, Subject)), 0)
+            if settings.device is not None or at != first:
+                group = sorted({at, first}) if settings.device is None else [at]
+                labels = [entries[n].label for n in group]
+                yield _report(labels, [table[n] for n in group], name, settings, of_source)
 
 
 def saved_comparison(path: str, settings: Settings) -> Comparison:
@@ -253,8 +195,8 @@ def saved_comparison(path: str, settings: Settings) -> Comparison:
         for letter, code in zip("AB", codes, strict=False)
     ]
     subjects = [_subject(entry, launch.spec_constants) for entry in entries]
-    if reasons := [each for each in subjects if isinstance(each, str)]:
-        raise Unsupported(reasons[0])
+    if reasons := [each for each in subjects if isinstance(each, Refusal)]:
+        raise Unsupported(reasons[0].reason)
     options = launch.options._replace(
         timeout=settings.timeout or launch.options.timeout, engine=settings.engine
     )
@@ -263,64 +205,27 @@ def saved_comparison(path: str, settings: Settings) -> Comparison:
     return Comparison(chosen, launch._replace(options=options), device, Tolerances(stored.relaxed))
 
 
-def describe_outcome(outcome: Compared) -> Data:
-    return _tally(outcome.comparison, iter([(outcome, None)])).data
-
-
 def comparisons(first: str, second: str | None, settings: Settings) -> Iterator[Report]:
     """One for each kernel and each pair of modules."""
     if first.lower().endswith(SAVED_SUFFIX):
         comparison = saved_comparison(first, settings)
         if len(comparison.subjects) == 1 and comparison.device is None:
             raise BadInput(f"{printable(first)} holds one module: compare it with a --device")
-        return iter([_tally(comparison, iter([(comparison.run(), None)]))])
-    groups: list[Sequence[Entry]]
+        return iter([tally(comparison, [(comparison.run(), None)])])
+    if settings.device is not None and second is not None:
+        raise BadInput("the device takes the place of the second module: give one or the other")
     if first.lower().endswith(SOURCE_SUFFIXES):
-        reference, *others = entries = builds(first, settings.compile_options)
-        groups = [(reference, other) for other in others]
-    else:
-        entries = [read_entry(path) for path in (first, second) if path is not None]
-        groups = [entries]
-    if settings.device is not None:
-        if second is not None:
-            raise BadInput("the device takes the place of the second module: give one or the other")
-        groups = [[entry] for entry in entries]
-    elif len(entries) == 1:
+        return _reports(builds(first, settings.compile_options), settings, of_source=True)
+    entries = [read_entry(path) for path in (first, second) if path is not None]
+    if len(entries) == 1 and settings.device is None:
         raise BadInput("give a second module, or a --device, to compare with")
-    return _comparisons(groups, settings)
-
-
-def _summary(data: Data) -> str:
-    verdict = data["verdict"].replace("-", " ")
-    slices = data["difference"]["trails"] if data["difference"] else [data["fault_trail"]]
-    ops = [step["op"] for sliced in slices if sliced for step in sliced["steps"] if step["guilty"]]
-    kinds = sorted({finding["kind"] for findings in data["findings"] for finding in findings})
-    details = [*kinds, *["at " + " against ".join(dict.fromkeys(ops))] * bool(ops)]
-    if reason := data["reason"]:
-        for label in data["modules"]:
-            reason = reason.removeprefix(f"{label}: ")
-        details = [
-            " ".join(word for word in reason.partition("\n")[0].split() if word[0] not in "%='")
-        ]
-    return ": ".join([verdict, *[", ".join(details)] * bool(details)])
+    return _reports(entries, settings, of_source=False)
 
 
 def gravest(found: Sequence[Report]) -> Report:
-    return max(found, key=lambda each: list(Verdict).index(each.data["verdict"]))
-
-
-def report(found: Sequence[Report]) -> Data:
-    data = gravest(found).data
-    status, exit_status = _STATUSES[Verdict(data["verdict"])]
-    return {
-        "status": status,
-        "exit_status": exit_status,
-        "verdict": data["verdict"],
-        "summary": _summary(data),
-        "comparisons": [each.data for each in found],
-    }
+    return max(found, key=lambda each: gravity(each.data["verdict"]))
 
 
 def diff_files(first: str, second: str | None = None, settings: Settings = Settings()) -> Data:  # noqa: B008
     """Two modules, or one source. Prints nothing and writes nothing."""
-    return report(list(comparisons(first, second, settings)))
+    return report([each.data for each in comparisons(first, second, settings)])

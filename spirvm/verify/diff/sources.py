@@ -9,19 +9,25 @@ from spirvm.diagnostics import InvalidModule
 from spirvm.diagnostics.text import printable
 from spirvm.host.errors import BadInput
 from spirvm.host.files import read_module
+from spirvm.verify.diff.verdicts import Refusal, Verdict
 
 SOURCE_SUFFIXES = (".cl", ".clcpp")
 _RELAXING = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "-ffast-math")
+# A driver outlives the crash of the compiler that it started, and then only its log tells.
+_CRASHED = re.compile(
+    r"crashed with signal|PLEASE submit a bug report|Stack dump:|error in backend|LLVM ERROR"
+    r"|command failed due to signal|did not finish within"
+)
 
 
 class Entry(NamedTuple):
     label: str
     code: bytes
-    problem: str = ""  # why there is no code
+    refusal: Refusal | None = None  # why there is no code
 
 
 def assemble_file(path: str) -> bytes:
-    import frontends
+    import frontends  # not at the top: every command imports this file
 
     with open(path, "rb") as file:
         text = file.read()
@@ -44,6 +50,15 @@ def read_entry(path: str) -> Entry:
 
 def is_relaxed(options: Sequence[str]) -> bool:
     return any(option in _RELAXING for option in options)
+
+
+def _failure(label: str, log: str) -> Refusal:
+    lines = log.strip().splitlines() or [""]
+    errors = [line for line in lines if "error" in line.lower()]
+    crashes = [line for line in lines if _CRASHED.search(line)]
+    said = (errors or crashes[-1:] or lines)[0].rpartition("error: ")[2]
+    verdict = Verdict.COMPILER_CRASHED if crashes else Verdict.BUILD_REFUSED
+    return Refusal(verdict, f"{label}: {said}")
 
 
 def builds(path: str, options: Sequence[str]) -> list[Entry]:
@@ -69,10 +84,7 @@ def builds(path: str, options: Sequence[str]) -> list[Entry]:
                 )
             except frontends.ToolFailed as error:
                 errors.append(error)
-                lines = error.log.strip().splitlines() or [""]
-                said = next((line for line in lines if "error" in line.lower()), lines[0])
-                problem = f"{label}: the compiler failed: {said.rpartition('error: ')[2]}"
-                entries.append(Entry(label, b"", problem))
-    if len(errors) == len(entries):
-        raise errors[0]
-    return sorted(entries, key=lambda entry: bool(entry.problem))
+                entries.append(Entry(label, b"", _failure(label, error.log)))
+    if all(entry.refusal and entry.refusal.verdict is Verdict.BUILD_REFUSED for entry in entries):
+        raise errors[0]  # the source itself is wrong
+    return sorted(entries, key=lambda entry: bool(entry.refusal))

@@ -2,21 +2,16 @@
 
 import os
 import shlex
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from spirvm.diagnostics.text import printable, quoted
+from spirvm.verify.diff.verdicts import Data, count
 from spirvm.verify.inspect.lane_values import value_text
 
-Data = dict[str, Any]
 _MOST_BLOCKS = 8
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _triple(ids: Any) -> str:
+def _triple(ids: Sequence[int]) -> str:
     return "({},{},{})".format(*ids)
 
 
@@ -25,7 +20,7 @@ def _slice(sliced: Data) -> Iterator[str]:
     own = sliced["work_item"] and sliced["work_item"]["global_id"]
     for step in sliced["steps"]:
         if step["omitted"]:
-            rows.append([" ", f"... {_count(step['omitted'], 'more step')}", "", ""])
+            rows.append([" ", f"... {count(step['omitted'], 'more step')}", "", ""])
         site = step["site"]
         value = "" if step["value"] is None else value_text(step["value"])
         value += "" if step["component"] is None else f" in .s{step['component']:x}"
@@ -46,7 +41,7 @@ def _difference(data: Data, modules: list[str]) -> Iterator[str]:
     place = f"{name}[{data['index']}]"
     if data["index"] is None:
         place = f"the {data['type']} at byte {data['offset']} of {name}"
-    yield f"  {place} is {a} in A and {b} in B ({_count(data['differing'], 'element')} in all)"
+    yield f"  {place} is {a} in A and {b} in B ({count(data['differing'], 'element')} in all)"
     if data["freedom"]:
         yield f"  legal freedom moved it by at most {float(data['freedom']):.3g}"
     for at, item in enumerate(data["work_items"]):
@@ -71,11 +66,7 @@ def _never_ran(data: Data) -> Iterator[str]:
 
 def _agreement(data: Data) -> Iterator[str]:
     if data["excused"]:
-        yield f"  {_count(data['excused'], 'element')} differed within the modules' legal freedom"
-    if data["undefined_rounds"]:
-        yield f"  not compared: {_count(data['undefined_rounds'], 'round')} undefined in both"
-    if data["avoided"]:
-        yield f"  the inputs were narrowed to avoid: {', '.join(data['avoided'])}"
+        yield f"  {count(data['excused'], 'element')} differed within the modules' legal freedom"
     yield from _never_ran(data)
 
 
@@ -86,6 +77,8 @@ def _findings(data: Data, modules: list[str]) -> Iterator[str]:
             yield from (f"    {line}" for line in finding["text"].splitlines())
         if findings and data["fault_trail"]:
             yield from _slice(data["fault_trail"])
+    if data["verdict"] == "undefined":
+        yield "  the device was not compared, since it may give any result"
     if data["optimised_away"]:
         yield "  only the unoptimised module has it, so the fault may be the source's"
     if data["made_up_fault"]:
@@ -97,7 +90,9 @@ def render_comparison(data: Data) -> str:
     subject = f"kernel {quoted(data['kernel'])}, " if data["kernel"] else ""
     verdict = data["verdict"].removesuffix("-in-both" if len(modules) == 1 else "")
     heading = f"{verdict.replace('-', ' ')}: {subject}{' against '.join(modules)}"
-    lines = [heading + f", in {_count(data['rounds'], 'round')}" * (data["verdict"] == "agree")]
+    heading += f", in {count(data['rounds'], 'round')}" * (data["verdict"] == "agree")
+    notes = "; ".join(printable(text, 1000) for text in data["incomplete"])
+    lines = [heading + f", but incomplete: {notes}" * bool(notes)]
     if data["verdict"] == "agree":
         lines += _agreement(data)
     if data["reason"]:
@@ -114,7 +109,8 @@ def render_comparison(data: Data) -> str:
 
 
 def render_verdict(result: Data) -> str:
-    return f"verdict: {result['verdict'].replace('-', ' ')}"
+    verdict: str = result["verdict"].replace("-", " ")
+    return f"verdict: {verdict}" + ", but incomplete" * bool(result["incomplete"])
 
 
 def render(result: Data) -> str:

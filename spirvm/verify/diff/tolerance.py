@@ -1,10 +1,10 @@
 """Runs a kernel as another correct device might, using every tolerance that its module grants."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -110,7 +110,7 @@ class Perturbed(Meter):
         coins: Array = self.random.integers(0, 2, len(like)).astype(bool)
         return coins
 
-    def _moved(self, result: Array, distance: Any) -> Array:
+    def _moved(self, result: Array, distance: Array) -> Array:
         self.free = True
         way = (0, 1, -1)[self.trial] if self.trial < 3 else self.random.integers(-1, 2, len(result))
         moved = (result + way * distance).astype(result.dtype)
@@ -161,7 +161,7 @@ class Perturbed(Meter):
 
         return change
 
-    def _either(self, result: Array, other: Array, where: Any = True) -> Array:
+    def _either(self, result: Array, other: Array, where: Array | bool = True) -> Array:
         if not np.any(where):
             return result
         return np.where(where & self._coins(max(result, other, key=len)), other, result)
@@ -208,7 +208,7 @@ class Perturbed(Meter):
 
         return change
 
-    def _each(self, test: Callable[..., Any], other: Callable[[Array], Array]) -> Change:
+    def _each(self, test: Callable[..., Array | bool], other: Callable[[Array], Array]) -> Change:
         """Where `test(result, *operands)` holds, the result may as well be another."""
 
         def change(_: Lanes, operands: list[list[Array]], results: list[Array]) -> list[Array]:
@@ -224,11 +224,13 @@ class Perturbed(Meter):
         return change
 
     def _noise(self, like: Array) -> Array:
+        if like.dtype.kind == "f" and not self.trial:  # which random bits would seldom be
+            return np.full_like(like, np.nan)
         return np.frombuffer(self.random.bytes(like.nbytes), like.dtype)
 
     def _other_nan(self, like: Array) -> Array:
         raw = f"u{like.itemsize}"
-        nans: Array = self._noise(like).view(raw) | np.array([np.nan], like.dtype).view(raw)
+        nans: Array = self._noise(like.view(raw)) | np.array([np.nan], like.dtype).view(raw)
         return nans.view(like.dtype)
 
     def _bound(self, node: Node, bits: int, fast: bool) -> Change | None:
@@ -335,7 +337,7 @@ def saturates(node: Node) -> bool | None:
     return "SaturatedConversion" in node.decorations
 
 
-def _any(test: Callable[[Array], Array], arrays: Any) -> Any:
+def _any(test: Callable[[Array], Array], arrays: Sequence[Array]) -> Array:
     return reduce(or_, [test(x) for x in arrays if x.dtype.kind == "f"] or [np.zeros(1, bool)])
 
 
@@ -344,10 +346,9 @@ def _is_denormal(x: Array) -> Array:
     return tiny
 
 
-def _zeros_of_both_signs(result: Array, *operands: Array) -> Any:
-    return (result == 0) & _any(
-        lambda x: (x == 0) & (np.signbit(x) != np.signbit(result)), operands
-    )
+def _zeros_of_both_signs(result: Array, *operands: Array) -> Array:
+    opposed = _any(lambda x: (x == 0) & (np.signbit(x) != np.signbit(result)), operands)
+    return np.where(result == 0, opposed, False)
 
 
 def _outside(low: int, high: int) -> Callable[[Array, Array], Array]:

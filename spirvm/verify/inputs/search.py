@@ -63,7 +63,7 @@ class _Trial(NamedTuple):
     recipe: Recipe
     seen: list[Seen] | None
     faults: list[tuple[int, Finding]]  # that other inputs should avoid, with their module's index
-    runaway: bool = False  # only the second module was too long, which is a result
+    runaway: bool = False  # only one module was too long, which is a result
 
     @property
     def causes(self) -> set[Any]:
@@ -99,6 +99,7 @@ class Generator:
             for p in self.open
             if p.passing in _ROOM
         }
+        self.avoided_long = False  # whether some inputs were passed over for their length
         self._bytes: dict[int, int] = {}
         self._learnt: Recipe | None = None
         self._steps, self._spent = _TRIAL_STEPS[0], 0
@@ -183,24 +184,28 @@ class Generator:
         checks = self.options.checks | {Kind.OUT_OF_BOUNDS}
         # A large launch takes many batches, each with its own steps.
         steps = self._steps * (1 + math.prod(recipe.shape.global_size) // 4096)
-        seen: list[Seen] = []
-        while len(seen) < len(self.subjects):
-            launch = self._launch(recipe, self._bytes)[0]
+        # The unoptimised module sets the other's budget. Of two alike, either may.
+        subjects, done = self.subjects, dict[int, Seen]()
+        order = sorted(range(len(subjects)), key=lambda at: not subjects[at].is_unoptimised)
+        may_swap = len(order) == 2 and subjects[0].is_unoptimised == subjects[1].is_unoptimised
+        while len(done) < len(order):
+            launch, side = self._launch(recipe, self._bytes)[0], order[len(done)]
             launch = launch._replace(options=self.options._replace(checks=checks))
             try:
-                budget = max([steps, *(20 * each.steps for each in seen)])
-                seen.append(self._watch(self.subjects[len(seen)], launch, budget))
+                budget = max([steps, *(20 * each.steps for each in done.values())])
+                done[side] = self._watch(subjects[side], launch, budget)
             except LimitReached:
+                if may_swap and not done:
+                    order, may_swap = order[::-1], False
+                    continue
                 self._spent += self._steps
-                first, last = self.subjects[0], self.subjects[-1]
-                ended = bool(seen) and not seen[0].findings
-                # An optimiser may rightly have replaced a whole loop.
-                return _Trial(
-                    recipe, None, [], ended and first.is_unoptimised >= last.is_unoptimised
-                )
-            self._spent += seen[-1].steps
-            if self._grow(seen[-1].findings):
-                seen = []
+                runaway = any(not each.findings for each in done.values())
+                self.avoided_long |= not runaway
+                return _Trial(recipe, None, [], runaway)
+            self._spent += done[side].steps
+            if self._grow(done[side].findings):
+                done = {}
+        seen = [done[side] for side in sorted(done)]
         faults = [(at, finding) for at, each in enumerate(seen) for finding in each.findings]
         clean = [s for s, each in zip(self.subjects, seen, strict=True) if not each.findings]
         if faults and clean:

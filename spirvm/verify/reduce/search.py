@@ -12,9 +12,10 @@ import numpy as np
 
 from spirvm.diagnostics import Error, Kind
 from spirvm.host.launch import Launch
-from spirvm.verify.diff.comparison import Compared, Verdict
+from spirvm.verify.diff.comparison import Compared
 from spirvm.verify.diff.elements import bytes_of
 from spirvm.verify.diff.explain import Slice, trace_element
+from spirvm.verify.diff.verdicts import Verdict
 from spirvm.verify.inspect.history import History
 from spirvm.verify.reduce import edits, guides, launches
 from spirvm.verify.reduce.edits import Edit, EditKind

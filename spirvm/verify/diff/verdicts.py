@@ -1,0 +1,102 @@
+"""What a comparison can conclude, and the report of several as plain data."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+Data = dict[str, Any]  # as it goes into JSON
+
+
+class Verdict(StrEnum):
+    """The gravest last."""
+
+    AGREE = "agree"
+    UNSUPPORTED = "unsupported"
+    BUILD_REFUSED = "build-refused"
+    LIMIT_REACHED = "limit-reached"
+    COMPILER_CRASHED = "compiler-crashed"
+    INVALID_MODULE = "invalid-module"
+    DIFFER = "differ"
+    UNDEFINED = "undefined"  # in a module that was to be compared with a device
+    UNDEFINED_IN_BOTH = "undefined-in-both"
+    UNDEFINED_IN_ONE = "undefined-in-one"
+
+
+_STATUSES = {
+    Verdict.AGREE: ("fine", 0),
+    Verdict.UNSUPPORTED: ("unsupported", 5),
+    Verdict.BUILD_REFUSED: ("unsupported", 5),
+    Verdict.LIMIT_REACHED: ("limit-reached", 6),
+    Verdict.COMPILER_CRASHED: ("invalid-module", 4),
+    Verdict.INVALID_MODULE: ("invalid-module", 4),
+    Verdict.DIFFER: ("results-differ", 1),
+    Verdict.UNDEFINED: ("undefined-behavior", 3),
+    Verdict.UNDEFINED_IN_BOTH: ("undefined-behavior", 3),
+    Verdict.UNDEFINED_IN_ONE: ("undefined-behavior", 3),
+}
+
+
+class Refusal(NamedTuple):
+    """Why a module could not be compared."""
+
+    verdict: Verdict
+    reason: str
+
+
+def gravity(verdict: str) -> int:
+    return list(Verdict).index(Verdict(verdict))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def blank(labels: Sequence[str], kernel: str | None, verdict: Verdict) -> Data:
+    return {
+        "kernel": kernel,
+        "modules": list(labels),
+        "verdict": str(verdict),
+        "rounds": 0,
+        "undefined_rounds": 0,
+        "excused": 0,
+        "uncompared": 0,
+        "incomplete": [],
+        "inputs": None,
+        "made_up_fault": False,
+        "avoided": [],
+        "never_ran": [],
+        "difference": None,
+        "printed": None,
+        "findings": [],
+        "fault_trail": None,
+        "optimised_away": False,
+        "reason": None,
+    }
+
+
+def _summary(data: Data) -> str:
+    verdict = data["verdict"].replace("-", " ")
+    slices = data["difference"]["trails"] if data["difference"] else [data["fault_trail"]]
+    ops = [step["op"] for each in slices if each for step in each["steps"] if step["guilty"]]
+    kinds = sorted({finding["kind"] for findings in data["findings"] for finding in findings})
+    details = [*kinds, *["at " + " against ".join(dict.fromkeys(ops))] * bool(ops)]
+    if reason := data["reason"]:
+        for label in data["modules"]:
+            reason = reason.removeprefix(f"{label}: ")
+        words = reason.partition("\n")[0].split()
+        details = [" ".join(word for word in words if word[0] not in "%='")]
+    return ": ".join([verdict, *[", ".join(details)] * bool(details)])
+
+
+def report(comparisons: Sequence[Data]) -> Data:
+    data = max(comparisons, key=lambda each: gravity(each["verdict"]))
+    status, exit_status = _STATUSES[Verdict(data["verdict"])]
+    incomplete = [*dict.fromkeys(text for each in comparisons for text in each["incomplete"])]
+    return {
+        "status": status,
+        "exit_status": exit_status,
+        "verdict": data["verdict"],
+        "summary": _summary(data) + ", but incomplete" * bool(incomplete and not exit_status),
+        "incomplete": incomplete,
+        "comparisons": list(comparisons),
+    }
