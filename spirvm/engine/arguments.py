@@ -38,9 +38,8 @@ class Arguments:
         if callable(arguments):  # a block that a kernel enqueued
             return arguments(self.plan, self.launch)
         self.windows = [each for each in arguments if isinstance(each, Window)]
-        triples = zip(
-            self.plan.kernel.parameters, self.plan.body.parameters, arguments, strict=True
-        )
+        program = self.plan.program
+        triples = zip(program.kernel.parameters, program.body.parameters, arguments, strict=True)
         return [self._value(*triple) for triple in triples]
 
     def _value(self, parameter: Parameter, node: Node, argument: Any) -> Value:
@@ -58,7 +57,8 @@ class Arguments:
         if argument is None:
             return NULL
         allocation = Allocation(of.space, parameter.name, parameter.label)
-        allocation.argument, allocation.written = parameter.index_, node in self.plan.written
+        allocation.argument = parameter.index_
+        allocation.written = node in self.plan.program.written
         if isinstance(argument, Window):
             return self._buffer(allocation.attach(argument), argument)
         if isinstance(argument, LocalSize):

@@ -79,8 +79,7 @@ class Options(NamedTuple):
     observers: Sequence[Callable[[Any], Any]] = ()
     probe: Any = None  # a `spirvm.engine.probe.Probe`, for traces, counts and coverage
     services: Any = None  # the runtime's side of device-side enqueue
-    batch_lanes: int | None = None  # for tests: results must not depend on it
-    tuning: Tuning = Tuning()  # likewise
+    tuning: Tuning = Tuning()  # for tests: results must not depend on it
 
 
 LAUNCH_SETTINGS = settings_of(Options)

@@ -39,7 +39,7 @@ from spirvm.lanes.values import (
     undefined,
     zero,
 )
-from spirvm.memory.region import Gap, Region, find, regions
+from spirvm.memory.region import Gap, Region, find, screened
 from spirvm.memory.storage import Bytes
 
 _BYTE = np.dtype(np.uint8)
@@ -105,7 +105,10 @@ class Accessor:
     def load(self, lanes: Lanes, pointer: MaskedPointer) -> Value:
         if region := find(lanes, pointer, self.size, self.alignment, False):
             return self._load(region)
-        found = regions(lanes, pointer, self.size, self.alignment, self.node, "read")
+        return self.plain_load(lanes, pointer)
+
+    def plain_load(self, lanes: Lanes, pointer: MaskedPointer) -> Value:
+        found = screened(lanes, pointer, self.size, self.alignment, self.node, "read")
         return gather(lanes, [(region.lanes, self._load(region)) for region in found], self.of)
 
     def load_integer(self, lanes: Lanes, pointer: MaskedPointer) -> MaskedInteger:
@@ -149,16 +152,19 @@ class Accessor:
         return tuple(values) if type(self.of) is types.Vector else assemble(self.of, iter(values))
 
     def store(self, lanes: Lanes, pointer: MaskedPointer, value: Value) -> None:
-        region = find(lanes, pointer, self.size, self.alignment, True)
-        for each in (
-            [region]
-            if region
-            else regions(lanes, pointer, self.size, self.alignment, self.node, "write")
-        ):
-            part = each.lanes.take(value, lanes)
-            if each.allocation.watched:
-                self.announce_store(each, part)
-            self.write(each, part)
+        if region := find(lanes, pointer, self.size, self.alignment, True):
+            self._store(region, value)
+        else:
+            self.plain_store(lanes, pointer, value)
+
+    def plain_store(self, lanes: Lanes, pointer: MaskedPointer, value: Value) -> None:
+        for region in screened(lanes, pointer, self.size, self.alignment, self.node, "write"):
+            self._store(region, region.lanes.take(value, lanes))
+
+    def _store(self, region: Region, value: Value) -> None:
+        if region.allocation.watched:
+            self.announce_store(region, value)
+        self.write(region, value)
 
     def _bytes_of(self, lanes: Lanes, value: Value) -> Array:
         """A row a lane, or one if the value is uniform, with zeros for padding."""

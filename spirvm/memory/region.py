@@ -186,6 +186,13 @@ def regions(
     """The regions of the lanes whose access may go ahead. `action` is read, write or update."""
     if region := find(lanes, pointer, size, alignment, action != "read"):
         return [region]
+    return screened(lanes, pointer, size, alignment, node, action)
+
+
+def screened(
+    lanes: Lanes, pointer: MaskedPointer, size: int, alignment: int, node: Node, action: str
+) -> list[Region]:
+    """As `regions`, by a look at every lane's address."""
     pointer = lanes.decide(pointer, node, "to form an address")
     offsets = np.broadcast_to(np.asarray(pointer.offsets(), np.int64), lanes.count)
     numbers = pointer.allocation

@@ -10,7 +10,7 @@ from spirvm.ir.types import Int
 from spirvm.lanes.grid import Batch
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array, Base, Integer, Ints, linear
-from spirvm.lanes.values import Value
+from spirvm.lanes.values import Value, assemble, leaves, plain
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.operands import component
 
@@ -145,4 +145,7 @@ def built_in(node: Node) -> Code:
             lanes.memo[key] = value
         return value
 
-    return Code(run)
+    def as_arrays(lanes: Lanes) -> Value:
+        return assemble(node.type, map(plain, leaves(run(lanes))))
+
+    return Code(run, plain=as_arrays)

@@ -11,6 +11,7 @@ from spirvm.checks.races import detector, tuning
 from spirvm.checks.races.core import pages
 from spirvm.checks.races.filters import scalar
 from spirvm.diagnostics import Kind
+from spirvm.engine.interpreter.tuning import Tuning
 from spirvm.engine.request import NDRange, Options
 from spirvm.memory.storage import LocalSize, Storage, Window
 from tests.checks import random_kernels as kernels
@@ -28,7 +29,7 @@ def launch(executable, name, items, batch_lanes, seed, *others):
         checks=RACES,
         observers=[*observers(RACES), *others],
         sub_group_size=kernels.SUB_GROUP_SIZE,
-        batch_lanes=batch_lanes,
+        tuning=Tuning(batch_lanes=batch_lanes),
         seed=seed,
     )
     arguments = [

@@ -11,6 +11,7 @@ from benchmarks.workloads import workloads
 from spirvm.engine.interpreter.tuning import NO_SHORT_CUTS, ShortCuts, Tuning
 from spirvm.engine.probe import Probe
 from spirvm.engine.request import Engine
+from tests.checks.cases import CASES, run_case
 from tests.engine.launching import launch, load, outcome
 from tests.support import LEVELS, compile_cl
 
@@ -80,6 +81,13 @@ def test_findings_are_the_same_and_only_from_lanes_that_are_there(slip, items):
     assert {kind for kind, _, _ in plain[1]} == {SLIPS[slip]} - {None}
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_the_reference_reports_each_fault_in_the_same_words(name):
+    for kernel in ("faulty", "fixed") if CASES[name]["kind"] else ("fixed",):
+        quick, plain = (run_case(name, kernel, engine=each) for each in ("auto", "reference"))
+        assert quick.findings == plain.findings
+
+
 LOCKED = """kernel void k(global atomic_int *lock, global int *count) {
     while (atomic_exchange_explicit(lock, 1, memory_order_acquire, memory_scope_device));
     *count += get_global_id(0);
@@ -92,7 +100,7 @@ SIGNS = {
     "generated_blocks": {"build_block"},
     "single_lane_loops": {"_Loop.write"},
     "contention": {"Contention._serve"},
-    "quick_instructions": {"quick_load.<locals>.load", "_binary.<locals>.run"},
+    "quick_instructions": {"quick_load.<locals>.load", "_binary.<locals>.run", "Accessor.store"},
 }
 
 

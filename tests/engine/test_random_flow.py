@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from spirvm.diagnostics import DEFAULT_CHECKS
-from spirvm.engine.interpreter.tuning import NO_SHORT_CUTS, ShortCuts, Tuning
+from spirvm.engine.interpreter.tuning import ShortCuts, Tuning
 from spirvm.engine.request import Engine
 from tests.engine import random_programs as programs
 from tests.engine.launching import launch, load, outcome
@@ -18,8 +18,8 @@ LAUNCHES = [
     (1, 1, 0, DEFAULT_CHECKS),
     (1, 2, 0, frozenset()),
     (4, 8, 0, DEFAULT_CHECKS),
-    (ITEMS, None, 0, frozenset()),
-    (5, None, 7, DEFAULT_CHECKS),
+    (ITEMS, 64, 0, frozenset()),
+    (5, 64, 7, DEFAULT_CHECKS),
 ]
 
 
@@ -35,19 +35,21 @@ def table_of(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_engine_and_batch_size_agrees_with_a_one_lane_model(seed):
-    tuning, table = tuning_of(seed), table_of(seed)
-    some = ShortCuts(*[bool(seed * 37 >> bit & 1) for bit in range(len(NO_SHORT_CUTS))])
-    engines = [{"tuning": tuning}] * len(LAUNCHES)
-    engines += [{"engine": Engine.REFERENCE}] * 2 + [{"tuning": tuning._replace(short_cuts=some)}]
-    launches = [*LAUNCHES, LAUNCHES[seed % 3], LAUNCHES[3 + seed % 2], LAUNCHES[seed % 5]]
+    table, some = table_of(seed), [bool(seed * 37 >> bit & 1) for bit in range(len(ShortCuts()))]
+    runs = [
+        *((each, Engine.AUTO, ShortCuts()) for each in LAUNCHES),
+        *((LAUNCHES[at], Engine.REFERENCE, ShortCuts()) for at in (seed % 3, 3 + seed % 2)),
+        (LAUNCHES[seed % 5], Engine.AUTO, ShortCuts(*some)),
+    ]
     functions = programs.generate(seed)
     start = seed // 2
     wanted = [programs.model(functions, item, table.tolist(), start) for item in range(ITEMS)]
     executable = load(assemble(programs.assembly(functions, variables=seed % 2)))
-    for (group, lanes, order, checks), engine in zip(launches, engines, strict=True):
+    for (group, lanes, order, checks), engine, short_cuts in runs:
         out = np.zeros((ITEMS, programs.OWN + 1), np.uint32)
         values = [table, out, np.uint32(start)]
-        options = {"batch_lanes": lanes, "seed": order, "sub_group_size": 2, **engine}
+        tuning = tuning_of(seed)._replace(batch_lanes=lanes, short_cuts=short_cuts)
+        options = {"engine": engine, "tuning": tuning, "seed": order, "sub_group_size": 2}
         found = launch(executable, "main", values, (ITEMS,), (group,), checks, **options)
         assert (out.tolist(), found.findings) == (wanted, []), options
 

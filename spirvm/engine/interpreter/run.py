@@ -23,8 +23,6 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import FirstFinding, Launch, never_stop
 from spirvm.memory.allocation import Allocation
 
-_BATCH_LANES = 1 << 16
-_BATCH_BYTES = 64 << 20  # of local memory, private memory and values
 _POLL_SECONDS = 0.1
 
 
@@ -36,12 +34,12 @@ def _keep_arrays_on_the_heap() -> None:
 
 class Run:
     def __init__(self, plan: Plan, arguments: Sequence[object], ndrange: NDRange, options: Options):
-        self.plan, self.options = plan, options
-        self.grid = Grid(*ndrange, plan.kernel.sub_group_size or options.sub_group_size)
+        self.plan, self.options, program = plan, options, plan.program
+        self.grid = Grid(*ndrange, program.kernel.sub_group_size or options.sub_group_size)
         self.space = address_space(plan, options.resolve)
-        self.launch = Launch(plan.kernel.name, self.grid, self.space, options)
-        self.launch.instructions, self.launch.polls = plan.instructions, plan.polls
-        self.launch.body = plan.body
+        self.launch = Launch(program.kernel.name, self.grid, self.space, options)
+        self.launch.instructions, self.launch.polls = program.instructions, program.polls
+        self.launch.body = program.body
         self.values = Arguments(plan, self.launch).values(arguments)
         self.finished = 0
         now = time.monotonic()
@@ -64,20 +62,20 @@ class Run:
 
     def groups_per_batch(self) -> int:
         """From the module and the launch alone, so that runs repeat on any machine."""
-        size = self.grid.group_size
+        size, tuning = self.grid.group_size, self.options.tuning
         allocations = self.space.allocations
         local = sum(each.size for each in allocations if each.space is Space.LOCAL)
         private = sum(each.size for each in allocations if each.space is Space.PRIVATE)
         limits.GROUP_BYTES.check(local + private * size)
-        fitting = _BATCH_BYTES // (local + (private + self.plan.value_bytes) * size + 1)
-        return max(1, min((self.options.batch_lanes or _BATCH_LANES) // size, fitting))
+        fitting = tuning.batch_bytes // (local + (private + self.plan.value_bytes) * size + 1)
+        return max(1, min(tuning.batch_lanes // size, fitting))
 
     def batches(self) -> Iterator[Batch]:
         each, total = self.groups_per_batch(), self.grid.group_count
         count = -(-total // each)
         start, step = 0, 1
         # A work-group may wait for an earlier one, so those kernels keep the order of batches.
-        if self.options.seed and not self.plan.polling_headers:
+        if self.options.seed and not self.plan.program.polling_headers:
             start, step = (int(n) for n in self.launch.random().integers(1, count + 1, 2))
             step = step if gcd(step, count) == 1 else -1
         batch = None
@@ -131,7 +129,7 @@ class Run:
         launch.notify("on_batch", batch)
         everyone = Lanes(launch, batch, batch.shape.lane.values)
         try:
-            Scheduler(blocks, self.tick).run(Cohort(everyone, dict(enumerate(self.values)), {}))
+            Scheduler(blocks).run(Cohort(everyone, dict(enumerate(self.values)), {}))
         finally:
             for flush in launch.after_batch:
                 flush()

@@ -22,22 +22,18 @@ Gate = Callable[[Cohort, int], Exit | None]
 
 
 class Scheduler:
-    """`tick` looks at the clock, and may raise to end the launch."""
-
-    def __init__(self, blocks: Blocks, tick: Callable[[], None]) -> None:
-        self.blocks, self.plan, self.tuning, self.tick = blocks, blocks.plan, blocks.tuning, tick
+    def __init__(self, blocks: Blocks) -> None:
+        self.blocks, self.plan, self.tuning = blocks, blocks.plan, blocks.tuning
         self.queues = queues = RunQueues(blocks)
         self.barriers = Barriers(blocks, queues)
         self.abandoned: dict[int, int] = {}  # how often speculation failed at each position
         self.gates: list[Gate | None] = [None] * len(blocks.runners)
         if headers := blocks.single_lane_loops:
-            self._put_gate(headers, SingleLanes(blocks, queues, tick).gate)
+            self._put_gate(headers, SingleLanes(blocks, queues).gate)
         if polling := self.plan.program.polling_headers:
             spinning = Spinning(self.plan, queues)
             contends = self.tuning.short_cuts.contention
-            self._put_gate(
-                polling, (Contention(blocks, spinning, tick) if contends else spinning).gate
-            )
+            self._put_gate(polling, (Contention(blocks, spinning) if contends else spinning).gate)
         self._put_gate(self.plan.program.barriers, self.barriers.gate)
 
     def _put_gate(self, positions: Iterable[int], gate: Gate) -> None:
@@ -63,7 +59,7 @@ class Scheduler:
         limit = min(self.queues.current, default=len(self.blocks.runners))
         exit: Exit = position
         if cohort.active is not None and self.tuning.short_cuts.speculation:
-            exit = speculate(self.blocks, cohort, position, limit, self.abandoned, self.tick)
+            exit = speculate(self.blocks, cohort, position, limit, self.abandoned)
         if type(exit) is int and exit < limit:
             cohort = cohort.packed(self.plan, exit)
             exit = self.run_blocks(cohort, exit, limit)
@@ -75,7 +71,7 @@ class Scheduler:
         lanes, slots, parked, tuning = cohort.lanes, cohort.slots, cohort.parked, self.tuning
         quantum, quanta = tuning.quantum // (lanes.count + tuning.block_overhead) + 1, 0
         while quanta != tuning.patience or not self.queues.any_ready():
-            self.tick()
+            lanes.launch.tick()
             for _ in repeat(None, quantum):
                 gate = gates[position]
                 if gate is None or (exit := gate(cohort, position)) is None:

@@ -30,6 +30,8 @@ class Tuning(NamedTuple):
     short_cuts: ShortCuts = ShortCuts()
 
     # The scheduler.
+    batch_lanes: int = 1 << 16
+    batch_bytes: int = 64 << 20  # of local memory, private memory and values
     quantum: int = 1 << 18  # about so many lanes run a block between two looks at the clock
     block_overhead: int = 512  # what running a block costs at the least, in lanes
     patience: int = 4096  # quanta for which a cohort may keep others waiting

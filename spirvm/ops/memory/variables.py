@@ -60,7 +60,7 @@ def load(node: Node) -> Code:
         writes=(),
         polls=polls,
         cost=None if polls else 10,
-        plain=accessor.load,
+        plain=accessor.plain_load,
     )
 
 
@@ -89,7 +89,7 @@ def witness(node: Node) -> Code:
 @instruction("OpStore")
 def store(node: Node) -> Code:
     accessor = _accessor(node, inputs(node, 2)[1].type, node.operands[2:])
-    return Code(quick_store(accessor), plain=accessor.store)
+    return Code(quick_store(accessor), plain=accessor.plain_store)
 
 
 @instruction("OpCopyMemory", "OpCopyMemorySized")

@@ -4,8 +4,6 @@ In lock step one of N lanes gets through in each iteration, which costs N iterat
 Alone, each needs one or two. The schedule is as legal either way, so a wrong guess costs only time.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from spirvm.engine.interpreter.blocks import Blocks
@@ -49,9 +47,9 @@ def _is_in(loop: range, exit: Exit) -> bool:
 
 
 class Contention:
-    def __init__(self, blocks: Blocks, spinning: Spinning, tick: Callable[[], None]) -> None:
+    def __init__(self, blocks: Blocks, spinning: Spinning) -> None:
         self.blocks, self.plan, self.tuning = blocks, blocks.plan, blocks.tuning
-        self.spinning, self.tick = spinning, tick
+        self.spinning = spinning
         self.rates = {header: _ExitRate(loop) for header, loop in spinning.loops.items()}
 
     def gate(self, cohort: Cohort, header: int) -> Queued | None:
@@ -92,7 +90,7 @@ class Contention:
         holder, served = None, 0
         held_at: Exit = loop.start
         while served < lanes.count:
-            self.tick()
+            launch.tick()
             lane = cohort.part(turns[served : served + 1], state)
             at = self._attempt(lane, loop.start, loop)
             for _ in range(self.tuning.critical_blocks):

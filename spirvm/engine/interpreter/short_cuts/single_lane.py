@@ -1,7 +1,5 @@
 """Lets a few lanes run a long loop in turn, since NumPy costs as much for one as for a thousand."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from spirvm.engine.interpreter.blocks import Blocks
@@ -11,8 +9,8 @@ from spirvm.engine.interpreter.queues import RunQueues
 
 
 class SingleLanes:
-    def __init__(self, blocks: Blocks, queues: RunQueues, tick: Callable[[], None]) -> None:
-        self.loops, self.queues, self.tick = blocks.single_lane_loops, queues, tick
+    def __init__(self, blocks: Blocks, queues: RunQueues) -> None:
+        self.loops, self.queues = blocks.single_lane_loops, queues
         self.iterations: dict[int, int] = {}  # by header
 
     def gate(self, cohort: Cohort, header: int) -> Exit | None:
@@ -22,7 +20,7 @@ class SingleLanes:
         tuning, others = queues.tuning, queues.any_ready()
         iterations = self.iterations[header] = self.iterations.get(header, 0) + 1
         if lanes.count == 1 and not others and iterations >= tuning.long_loop:
-            self.tick()
+            lanes.launch.tick()
             return loop.run(cohort).position
         if iterations % tuning.long_loop:
             return None
@@ -30,7 +28,7 @@ class SingleLanes:
             return queues.give_way(cohort, header)
         made = 0
         for lane in range(lanes.count) if lanes.order is None else lanes.order.tolist():
-            self.tick()
+            lanes.launch.tick()
             part = cohort.part(np.array([lane]), queues.plan.state[header])
             turn = loop.run(part)
             made += turn.iterations

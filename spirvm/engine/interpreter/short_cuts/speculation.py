@@ -5,8 +5,6 @@ and blended, and a loop is cheaper packed now and then. If a block turns out to 
 an observer would hear of, it is abandoned and run again, packed.
 """
 
-from collections.abc import Callable
-
 from spirvm.engine.interpreter.blocks import Blocks
 from spirvm.engine.interpreter.cohort import Cohort
 from spirvm.engine.interpreter.exits import Exit
@@ -14,14 +12,12 @@ from spirvm.lanes.launch import Abandoned
 
 
 def speculate(
-    blocks: Blocks,
-    cohort: Cohort,
-    position: int,
-    limit: int,
-    abandoned: dict[int, int],
-    tick: Callable[[], None],
+    blocks: Blocks, cohort: Cohort, position: int, limit: int, abandoned: dict[int, int]
 ) -> Exit:
-    """Run blocks before `limit` while that is cheaper than packing. Says where the lanes are."""
+    """Run blocks before `limit` while that is cheaper than packing. Says where the lanes are.
+
+    `abandoned` counts the failures at each position.
+    """
     tuning, lanes, count = blocks.tuning, cohort.lanes, cohort.count
     exit: Exit = position
     while type(exit) is int and exit < limit and count > tuning.few_lanes:
@@ -32,7 +28,7 @@ def speculate(
         values = tuning.packing_cost_a_value * len(blocks.plan.state[position])
         if cohort.waste > tuning.packing_cost + count * (tuning.packing_cost_a_lane + values):
             break
-        tick()
+        lanes.launch.tick()
         lanes.launch.speculating = True
         try:
             exit = blocks.run(cohort, position)
