@@ -78,7 +78,7 @@ def command(
                 raise BadInput("the kernel has no source lines: `spirvm cc --producer translator`")
     probing.run(profile, profile.observer)
     if tracefile is not None:
-        with files.replacing(tracefile) as file:
+        with probing.guarded(), files.replacing(tracefile) as file:
             file.write(lcov(probing.module, kernel, profile).encode())
     data = profile.report(probing.module, kernel)
     probing.finish(data, _lines(data), as_json)

@@ -3,6 +3,7 @@
 import errno
 import sys
 from enum import IntEnum
+from typing import cast
 
 import click
 
@@ -79,6 +80,15 @@ def classify(error: BaseException) -> tuple[Status, str]:
         case _ if frontends and isinstance(error, frontends.ToolFailed):
             return Status.INVALID_MODULE, str(error)
     return Status.INTERNAL_ERROR, f"this is a bug in spirvm: {type(error).__name__}: {error}"
+
+
+def stopped_launch(error: BaseException | None) -> Error | None:
+    """What a launch had shown when `error`, or the error that it rewords, stopped it."""
+    while error and not isinstance(error, UndefinedBehavior):
+        if "findings" in vars(error):
+            return cast(Error, error)  # any exception may have these attributes of an Error
+        error = error.__context__
+    return None
 
 
 def report_failure(error: BaseException, status: Status, data: dict[str, object] | None) -> None:

@@ -11,6 +11,7 @@ from spirvm.engine.interpreter.blocks import Blocks
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.interpreter.run import Run
 from spirvm.engine.interpreter.tuning import NO_SHORT_CUTS, Tuning
+from spirvm.engine.outcomes import Total
 from spirvm.engine.request import SUB_GROUP_SIZES, Engine, NDRange, Options, Outcome
 from spirvm.ir.collector import collector_paused
 from spirvm.ir.interface import Kernel
@@ -87,19 +88,17 @@ class Executable:
     def launch(
         self, kernel: Kernel | str, arguments: Sequence[Any], ndrange: NDRange, options: Options
     ) -> Outcome:
-        with self._lock:
-            before = []
-            while self._unconstructed:
-                plain = options._replace(probe=None)
-                before.append(self._launch(self._unconstructed.pop(0), [], _ONE_ITEM, plain))
-        outcome = self._launch(kernel, arguments, ndrange, options)
-        for earlier in reversed(before):
-            outcome = outcome._replace(
-                findings=earlier.findings + outcome.findings,
-                allowed=earlier.allowed + outcome.allowed,
-                printed=earlier.printed + outcome.printed,
-            )
-        return outcome
+        if not self._unconstructed:
+            return self._launch(kernel, arguments, ndrange, options)
+        self.plan(kernel)  # a refusal is shared, and must not carry this launch's outcome
+        total, plain = Total(options), options._replace(probe=None)
+        with total.keeping():
+            with self._lock:
+                while self._unconstructed:  # one that is stopped runs again next time
+                    total.join(self._launch(self._unconstructed[0], [], _ONE_ITEM, plain))
+                    del self._unconstructed[0]
+            total.join(self._launch(kernel, arguments, ndrange, options))
+        return total.outcome()
 
     def _launch(
         self, kernel: Kernel | str, arguments: Sequence[Any], ndrange: NDRange, options: Options

@@ -1,5 +1,6 @@
 """Builds the shim. setup.py runs this file too, so it imports only the standard library."""
 
+import errno
 import hashlib
 import os
 import platform
@@ -41,17 +42,23 @@ def build(folder: Path) -> Path:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         made = Path(scratch, "shim.so")
         command = [*compiler, *_FLAGS, str(SOURCE), "-o", str(made), "-ldl", "-lm"]
+        environment = os.environ | {"TMPDIR": os.path.abspath(scratch), "LC_ALL": "C"}
         try:
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            done = subprocess.run(
+                command, capture_output=True, text=True, errors="replace", env=environment
+            )
         except OSError:
             raise NotBuilt(
                 f"the OpenCL driver needs a C compiler, and {compiler[0]!r} cannot be run:"
                 " install one, or name it in CC"
             ) from None
+        for code in (errno.ENOSPC, errno.EDQUOT):
+            if done.returncode and os.strerror(code) in done.stderr:
+                raise OSError(code, os.strerror(code), str(folder))
         if done.returncode or not made.exists():
             raise NotBuilt(
                 f"the C compiler could not build the OpenCL driver\n{done.stderr}".strip()
             )
-        code = made.read_bytes()
-        made.write_bytes(code + hashlib.sha256(code).digest())
+        data = made.read_bytes()
+        made.write_bytes(data + hashlib.sha256(data).digest())
         return made.replace(folder / file_name())

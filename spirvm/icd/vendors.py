@@ -25,7 +25,7 @@ def shim(scratch: Path) -> Path:
         return cache / "icd" / name
     try:
         if cache:
-            with suppress(OSError, library.NotBuilt):  # the cache's disk may be full
+            with suppress(OSError):
                 return library.build(cache / "icd")
         return library.build(scratch)
     except library.NotBuilt as error:
