@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from frontends.scratch import scratch_folder
+from spirvm.commands.made_by import made_by_option
 from spirvm.commands.output import emit_printed, remark
 from spirvm.commands.settings import setting_option
 from spirvm.commands.status import Status
@@ -108,6 +109,7 @@ def _sum_up(heard: Listener) -> bool:
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @_setting_options
+@made_by_option
 @click.option("--log", metavar="FILE", help="Write a line for each OpenCL call; - is stderr.")
 @click.option("--graph", metavar="FILE", help="Write the commands and their order as Graphviz DOT.")
 @click.argument("words", metavar="[--] COMMAND...", nargs=-1, required=True)

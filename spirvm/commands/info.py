@@ -9,6 +9,7 @@ import click
 import numpy as np
 
 from spirvm.commands import output
+from spirvm.commands.made_by import made_by_option
 from spirvm.commands.modules import module_bytes, naming, shell_word
 from spirvm.diagnostics.text import printable
 from spirvm.engine import Executable
@@ -16,6 +17,8 @@ from spirvm.host.compare import element_data
 from spirvm.host.signatures import BUFFERS, dtype_name, likely_dtype, spell, spell_type
 from spirvm.ir.interface import Kernel, Parameter, Passing, SpecConstant
 from spirvm.ir.module import decode
+from spirvm.ir.producers.profile import Profile
+from spirvm.ir.producers.table import Allowance
 from spirvm.ir.types import Float, Int, Pointer, scalar_of
 from spirvm.verify.validate.tolerated import tolerated
 
@@ -81,12 +84,37 @@ def _spec_constant(constant: SpecConstant) -> Data:
     return identity | {"type": str(of), "default": element_data(default)}
 
 
+def _producer(profile: Profile) -> Data:
+    allowed = [profile.allowances(function) for function in profile.functions]
+    return {
+        "name": profile.producer.name,
+        "description": profile.producer.description,
+        "judged_by": profile.judged_by,
+        "functions": len(allowed),
+        "allowances": [
+            {"name": str(allowance), "effect": allowance.effect, "functions": count}
+            for allowance in Allowance
+            if (count := sum(allowance in each for each in allowed))
+        ],
+    }
+
+
+def _producer_lines(data: Data) -> Iterator[str]:
+    reason = "as overridden" if data["judged_by"] == "override" else f"by its {data['judged_by']}"
+    yield f"made by: {data['name']} ({data['description']}), {reason}"
+    for each in data["allowances"]:
+        share = f" in {each['functions']} of {data['functions']} functions"
+        where = share if each["functions"] < data["functions"] else ""
+        yield f"  allows {each['name']}{where}: {each['effect']}"
+
+
 def _lines(data: Data) -> Iterator[str]:
     lines = "with" if data["has_lines"] else "without"
     yield f"SPIR-V {data['spirv_version']}, {data['address_bits']}-bit, {lines} source lines"
     for key in ("capabilities", "extensions"):
         if data[key]:
             yield f"{key}: {printable(', '.join(data[key]), 4000)}"
+    yield from _producer_lines(data["producer"])
     for form in data["tolerated"]:
         yield f"invalid, but tolerated: {printable(form)}"
     for constant in data["spec_constants"]:
@@ -111,6 +139,7 @@ def _lines(data: Data) -> Iterator[str]:
 
 @click.command("info")
 @click.argument("path", metavar="MODULE")
+@made_by_option
 @output.json_option
 def command(path: str, as_json: bool) -> None:
     """Show the kernels of MODULE, their arguments and requirements, and a line that runs each."""
@@ -124,6 +153,7 @@ def command(path: str, as_json: bool) -> None:
         "has_lines": module.has_lines,
         "capabilities": sorted(module.capabilities),
         "extensions": sorted(module.extensions),
+        "producer": _producer(module.profile),
         "tolerated": tolerated(module),
         "spec_constants": [_spec_constant(c) for _, c in sorted(module.spec_constants.items())],
         "kernels": kernels,

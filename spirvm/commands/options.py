@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from spirvm.commands.made_by import made_by_option
 from spirvm.commands.settings import setting_option
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.request import LAUNCH_SETTINGS, Options
@@ -91,6 +92,7 @@ _LAUNCH_OPTIONS = (
         help="Set a specialisation constant, by id or name.",
     ),
     *(setting_option(each, multiple=each.name == "allow") for each in LAUNCH_SETTINGS),
+    made_by_option,
 )
 
 

@@ -1,19 +1,17 @@
 """Reads the entry points: their parameters and execution modes."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spirvm.binary import Instruction
 from spirvm.binary.grammar import enum_name
 from spirvm.diagnostics import Error, InvalidModule, Unsupported
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
+from spirvm.ir.decode.definitions import Definitions
 from spirvm.ir.interface import Kernel, Parameter, Passing
 from spirvm.ir.producers.table import CONSTRUCTOR_PREFIX
 from spirvm.ir.types import Space
-
-if TYPE_CHECKING:
-    from spirvm.ir.module import Module
 
 _BY_SPACE = {
     Space.GLOBAL: Passing.GLOBAL,
@@ -42,7 +40,7 @@ _HONOURED_MODES = frozenset(
 
 
 class EntryPoints:
-    def __init__(self, module: "Module") -> None:
+    def __init__(self, module: Definitions) -> None:
         self._module, self._declared = module, module.declared
         self.kernels: dict[str, Kernel] = {}
         self.refused: dict[str, Error] = {}

@@ -1,6 +1,6 @@
 """Decodes one function's instructions into blocks of SSA nodes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spirvm.binary import Instruction
 from spirvm.binary.grammar import enum_name
@@ -9,12 +9,10 @@ from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
 from spirvm.ir.analysis.flow import reachable
 from spirvm.ir.decode.debug_records import Cursor
+from spirvm.ir.decode.definitions import Definitions
 from spirvm.ir.producers.forms import Form
 from spirvm.ir.ssa import Block, Body, Edge, Function, Node, Variable
 from spirvm.ir.types import VOID, Space
-
-if TYPE_CHECKING:
-    from spirvm.ir.module import Module
 
 EXITS = frozenset(
     "OpBranch OpBranchConditional OpSwitch OpReturn OpReturnValue OpUnreachable".split()
@@ -23,7 +21,7 @@ HINTS = frozenset({"OpNop", "OpLoopMerge", "OpSelectionMerge", "OpLoopControlINT
 _ACCESSES = ("OpLoad", "OpStore", "OpCopyMemory", "OpCopyMemorySized")
 
 
-def decode_body(module: "Module", function: Function) -> Body:
+def decode_body(module: Definitions, function: Function) -> Body:
     return _Decoder(module, function).decode()
 
 
@@ -38,7 +36,7 @@ def _without(instruction: Instruction, alias_lists: set[int]) -> Instruction:
 
 
 class _Decoder:
-    def __init__(self, module: "Module", function: Function) -> None:
+    def __init__(self, module: Definitions, function: Function) -> None:
         self.module, self.function = module, function
         self.body = Body([])
         self.local: dict[int, Any] = {}
