@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from spirvm import __version__
 from spirvm.diagnostics import LimitReached
 from spirvm.host.files import LARGEST_MODULE_FILE
+from spirvm.ir.producers import table
 from spirvm.verify.diff.sources import SOURCE_SUFFIXES
 
 MODULE_SUFFIXES = (".spv", ".spv32", ".spv64", ".spvasm")
@@ -78,4 +79,5 @@ def files_of(job: Job) -> dict[str, bytes]:
 def key_of(job: Job, files: dict[str, bytes], tools: Sequence[object]) -> str:
     """Changes with anything that the job's result depends on."""
     digests = [hashlib.sha256(data).hexdigest() for data in files.values()]
-    return hashlib.sha256(ascii((__version__, job, digests, tools)).encode()).hexdigest()
+    made_by = os.environ.get(table.VARIABLE, "")
+    return hashlib.sha256(ascii((__version__, job, digests, tools, made_by)).encode()).hexdigest()
