@@ -18,7 +18,8 @@ from spirvm.runtime.commands.command_buffer import (
     Replay,
     snapshot,
 )
-from spirvm.runtime.commands.launch import Sizes, bound_arguments
+from spirvm.runtime.commands.launch import bound_arguments
+from spirvm.runtime.commands.sizes import Sizes
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.kernel import Kernel

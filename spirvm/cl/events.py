@@ -1,6 +1,7 @@
 """User events, markers, barriers, callbacks and profiling."""
 
 from collections.abc import Callable
+from functools import partial
 
 from spirvm.cl import info
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
@@ -36,7 +37,7 @@ def clSetUserEventStatus(event: Event, status: int) -> None:
 def clSetEventCallback(event: Event, status: int, notify: Callable[[Event, int], object]) -> None:
     if status not in (c.CL_SUBMITTED, c.CL_RUNNING, c.CL_COMPLETE):
         raise invalid(f"the status {status} is not CL_SUBMITTED, CL_RUNNING or CL_COMPLETE")
-    event.context.scheduler.add_callback(event, status, notify)
+    event.context.scheduler.add_callback(event, status, partial(notify, event))
 
 
 def _status(event: Event) -> int:

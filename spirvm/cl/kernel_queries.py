@@ -107,12 +107,8 @@ def _require_device(kernel: Kernel, device: Device | None) -> None:
         raise CLError(c.CL_INVALID_DEVICE, "one of the kernel's devices must be named")
 
 
-def _largest_group(kernel: Kernel) -> int:
-    return kernel.context.platform.settings.work_group_size
-
-
 def _largest_launch(kernel: Kernel) -> int:
-    largest, required = _largest_group(kernel), kernel.signature.local_size
+    largest, required = kernel.largest_group(), kernel.signature.local_size
     return min(largest, prod(required)) if required else largest
 
 
@@ -127,7 +123,7 @@ WORK_GROUP_INFO: InfoTable = {
     ),
     c.CL_KERNEL_LOCAL_MEM_SIZE: Query(info.ULONG, Kernel.local_bytes),
     c.CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: Query(
-        info.SIZE, lambda k: min(_width(k), _largest_group(k))
+        info.SIZE, lambda k: min(_width(k), k.largest_group())
     ),
     c.CL_KERNEL_PRIVATE_MEM_SIZE: Query(info.ULONG, lambda k: k.executable.private_bytes(k.name)),
     c.CL_KERNEL_SPILL_MEM_SIZE_INTEL: info.fixed(info.ULONG, 0),
@@ -154,7 +150,7 @@ def _largest_sub_group(kernel: Kernel, local_size: Sizes | None) -> int:
 def _local_size_for(kernel: Kernel, count: Sizes | None) -> list[int]:
     items = _items(count, most=1) * _width(kernel)
     required = kernel.signature.local_size
-    fits = 0 < items <= _largest_group(kernel) and required in (None, (items, 1, 1))
+    fits = 0 < items <= kernel.largest_group() and required in (None, (items, 1, 1))
     return [items, 1, 1] if fits else [0, 0, 0]
 
 
@@ -175,7 +171,7 @@ SUB_GROUP_INFO: InfoTable = {
         info.SIZES, _local_size_for, _write_as_many_as_fit
     ),
     c.CL_KERNEL_MAX_NUM_SUB_GROUPS: Query(
-        info.SIZE, lambda k, _: -(-_largest_group(k) // _width(k))
+        info.SIZE, lambda k, _: -(-k.largest_group() // _width(k))
     ),
     c.CL_KERNEL_COMPILE_NUM_SUB_GROUPS: Query(info.SIZE, lambda k, _: k.signature.sub_groups or 0),
     c.CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL: Query(

@@ -10,8 +10,8 @@ from spirvm.diagnostics.text import printable, quoted
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.memory.storage import LocalSize
 from spirvm.runtime import constants as c
-from spirvm.runtime.commands import launch
-from spirvm.runtime.commands.launch import Launch, Sizes
+from spirvm.runtime.commands.launch import KernelCommand, bound_arguments
+from spirvm.runtime.commands.sizes import Sizes, check_range, suggested_local_size
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.context import Member
 from spirvm.runtime.objects.event import Event
@@ -179,7 +179,7 @@ def clEnqueueNDRangeKernel(
     local_size: Sizes | None = None,
     wait: Wait = None,
 ) -> Event:
-    command = Launch(
+    command = KernelCommand(
         c.CL_COMMAND_NDRANGE_KERNEL, queue, kernel, global_offset, global_size, local_size
     )
     return queue.enqueue(command, wait)
@@ -187,7 +187,7 @@ def clEnqueueNDRangeKernel(
 
 @entry(Queue, Kernel, WAIT, returns=EVENT)
 def clEnqueueTask(queue: Queue, kernel: Kernel, wait: Wait = None) -> Event:
-    return queue.enqueue(Launch(c.CL_COMMAND_TASK, queue, kernel, None, (1,), (1,)), wait)
+    return queue.enqueue(KernelCommand(c.CL_COMMAND_TASK, queue, kernel, None, (1,), (1,)), wait)
 
 
 @entry(
@@ -196,8 +196,8 @@ def clEnqueueTask(queue: Queue, kernel: Kernel, wait: Wait = None) -> Event:
 def clGetKernelSuggestedLocalWorkSize(
     queue: Queue, kernel: Kernel, global_offset: Sizes | None, global_size: Sizes
 ) -> Sizes:
-    launch.bound_arguments(queue, kernel)
+    bound_arguments(queue, kernel)
     if not all(global_size):
         raise CLError(c.CL_INVALID_GLOBAL_WORK_SIZE, "the global size is null, or has a zero")
-    launch.check_range(kernel, global_offset or (0,) * len(global_size), global_size)
-    return launch.suggested_local_size(queue, kernel, global_size)
+    check_range(kernel, global_offset or (0,) * len(global_size), global_size)
+    return suggested_local_size(queue, kernel, global_size)

@@ -13,7 +13,7 @@ from spirvm.cl.registry import entry, entry_of
 from spirvm.cl.svm import EXEC_VALUE, clSetKernelExecInfo, pointer_argument
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command_buffer import CommandBuffer, Dispatch, MutableCommand, snapshot
-from spirvm.runtime.commands.launch import Sizes
+from spirvm.runtime.commands.sizes import Sizes
 from spirvm.runtime.errors import CLError
 
 Pairs = tuple[tuple[int, Any], ...]

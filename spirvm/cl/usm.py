@@ -30,10 +30,11 @@ from spirvm.cl.svm import (
     pointer_fill,
 )
 from spirvm.cl.transfers import PATTERN, check_migration_flags
-from spirvm.memory.storage import ALIGNMENT, Bytes
+from spirvm.memory.storage import ALIGNMENT, Bytes, Storage
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.past import Past
+from spirvm.runtime.commands.tasks import Task
 from spirvm.runtime.commands.transfers import Box
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.context import Context
@@ -107,26 +108,21 @@ def _free(context: Context, pointer: HostPointer | None, blocking: bool) -> None
     if not pointer:
         return
     scheduler = context.scheduler
-    if blocking and _find(context, pointer):
-        scheduler.wait(_possible_users(context, pointer))
+    if blocking and (found := _find(context, pointer)):
+        scheduler.wait(_possible_users(context, found.storage))
     # The commands that a blocking free has waited for need not be known to the host.
     past = Past(scheduler.count) if blocking else scheduler.known
     if not free_shared(context, pointer.address, _TYPES, past):
         raise invalid("the pointer is not the start of a live USM allocation of this context")
 
 
-def _possible_users(context: Context, pointer: HostPointer) -> list[Event]:
-    found = _find(context, pointer)
-
-    def may_use(command: Command | None) -> bool:
-        if not command or not found:
-            return False
-        indirect = command.type == c.CL_COMMAND_COMMAND_BUFFER_KHR
-        indirect |= any(getattr(command, "exec_info", {}).values())
-        return indirect or any(use.storage is found.storage for use in command.uses())
-
+def _possible_users(context: Context, storage: Storage) -> list[Task]:
     with context.scheduler.lock:
-        return [event for event in context.scheduler.unfinished if may_use(event.command)]
+        return [
+            task
+            for task in context.scheduler.unfinished
+            if isinstance(task.queue, Queue) and task.queue.commands[task].may_use(storage)
+        ]
 
 
 @entry(Context, POINTER)

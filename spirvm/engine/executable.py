@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from threading import RLock
-from typing import Any
 
 from spirvm.diagnostics import Error, LimitReached, Unsupported
 from spirvm.diagnostics.text import quoted
@@ -31,7 +30,9 @@ class Executable:
         self._plans: dict[tuple[str, int], Plan] = {}
         self._blocks: dict[tuple[Plan, bool, Tuning], Blocks] = {}
         self._unconstructed = list(module.constructors)
+        self._refusals: dict[str, Error] = {}
         self._lock = RLock()
+        self.finalizers_due = True
 
     @property
     def global_bytes(self) -> int:
@@ -60,13 +61,18 @@ class Executable:
         return Plan(prepare(module, kernel), globals)
 
     def refusal(self, name: str) -> Error | None:
-        try:
-            for constructor in self.module.constructors:
-                self.plan(constructor)
-            self.plan(name)
-        except Error as error:
-            return error
-        return None
+        if name not in self._refusals:
+            try:
+                for kernel in (*self.module.constructors, *self.module.destructors):
+                    self.plan(kernel)
+                self.plan(name)
+            except Error as error:
+                self._refusals[name] = error
+        return self._refusals.get(name)
+
+    def refusals(self) -> list[Error]:
+        """It plans every kernel."""
+        return [error for name in self.module.kernels if (error := self.refusal(name))]
 
     def local_bytes(self, name: str) -> int:
         return self.plan(name).local_bytes
@@ -86,8 +92,9 @@ class Executable:
         return texel_kinds(self.plan(name).program, index)
 
     def launch(
-        self, kernel: Kernel | str, arguments: Sequence[Any], ndrange: NDRange, options: Options
+        self, kernel: Kernel | str, arguments: Sequence[object], ndrange: NDRange, options: Options
     ) -> Outcome:
+        self.finalizers_due = True
         if not self._unconstructed:
             return self._launch(kernel, arguments, ndrange, options)
         self.plan(kernel)  # a refusal is shared, and must not carry this launch's outcome
@@ -100,8 +107,22 @@ class Executable:
             total.join(self._launch(kernel, arguments, ndrange, options))
         return total.outcome()
 
+    def finalize(self, options: Options, earlier: Outcome) -> Outcome:
+        """Runs the finalizers, last first, and adds their outcome to an earlier one."""
+        if not (self.finalizers_due and self.module.destructors):
+            return earlier
+        total = Total(options)
+        total.join(earlier)
+        try:
+            with total.keeping():
+                for kernel in reversed(self.module.destructors):
+                    total.join(self.launch(kernel, [], _ONE_ITEM, options))
+        finally:
+            self.finalizers_due = False
+        return total.outcome()
+
     def _launch(
-        self, kernel: Kernel | str, arguments: Sequence[Any], ndrange: NDRange, options: Options
+        self, kernel: Kernel | str, arguments: Sequence[object], ndrange: NDRange, options: Options
     ) -> Outcome:
         plan = self.plan(kernel)
         try:

@@ -11,6 +11,7 @@ from spirvm.host.program import Program, enqueue
 from spirvm.host.signatures import declared_dtype, label
 from spirvm.host.values import pack
 from spirvm.ir.interface import Kernel, Passing
+from spirvm.runtime.commands.finalizers import finalize
 
 SAVED_SUFFIX = ".launch"
 
@@ -59,9 +60,16 @@ def _copies(arguments: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def perform(launch: Launch, program: Program | None = None) -> Performed:
-    """Runs on copies of the buffers. `program` is an unused `launch.build()`, if there is one."""
+    """A program's whole life, to its finalizers, on copies of the buffers.
+
+    `program` is an unused `launch.build()`, if there is one.
+    """
     program = program or launch.build()
     arguments = _copies(launch.arguments)
     sizes = (launch.global_size, launch.local_size, launch.global_offset)
-    ndrange, outcome = enqueue(program, launch.kernel, arguments, *sizes, launch.options)
+    try:
+        ndrange, outcome = enqueue(program, launch.kernel, arguments, *sizes, launch.options)
+        outcome = finalize(program._executable, launch.options, outcome)
+    finally:
+        program._executable.finalizers_due = False
     return Performed(program.kernels[launch.kernel], ndrange, arguments, outcome)

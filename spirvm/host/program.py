@@ -93,6 +93,8 @@ class Program:
             for key, value in (spec_constants or {}).items():
                 self._specialise(key, value)
             cl.clBuildProgram(self._program, None, options)
+        self._executable = self._program.require_executable()
+        self._executable.finalizers_due = False  # the tools build modules that they never run
         if "DeviceEnqueue" in self._program.module.capabilities:
             flags = cl.CL_QUEUE_ON_DEVICE | cl.CL_QUEUE_ON_DEVICE_DEFAULT
             size = cl.clGetDeviceInfo(self._device, cl.CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE)

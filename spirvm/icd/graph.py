@@ -18,10 +18,11 @@ from spirvm.icd.appending import Appender
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.command_buffer import Replay
-from spirvm.runtime.commands.launch import Launch
+from spirvm.runtime.commands.launch import KernelCommand
+from spirvm.runtime.commands.tasks import Backlog
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.event import Event
-from spirvm.runtime.objects.queue import GATHERS, Queue
+from spirvm.runtime.objects.queue import GATHERS
 
 
 def _label(lines: Sequence[str]) -> str:
@@ -31,7 +32,7 @@ def _label(lines: Sequence[str]) -> str:
 
 
 def _summary(command: Command) -> list[str]:
-    if isinstance(command, Launch):
+    if isinstance(command, KernelCommand):
         size, local, _ = ("x".join(map(str, sizes)) for sizes in command.ndrange)
         return [command.title, f"global {size}, local {local}"]
     use = next(iter(command.uses()), None)
@@ -54,7 +55,7 @@ class Graph:
         self.file = Appender(path)
         self.numbers = count(1)
         self.nodes: WeakKeyDictionary[Event, str] = WeakKeyDictionary()
-        self.lanes: WeakKeyDictionary[Queue, _Lane] = WeakKeyDictionary()
+        self.lanes: WeakKeyDictionary[Backlog, _Lane] = WeakKeyDictionary()
         self.host: str | None = None
         self.lock = threading.RLock()
 

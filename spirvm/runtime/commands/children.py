@@ -16,11 +16,13 @@ from spirvm.diagnostics.text import quoted
 from spirvm.engine.children import Inheritance
 from spirvm.engine.outcomes import Total
 from spirvm.engine.request import NDRange, Options, Outcome
-from spirvm.ir.interface import Kernel
+from spirvm.ir import interface
+from spirvm.lanes.launch import Launch
 from spirvm.ops.enqueue.instructions import Request
 from spirvm.runtime import constants as c
-from spirvm.runtime.commands.launch import Launch, moderate_local_size
+from spirvm.runtime.commands.sizes import moderate_local_size
 from spirvm.runtime.objects.device_queues import MOST_EVENTS, DeviceEvent, DeviceQueue
+from spirvm.runtime.objects.kernel import Argument, Kernel, items_that_fit
 
 _COMMAND_BYTES = 32  # of a queue; a block's captured variables take more
 
@@ -42,15 +44,21 @@ def _bytes(request: Request) -> int:
     return _COMMAND_BYTES + (len(request.block.data) if request.block else 0)
 
 
-def _block(request: Request) -> Kernel:
+def _block(request: Request) -> interface.Kernel:
     assert request.function
-    return Kernel(request.function.source_name.removesuffix("_kernel"), request.function.id, ())
+    return interface.Kernel(
+        request.function.source_name.removesuffix("_kernel"), request.function.id, ()
+    )
 
 
 class Family:
-    def __init__(self, command: Launch, launch: Any) -> None:
-        self.command, self.executable = command, command.kernel.executable
-        self.settings = command.kernel.context.platform.settings
+    def __init__(
+        self, kernel: Kernel, arguments: Sequence[Argument], default: object, launch: Launch
+    ) -> None:
+        """`default` is the default queue on the device, if there is one."""
+        self.kernel, self.arguments, self.default = kernel, arguments, default
+        self.executable = kernel.executable
+        self.settings = kernel.context.platform.settings
         self.largest_group = self.settings.work_group_size
         self.handles, self.random = launch.handles, launch.options.seed and launch.random()
         self.events: dict[int, DeviceEvent] = {}  # those that the kernels hold, by id
@@ -61,7 +69,7 @@ class Family:
         self.ready: list[DeviceEvent] = []  # since the running kernel started
 
     def default_queue(self) -> int:
-        if (queue := self.command.default_queue) is None:
+        if (queue := self.default) is None:
             return 0
         if queue not in self.handles:
             self.handles.append(queue)
@@ -90,17 +98,17 @@ class Family:
         self._end(event)
         return None
 
-    def _ndrange(self, members: Sequence[int]) -> NDRange | None:
-        """None if the ndrange_t is not valid."""
+    def _ndrange(self, members: Sequence[int], fitting: int = 1 << 16) -> NDRange | None:
+        """None if the ndrange_t is not valid. A chosen work-group has at most `fitting` items."""
         if not 1 <= (dimensions := members[0]) <= 3:
             return None
         offset, size, local = (tuple(members[at : at + dimensions]) for at in (1, 4, 7))
-        local = local if any(local) else moderate_local_size(self.largest_group, size)
+        local = local if any(local) else moderate_local_size(min(self.largest_group, fitting), size)
         bits = self.executable.module.address_bits
         if not 0 < prod(local) <= self.largest_group or prod(size) >> 63:
             return None
         for start, whole, part in zip(offset, size, local, strict=True):
-            if start + whole >> bits or (self.command.kernel.program.uniform and whole % part):
+            if start + whole >> bits or (self.kernel.program.uniform and whole % part):
                 return None
         return NDRange(size, local, offset)
 
@@ -133,7 +141,7 @@ class Family:
     def enqueue(self, request: Request) -> tuple[int, int]:
         """The status, and the new event's id or 0."""
         if failure := self._failure(request):
-            debugs = "-g" in self.command.kernel.program.options.split()
+            debugs = "-g" in self.kernel.program.options.split()
             return failure if debugs else Failure.ENQUEUE_FAILURE, 0
         self.queued[request.queue] += _bytes(request)
         event = DeviceEvent(request, self.running)
@@ -174,14 +182,14 @@ class Family:
             self._run_all(total, options, started)
             if status := self.root.status:
                 raise Error(
-                    f"a command that kernel {quoted(self.command.kernel.name)} enqueued on the"
+                    f"a command that kernel {quoted(self.kernel.name)} enqueued on the"
                     f" device did not run, as it waited for an event with the status {status}"
                 )
         return total.outcome()
 
     def _run_all(self, total: Total, options: Options, started: float) -> None:
-        kernel, timeout = self.command.kernel, options.timeout
-        arguments = [argument.value for argument in self.command.arguments]
+        kernel, timeout = self.kernel, options.timeout
+        arguments = [argument.value for argument in self.arguments]
         inheritance = Inheritance(self.executable.plan(kernel.name), arguments, self.handles)
         ran = 0
 
@@ -210,7 +218,11 @@ class Family:
     def _run(self, inheritance: Inheritance, total: Total, options: Options) -> None:
         event, request = self.running, self.running.request
         self.queued[request.queue] -= _bytes(request)
-        ndrange = self._ndrange(request.ndrange) if event.is_kernel else None
+        ndrange = None
+        if event.is_kernel:
+            plan = self.executable.plan(_block(request))
+            local = plan.local_bytes + sum(request.local_sizes)
+            ndrange = self._ndrange(request.ndrange, items_that_fit(local, plan.private_bytes))
         if ndrange and all(ndrange.global_size) and event.status == c.CL_COMPLETE:
             own = request.block, request.local_sizes, event.depth
             values: Any = partial(inheritance.values, *own)
@@ -223,7 +235,7 @@ class Family:
     def _deadlock(self) -> Finding:
         return Finding(
             Kind.ENQUEUE_MISUSE,
-            self.command.kernel.name,
+            self.kernel.name,
             "never completes: a command on the device waits for an event that nothing will set",
             (next(iter(self.blocked)).request.step(),),
             occurrences=len(self.blocked),

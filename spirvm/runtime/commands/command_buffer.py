@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.diagnostics.text import printable
+from spirvm.memory.storage import Storage
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
-from spirvm.runtime.commands.launch import Launch, Sizes, checked_range
+from spirvm.runtime.commands.launch import KernelCommand
 from spirvm.runtime.commands.past import Past
+from spirvm.runtime.commands.sizes import Sizes, checked_range
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.hazards.findings import describe, tell, tell_of_command
 from spirvm.runtime.hazards.watch import perform
@@ -38,12 +40,12 @@ class Dispatch(Command):
         queue.require_peers([kernel])
         self.kernel, self.local = kernel, local
         self.ndrange = checked_range(queue, kernel, offset, size, local)
-        self.launch: Launch | None = None
+        self.launch: KernelCommand | None = None
         if all(kernel.arguments):
             usable = snapshot(kernel)
             for index in self.released():  # a later update may yet replace it
                 usable.arguments[index] = Argument((kernel.arguments[index] or [None])[0])
-            self.launch = Launch(self.type, queue, usable, offset, size, local)
+            self.launch = KernelCommand(self.type, queue, usable, offset, size, local)
 
     def released(self) -> list[int]:
         owners = [argument and argument.owner for argument in self.kernel.arguments]
@@ -180,6 +182,9 @@ class Replay(Command):
                 objects += [member for member in command.objects if member.life]
             self.steps.append(Recorded(command, after))
         super().__init__(c.CL_COMMAND_COMMAND_BUFFER_KHR, objects)
+
+    def may_use(self, storage: Storage) -> bool:
+        return any(command.may_use(storage) for command, _ in self.steps)
 
     def run(self, event: Event) -> None:
         self._check_simultaneous_use(event)

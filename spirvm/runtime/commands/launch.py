@@ -1,19 +1,19 @@
 """The command that runs a kernel, and the rules for its sizes."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from math import prod
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from spirvm.diagnostics import Error, Kind
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.outcomes import kept
-from spirvm.engine.request import NDRange, Outcome
+from spirvm.engine.request import Outcome
 from spirvm.ir.interface import Passing
+from spirvm.lanes.launch import Launch
 from spirvm.memory.storage import Window
 from spirvm.runtime import constants as c
-from spirvm.runtime.commands.command import Command, Use
+from spirvm.runtime.commands.command import Command, MakeObserver, Use, checkers
+from spirvm.runtime.commands.sizes import Sizes, checked_range
 from spirvm.runtime.commands.telling import Teller
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.event import Event
@@ -21,9 +21,6 @@ from spirvm.runtime.objects.kernel import Argument, Kernel
 from spirvm.runtime.objects.memory import Buffer
 from spirvm.runtime.objects.queue import Queue
 from spirvm.runtime.objects.svm import join_neighbours
-
-Sizes = tuple[int, ...]
-_PREFERRED_WORK_GROUP = 256
 
 
 def bound_arguments(queue: Queue, kernel: Kernel) -> list[Argument]:
@@ -41,80 +38,6 @@ def bound_arguments(queue: Queue, kernel: Kernel) -> list[Argument]:
             )
         arguments.append(argument)
     return arguments
-
-
-def check_range(kernel: Kernel, offset: Sizes, size: Sizes) -> None:
-    if not 1 <= len(size) <= 3:
-        raise CLError(c.CL_INVALID_WORK_DIMENSION, f"{len(size)} dimensions are not 1, 2 or 3")
-    if len(offset) != len(size):
-        raise CLError(c.CL_INVALID_WORK_DIMENSION, "the offset and the size differ in dimensions")
-    bits = kernel.executable.module.address_bits
-    if max(size) >> bits or prod(size) >> 63:
-        raise CLError(c.CL_INVALID_GLOBAL_WORK_SIZE, f"the global size {size} is too large")
-    if any((start + count) >> bits for start, count in zip(offset, size, strict=True)):
-        raise CLError(
-            c.CL_INVALID_GLOBAL_OFFSET, f"the offset plus the size does not fit in {bits} bits"
-        )
-
-
-def suggested_local_size(queue: Queue, kernel: Kernel, size: Sizes) -> Sizes:
-    """What the kernel requires, or else the largest uniform work-group of a moderate size."""
-    signature = kernel.signature
-    if signature.local_size:
-        return signature.local_size[: len(size)]
-    if signature.sub_groups:
-        return (signature.sub_groups * kernel.sub_group_size(queue.options), 1, 1)[: len(size)]
-    return moderate_local_size(queue.device.settings.work_group_size, size)
-
-
-def moderate_local_size(largest: int, size: Sizes) -> Sizes:
-    room = min(_PREFERRED_WORK_GROUP, largest)
-    chosen = []
-    for count in size:
-        side = next(n for n in range(min(room, max(count, 1)), 0, -1) if not count % n)
-        chosen.append(side)
-        room //= side
-    return tuple(chosen)
-
-
-def _check_local_size(queue: Queue, kernel: Kernel, size: Sizes, local: Sizes) -> None:
-    if len(local) != len(size):
-        raise CLError(c.CL_INVALID_WORK_DIMENSION, "the local and global size differ in dimensions")
-    signature, items = kernel.signature, prod(local)
-    largest = queue.device.settings.work_group_size
-    if not items:
-        problem = "has a zero"
-    elif signature.local_size and (*local, 1, 1)[:3] != signature.local_size:
-        problem = f"is not the {signature.local_size} that the kernel requires"
-    elif max(local) > largest:
-        raise CLError(
-            c.CL_INVALID_WORK_ITEM_SIZE,
-            f"the local size {local} exceeds the device's {largest} in one dimension",
-        )
-    elif items > largest:
-        problem = f"has {items} work-items, and the device allows {largest}"
-    elif signature.sub_groups not in (None, -(-items // kernel.sub_group_size(queue.options))):
-        problem = f"does not make the {signature.sub_groups} sub-groups that the kernel requires"
-    elif kernel.program.uniform and any(g % n for g, n in zip(size, local, strict=True)):
-        problem = (
-            f"does not divide the global size {size}, as it must with OpenCL C 1.x"
-            " or -cl-uniform-work-group-size"
-        )
-    else:
-        return
-    raise CLError(c.CL_INVALID_WORK_GROUP_SIZE, f"the local size {local} {problem}")
-
-
-def checked_range(
-    queue: Queue, kernel: Kernel, offset: Sizes | None, size: Sizes, local: Sizes | None
-) -> NDRange:
-    offset = (0,) * len(size) if offset is None else offset
-    check_range(kernel, offset, size)
-    if local is None:
-        local = suggested_local_size(queue, kernel, size)
-    if all(size):
-        _check_local_size(queue, kernel, size, local)
-    return NDRange(size, local, offset)
 
 
 def _check_memory(queue: Queue, kernel: Kernel, arguments: Sequence[Argument]) -> None:
@@ -135,16 +58,7 @@ def _check_memory(queue: Queue, kernel: Kernel, arguments: Sequence[Argument]) -
                 )
 
 
-@cache
-def _checkers(kinds: frozenset[Kind]) -> Sequence[Callable[[Any], Any]]:
-    if not kinds:
-        return ()
-    from spirvm.checks import observers
-
-    return observers(kinds)
-
-
-class Launch(Command):
+class KernelCommand(Command):
     """It keeps the arguments and the queue's options as they were when it was made."""
 
     is_kernel = True
@@ -160,7 +74,7 @@ class Launch(Command):
     ) -> None:
         self.arguments = bound_arguments(queue, kernel)
         self.default_queue = queue.context.default_queues.get(queue.device)
-        owners = [*(owner for _, owner in self.arguments), self.default_queue]
+        owners = [*(owner for _, owner in self.arguments), self.default_queue, kernel.program]
         addresses = kernel.exec_info.get(c.CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT, ())
         owners += map(queue.context.svm.buffer_at, addresses)
         super().__init__(type, [owner for owner in owners if owner])
@@ -192,14 +106,14 @@ class Launch(Command):
     def run(self, event: Event) -> None:
         self.run_observed(event, ())
 
-    def run_observed(self, event: Event, observers: Sequence[Any]) -> None:
+    def run_observed(self, event: Event, observers: Sequence[MakeObserver]) -> None:
         if not all(self.ndrange.global_size):
             event.outcome = Outcome([], [], b"")
             return
         kernel, context, their_poll = self.kernel, event.context, self.options.poll
         teller = None
         if event.queue and not event.queue.quiet:
-            teller = Teller(kernel, self.options)
+            teller = Teller(context, kernel.name, hash(kernel.program.code), self.options)
             observers = (*observers, teller.follow)
 
         def poll(finished: int, total: int) -> None:
@@ -211,14 +125,14 @@ class Launch(Command):
 
         families: list[Any] = []
 
-        def family(launch: Any) -> Any:
+        def family(launch: Launch) -> Any:
             if not families:
                 from spirvm.runtime.commands.children import Family
 
-                families.append(Family(self, launch))
+                families.append(Family(kernel, self.arguments, self.default_queue, launch))
             return families[0]
 
-        observers = (*_checkers(self.options.checks), *self.options.observers, *observers)
+        observers = (*checkers(self.options.checks), *self.options.observers, *observers)
         options = self.options._replace(poll=poll, resolve=context.svm.resolve, observers=observers)
         options, started = options._replace(services=family), time.monotonic()
         values = self.values()

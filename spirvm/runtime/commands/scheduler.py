@@ -14,23 +14,18 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spirvm.diagnostics import Cancelled, Error
 from spirvm.ir.collector import collection_is_overdue, collector_paused
+from spirvm.memory.storage import Storage
 from spirvm.runtime import constants as c
 from spirvm.runtime import threads
 from spirvm.runtime.commands.callbacks import Callbacks
 from spirvm.runtime.commands.past import NOTHING, Past
+from spirvm.runtime.commands.tasks import Backlog, Task
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.hazards.watch import perform
 from spirvm.runtime.output import call_host, report_exception
-
-if TYPE_CHECKING:
-    from spirvm.runtime.objects.event import Event
-    from spirvm.runtime.objects.queue import Queue
-
-Notify = Callable[["Event", int], object]
 
 _TICK = 0.001
 _IDLE_TICKS = 50
@@ -41,16 +36,17 @@ _schedulers: "weakref.WeakSet[Scheduler]" = weakref.WeakSet()
 
 
 class Scheduler:
-    def __init__(self) -> None:
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
         self._start_without_threads()
-        self._ready: deque[Event] = deque()
-        self._running: Event | None = None
+        self._ready: deque[Task] = deque()
+        self._running: Task | None = None
         self._runner = 0  # the id of the thread that runs it, until its end is on record
         self._idle = 0
         self.count = 0  # of the commands that have started
         self.known = NOTHING  # those that the host has seen end
-        self.history: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
-        self.unfinished: dict[Event, None] = {}
+        self.history: weakref.WeakKeyDictionary[Storage, Any] = weakref.WeakKeyDictionary()
+        self.unfinished: dict[Task, None] = {}
         _schedulers.add(self)
 
     def _start_without_threads(self) -> None:
@@ -69,7 +65,7 @@ class Scheduler:
 
     # The states of events
 
-    def submit(self, event: "Event", before: Sequence["Event"]) -> None:
+    def submit(self, event: Task, before: Sequence[Task]) -> None:
         """The caller holds the lock."""
         self.unfinished[event] = None
         for other in before:
@@ -87,23 +83,18 @@ class Scheduler:
         if not event.blockers:
             self._make_ready(event)
 
-    def _make_ready(self, event: "Event") -> None:
+    def _make_ready(self, event: Task) -> None:
         self._advance(event, c.CL_SUBMITTED)
         self._ready.append(event)
         self._idle = 0
         if not self._worker and event.queue and not event.queue.deferred:
             self._worker = threads.start(self._work, "worker")
 
-    def _advance(self, event: "Event", status: int) -> None:
+    def _advance(self, event: Task, status: int) -> None:
         event.times[status] = time.monotonic_ns()
         queue = event.queue if status <= 0 else None
         if queue:
-            event.command = None
-            queue.pending.pop(event, None)
-            queue.ended = queue.ended.join(event.past)
-            if event in queue.fences:
-                del queue.fences[event]
-                queue.fenced = queue.fenced.join(event.past)
+            queue.retire(event)
         if event.callbacks:
             for trigger, callback, life in event.callbacks:
                 if trigger >= status:
@@ -113,7 +104,7 @@ class Scheduler:
         if queue:
             self.unfinished.pop(event, None)
 
-    def _end(self, event: "Event", status: int) -> list[object]:
+    def _end(self, event: Task, status: int) -> list[object]:
         """Returns what the ended commands held, to be dropped outside the lock."""
         self._advance(event, status)
         ended = [event]
@@ -137,7 +128,7 @@ class Scheduler:
         self._changed.notify_all()
         return held
 
-    def signal(self, event: "Event", status: int) -> bool:
+    def signal(self, event: Task, status: int) -> bool:
         """End a user event. False if it had ended before."""
         with self.lock:
             if event.status <= 0:
@@ -152,7 +143,7 @@ class Scheduler:
         self._callbacks.let_run()
         return True
 
-    def withdraw(self, event: "Event") -> None:
+    def withdraw(self, event: Task) -> None:
         """Its call has failed, so the host may free the memory that it would use."""
         with self.lock:
             event.cancelled = True
@@ -176,21 +167,23 @@ class Scheduler:
                     self._end(event, c.CL_OUT_OF_RESOURCES)
             self._changed.notify_all()
 
-    def add_callback(self, event: "Event", trigger: int, callback: Notify) -> None:
+    def add_callback(self, event: Task, trigger: int, callback: Callable[[int], object]) -> None:
         with self.lock:
             if event.status > trigger:
                 event.callbacks.append((trigger, callback, event.life))
                 return
         self._call(callback, event, trigger, None)
 
-    def _call(self, callback: Notify, event: "Event", trigger: int, life: object) -> None:
+    def _call(
+        self, callback: Callable[[int], object], event: Task, trigger: int, life: object
+    ) -> None:
         """`life` is only there to keep the event's handle valid."""
         self.learn(event.past)
-        call_host(callback, event, event.status if event.status < 0 else trigger)
+        call_host(callback, event.status if event.status < 0 else trigger)
 
     # Running
 
-    def _run_next(self, awaited: "Queue | None" = None) -> None:
+    def _run_next(self, awaited: Backlog | None = None) -> None:
         """Run a ready command, if there is one and none is running. `awaited` goes first.
 
         A finalizer of the host's may wait for this very command, as those of PyOpenCL's events
@@ -205,7 +198,7 @@ class Scheduler:
                     self._abandon()
                 raise
 
-    def _take(self, awaited: "Queue | None") -> "Event | None":
+    def _take(self, awaited: Backlog | None) -> Task | None:
         with self.lock:
             if self._running or not self._ready:
                 return None
@@ -215,14 +208,14 @@ class Scheduler:
             self._advance(event, c.CL_RUNNING)
         return event
 
-    def _run(self, event: "Event", awaited: "Queue | None") -> None:
-        assert event.command and event.queue
+    def _run(self, event: Task, awaited: Backlog | None) -> None:
+        assert event.queue
         status = c.CL_OUT_OF_RESOURCES
         try:
-            perform(event.command, event)
+            event.queue.perform(event)
             status = c.CL_COMPLETE
         except Exception as error:
-            _blame(event, error)
+            self._blame(event, error)
         except BaseException:
             event.error = Cancelled(_INTERRUPTED)
             if event.queue is not awaited:  # its owner does not see the interrupt
@@ -235,7 +228,20 @@ class Scheduler:
                 self._running, self._runner = None, 0
             del held
 
-    def wait(self, events: Sequence["Event"]) -> None:
+    def _blame(self, event: Task, error: Exception) -> None:
+        assert event.queue
+        event.error = error
+        if event.cancelled:
+            return
+        event.queue.failed = event
+        if event.queue.quiet:
+            return
+        if isinstance(error, Error | MemoryError):
+            self._say(f"spirvm: a command failed: {str(error) or 'out of memory'}")
+        else:
+            report_exception("internal error", error)
+
+    def wait(self, events: Sequence[Task]) -> None:
         """Return when all have ended, well or badly. An interrupt stops what is running."""
         if self._runner == threading.get_ident() and any(event.status > 0 for event in events):
             raise CLError(
@@ -261,7 +267,7 @@ class Scheduler:
         if threads.exiting:
             self._park()
 
-    def _step_towards(self, event: "Event") -> None:
+    def _step_towards(self, event: Task) -> None:
         with self.lock:
             if event.status <= 0:
                 return
@@ -277,7 +283,7 @@ class Scheduler:
         if self._ready and not self._worker:
             self._run_next()
 
-    def checkpoint(self, event: "Event") -> None:
+    def checkpoint(self, event: Task) -> None:
         """A long command calls this now and then."""
         if threads.exiting and threading.current_thread() is self._worker and not event.cancelled:
             self._worker_busy = False
@@ -320,20 +326,6 @@ class Scheduler:
             running.queue.failed = running
             with self.lock:
                 self._end(running, c.CL_OUT_OF_RESOURCES)
-
-
-def _blame(event: "Event", error: Exception) -> None:
-    assert event.queue
-    event.error = error
-    if event.cancelled:
-        return
-    event.queue.failed = event
-    if event.queue.quiet:
-        return
-    if isinstance(error, Error | MemoryError):
-        event.context.say(f"spirvm: a command failed: {str(error) or 'out of memory'}")
-    else:
-        report_exception("internal error", error)
 
 
 @atexit.register

@@ -10,14 +10,14 @@ from spirvm.engine.request import Options, Outcome
 from spirvm.lanes.events import Observer
 from spirvm.lanes.launch import Launch
 from spirvm.runtime import tally, threads
-from spirvm.runtime.objects.kernel import Kernel
+from spirvm.runtime.objects.context import Context
 from spirvm.runtime.output import to_stdout
 
 
 class Teller:
-    def __init__(self, kernel: Kernel, options: Options) -> None:
-        self.name, self.context, self.options = kernel.name, kernel.context, options
-        self.origin = hash(kernel.program.code)
+    def __init__(self, context: Context, kernel: str, origin: int, options: Options) -> None:
+        """`origin` keeps apart the kernels of different modules."""
+        self.context, self.name, self.origin, self.options = context, kernel, origin, options
         self.current: Launch | None = None
         self.earlier = Total(options)  # of constructors, the parent and its children
         self.sent: set[object] = set()  # the causes that `spirvm exec` holds

@@ -1,18 +1,17 @@
 """What the findings about a host's commands have in common."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 from spirvm.diagnostics import Error, Finding, Place
 from spirvm.diagnostics.policy import is_allowed
+from spirvm.lanes.launch import Launch
+from spirvm.memory.allocation import Allocation
 from spirvm.runtime.commands.command import Command, Use
 from spirvm.runtime.objects.context import Context
-
-if TYPE_CHECKING:
-    from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.event import Event
 
 
-def describe(command: Command, event: "Event") -> str:
+def describe(command: Command, event: Event) -> str:
     assert event.queue
     return f"{command.title} on queue {event.queue.number}"
 
@@ -31,17 +30,17 @@ def tell(context: Context, finding: Finding, cause: object = None) -> bool:
     return wanted
 
 
-def tell_of_command(event: "Event", finding: Finding, cause: object = None) -> None:
+def tell_of_command(event: Event, finding: Finding, cause: object = None) -> None:
     context = event.context
     if tell(context, finding, cause) and context.platform.settings.options.fail_fast:
         raise Error("a command was stopped at its first finding")
 
 
-def each_allocation(launch: Any, visit: Callable[[Any], None]) -> None:
+def each_allocation(launch: Launch, visit: Callable[[Allocation], None]) -> None:
     """Those that the launch has now, and the shared ones that it meets later."""
     space, earlier = launch.memory, launch.memory.on_add
 
-    def on_add(allocation: Any) -> None:
+    def on_add(allocation: Allocation) -> None:
         if earlier:
             earlier(allocation)
         visit(allocation)

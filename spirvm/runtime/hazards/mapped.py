@@ -10,11 +10,13 @@ finds, and the host's own use of a pointer after its unmap.
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.lanes.events import Access, Observer
-from spirvm.runtime.commands.command import Command
+from spirvm.lanes.launch import Launch
+from spirvm.memory.allocation import Allocation
+from spirvm.memory.storage import Storage
+from spirvm.runtime.commands.command import Command, MakeObserver
 from spirvm.runtime.commands.transfers import Map, Mapped, Unmap
 from spirvm.runtime.hazards.findings import describe, each_allocation, place_of, tell_of_command
 from spirvm.runtime.objects.context import Context
@@ -23,7 +25,7 @@ from spirvm.runtime.objects.event import Event
 _HELP = "enqueue the unmap first, and make the command wait for it"
 
 
-def _forbidding(context: Context, storage: Any, writes: bool) -> list[Mapped]:
+def _forbidding(context: Context, storage: Storage, writes: bool) -> list[Mapped]:
     return [m for m in context.mapped.get(storage, ()) if (writes or m.writes) and m.is_alive]
 
 
@@ -34,12 +36,12 @@ def _wording(mapped: Mapped, writes: bool) -> tuple[str, Step]:
 
 
 class _InKernel(Observer):
-    def __init__(self, context: Context, launch: Any) -> None:
+    def __init__(self, context: Context, launch: Launch) -> None:
         super().__init__(launch)
         self.context = context
         each_allocation(launch, self._watch)
 
-    def _watch(self, allocation: Any) -> None:
+    def _watch(self, allocation: Allocation) -> None:
         allocation.watched |= bool(_forbidding(self.context, allocation.storage, True))
 
     def on_access(self, access: Access) -> Iterator[Finding]:
@@ -57,7 +59,7 @@ class _InKernel(Observer):
                 return
 
 
-def check(command: Command, event: Event) -> Sequence[Any]:
+def check(command: Command, event: Event) -> Sequence[MakeObserver]:
     """Reports a transfer at once. For a kernel, returns the observer that will."""
     if command.is_kernel:
         return [partial(_InKernel, event.context)]

@@ -10,12 +10,13 @@ kernel happens to run after the free, and all of the host's own loads and stores
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.lanes.events import Access, Observer
+from spirvm.lanes.launch import Launch
+from spirvm.memory.allocation import Allocation
 from spirvm.runtime import constants as c
-from spirvm.runtime.commands.command import Command, Use
+from spirvm.runtime.commands.command import Command, MakeObserver, Use
 from spirvm.runtime.commands.past import Past
 from spirvm.runtime.hazards.findings import (
     describe,
@@ -45,14 +46,14 @@ def _name(value: int) -> str:
 
 
 class _Undeclared(Observer):
-    def __init__(self, context: Context, command: Any, launch: Any) -> None:
+    def __init__(self, context: Context, command: Command, launch: Launch) -> None:
         super().__init__(launch)
         self.svm, self.info = context.svm, command.exec_info
         self.given = {use.storage for use in command.uses()}
-        self.undeclared: dict[Any, str] = {}
+        self.undeclared: dict[Allocation, str] = {}
         each_allocation(launch, self._watch)
 
-    def _watch(self, allocation: Any) -> None:
+    def _watch(self, allocation: Allocation) -> None:
         storage = allocation.storage
         if storage.address is None or storage in self.given:
             return
@@ -60,7 +61,7 @@ class _Undeclared(Observer):
             return
         listing, switch = _DECLARED_BY[found.type]
         listed = (self.svm.find(address) for address in self.info.get(listing, ()))
-        if not self.info.get(switch) and not any(each is found for each in listed):
+        if not (switch and self.info.get(switch)) and not any(each is found for each in listed):
             allocation.watched = True
             advice = f"name it in {_name(listing)}" + (
                 f", or set {_name(switch)}" if switch else ""
@@ -77,7 +78,7 @@ class _Undeclared(Observer):
             yield Finding(Kind.UNDECLARED_POINTER, self.launch.kernel, message, *details)
 
 
-def check(command: Command, event: Event) -> Sequence[Any]:
+def check(command: Command, event: Event) -> Sequence[MakeObserver]:
     """Reports a transfer at once. For a kernel, returns the observer that will."""
     context = event.context
     for use in command.uses():

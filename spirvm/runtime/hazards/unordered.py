@@ -15,11 +15,13 @@ It misses:
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.ir.types import Space
 from spirvm.lanes.events import Access, Observer
+from spirvm.lanes.launch import Launch
+from spirvm.memory.allocation import Allocation
 from spirvm.memory.storage import Storage
 from spirvm.runtime.commands.command import Command, Use
 from spirvm.runtime.commands.past import MEMORY, WITHIN_MEMORY, Past
@@ -27,6 +29,7 @@ from spirvm.runtime.hazards.findings import describe, each_allocation, place_of,
 from spirvm.runtime.hazards.footprint import Footprint, KernelFootprint, footprint_of
 from spirvm.runtime.objects.event import Event
 
+_Footprints = dict[tuple[Storage, tuple[bool, bool]], KernelFootprint]  # by (writes, atomic)
 _MOST_USES = 256
 _MOST_MARKS = 64 << 20
 _FEWEST_USES = 4  # however large their marks are
@@ -74,13 +77,13 @@ class Uses:
 
 
 class _Recorder(Observer):
-    def __init__(self, launch: Any, footprints: dict[Any, KernelFootprint]) -> None:
+    def __init__(self, launch: Launch, footprints: _Footprints) -> None:
         super().__init__(launch)
         self.footprints = footprints
-        self.allocations: set[Any] = set()
+        self.allocations: set[Allocation] = set()
         each_allocation(launch, self._watch)
 
-    def _watch(self, allocation: Any) -> None:
+    def _watch(self, allocation: Allocation) -> None:
         if allocation.space is not Space.LOCAL and allocation.space is not Space.PRIVATE:
             if allocation.argument is not None or allocation.storage.address is not None:
                 allocation.watched = True
@@ -95,14 +98,14 @@ class _Recorder(Observer):
             self.footprints[storage, mode].add(access)
 
 
-class Entry:
+class Recording:
     """One run of a command, on its way into the context's history."""
 
     def __init__(self, command: Command, event: Event) -> None:
         self.command, self.event, self.past = command, event, event.past
-        self._seen: dict[Any, KernelFootprint] = {}
+        self._seen: _Footprints = {}
 
-    def observer(self, launch: Any) -> Observer:
+    def observer(self, launch: Launch) -> Observer:
         return _Recorder(launch, self._seen)
 
     def _footprints(self) -> Iterator[tuple[Storage, Footprint]]:

@@ -1,17 +1,14 @@
 """Runs a command under the checks of the host's use of memory, each loaded once it can apply."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
 
 from spirvm.diagnostics import Error, Kind
-from spirvm.runtime.commands.command import Command
+from spirvm.runtime.commands.command import Command, MakeObserver
 from spirvm.runtime.commands.past import MEMORY
-
-if TYPE_CHECKING:
-    from spirvm.runtime.objects.event import Event
+from spirvm.runtime.objects.event import Event
 
 
-def perform(command: Command, event: "Event", in_order: bool = True) -> None:
+def perform(command: Command, event: Event, in_order: bool = True) -> None:
     """`event.past` is what precedes the command, and afterwards holds the command too."""
     context, queue = event.context, event.queue
     assert queue
@@ -21,7 +18,7 @@ def perform(command: Command, event: "Event", in_order: bool = True) -> None:
     if Kind.UNORDERED_COMMANDS in checks and event.past.forgets_at(scheduler.count):
         context.give_up(f"unordered commands more than {MEMORY:,} apart are not compared")
     event.past = event.past.then(scheduler.count)
-    watching: list[Any] = []
+    watching: list[MakeObserver] = []
     if context.mapped and Kind.MAPPED_BUFFER in checks:
         from spirvm.runtime.hazards import mapped
 
@@ -34,14 +31,14 @@ def perform(command: Command, event: "Event", in_order: bool = True) -> None:
     if alone or Kind.UNORDERED_COMMANDS not in checks:
         command.run_observed(event, watching)
         return
-    from spirvm.runtime.hazards.unordered import Entry
+    from spirvm.runtime.hazards.unordered import Recording
 
-    entry = Entry(command, event)
+    recording = Recording(command, event)
     try:
-        command.run_observed(event, [*watching, entry.observer])
+        command.run_observed(event, [*watching, recording.observer])
     except BaseException:
         if command.is_kernel:  # what it touched before it stopped still counts
             with suppress(Error):
-                entry.compare()
+                recording.compare()
         raise
-    entry.compare()
+    recording.compare()

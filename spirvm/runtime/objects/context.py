@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -19,6 +20,12 @@ from spirvm.runtime.objects.svm import SharedMemory
 from spirvm.runtime.output import call_host, to_stderr
 
 
+def _say(notify: Callable[[str], object] | None, text: str) -> None:
+    to_stderr(text)
+    if notify:
+        call_host(notify, text)
+
+
 class Context(Object):
     noun = "context"
     invalid = c.CL_INVALID_CONTEXT
@@ -33,7 +40,7 @@ class Context(Object):
         self.devices = list(dict.fromkeys(devices))
         self.platform = devices[0].platform
         self.properties, self.notify = list(properties), notify
-        self.scheduler = Scheduler()
+        self.scheduler = Scheduler(partial(_say, notify))
         self.svm = SharedMemory(self.platform)
         self.on_death(self.svm.close)
         self.queues: set[int] = set()  # the numbers of the live ones
@@ -49,9 +56,7 @@ class Context(Object):
             raise CLError(c.CL_INVALID_DEVICE, "the device is not one of the context's")
 
     def say(self, text: str) -> None:
-        to_stderr(text)
-        if self.notify:
-            call_host(self.notify, text)
+        _say(self.notify, text)
 
     def is_new(self, cause: Hashable) -> bool:
         with self._lock:

@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from spirvm.diagnostics import limits
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.request import Options
-from spirvm.ir.interface import Parameter
+from spirvm.ir.interface import Parameter, Passing
 from spirvm.memory.storage import LocalSize
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
@@ -15,6 +16,11 @@ from spirvm.runtime.objects.program import Program
 class Argument(NamedTuple):
     value: Any  # as the engine takes it
     owner: Member | None = None  # which a launch keeps alive; a kernel object does not
+
+
+def items_that_fit(local_bytes: int, private_bytes: int) -> int:
+    """In one work-group, whose memory is limited. At least one, which a launch may yet refuse."""
+    return max(1, (limits.GROUP_BYTES.most - local_bytes) // max(private_bytes, 1))
 
 
 class Kernel(Member):
@@ -57,6 +63,17 @@ class Kernel(Member):
     def local_bytes(self) -> int:
         sizes = (a.value.size for a in self.arguments if a and isinstance(a.value, LocalSize))
         return self.executable.local_bytes(self.name) + sum(sizes)
+
+    def largest_group(self) -> int:
+        """Each work-item has a copy of a struct that is passed by value and changed."""
+        written = self.executable.written_arguments(self.name)
+        private = self.executable.private_bytes(self.name) + sum(
+            parameter.type.size
+            for parameter in self.signature.parameters
+            if parameter.passing is Passing.VALUE and parameter.index_ in written
+        )
+        fitting = items_that_fit(self.local_bytes(), private)
+        return min(fitting, self.context.platform.settings.work_group_size)
 
     def sub_group_size(self, options: Options) -> int:
         return self.signature.sub_group_size or options.sub_group_size

@@ -2,19 +2,22 @@
 
 import struct
 import threading
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from spirvm.diagnostics import Error
 from spirvm.runtime import constants as c
+from spirvm.runtime.commands.finalizers import finalize_and_tell
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.build_options import compile_options
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.device import Device
 
 if TYPE_CHECKING:
-    from spirvm.engine import Executable
+    from spirvm.engine.executable import Executable
     from spirvm.ir.interface import SpecConstant
     from spirvm.ir.module import Module
 
@@ -58,7 +61,8 @@ class Program(Member):
     uniform = False  # whether a local size must divide the global size
     status = c.CL_BUILD_NONE
     options = ""
-    log = ""
+    _log = ""  # of compiling and linking
+    _finalize: Callable[[], None] | None = None
 
     def __init__(self, context: Context, devices: Sequence[Device] | None = None) -> None:
         super().__init__(context)
@@ -77,8 +81,6 @@ class Program(Member):
         self.spec_constants = self.module.spec_constants
 
     def load_binary(self, binary: bytes) -> None:
-        import zlib
-
         if len(binary) < _HEADER.size or not binary.startswith(_MAGIC):
             raise CLError(
                 c.CL_INVALID_BINARY,
@@ -101,8 +103,6 @@ class Program(Member):
         self.from_binary = True
 
     def binary(self) -> bytes:
-        import zlib
-
         if self.binary_type == c.CL_PROGRAM_BINARY_TYPE_NONE:
             return b""
         fields = (BINARY_VERSION, self.binary_type, self.uniform, zlib.crc32(self.code))
@@ -112,6 +112,13 @@ class Program(Member):
         if self.executable is None:
             raise CLError(c.CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built")
         return self.executable
+
+    @property
+    def log(self) -> str:
+        """A build plans no more kernels than it must, so the log plans the rest."""
+        if (executable := self.executable) is None:
+            return self._log
+        return self._log + "".join(f"{error}\n" for error in executable.refusals())
 
     def kernel_names(self) -> list[str]:
         """Of the kernels that can run."""
@@ -155,7 +162,7 @@ class Program(Member):
         try:
             return compile_options(options, code)
         except CLError as error:
-            self.log = f"{error.reason}\n"  # where a host looks after any failed build
+            self._log = f"{error.reason}\n"  # where a host looks after any failed build
             raise
 
     @contextmanager
@@ -165,16 +172,18 @@ class Program(Member):
         if not self._building.acquire(blocking=False):
             raise CLError(c.CL_INVALID_OPERATION, "the program is being built")
         try:
-            self.status, self.options, self.log = c.CL_BUILD_IN_PROGRESS, options, ""
-            self.executable = None
+            self.status, self.options, self._log = c.CL_BUILD_IN_PROGRESS, options, ""
+            if self._finalize:
+                self._finalize()
+            self.executable = self._finalize = None
             if not self.from_binary:
                 self.binary_type = c.CL_PROGRAM_BINARY_TYPE_NONE
             yield
             self.status = c.CL_BUILD_SUCCESS
         except Error as error:
-            if str(error) not in self.log:
-                self.log += f"{error}\n"
-            raise CLError(failure, self.log.rstrip()) from error
+            if str(error) not in self._log:
+                self._log += f"{error}\n"
+            raise CLError(failure, self._log.rstrip()) from error
         finally:
             if self.status != c.CL_BUILD_SUCCESS:
                 self.status = c.CL_BUILD_ERROR
@@ -185,7 +194,7 @@ class Program(Member):
         if self.il is None:
             if source_compiler is None:
                 raise Error(_NO_COMPILER)
-            compiled, self.log = source_compiler(self, options, headers)
+            compiled, self._log = source_compiler(self, options, headers)
             self.module, self.code = compiled.module, compiled.code
             self.uniform |= compiled.uniform
         elif self.specialisations:
@@ -195,12 +204,15 @@ class Program(Member):
             self.module = _decode(self.code)
 
     def _make_executable(self) -> None:
-        from spirvm.engine import Executable
+        from spirvm.engine.executable import Executable
 
         assert self.module
         executable = Executable(self.module)
-        refusals = [error for name in self.module.kernels if (error := executable.refusal(name))]
-        self.log += "".join(f"{error}\n" for error in refusals)
-        if refusals and len(refusals) == len(self.module.kernels):
+        if self.module.kernels and all(map(executable.refusal, self.module.kernels)):
+            refusals = executable.refusals()
+            self._log += "".join(f"{error}\n" for error in refusals)
             raise refusals[0]
+        if self.module.destructors:
+            self._finalize = partial(finalize_and_tell, executable, self.context, hash(self.code))
+            self.on_death(self._finalize)
         self.executable, self.binary_type = executable, c.CL_PROGRAM_BINARY_TYPE_EXECUTABLE

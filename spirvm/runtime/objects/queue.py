@@ -5,8 +5,9 @@ from functools import partial
 
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
-from spirvm.runtime.commands.past import NOTHING
+from spirvm.runtime.commands.tasks import Backlog, Task
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.hazards.watch import perform
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
@@ -14,7 +15,7 @@ from spirvm.runtime.objects.event import Event
 GATHERS = (c.CL_COMMAND_MARKER, c.CL_COMMAND_BARRIER)  # with no wait list, they wait for all
 
 
-def _failure(code: int, event: Event, what: str) -> CLError:
+def _failure(code: int, event: Task, what: str) -> CLError:
     cause = f": {event.error or type(event.error).__name__}" if event.error else ""
     error = CLError(code, f"{what} failed with status {event.status}{cause}")
     error.__cause__ = event.error
@@ -31,13 +32,11 @@ def wait_for(events: Sequence[Event]) -> None:
         raise _failure(c.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, failed[0], "an event")
 
 
-class Queue(Member):
+class Queue(Member, Backlog):
     noun = "command queue"
     invalid = c.CL_INVALID_COMMAND_QUEUE
 
-    quiet = False  # leave findings, failures and printf's output in the events
     size = 0  # in bytes, of a queue on the device
-    deferred = False  # start no worker: a wait will follow
 
     def __init__(
         self, context: Context, device: Device, flags: int, properties: Sequence[int] = ()
@@ -45,19 +44,25 @@ class Queue(Member):
         super().__init__(context, device)
         self.device, self.flags, self.properties = device, flags, list(properties)
         self.options = device.settings.options
-        # Ordered sets of unfinished events: all, and those that later commands must follow.
-        self.pending: dict[Event, None] = {}
-        self.fences: dict[Event, None] = {}
-        self.failed: Event | None = None  # a command that raised, until a wait has said so
-        self.ended = self.fenced = NOTHING  # the joined pasts of those that have left these sets
+        self.commands: dict[Task, Command] = {}  # of the events that have not ended
         self.number = next(context.queue_numbers)
         if not flags & c.CL_QUEUE_ON_DEVICE:
             context.queues.add(self.number)
             self.on_death(partial(context.queues.discard, self.number))
 
-    @property
-    def in_order(self) -> bool:
-        return not self.flags & c.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+    def event_for(self, command: Command) -> Event:
+        event = Event(self.context, self, command.type)
+        event.held = [member.life for member in (*command.objects, self)]
+        self.commands[event] = command
+        return event
+
+    def perform(self, task: Task) -> None:
+        assert isinstance(task, Event)
+        perform(self.commands[task], task)
+
+    def retire(self, task: Task) -> None:
+        self.commands.pop(task, None)
+        super().retire(task)
 
     def enqueue(
         self, command: Command, wait: Sequence[Event] | None = None, blocking: bool = False
@@ -65,7 +70,7 @@ class Queue(Member):
         wait = wait or ()
         self.require_peers(command.objects)
         self.require_peers(wait)
-        event = Event(self.context, self, command)
+        event = self.event_for(command)
         try:
             self._submit(event, command, wait)
             if blocking:
@@ -82,7 +87,7 @@ class Queue(Member):
         with scheduler.lock:
             if watch := self.context.platform.watch_command:
                 watch(event, command, wait)
-            before = list(wait)
+            before: list[Task] = list(wait)
             event.past = scheduler.known.join(self.fenced)
             if command.type in GATHERS and not wait and not self.in_order:
                 before += self.pending

@@ -65,6 +65,6 @@ def enqueue_wait(queue: Queue, semaphores: list[Semaphore], wait: Sequence[Event
             if semaphore.signals:
                 before.append(semaphore.signals.popleft())
             else:
-                before.append(Event(queue.context, queue, _GATE))
+                before.append(queue.event_for(_GATE))
                 semaphore.gates.append(before[-1])
         return queue.enqueue(_Change(c.CL_COMMAND_SEMAPHORE_WAIT_KHR, semaphores), before)
