@@ -34,7 +34,7 @@ def as_in_a_single_lane_loop(plan, position, tracks_undefined, tuning):
     for node in source.own:
         source.define(node)
     source.lines += source.statements(plan.program.blocks[position])
-    source.lines.append(f"return {source.bound(End(position))}")
+    source.lines.append(f"return {source.bound(End(plan.program.blocks[position].exit))}")
     return source.compiled("loop")
 
 

@@ -30,10 +30,9 @@ class Blocks:
             for reads, block in zip(plan.reads, blocks, strict=True)
         ]
         self.costs = [*map(plan.cost, range(len(blocks)))] if short_cuts.speculation else []
-        self.single_lane_loops = {
-            loop.start: SingleLaneLoop(plan, loop, tracks_undefined, tuning)
-            for loop in (reversed(plan.program.loops) if short_cuts.single_lane_loops else ())
-        }
+        loops = plan.program.loops if short_cuts.single_lane_loops else ()
+        single = (SingleLaneLoop(plan, loop, tracks_undefined, tuning) for loop in loops)
+        self.single_lane_loops = {each.loop.start: each for each in single if each.most_lanes}
         self.bare_returns = {
             at
             for at, block in enumerate(blocks if short_cuts.lazy_splits and not probe else ())

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value
@@ -17,9 +18,9 @@ class Split(NamedTuple):
 
 
 class End(NamedTuple):
-    """The lanes ran the block at `position`, which has no successor."""
+    """The lanes ran a block that has no successor."""
 
-    position: int
+    terminator: Node
 
 
 class Queued:

@@ -51,10 +51,8 @@ class RunQueues:
                 self.add(cohort, exit)
             case Split():
                 self._split(cohort, exit)
-            case End() if (
-                last := self.plan.program.blocks[exit.position].exit
-            ).op == "OpUnreachable":
-                cohort.lanes.fault(Cause.UNREACHABLE, last)
+            case End() if exit.terminator.op == "OpUnreachable":
+                cohort.lanes.fault(Cause.UNREACHABLE, exit.terminator)
 
     def _split(self, cohort: Cohort, split: Split) -> None:
         plan, (position, ways, arguments) = self.plan, split

@@ -45,7 +45,7 @@ def stepper(
     constants: dict[Node | None, Value] = {n: plan.constant(n, tracks_undefined) for n in used}
     reads = [(n, plan.slots[n]) for n in (*plan.reads[position], *(block.phis if probe else ()))]
     choose = chooser(block.exit, tuning.few_cases) if len(block.edges) > 1 else None
-    end = End(position)
+    end = End(block.exit)
 
     def run(lanes: Lanes, slots: Slots) -> Exit:
         values = constants.copy()

@@ -51,7 +51,7 @@ class _Builder(Source[Exit]):
         if exit.op == "OpBranch":
             self.lines.append(self.follow(edges[0]))
         elif not edges:
-            self.lines.append(f"return {self.bound(End(self.position))}")
+            self.lines.append(f"return {self.bound(End(exit))}")
         else:
             value = self.name(exit.operands[0])
             way = self.choice(exit)

@@ -29,16 +29,15 @@ class Turn(NamedTuple):
 class SingleLaneLoop:
     def __init__(self, plan: Plan, loop: range, tracks_undefined: bool, tuning: Tuning) -> None:
         self.plan, self.loop, self.tuning = plan, loop, tuning
-        self.tracks_undefined = tracks_undefined
+        self.tracks_undefined, self.most_lanes = tracks_undefined, self._most_lanes()
 
-    @cached_property
-    def most_lanes(self) -> int:
+    def _most_lanes(self) -> int:
         """Up to how many lanes are quicker one by one. 0 if they must stay together."""
         plan, tuning, effects = self.plan, self.tuning, self.plan.program.effects
         blocks = plan.program.blocks[self.loop.start : self.loop.stop]
-        nodes = [node for block in blocks for node in block.nodes]
-        if len(nodes) + len(blocks) > tuning.most_generated:
+        if sum(len(block.nodes) + 1 for block in blocks) > tuning.most_generated:
             return 0
+        nodes = [node for block in blocks for node in block.nodes]
         if plan.needs_lock_step(self.loop) or any(effects[node].polls for node in nodes):
             return 0
         costs = [tuning.branch_cost for block in blocks if len(block.edges) > 1]
