@@ -36,7 +36,7 @@ def command(paths: Sequence[str], as_json: bool, **flags: Any) -> None:
     invalid forms that spirvm tolerates, and what it cannot run."""
     corpus = CorpusFlags.take(flags)
     if len(paths) > 1 or corpus.apply_to(paths):
-        from spirvm.commands.corpus import each_file, run_corpus
+        from spirvm.commands.corpus import each_file, run_corpus  # slow to import
         from spirvm.verify.corpus.jobs import MODULE_SUFFIXES
 
         run_corpus("check", paths, each_file(paths, MODULE_SUFFIXES), None, corpus, as_json)

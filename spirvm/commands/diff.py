@@ -60,7 +60,7 @@ def command(
     second, arguments = split(first, rest, device)
     settings = settings_of(LaunchFlags(**flags), arguments, rounds, device, compile_options)
     if corpus.apply_to([first, second or first]):
-        from spirvm.commands.corpus_diff import diff_corpus
+        from spirvm.commands.corpus_diff import diff_corpus  # slow to import
 
         if save_launch:
             raise click.UsageError("--save-launch is for one comparison, not for a corpus")

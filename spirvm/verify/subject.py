@@ -4,18 +4,27 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from spirvm.diagnostics import Finding, LimitReached
-from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.probe import Probe
 from spirvm.host.launch import Launch, Performed, perform
 from spirvm.host.program import Program
+from spirvm.host.signatures import Array
+from spirvm.ir import program as analysis
 from spirvm.ir.module import Module
 from spirvm.ir.ssa import Block
 from spirvm.ir.types import Space
 from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.launch import Launch as Running
+from spirvm.lanes.values import Value
 
 SpecConstants = tuple[tuple[int | str, Any], ...]
+
+
+def bytes_of(array: Array) -> Array:
+    return array.reshape(-1).view(np.uint8)
 
 
 class TooLong(LimitReached):
@@ -36,7 +45,7 @@ class Meter(Probe):
         self.entered.update(block.labels)  # a block is built when lanes first reach it
         cost = len(block.nodes) + 1
 
-        def enter(lanes: Lanes, *_: Any) -> None:
+        def enter(lanes: Lanes, *_: Value) -> None:
             self.steps += cost
             if self.steps > self.budget:
                 raise TooLong(f"the launch was stopped after {self.steps:,} steps")
@@ -47,7 +56,7 @@ class Meter(Probe):
 class Extents(Observer):
     """The first byte, and one past the last, that a launch touches of each pointer argument."""
 
-    def __init__(self, launch: Any, spans: dict[int, tuple[int, int]]) -> None:
+    def __init__(self, launch: Running, spans: dict[int, tuple[int, int]]) -> None:
         super().__init__(launch)
         self.spans = spans
         for allocation in launch.memory.allocations:
@@ -77,6 +86,12 @@ class Seen(NamedTuple):
         return self.performed.outcome.findings
 
 
+def _unless_same(after: object, before: object) -> object:
+    if isinstance(after, np.ndarray) and isinstance(before, np.ndarray):
+        return before if np.array_equal(bytes_of(after), bytes_of(before)) else after
+    return after
+
+
 class Subject:
     """Raises what building the module raises."""
 
@@ -89,13 +104,13 @@ class Subject:
         self.executable = self.program._program.require_executable()
         self.module: Module = self.executable.module
 
-    def plan(self, kernel: str) -> Plan:
-        return self.executable.plan(kernel)
+    def analysed(self, kernel: str) -> analysis.Program:
+        return self.executable.plan(kernel).program
 
     def writes_variables(self, kernel: str) -> bool:
         """Whether a kernel may leave something in program-scope variables."""
-        program = self.plan(kernel).program
-        return any(v.space is Space.GLOBAL and v in program.written for v in program.variables)
+        written = self.analysed(kernel).written
+        return any(v.space is Space.GLOBAL and v in written for v in self.module.variables)
 
     @cached_property
     def _keeps_state(self) -> bool:
@@ -106,21 +121,15 @@ class Subject:
 
     @cached_property
     def is_unoptimised(self) -> bool:
-        """Whether its functions begin, as at -O0, by storing their pointer parameters."""
-        instructions, types = self.module.binary.instructions, self.module.declared.definition
-        pointers = {
-            each.result_id
-            for each in instructions
-            if each.op == "OpFunctionParameter" and types(each.type_id).op == "OpTypePointer"
-        }
-        stored = {each.operands[1] for each in instructions if each.op == "OpStore"}
-        casts = {
-            e.operands[0] for e in instructions if e.op == "OpBitcast" and e.result_id in stored
-        }
-        return 3 * len(pointers & (stored | casts)) >= len(pointers) > 0
+        profile = self.module.profile
+        return not all(map(profile.is_optimised, profile.functions))
 
     def perform(
-        self, launch: Launch, probe: Probe, observers: Sequence[Any] = (), **options: Any
+        self,
+        launch: Launch,
+        probe: Probe,
+        observers: Sequence[Callable[[Running], Observer]] = (),
+        **options: Any,
     ) -> Performed:
         """This module on the launch's inputs, from its initial state."""
         chosen = launch.options._replace(probe=probe, observers=tuple(observers), **options)
@@ -135,4 +144,6 @@ class Subject:
         performed = self.perform(
             launch, meter, [lambda running: Extents(running, spans)], **options
         )
-        return Seen(performed, meter.steps, meter.entered, spans)
+        # A buffer that the launch left as it was need not be held twice.
+        kept = tuple(map(_unless_same, performed.arguments, launch.arguments))
+        return Seen(performed._replace(arguments=kept), meter.steps, meter.entered, spans)

@@ -304,14 +304,16 @@ def test_a_source_is_compared_across_levels_and_producers(tmp_path):
     assert report("diff", source)["status"] == "invalid-module"
 
 
-def test_inputs_are_avoided_only_if_the_first_module_would_not_end(tmp_path, monkeypatch):
+def test_inputs_are_avoided_only_if_neither_module_would_end(tmp_path, monkeypatch):
     monkeypatch.setattr("spirvm.verify.inputs.search._TRIAL_STEPS", (3000, 9000))
     chase = "int at = i; while (x[at] != at) at = x[at]; out[i] = at;"
-    assert report("diff", *pair(tmp_path, INTS, chase, chase))["verdict"] == "agree"
+    data = report("diff", *pair(tmp_path, INTS, chase, chase))
+    assert data["verdict"] == "agree" and "ran too long" in data["incomplete"][-1]
     bits = "for (TYPE v = x[i]; v; v >>= 1) out[i] ^= 1;"
     modules = pair(tmp_path, INTS, *(bits.replace("TYPE", of) for of in ("uint", "int")))
-    data = report("diff", *modules, "--timeout", 1, "--rounds", 4)
-    assert data["status"] == "limit-reached" and "b.spv" in data["error"]
+    for way in (1, -1):
+        data = report("diff", *modules[::way], "--timeout", 1, "--rounds", 4)
+        assert data["status"] == "limit-reached" and "b.spv" in data["error"]
 
 
 def test_a_launch_that_never_ends_names_its_module(tmp_path):

@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -96,6 +98,32 @@ def test_an_interrupted_reduction_keeps_what_it_has(monkeypatch):
         "reduce", *(MISCOMPILES / f"saturate.{which}.spv" for which in ("right", "wrong"))
     )
     assert (data["exit_status"], data["after"]["work_items"]) == (130, 1)
+    assert report("diff", "reduced.launch")["verdict"] == "differ"
+
+
+TERMINATING = """
+import os, signal, sys
+from spirvm.commands import main
+from spirvm.verify.reduce.search import Reducer
+owner, name = {}
+real = getattr(owner, name)
+def terminate(*given):
+    setattr(owner, name, real)
+    os.kill(os.getpid(), signal.SIGTERM)
+    return real(*given)
+setattr(owner, name, terminate)
+main()
+"""
+
+
+@pytest.mark.parametrize("when", ["Reducer, '_lighten'", "os, 'fsync'"], ids=["reducing", "saving"])
+def test_a_terminated_reduction_writes_what_it_has_and_nothing_else(tmp_path, when):
+    modules = (MISCOMPILES / f"saturate.{which}.spv" for which in ("right", "wrong"))
+    line = [sys.executable, "-c", TERMINATING.format(when), "reduce", *modules]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=100)
+    assert done.returncode == 143 and "work-items: 256 -> 1" in done.stdout
+    written = sorted(path.name for path in tmp_path.iterdir())
+    assert written == ["reduced.a.spv", "reduced.b.spv", "reduced.launch"]
     assert report("diff", "reduced.launch")["verdict"] == "differ"
 
 

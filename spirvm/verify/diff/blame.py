@@ -8,16 +8,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spirvm.ir import types
+from spirvm.ir.analysis.accesses import moves, short_name
 from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Pointer, as_lanes, leaves, plain
-from spirvm.verify.inspect.accesses import moves, short_name
-from spirvm.verify.inspect.history import History, Step
+from spirvm.lanes.values import MaskedLeaf, Pointer, Value, as_lanes, leaves, plain
+from spirvm.verify.inspect.history import History, Key, Step
 
+_Bucket = str | tuple[str, int]  # the same for values that may be equal
 _MOST_VISITED = 20_000
 _MOST_CANDIDATES = 64
 _MOST_WORK = 150_000  # values looked at
@@ -30,7 +31,7 @@ CARRIERS = (
 _KIN = {"mad": "fma", "OpInBoundsPtrAccessChain": "OpPtrAccessChain"}
 
 
-def value_of(step: Step) -> tuple[Any, types.Type]:
+def value_of(step: Step) -> tuple[Value, types.Type]:
     """For a store, what it stores. Only the component that matters."""
     value, of = step.value, step.node.type
     if step.computed and of is types.VOID:
@@ -51,7 +52,7 @@ class _Column(NamedTuple):
     values: Array
 
 
-def _column(leaf: Any, of: types.Leaf, step: Step) -> _Column:
+def _column(leaf: MaskedLeaf, of: types.Leaf, step: Step) -> _Column:
     leaf, lanes = plain(leaf), step.event.lanes
     if isinstance(leaf, Pointer):
         # Variables have other numbers in another module, but the same sizes.
@@ -89,7 +90,7 @@ class _Exhausted(Exception):
 class _Search:
     def __init__(self, histories: tuple[History, History], closeness: float) -> None:
         self.histories, self.closeness = histories, closeness
-        self._pools: dict[tuple[int, int], dict[Any, list[tuple[Step, _Column]]]] = {}
+        self._pools: dict[tuple[int, int], dict[_Bucket, list[tuple[Step, _Column]]]] = {}
         self._work = 0
 
     def _spend(self) -> None:
@@ -97,7 +98,7 @@ class _Search:
         if self._work > _MOST_WORK:
             raise _Exhausted
 
-    def _equal(self, a: _Column, b: _Column, here: Any, there: Any) -> bool:
+    def _equal(self, a: _Column, b: _Column, here: int | Array, there: int | Array) -> bool:
         self._spend()
         x, y = a.values[here], b.values[there]
         if a.kind != b.kind:
@@ -113,13 +114,13 @@ class _Search:
             self._equal(x, y, _position(a), _position(b)) for x, y in zip(ours, theirs, strict=True)
         )
 
-    def _bucket(self, column: _Column, step: Step) -> Any:
+    def _bucket(self, column: _Column, step: Step) -> _Bucket:
         value = column.values[_position(step)]
         if column.kind == "f":
             return f"{value:.1e}" if self.closeness else repr(float(value))
         return column.kind, 0 if column.kind == "b" else int(value) & 0xFF
 
-    def _pool(self, side: int, item: int) -> dict[Any, list[tuple[Step, _Column]]]:
+    def _pool(self, side: int, item: int) -> dict[_Bucket, list[tuple[Step, _Column]]]:
         if (side, item) not in self._pools:
             pool = self._pools[side, item] = defaultdict(list)
             given = set()
@@ -211,7 +212,7 @@ class _Search:
     def frontier(self, side: int, roots: Iterable[Step]) -> list[Step]:
         """The earliest strange values that the roots come from, by way of strange values alone."""
         work, found = [self.through(side, root) for root in roots], []
-        seen: set[Any] = set()
+        seen: set[Key] = set()
         while work and len(seen) < _MOST_VISITED:
             if (step := work.pop()).key not in seen:
                 seen.add(step.key)
@@ -232,7 +233,9 @@ class _Search:
 
     def fork(self, a: Step, b: Step) -> tuple[Step, Step] | None:
         """In modules of one shape, the first two conditions that led a work-item different ways."""
-        forms = [[len(block.nodes) for block in each.plan.blocks] for each in self.histories]
+        forms = [
+            [len(block.nodes) for block in each.plan.program.blocks] for each in self.histories
+        ]
         if forms[0] != forms[1] or a.item != b.item:
             return None
         pairs = zip(self.histories, (a, b), strict=True)
@@ -298,7 +301,7 @@ def _parting(
         if tests := search.extra_iteration(*values):
             return tests
     pairs, settled = search.walk(a, b) if a and b else ([], False)
-    ends: Any = pairs[-1] if pairs else stores
+    ends = pairs[-1] if pairs else stores
     data = [
         search.frontier(side, [end]) if end and not settled else [] for side, end in enumerate(ends)
     ]
@@ -309,7 +312,7 @@ def _parting(
     control = [search.frontier(side, search.decisions(side, stores[side], item)) for side in (0, 1)]
     for y in sorted(data[1] + control[1], key=_time):
         for x in sorted(data[0] + control[0], key=_time):
-            earlier = not settled or _time(y) < _time(ends[1])
+            earlier = not settled or _time(y) < _time(pairs[-1][1])
             if earlier and search.same_operands(x, y) and not search.equal(x, y):
                 return x, y
     if settled:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from spirvm.diagnostics import Finding, LimitReached, UndefinedBehavior, Unsupported
 from spirvm.diagnostics.render import as_data, render
 from spirvm.diagnostics.text import printable
+from spirvm.engine.outcomes import keep, kept
 from spirvm.engine.request import SUB_GROUP_SIZES
 from spirvm.host.compare import Tolerance, element_data
 from spirvm.host.launch import Launch
@@ -46,6 +47,7 @@ class Comparison(NamedTuple):
             except LimitReached as error:
                 stopped = Stopped(f"{printable(subject.label)}: {error}")
                 stopped.saved = self.saved(side)
+                keep(stopped, kept(error))
                 raise stopped from None
             if clean and seen[-1].findings:
                 raise UndefinedBehavior(seen[-1].findings)
@@ -97,7 +99,7 @@ class Comparison(NamedTuple):
 
 
 def _uses_sub_groups(subject: Subject, kernel: str) -> bool:
-    nodes = subject.plan(kernel).body.nodes()
+    nodes = subject.analysed(kernel).body.nodes()
     names = (str(node.operands[0]) if node.op == "BuiltIn" else node.op for node in nodes)
     return any("Subgroup" in name or name.startswith("OpGroup") for name in names)
 

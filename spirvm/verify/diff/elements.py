@@ -7,17 +7,14 @@ import numpy as np
 
 from spirvm.host.signatures import Array, Dtype
 from spirvm.ir import types
+from spirvm.ir.analysis.accesses import moves
 from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.launch import Launch
-from spirvm.verify.inspect.accesses import moves
+from spirvm.verify.subject import bytes_of
 
 Leaves = Iterable[tuple[int, int, bool]]  # each scalar's offset and size, and if it is a float
 _FLOAT, _ALONE, _PLACE = 0x80, 8, 7  # in a code: see `_code`; alone is not as part of a composite
 WINDOW = 1 << 18  # bytes that are worked on at a time
-
-
-def bytes_of(array: Array) -> Array:
-    return array.reshape(-1).view(np.uint8)
 
 
 def _code(size: int, is_float: bool, place: int) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,14 @@ from spirvm.diagnostics import Finding
 from spirvm.diagnostics.render import site_data
 from spirvm.host.launch import Launch
 from spirvm.ir import types
+from spirvm.ir.analysis.accesses import short_name
 from spirvm.ir.ssa import Function, Node
 from spirvm.lanes.grid import Grid
 from spirvm.verify.diff.blame import find_culprit, parting, value_of
 from spirvm.verify.diff.judge import Element
 from spirvm.verify.diff.verdicts import Data
-from spirvm.verify.inspect.accesses import short_name
-from spirvm.verify.inspect.history import History, Step
-from spirvm.verify.inspect.lane_values import lane_value, value_text
+from spirvm.verify.inspect.history import History, Key, Step
+from spirvm.verify.inspect.lane_values import Shown, lane_value, value_text
 from spirvm.verify.inspect.trace import item_number
 from spirvm.verify.subject import Subject
 
@@ -37,7 +37,7 @@ class Slice(NamedTuple):
         """From the root back to the culprit, by way of a branch if no value leads there."""
         if not self.root or not self.culprit:
             return [step for step in (self.root, self.culprit) if step]
-        users: dict[Any, Step | None] = {self.root.key: None}
+        users: dict[Key, Step | None] = {self.root.key: None}
         work = deque([self.root])
         while work and len(users) < _MOST_VISITED:
             step: Step | None = work.popleft()
@@ -105,7 +105,7 @@ def trace_fault(
     return Slice(history, fault, culprit)
 
 
-def _shown_value(step: Step, signed: bool) -> Any:
+def _shown_value(step: Step, signed: bool) -> Shown:
     value, of = value_of(step)
     position = step.event.position(step.item) or 0
     return None if value is None else lane_value(value, of, step.event.lanes, position, signed)

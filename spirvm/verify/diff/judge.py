@@ -22,7 +22,6 @@ from spirvm.verify.diff.elements import (
     Elements,
     Writers,
     Written,
-    bytes_of,
     elements,
     padding,
     stored_alone,
@@ -32,7 +31,7 @@ from spirvm.verify.diff.printing import Lines, Printing, lines_of
 from spirvm.verify.diff.suspects import Suspects
 from spirvm.verify.diff.tolerance import Perturbed, Tolerances, Unsaturated, saturates, shows_order
 from spirvm.verify.inputs.usage import Usage
-from spirvm.verify.subject import Meter, Seen, Subject, TooLong
+from spirvm.verify.subject import Meter, Seen, Subject, TooLong, bytes_of
 
 _MOST_RERUNS = 32  # of each module
 _RERUN_STEPS = 500_000  # past these, reruns go on only while they explain something
@@ -121,7 +120,7 @@ class _Differences:
         self.starts = {at: byte - byte % WINDOW for at, byte in _unequal(*results).items()}
         stores = self._stores(self.starts)
         self.writers = {index: [each.items for each in stores[index]] for index in stores}
-        uses = Usage([subject.plan(launch.kernel) for subject in subjects]).uses
+        uses = Usage([subject.analysed(launch.kernel) for subject in subjects]).uses
         for index in self.starts:
             self._sort_bytes(index, stores.pop(index), uses[index].layouts)
         # Another order of atomics cannot explain buffers whose contents differ as sets.
@@ -239,7 +238,7 @@ def may_drop_saturation(subjects: Sequence[Subject], kernel: str) -> bool:
     """If so, even identical results need `judge`."""
 
     def conversions(side: int, saturated: bool) -> set[tuple[str, int]]:
-        nodes = subjects[side].plan(kernel).body.nodes()
+        nodes = subjects[side].analysed(kernel).body.nodes()
         return {(n.op, scalar_of(n.type).size) for n in nodes if saturates(n) is saturated}
 
     if len(subjects) < 2:

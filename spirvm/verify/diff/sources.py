@@ -9,6 +9,7 @@ from spirvm.diagnostics import InvalidModule
 from spirvm.diagnostics.text import printable
 from spirvm.host.errors import BadInput
 from spirvm.host.files import read_module
+from spirvm.runtime.features import offered
 from spirvm.verify.diff.verdicts import Refusal, Verdict
 
 SOURCE_SUFFIXES = (".cl", ".clcpp")
@@ -67,7 +68,6 @@ def builds(path: str, options: Sequence[str]) -> list[Entry]:
     An `-O` among the options chooses the optimised levels.
     """
     import frontends
-    from spirvm.runtime.features import offered
 
     os.stat(path)
     levels = [option[2:] for option in options if re.fullmatch("-O[0-3sz]", option)]

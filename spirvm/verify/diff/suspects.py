@@ -59,6 +59,9 @@ class Suspects:
             near = self._distance(rerun, other) <= _UNSTABLE_SLACK * new
             alike = np.where(np.isfinite(new), near, ~np.isfinite(theirs))
             self._escaped |= np.isnan(moved) & ~self._same(rerun, own) & alike
+            # A huge unstable number is a quotient whose divisor may as well cancel to zero.
+            huge = self._sizes(own) ** 2 * np.finfo(self.dtype).eps > 1
+            self._escaped |= self._unstable & huge & np.isinf(theirs)
         allowed = self.reach * np.where(self._several, slack, 1)
         within = (self._distance(own, other) <= allowed) & (self.reach > 0)
         self.unexplained = ~(self.met | within | self._escaped)

@@ -12,13 +12,21 @@ from extinst import STD
 from extinst.table import Ulp
 from spirvm.binary.grammar import enum_name, enum_values
 from spirvm.ir import types
+from spirvm.ir.analysis.accesses import is_atomic, short_name
 from spirvm.ir.producers.table import Allowance
 from spirvm.ir.ssa import Node
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
-from spirvm.lanes.values import Undefined, Value, as_array, assemble, bare, from_array, leaves
+from spirvm.lanes.values import (
+    Undefined,
+    Value,
+    as_array,
+    assemble,
+    bare_numbers,
+    from_array,
+    leaves,
+)
 from spirvm.ops.code import Call
-from spirvm.verify.inspect.accesses import is_atomic, short_name
 from spirvm.verify.subject import Meter, Subject
 
 _FLAGS = enum_values("FPFastMathMode")
@@ -50,7 +58,7 @@ def _components(value: Value, of: types.Type) -> list[Array]:
     scalar = types.scalar_of(of)
     if not isinstance(scalar, types.Int | types.Float):
         return []
-    return [as_array(bare(leaf), scalar.dtype) for leaf in leaves(value)]
+    return [as_array(part, scalar.dtype) for part in bare_numbers(value)]
 
 
 def _part(components: list[Array], at: int) -> Array:
@@ -76,7 +84,7 @@ def shows_order(subject: Subject, kernel: str) -> bool:
     """Whether the order of work-items can change a result without a race."""
     return any(
         is_atomic(node) or any(word in node.op for word in _ORDERED)
-        for node in subject.plan(kernel).body.nodes()
+        for node in subject.analysed(kernel).body.nodes()
     )
 
 

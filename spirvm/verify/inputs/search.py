@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spirvm.diagnostics import Finding, Kind, LimitReached, Unsupported
 from spirvm.engine.request import Options
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import about
+from spirvm.host.images import made_up_form
 from spirvm.host.launch import Launch
 from spirvm.host.signatures import BUFFERS, DTYPES, label
 from spirvm.ir.interface import Parameter, Passing
@@ -40,7 +41,7 @@ _CURES = {
 class Given(NamedTuple):
     """What the user did say."""
 
-    arguments: Mapping[int, Any] = {}
+    arguments: Mapping[int, object] = {}
     global_size: Sizes | None = None
     local_size: Sizes | None = None
     global_offset: Sizes | None = None
@@ -66,7 +67,7 @@ class _Trial(NamedTuple):
     runaway: bool = False  # only one module was too long, which is a result
 
     @property
-    def causes(self) -> set[Any]:
+    def causes(self) -> set[object]:
         return {(at, cause_of(f)) for at, f in self.faults} if self.seen else {"too long"}
 
     @property
@@ -90,8 +91,8 @@ class Generator:
         self, subjects: Sequence[Subject], kernel: str, given: Given, options: Options, seed: int
     ) -> None:
         self.subjects, self.given, self.options, self.seed = subjects, given, options, seed
-        plans = [subject.plan(kernel) for subject in subjects]
-        self.kernel, self.usage = plans[0].kernel, Usage(plans)
+        programs = [subject.analysed(kernel) for subject in subjects]
+        self.kernel, self.usage = programs[0].kernel, Usage(programs)
         self.open = [p for p in self.kernel.parameters if p.index_ not in given.arguments]
         self.shapes = recipes.shapes(self.kernel, self.usage, given.global_size, given.local_size)
         self.dtypes = {
@@ -129,8 +130,6 @@ class Generator:
             return "nearest,clamp-to-edge"
         if parameter.passing is not Passing.IMAGE:
             raise Unsupported(f"{label(parameter)} is a {parameter.passing.value}: none is made up")
-        from spirvm.host.images import made_up_form
-
         executable, whole = self.subjects[0].executable, recipe.shape.global_size
         dtype, shape = made_up_form(executable, self.kernel.name, parameter, whole)
         use.read = True

@@ -11,11 +11,11 @@ from itertools import product
 from math import gcd
 from typing import Any, NamedTuple, TypeVar
 
-from spirvm.engine.interpreter.plan import Plan
 from spirvm.ir import types
+from spirvm.ir.analysis.accesses import Move, address_steps, is_atomic, moves, short_name
+from spirvm.ir.program import Program
 from spirvm.ir.ssa import Node, Variable
 from spirvm.ir.types import Space, Type
-from spirvm.verify.inspect.accesses import Move, address_steps, is_atomic, moves, short_name
 
 _T = TypeVar("_T")
 _IDS = ("GlobalInvocationId", "LocalInvocationId", "WorkgroupId")
@@ -103,15 +103,11 @@ def _risky_operands(node: Node) -> list[Node]:
 class _Flow:
     """Where one kernel's pointers point, and which parameters each value comes from."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.numbers = {node: index for index, node in enumerate(plan.body.parameters)}
-        self.nodes = list(plan.body.nodes())
-        self.feeds: dict[Node, list[Node]] = {node: node.inputs for node in self.nodes}
-        for block in plan.blocks:
-            for edge in block.edges:
-                for phi, argument in zip(edge.target.phis, edge.arguments, strict=True):
-                    self.feeds[phi].append(argument)
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.numbers = {node: index for index, node in enumerate(program.body.parameters)}
+        self.nodes = list(program.body.nodes())
+        self.feeds = program.uses.sources
         self._places: dict[Node, dict[Node, Place]] = defaultdict(dict)
         self._held: dict[Node, list[Node]] = defaultdict(list)  # the pointers stored in a variable
         self.moves = [(node, move) for node in self.nodes for move in moves(node)]
@@ -134,7 +130,7 @@ class _Flow:
         for node in self.nodes:
             if not isinstance(node.type, types.Pointer):
                 continue
-            feeds, (distance, stride) = self.feeds[node], address_steps(node)
+            feeds, (distance, stride) = self.feeds(node), address_steps(node)
             if node.op == "OpLoad":
                 feeds = [p for place in self.places(feeds[0]) for p in self._held[place.root]]
             known = self._places[node]
@@ -158,7 +154,7 @@ class _Flow:
             if node.op == "BuiltIn":
                 found[node] = {_WORK_ITEM}
             elif passes(node) and (addresses or node not in reading):
-                for feed in self.feeds[node]:
+                for feed in self.feeds(node):
                     edges[feed].append(node)
         cells: dict[Node, Node] = defaultdict(lambda: Node("Contents", types.VOID))
         for node, move in self.moves:
@@ -175,15 +171,15 @@ class _Flow:
 class Usage:
     """Of one kernel in one or more modules, which must agree on its parameters."""
 
-    def __init__(self, plans: Sequence[Plan]) -> None:
-        self.uses = [Use() for _ in plans[0].kernel.parameters]
+    def __init__(self, programs: Sequence[Program]) -> None:
+        self.uses = [Use() for _ in programs[0].kernel.parameters]
         self.dimensions = 0  # 0 if no work-item can tell itself from another
         self.tiles: list[tuple[int, ...]] = []  # the shapes of local arrays
         self.finite = False  # whether it promises that there are no NaNs or infinities
         # For each module, by an instruction's position: the parameters that can make it fault.
         self.depends: list[dict[int, set[int]]] = []
-        for plan in plans:
-            flow = _Flow(plan)
+        for program in programs:
+            flow = _Flow(program)
             self._layout(flow)
             self._roles(flow)
             self._shape(flow)
@@ -240,7 +236,7 @@ class Usage:
         any_way = flow.sources(lambda _: True, addresses=True)
         depends: dict[int, set[int]] = defaultdict(set)
         self.depends.append(depends)
-        tests = [test for block in flow.plan.blocks for test in block.exit.inputs]
+        tests = [test for block in flow.program.blocks for test in block.exit.inputs]
         for node in flow.nodes:
             name, inputs = short_name(node), node.inputs
             risky = tests if name == "OpUnreachable" else _risky_operands(node)
@@ -268,10 +264,10 @@ class Usage:
                     elif _WORK_ITEM in direct[other] or _uncast(other).op == "OpPhi":
                         for use in self._of(direct[this]):
                             use.size = True
-        plan = flow.plan
-        for at, block in enumerate(plan.blocks):
-            loop = plan.loop_of[at]
-            if loop and any(plan.position[edge.target] not in loop for edge in block.edges):
+        program = flow.program
+        for at, block in enumerate(program.blocks):
+            loop = program.loop_of[at]
+            if loop and any(program.position[edge.target] not in loop for edge in block.edges):
                 tested = [operand for test in block.exit.inputs for operand in test.inputs]
                 for use in self._of(index for operand in tested for index in direct[operand]):
                     use.size = True
@@ -286,7 +282,7 @@ class Usage:
                 if isinstance(variable, Variable) and variable.held.size == size:
                     self._note(use, Move(pipe, variable.held, False, False), 0, 0, False)
 
-    def _wanted(self, copies: dict[Node, set[int]], node: Node, numbers: Iterable[Any]) -> None:
+    def _wanted(self, copies: dict[Node, set[int]], node: Node, numbers: Iterable[float]) -> None:
         """Notes the data that would give a value these numbers, by undoing simple steps."""
         while not copies[node] and (node := _uncast(node)).op in _UNDO:
             a, b = node.inputs
@@ -302,7 +298,7 @@ class Usage:
     def _indexes(self, flow: _Flow, chain: Node, direct: dict[Node, set[int]]) -> None:
         base, *indexes = chain.inputs
         stride = address_steps(chain)[1]
-        tables: list[Any] = [place.root for place in flow.places(base)]
+        tables = [place.root for place in flow.places(base)]
         sizes = [table.held.size for table in tables if isinstance(table, Variable)]
         for use in self._of(source for index in indexes for source in direct[index]):
             use.index = True
@@ -321,7 +317,8 @@ class Usage:
                     if name == "OpVectorExtractDynamic" and node.inputs[1].literal is not None:
                         last = node.inputs[1].literal
                     self.dimensions = max(self.dimensions, min(last, 2) + 1)
-        for variable in sorted(flow.plan.module_variables, key=lambda each: each.index):
+        variables = (each for each in flow.program.constants if isinstance(each, Variable))
+        for variable in sorted(variables, key=lambda each: each.index):
             shape: list[int] = []
             of = variable.held
             while variable.space is Space.LOCAL and isinstance(of, types.Array):

@@ -14,7 +14,7 @@ from spirvm.ir.decode.functions import HINTS
 from spirvm.ir.module import Module
 from spirvm.ir.ssa import Block, Function, Line
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.values import Value, plain
+from spirvm.lanes.values import MaskedInteger, plain
 
 _NOT_RUN = HINTS | {"OpVariable"}
 
@@ -85,7 +85,7 @@ class Coverage(Probe):
         ways = self.ways[block.exit.index]
         cases = block.exit.operands[1] if block.exit.op == "OpSwitch" else {False: 1}
 
-        def leave(lanes: Lanes, selector: Value) -> None:
+        def leave(lanes: Lanes, selector: MaskedInteger) -> None:
             values, counts = np.unique(plain(selector), return_counts=True)
             counts *= lanes.count // counts.sum()  # a uniform value stands for every lane
             for value, count in zip(values.tolist(), counts.tolist(), strict=True):

@@ -2,25 +2,28 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from spirvm.diagnostics.events import Fault
 from spirvm.host.launch import Launch
 from spirvm.ir import types
+from spirvm.ir.analysis.accesses import moves
 from spirvm.ir.ssa import Block, Node
 from spirvm.lanes.events import Access, Observer
+from spirvm.lanes.grid import Grid
 from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.launch import Launch as Running
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value
 from spirvm.memory.allocation import Allocation
 from spirvm.ops.code import Call
-from spirvm.verify.inspect.accesses import moves
 from spirvm.verify.subject import Meter, Subject, TooLong
 
+Key = tuple[Node, int, int, int | None]  # of a step: its node, time, work-item and component
 _MOST_STEPS = 500_000
 _MOST_LANE_VALUES = 30_000_000
 
@@ -38,7 +41,7 @@ class Event:
 
     __slots__ = ("block", "inputs", "items", "lanes", "node", "result", "time", "touches")
 
-    def __init__(self, node: Node, lanes: Lanes, inputs: Any, time: int) -> None:
+    def __init__(self, node: Node, lanes: Lanes, inputs: Sequence[Value], time: int) -> None:
         self.node, self.lanes, self.inputs, self.time = node, lanes, inputs, time
         self.items: Array = lanes.once(_items)
         self.result: Value = None
@@ -68,12 +71,12 @@ class Step(NamedTuple):
         return self.event.node is self.node
 
     @property
-    def key(self) -> tuple[Any, ...]:
+    def key(self) -> Key:
         return self.node, self.event.time if self.computed else -1, self.item, self.part
 
 
 class _Listener(Observer):
-    def __init__(self, launch: Any, history: "History") -> None:
+    def __init__(self, launch: Running, history: "History") -> None:
         super().__init__(launch)
         self.history = history
         history.grid, history.allocations = launch.grid, launch.memory.allocations
@@ -107,7 +110,7 @@ class History(Meter):
         super().__init__()
         self.group = group
         self.current: Event | None = None
-        self.grid: Any = None
+        self.grid: Grid  # once the launch has begun
         self.allocations: list[Allocation] = []
         self.events: list[Event] = []
         self.of_node: dict[Node, list[Event]] = defaultdict(list)
@@ -118,13 +121,13 @@ class History(Meter):
         with suppress(TooLong):
             subject.perform(launch, self, [lambda running: _Listener(running, self)])
             self.complete = True
-        self.plan = subject.plan(launch.kernel)
+        self.plan = subject.executable.plan(launch.kernel)
 
     def _ours(self, lanes: Lanes) -> Lanes | Literal[False]:
         positions = np.flatnonzero(lanes.items // self.grid.group_size == self.group)
         return lanes.subset(positions) if len(positions) else False
 
-    def _record(self, node: Node, lanes: Lanes, values: Any) -> Event | None:
+    def _record(self, node: Node, lanes: Lanes, values: Sequence[Value]) -> Event | None:
         if not (ours := lanes.once(self._ours)):
             return None
         self._size += ours.count

@@ -8,8 +8,9 @@ import numpy as np
 from spirvm.diagnostics.text import printable
 from spirvm.ir import types
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.values import Pointer, Value, mask_of, plain
+from spirvm.lanes.values import Pointer, Value, leaves, mask_of, plain
 
+Shown = bool | int | float | str | list["Shown"] | None
 _MOST_MEMBERS = 16
 
 
@@ -26,14 +27,16 @@ def _pointer(pointer: Pointer, lanes: Lanes, position: int) -> str:
     return f"&{printable(name)}{offset:+}" if offset else f"&{printable(name)}"
 
 
-def lane_value(value: Value, of: types.Type, lanes: Lanes, position: int, signed: bool) -> Any:
+def lane_value(value: Value, of: types.Type, lanes: Lanes, position: int, signed: bool) -> Shown:
     """A bool, a number, a list of members, or else a string. `position` is among `lanes`."""
     if isinstance(of, types.Composite) and isinstance(value, tuple):
+        assert isinstance(value, tuple)
         pairs = zip(value[:_MOST_MEMBERS], types.members_of(of), strict=False)
         members = [lane_value(part, member, lanes, position, signed) for part, member in pairs]
-        return members + ["..."] * (of.count > _MOST_MEMBERS)
+        return [*members, *["..."] * (of.count > _MOST_MEMBERS)]
     if not isinstance(of, types.Leaf) or value is None or isinstance(value, tuple):
         return None
+    [value] = leaves(value)
     mask = int(_at(mask_of(value), position))
     if mask == of.mask:
         return "undefined"
@@ -50,7 +53,7 @@ def lane_value(value: Value, of: types.Type, lanes: Lanes, position: int, signed
     return f"{shown} (bits {mask:#x} undefined)" if mask else shown
 
 
-def value_text(data: Any) -> str:
+def value_text(data: Shown) -> str:
     """Spells what `lane_value` gave."""
     if isinstance(data, list):
         return f"({', '.join(map(value_text, data))})"

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -10,16 +9,16 @@ from spirvm.ir import types
 from spirvm.lanes.values import as_lanes, bare_numbers
 from spirvm.verify.diff.blame import CARRIERS, same_operands
 from spirvm.verify.diff.explain import Slice
-from spirvm.verify.inspect.history import Event, History, Step
+from spirvm.verify.inspect.history import Event, History, Key, Step
 from spirvm.verify.reduce.edits import Edit, EditKind, can_forward
 from spirvm.verify.reduce.listing import NEW, Listing
 
 _MOST_STEPS = 100_000
 
 
-def sources(history: History, roots: Iterable[Step]) -> dict[Any, tuple[Step, list[Step]]]:
+def sources(history: History, roots: Iterable[Step]) -> dict[Key, tuple[Step, list[Step]]]:
     """All the steps that the roots come from, each with its inputs."""
-    found: dict[Any, tuple[Step, list[Step]]] = {}
+    found: dict[Key, tuple[Step, list[Step]]] = {}
     work = list(roots)
     while work and len(found) < _MOST_STEPS:
         if (step := work.pop()).key not in found:

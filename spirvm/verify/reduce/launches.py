@@ -1,8 +1,7 @@
 """Smaller launches to try: fewer work-items, shorter buffers, plainer values."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -44,7 +43,7 @@ def fingerprint(launch: Launch) -> int:
     return hash((*contents, launch.global_size, launch.local_size, launch.global_offset))
 
 
-def _with(launch: Launch, changed: dict[int, Any]) -> Launch:
+def _with(launch: Launch, changed: Mapping[int, np.ndarray | bytes]) -> Launch:
     for index, new in changed.items():
         if isinstance(new, np.ndarray):
             new.flags.writeable = launch.arguments[index].flags.writeable

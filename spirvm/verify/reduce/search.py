@@ -6,14 +6,12 @@ culprit. Otherwise any two modules would shrink to a pair that merely differs.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from spirvm.diagnostics import Error, Kind
 from spirvm.host.launch import Launch
 from spirvm.verify.diff.comparison import Compared
-from spirvm.verify.diff.elements import bytes_of
 from spirvm.verify.diff.explain import Slice, trace_element
 from spirvm.verify.diff.verdicts import Verdict
 from spirvm.verify.inspect.history import History
@@ -22,7 +20,7 @@ from spirvm.verify.reduce.edits import Edit, EditKind
 from spirvm.verify.reduce.listing import NEW, Listing
 from spirvm.verify.reduce.tidy import only_kernel, tidy, without_hints
 from spirvm.verify.reduce.twins import pair_up
-from spirvm.verify.subject import Seen, Subject
+from spirvm.verify.subject import Seen, Subject, bytes_of
 
 _MOST_WAYS = 3
 _WORK = 2_000_000  # steps in loops, over all tests, for each unit of effort
@@ -33,6 +31,8 @@ _PASSES = (
     *((EditKind.OPERAND, at) for at in range(3)),
     (EditKind.CONSTANT, 0),
 )
+# A finding's kind, its instructions' tags, and which end of what memory it overruns.
+_Fault = tuple[Kind, frozenset[int], tuple[bool, str] | None]
 Attempt = Callable[[Sequence[Edit]], bool]
 
 
@@ -61,7 +61,7 @@ class Reducer:
         self.culprit: list[int | None] = [None, None]  # an id in each module
         self.protected: list[set[int]] = [set(), set()]  # tags
         self._by_branch = [False, False]  # whether the culprit decides a branch
-        self.faults: set[Any] | None = None
+        self.faults: set[_Fault] | None = None
         self.kinds = self._kinds(failure)
         self._taken = [failure.comparison]
 
@@ -81,12 +81,12 @@ class Reducer:
     def _is_long(self) -> bool:
         return max(seen.steps for seen in self.best.seen) > _LONG
 
-    def _faults(self, seen: Seen, listing: Listing) -> Iterator[tuple[Any, ...]]:
+    def _faults(self, seen: Seen, listing: Listing) -> Iterator[_Fault]:
         items = listing.items()
         for finding in seen.findings:
             tags = frozenset(items[step.site.position].tag for step in finding.steps if step.site)
             outside = finding.memory if finding.kind is Kind.OUT_OF_BOUNDS else None
-            yield finding.kind, tags, outside and (outside.offset < 0, outside.space)
+            yield finding.kind, tags, (outside.offset < 0, outside.space) if outside else None
 
     def _is_alike(self, outcome: Compared, listings: Sequence[Listing]) -> bool:
         best = self.best

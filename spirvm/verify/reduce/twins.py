@@ -1,9 +1,8 @@
 """Finds out whether two modules are one but for a few instructions, and pairs the others."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
-from typing import Any
 
 from spirvm.verify.reduce.listing import Item, Listing
 
@@ -14,13 +13,13 @@ _LONGEST_MATCHED = 5000
 class _Forms:
     """Gives equal numbers to declarations that are equal but for their ids."""
 
-    def __init__(self, listing: Listing, numbers: dict[Any, int]) -> None:
-        self.decorations: dict[int, list[Any]] = defaultdict(list)
+    def __init__(self, listing: Listing, numbers: dict[Hashable, int]) -> None:
+        self.decorations: dict[int, list[Hashable]] = defaultdict(list)
         for item in listing.head:
             if item.op == "OpDecorate":
                 self.decorations[item.operands[0]].append(tuple(item.operands[1:]))
         self.declared: dict[int, int] = {}
-        seen: Counter[Any] = Counter()
+        seen: Counter[Hashable] = Counter()
         for item in listing.head:
             form = self.of(item)
             if item.op == "OpVariable":  # its initialiser may be the very difference
@@ -29,7 +28,7 @@ class _Forms:
             if item.result_id:
                 self.declared[item.result_id] = numbers.setdefault((form, seen[form]), len(numbers))
 
-    def of(self, item: Item) -> Any:
+    def of(self, item: Item) -> Hashable:
         operands = list(item.operands)
         for position in item.refs:
             operands[position] = self.declared.get(operands[position])
@@ -37,7 +36,7 @@ class _Forms:
         return item.op, self.declared.get(item.type_id), tuple(operands), decorations
 
 
-def _aligned(a: Sequence[Any], b: Sequence[Any]) -> Iterator[tuple[int, int]]:
+def _aligned(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
     """Pairs of places. A run that was replaced by one as long is paired too."""
     shortest = min(len(a), len(b))
     head = next((n for n in range(shortest) if a[n] != b[n]), shortest)
@@ -53,7 +52,7 @@ def _aligned(a: Sequence[Any], b: Sequence[Any]) -> Iterator[tuple[int, int]]:
 
 def pair_up(a: Listing, b: Listing) -> set[int] | None:
     """Gives `b` its twins' tags, and returns the tags that differ. None if too many would."""
-    numbers: dict[Any, int] = {}
+    numbers: dict[Hashable, int] = {}
     forms = _Forms(a, numbers), _Forms(b, numbers)
     ours, theirs = ([i for f in each.functions.values() for i in f.items()] for each in (a, b))
     keys = [*map(forms[0].of, ours)], [*map(forms[1].of, theirs)]
