@@ -82,13 +82,18 @@ APART int only_escapes(int x) { keep(&x); return x; }
 APART int is_volatile(int x) { volatile int y = x + 1; return y; }
 APART int has_no_parameter(void) { return get_global_id(0); }
 APART int by_value(Big big) { return big.a[get_global_id(0)]; }
+APART int of_a_bool(bool x) { return x ? get_global_id(0) : 3; }
+APART void exchange(global atomic_int *p, int step) {
+    int seen = 0;
+    while (!atomic_compare_exchange_strong(p, &seen, seen * step));
+}
 __attribute__((always_inline)) int always(int x) { return x + 1; }
 """
 
 
 def test_each_function_is_judged_by_its_shape(producer, level):
     profile = decode(compile_cl(SHAPES, producer, level)).profile
-    assert [profile.is_optimised(id) for id in profile.functions] == [bool(level)] * 6
+    assert [profile.is_optimised(id) for id in profile.functions] == [bool(level)] * 8
 
 
 def test_a_read_whose_value_is_dropped_races_in_unoptimised_code(producer):

@@ -78,29 +78,33 @@ class Profile:
         DontInline. None for a function that would look the same either way."""
         declared, span = self._declared, self._declared.spans[function]
         head, *code = declared.instructions[span.start : span.stop]
-        if self._keeps_values_in_memory(code):
-            return False
-        if not head.operands[0] & enum_values("FunctionControl")["DontInline"]:
-            return True
-        parameters = {
-            each.result_id
-            for each in code
-            if each.op == "OpFunctionParameter"
-            and not {"ByVal", "Sret"} & declared.decorations.get(each.result_id, {}).keys()
-        }
+        kept_apart = bool(head.operands[0] & enum_values("FunctionControl")["DontInline"])
+        spilled = self._spilled_values(code)
+        parameters = {each.result_id: each.result_id for each in code if self._is_spillable(each)}
+        direct: set[int] = set()
         for each in code:
             if each.op in _CASTS and each.operands[0] in parameters:
-                parameters.add(each.result_id)
+                parameters[each.result_id] = parameters[each.operands[0]]
             elif each.op != "OpFunctionCall" and not self._is_debug(each):
                 used = each.operands[:1] if each.op == "OpStore" else each.ids()
-                if not parameters.isdisjoint(used):
-                    return True
-        return None
+                direct.update(parameters[id] for id in used if id in parameters)
+        if direct:  # an optimiser too leaves the variable of a compare-exchange in memory
+            return len(spilled & parameters.keys()) + kept_apart <= len(direct)
+        return False if spilled else None if kept_apart else True
 
-    def _keeps_values_in_memory(self, code: list[Instruction]) -> bool:
-        """Whether a variable is only loaded and stored, which any optimiser would promote."""
+    def _is_spillable(self, parameter: Instruction) -> bool:
+        """A bool is widened before it is stored, and a struct is in memory already."""
+        declared = self._declared
+        return (
+            parameter.op == "OpFunctionParameter"
+            and declared.definition(parameter.type_id).op != "OpTypeBool"
+            and not {"ByVal", "Sret"} & declared.decorations.get(parameter.result_id, {}).keys()
+        )
+
+    def _spilled_values(self, code: list[Instruction]) -> set[int]:
+        """What is stored in variables that are only loaded and stored, and could be promoted."""
         variables: dict[int, int] = {}  # by each pointer to one
-        stored, escaped = set(), set()
+        stores, escaped = [], set()
         volatile = enum_values("MemoryAccess")["Volatile"]
         for each in code:
             op, _, id, operands, refs = each
@@ -115,10 +119,10 @@ class Profile:
                     if any(mask & volatile for mask in operands[_ACCESSES[op] :][:1]):
                         escaped.add(variable)
                     elif op == "OpStore":
-                        stored.add(variable)
+                        stores.append((variable, operands[1]))
                 elif op not in _LIFETIME and not self._is_debug(each):
                     escaped.add(variable)
-        return bool(stored - escaped)
+        return {value for variable, value in stores if variable not in escaped}
 
     def _points_to_struct(self, type_id: int) -> bool:
         """The translator passes some instructions' pairs of results through such a variable."""
