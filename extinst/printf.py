@@ -7,7 +7,7 @@ import math
 import re
 import struct
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 MAX_FIELD = 1 << 16  # the largest width or precision; C promises only 4095
 
@@ -25,6 +25,8 @@ _COUNTS = ("2", "3", "4", "8", "16")
 _BITS = {"hh": 8, "h": 16, "": 32, "hl": 32, "l": 64, "ll": 64}
 _FRACTION_DIGITS = 13  # hexadecimal digits in the fraction of a double
 
+Argument = float | bytes | tuple[float, ...] | list[float]  # a number, a string or a vector
+
 
 class FormatError(ValueError):
     """A format string whose behaviour OpenCL leaves undefined."""
@@ -41,16 +43,17 @@ class Conversion(NamedTuple):
     width: int
     precision: int | None
 
-    def render(self, argument: Any) -> bytes:
-        if self.count == 1:
+    def render(self, argument: Argument) -> bytes:
+        if not isinstance(argument, tuple | list):
             return self._scalar(argument)
         return b",".join(map(self._scalar, argument))
 
-    def _scalar(self, value: Any) -> bytes:
-        if self.kind == "string":
+    def _scalar(self, value: float | bytes) -> bytes:
+        if isinstance(value, bytes):
             return self._justify(value.partition(b"\0")[0][: self.precision])
         if self.kind == "float":
             return self._float(value)
+        value = int(value)
         if self.letter == "c":
             return self._justify(bytes([value & 0xFF]))
         value &= (1 << self.bits) - 1
@@ -116,7 +119,7 @@ class Format(NamedTuple):
     texts: tuple[bytes, ...]
     conversions: tuple[Conversion, ...]
 
-    def render(self, args: Sequence[Any]) -> bytes:
+    def render(self, args: Sequence[Argument]) -> bytes:
         """Format one work-item's arguments. As in C, surplus ones are ignored.
 
         An argument is an int (its unsigned bits), a float, bytes, or a tuple for a vector.

@@ -7,7 +7,7 @@ and gives None where a NaN, a zero's sign or a tie needs the full implementation
 
 from collections.abc import Callable
 from math import isfinite
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -83,7 +83,7 @@ INTEGER: dict[str, Callable[[int], Scalar]] = {
 }
 
 
-def _fma(a: Any, b: Any, c: Any) -> Any:
+def _fma(a: np.floating, b: np.floating, c: np.floating) -> np.floating | None:
     if type(a) is not np.float32:
         return None
     product, addend = float(a) * float(b), float(c)  # exact
@@ -98,12 +98,12 @@ def _fma(a: Any, b: Any, c: Any) -> Any:
     return None if other != rounded and float(np.float32(other)) == other else result
 
 
-def _mad(a: Any, b: Any, c: Any) -> Any:
+def _mad(a: np.floating, b: np.floating, c: np.floating) -> np.floating | None:
     result = a * b + c
     return result if result == result else None
 
 
-FLOAT: dict[str, Callable[..., Any]] = {
+FLOAT: dict[str, Callable[..., np.floating | None]] = {
     "fma": _fma,
     "mad": _mad,
     "fabs": lambda x: abs(x) if x == x else None,

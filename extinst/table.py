@@ -1,9 +1,9 @@
 """How an instruction is declared: its name, types, error bound and meaning, in one entry."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar  # noqa: TID251
 
 from extinst.arrays import Array
 from extinst.signature import Signature
@@ -39,7 +39,7 @@ class Function(NamedTuple):
     """One OpenCL.std instruction. `undefined` marks lanes whose result the spec leaves open."""
 
     name: str
-    compute: Callable[..., Any]
+    compute: Callable[..., Any]  # gives an array or a tuple of them, as `form` says
     signature: Signature
     ulp: Ulp
     form: Form
@@ -48,7 +48,7 @@ class Function(NamedTuple):
 
 DECLARED: dict[str, Function] = {}
 
-_Compute = TypeVar("_Compute", bound=Callable[..., Any])
+_Compute = TypeVar("_Compute", bound=Callable[..., Array | Sequence[Array]])
 
 
 def std(

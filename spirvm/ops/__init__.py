@@ -1,12 +1,6 @@
 """What each instruction means on lanes. Nothing here knows how lanes are scheduled."""
 
-from spirvm.ops.code import Code, bind, declared
+from spirvm.ops.binding import bind, implemented
+from spirvm.ops.code import Code
 
 __all__ = ["Code", "bind", "implemented"]
-
-
-def implemented() -> frozenset[str]:
-    """The opcodes and "OpenCL.std.NAME" instructions that have a meaning."""
-    from spirvm.ir.decode.structural import STRUCTURAL
-
-    return STRUCTURAL | {name for name in declared() if name.startswith("Op")}

@@ -21,8 +21,7 @@ from spirvm.lanes.values import (
     wholly_undefined,
     zero,
 )
-from spirvm.ops.arithmetic.conversion import IDENTITY
-from spirvm.ops.code import Code, instruction
+from spirvm.ops.code import IDENTITY, Code, instruction
 from spirvm.ops.operands import inputs, typed
 
 _NO_COMPONENT = 0xFFFF_FFFF

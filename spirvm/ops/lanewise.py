@@ -229,4 +229,4 @@ def lanewise(node: Node, rule: Rule) -> Code:
     """The caller has checked that the inputs and the result are scalars or matching vectors."""
     *scalars, result = (component(node, each.type, Leaf) for each in (*node.inputs, node))
     call, plain = leaf_call(node, rule, scalars, result), _general(node, rule, scalars, result)
-    return for_components(Code(call, rule.inline, True, rule.guard, cost=1, plain=plain), node)
+    return for_components(Code(call, rule.inline, True, rule.guard, plain=plain), node)

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from extinst.printf import Conversion, Format, FormatError, parse
+from extinst.printf import Argument, Conversion, Format, FormatError, parse
 from spirvm.binary.grammar import STD_SET
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
@@ -92,7 +92,7 @@ def _strings(
 
 def _column(
     lanes: Lanes, node: Node, conversion: Conversion, value: Value, of: Type
-) -> Sequence[object]:
+) -> Sequence[Argument]:
     """One argument for each lane, as `Format.render` takes it."""
     if conversion.kind == "string":
         return _strings(lanes, node, cast("MaskedPointer", value), conversion.precision)
@@ -153,4 +153,4 @@ def printf(node: Node) -> Code:
                 status[position] = 0
         return from_array(status)
 
-    return Code(run, writes=())
+    return Code(run)

@@ -65,8 +65,7 @@ class Plan:
             return None
         if not all(program.effects[node].pure for node in block.nodes):
             return None
-        costs = ((self.codes[node].cost, node.type.leaves) for node in block.nodes)
-        return 2 + sum((1 if cost is None else cost) * leaves for cost, leaves in costs)
+        return 2 + sum(self.codes[node].cost * node.type.leaves for node in block.nodes)
 
     def needs_lock_step(self, loop: range) -> bool:
         """Whether it matters which lanes go round a loop together."""

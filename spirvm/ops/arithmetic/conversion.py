@@ -1,11 +1,10 @@
-"""Conversions between number types, and OpBitcast."""
+"""Conversions between integers, and OpBitcast."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
 
-from spirvm.binary.grammar import enum_name
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Int, Leaf, count_of
@@ -26,43 +25,31 @@ from spirvm.lanes.values import (
     undefined,
 )
 from spirvm.ops.arithmetic.integer import signed_text, wrapped
-from spirvm.ops.code import Code, instruction
+from spirvm.ops.code import IDENTITY, Code, instruction
 from spirvm.ops.lanewise import Rule, lanewise
 from spirvm.ops.operands import component, inputs
 
 _S = TypeVar("_S", Int, Float)
 _T = TypeVar("_T", Int, Float)
-ROUNDING_MODES = ("RTE", "RTZ", "RTP", "RTN")
 
 
-def _types(node: Node, source: type[_S], target: type[_T]) -> tuple[_S, _T]:
+def converted_types(node: Node, source: type[_S], target: type[_T]) -> tuple[_S, _T]:
     operand = inputs(node, 1)[0].type
     node.require(count_of(operand) == count_of(node.type))
     return component(node, operand, source), component(node, node.type, target)
 
 
-def rounding_mode(node: Node, number: int) -> str:
-    mode = enum_name("FPRoundingMode", number)
-    node.require(mode in ROUNDING_MODES, "has an unknown rounding mode")
-    return mode
-
-
-def _mode(node: Node, default: str) -> str:
-    decoration = node.decorations.get("FPRoundingMode")
-    return rounding_mode(node, decoration[0]) if decoration else default
-
-
-def _extended(x: Array, of: Int, signed: bool) -> Array:
+def extended(x: Array, of: Int, signed: bool) -> Array:
     """An odd width's value at its dtype's width, which is what `extinst` reads."""
     return as_signed(x, of).view(of.dtype) if signed and of.odd else x
 
 
 def saturating(source: Int, from_signed: bool, target: Int, to_signed: bool) -> Rule:
-    from extinst.convert import saturate_int
+    from extinst.convert import saturate_int  # rare, and extinst is slow to import
 
     return Rule(
         lambda x: saturate_int(
-            _extended(x, source, from_signed), from_signed, target.bits, to_signed
+            extended(x, source, from_signed), from_signed, target.bits, to_signed
         )
     )
 
@@ -95,7 +82,7 @@ def resizing(source: Int, target: Int, signed: bool) -> Rule:
 
 @instruction("OpUConvert", "OpSConvert")
 def integer_to_integer(node: Node) -> Code:
-    source, target = _types(node, Int, Int)
+    source, target = converted_types(node, Int, Int)
     signed = node.op == "OpSConvert"
     if "SaturatedConversion" in node.decorations:
         return lanewise(node, saturating(source, signed, target, signed))
@@ -104,49 +91,9 @@ def integer_to_integer(node: Node) -> Code:
 
 @instruction("OpSatConvertSToU", "OpSatConvertUToS")
 def change_of_sign(node: Node) -> Code:
-    source, target = _types(node, Int, Int)
+    source, target = converted_types(node, Int, Int)
     from_signed = node.op == "OpSatConvertSToU"
     return lanewise(node, saturating(source, from_signed, target, not from_signed))
-
-
-@instruction("OpConvertFToU", "OpConvertFToS")
-def float_to_integer(node: Node) -> Code:
-    """Out of range, OpenCL leaves the result to the device: it saturates, decorated or not."""
-    from extinst.convert import float_to_int
-
-    _, target = _types(node, Float, Int)
-    signed, mode = node.op == "OpConvertFToS", _mode(node, "RTZ")
-    rule = Rule(lambda x: float_to_int(x, target.bits, signed, mode))
-    if mode == "RTZ":
-        low, end = (-target.sign, target.sign) if signed else (0, target.mask + 1)
-        guard = f"{low} <= float({{0}}) < {end}"
-        rule = rule._replace(inline=f"int({{0}}) & {target.mask}", guard=guard)
-    return lanewise(node, rule)
-
-
-@instruction("OpConvertUToF", "OpConvertSToF")
-def integer_to_float(node: Node) -> Code:
-    from extinst.convert import int_to_float
-
-    source, target = _types(node, Int, Float)
-    signed, mode = node.op == "OpConvertSToF", _mode(node, "RTE")
-    rule = Rule(lambda x: int_to_float(_extended(x, source, signed), signed, target.dtype, mode))
-    if mode == "RTE":  # a double holds these exactly, so they are rounded once
-        most, make = min(source.sign, 1 << 53), target.dtype.type
-        rule = rule._replace(scalar=lambda x: make(float(x)) if x < most else None)
-    return lanewise(node, rule)
-
-
-def rounding(target: Float, mode: str) -> Rule:
-    from extinst.convert import float_to_float
-
-    return Rule(lambda x: float_to_float(x, target.dtype, mode))
-
-
-@instruction("OpFConvert")
-def float_to_float(node: Node) -> Code:
-    _, target = _types(node, Float, Float)
-    return lanewise(node, rounding(target, _mode(node, "RTE")))
 
 
 def _regroup(parts: list[Array], source: Leaf, target: Leaf) -> list[Array]:
@@ -194,9 +141,6 @@ def keeping_mask(convert: Callable[..., Bare], value: Value) -> MaskedLeaf:
     return convert(value)
 
 
-IDENTITY = Code(lambda _, value: value, "{0}", derives=True, cost=0)
-
-
 @instruction("OpBitcast")
 def bitcast(node: Node) -> Code:
     operand = inputs(node, 1)[0].type
@@ -212,4 +156,4 @@ def bitcast(node: Node) -> Code:
         value = reinterpret(keeping_mask(memory.to_address, value) if from_pointer else value)
         return keeping_mask(memory.to_pointer, value) if to_pointer else value
 
-    return Code(run, cost=None if from_pointer or to_pointer else 1)
+    return Code(run)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from extinst import STD
 from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
@@ -44,8 +45,6 @@ def dot(node: Node) -> Code:
 
     rule = Rule(lambda *parts: exact(*parts).astype(result.dtype), flat=True)
     if saturates:
-        from extinst import STD
-
         add, plain = STD["s_add_sat" if signs[0] else "u_add_sat"].compute, rule.compute
         low, high = (-result.sign, result.sign - 1) if signs[0] else (0, result.mask)
 

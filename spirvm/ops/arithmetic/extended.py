@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from extinst import STD
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
@@ -43,8 +44,6 @@ def subtract_with_borrow(node: Node) -> Code:
 
 @instruction("OpUMulExtended", "OpSMulExtended")
 def multiply_extended(node: Node) -> Code:
-    from extinst import STD
-
     signed = node.op == "OpSMulExtended"
     mul_hi = STD["s_mul_hi" if signed else "u_mul_hi"].compute
 

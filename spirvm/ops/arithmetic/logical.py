@@ -67,5 +67,5 @@ def selection(node: Node) -> Code:
     node.require(count_of(condition.type) in (1, count_of(node.type)))
     of = node.type if condition.type is BOOL else scalar_of(node.type)
     inline = "{1} if {0} else {2}" if isinstance(of, types.Leaf) else None
-    code = Code(lambda _, c, a, b: select(c, a, b, of), inline, True, derives=True)
+    code = Code(lambda _, c, a, b: select(c, a, b, of), inline, True)
     return code if condition.type is BOOL else for_components(code, node)

@@ -106,7 +106,7 @@ def _updating(node: Node, of: Leaf, update: Update, *fixed: int) -> Code:
 
         return _over_regions(node, of, "update", step)
 
-    return Code(call(updater.fetch), polls=True, writes=(0,), unused=call(updater.apply))
+    return Code(call(updater.fetch), unused=call(updater.apply))
 
 
 @instruction(*_ON_INTEGERS, *_ON_FLOATS, "OpAtomicExchange")
@@ -173,7 +173,7 @@ def compare_exchange(node: Node) -> Code:
                 _announce("read", node, losers, of.size, scope, unequal)
         return found
 
-    return Code(_over_regions(node, of, "update", step), polls=True, writes=(0,))
+    return Code(_over_regions(node, of, "update", step))
 
 
 @instruction("OpAtomicLoad")
@@ -185,7 +185,7 @@ def load(node: Node) -> Code:
         _announce("read", node, region, of.size, scope, semantics)
         return accessor.read(region)
 
-    return Code(_over_regions(node, of, "read", step), polls=True, writes=())
+    return Code(_over_regions(node, of, "read", step))
 
 
 @instruction("OpAtomicStore", "OpAtomicFlagClear")
@@ -202,4 +202,4 @@ def store(node: Node) -> Code:
         accessor.write(region, value)
         region.lanes.launch.changes += not same(old, region.read(of.raw))
 
-    return Code(_over_regions(node, of, "write", step), writes=(0,))
+    return Code(_over_regions(node, of, "write", step))

@@ -50,7 +50,7 @@ def _sizes(lanes: Lanes) -> tuple[int, int]:
 def fixed_query(node: Node) -> Code:
     invoked(node, int("NDrange" in node.op))
     of, compute = typed(node, node.type, Int), _FIXED[node.op]
-    return Code(lambda lanes, *_: compute(*_sizes(lanes)) & of.mask, writes=())
+    return Code(lambda lanes, *_: compute(*_sizes(lanes)) & of.mask)
 
 
 @instruction("OpGetKernelNDrangeSubGroupCount")
@@ -65,7 +65,7 @@ def sub_group_count(node: Node) -> Code:
         counts: Array = -(-np.array(items) // _sizes(lanes)[1])
         return from_array(counts.astype(of.dtype)[places.ravel()])
 
-    return Code(run, writes=())
+    return Code(run)
 
 
 @instruction("OpGetKernelLocalSizeForSubgroupCount")
@@ -82,4 +82,4 @@ def local_size_for(node: Node) -> Code:
         rest = [from_array(np.minimum(items, 1))] * (types.count_of(node.type) - 1)
         return (from_array(items), *rest) if rest else from_array(items)
 
-    return Code(run, writes=())
+    return Code(run)

@@ -30,7 +30,7 @@ from spirvm.lanes.values import (
     undefined_where,
 )
 from spirvm.ops.code import Code, instruction
-from spirvm.ops.groups.layout import Layout, collective, layout_of, misuse, scope_of
+from spirvm.ops.groups.layout import Layout, layout_of, misuse, scope_of
 from spirvm.ops.operands import component, inputs, typed
 
 OPERATIONS = ("Reduce", "InclusiveScan", "ExclusiveScan")
@@ -165,12 +165,10 @@ def arithmetic(node: Node) -> Code:
     node.require(operands and operands[0].type == node.type)
     fold = Fold(name, component(node, node.type, _OPERATORS[name].kind), operation, scope)
     if operation != "ClusteredReduce":
-        return collective(node, lambda lanes, _, value, *unused: fold(lanes, value))
+        return Code(lambda lanes, _, value, *unused: fold(lanes, value))
     node.require(len(operands) == 2, "has no cluster size")
     typed(node, operands[1].type, Int)
-    return collective(
-        node, lambda lanes, _, value, size: fold(lanes, value, cluster_size(lanes, node, size))
-    )
+    return Code(lambda lanes, _, value, size: fold(lanes, value, cluster_size(lanes, node, size)))
 
 
 @instruction("OpGroupAll", "OpGroupAny", "OpGroupNonUniformAll", "OpGroupNonUniformAny")
@@ -178,7 +176,7 @@ def vote(node: Node) -> Code:
     node.require(inputs(node, 2)[1].type is node.type is types.BOOL)
     name = "LogicalAnd" if node.op.endswith("All") else "LogicalOr"
     fold = Fold(name, types.BOOL, "Reduce", scope_of(node))
-    return collective(node, lambda lanes, _, predicate: fold(lanes, predicate))
+    return Code(lambda lanes, _, predicate: fold(lanes, predicate))
 
 
 @instruction("OpGroupNonUniformAllEqual")
@@ -200,4 +198,4 @@ def all_equal(node: Node) -> Code:
                 equal = undefined_where(equal, unknown | unknown[leaders], types.BOOL, leaf.origin)
         return fold(lanes, equal)
 
-    return collective(node, run)
+    return Code(run)

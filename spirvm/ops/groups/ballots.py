@@ -25,7 +25,7 @@ from spirvm.lanes.values import (
 )
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.groups.arithmetic import operation_of
-from spirvm.ops.groups.layout import Layout, agreed, as_index, collective, layout_of, scope_of
+from spirvm.ops.groups.layout import Layout, agreed, as_index, layout_of, scope_of
 from spirvm.ops.operands import inputs, typed
 
 _WORD = Int(32)
@@ -36,7 +36,7 @@ _BALLOT = types.Vector(_WORD, 4)
 def elect(node: Node) -> Code:
     scope_of(node)
     node.require(node.type is types.BOOL)
-    return collective(node, lambda lanes, _: from_array(layout_of(lanes).is_first))
+    return Code(lambda lanes, _: from_array(layout_of(lanes).is_first))
 
 
 def _packed(layout: Layout, flags: Integer) -> list[Ints]:
@@ -62,7 +62,7 @@ def ballot(node: Node) -> Code:
             return tuple([undefined(word, mask, predicate.origin) for word, mask in pairs])
         return tuple(words)
 
-    return collective(node, run)
+    return Code(run)
 
 
 def _bits(lanes: Lanes, ballot: Sequence[Integer], low: Array | int, high: Array | int) -> Array:
@@ -122,7 +122,7 @@ def bit_extract(node: Node) -> Code:
             result = undefined_where(result, at >= layout.sizes, types.BOOL, beyond)
         return result
 
-    return collective(node, run)
+    return Code(run)
 
 
 @instruction("OpGroupNonUniformBallotBitCount")
@@ -136,7 +136,7 @@ def bit_count(node: Node) -> Code:
             end = layout_of(lanes).ids + (operation == "InclusiveScan")
         return _read(lanes, ballot, 0, end, lambda bits: np.bitwise_count(bits).sum(0), of)
 
-    return collective(node, run)
+    return Code(run)
 
 
 @instruction("OpGroupNonUniformBallotFindLSB", "OpGroupNonUniformBallotFindMSB")
@@ -157,4 +157,4 @@ def find_bit(node: Node) -> Code:
             result = undefined_where(result, bare(result) == of.mask, of, empty)
         return result
 
-    return collective(node, run)
+    return Code(run)

@@ -40,7 +40,7 @@ def control_barrier(node: Node) -> Code:
     for operand in inputs(node, 3):
         typed(node, operand.type, Int)
     scope = execution_scope(node)
-    return Code(lambda lanes, _, *ordering: announce(lanes, node, scope, *ordering), holds=scope)
+    return Code(lambda lanes, _, *ordering: announce(lanes, node, scope, *ordering))
 
 
 @instruction("OpMemoryBarrier")

@@ -51,7 +51,7 @@ def block_read(node: Node) -> Code:
     def run(lanes: Lanes, block: MaskedPointer) -> Value:
         return assemble(node.type, (accessor.load(lanes, at) for at in locate(lanes, block)))
 
-    return Code(run, holds=Scope.SUBGROUP, writes=())
+    return Code(run)
 
 
 @instruction("OpSubgroupBlockWriteINTEL")
@@ -62,4 +62,4 @@ def block_write(node: Node) -> Code:
         for at, part in zip(locate(lanes, block), leaves(data), strict=True):
             accessor.store(lanes, at, part)
 
-    return Code(run, holds=Scope.SUBGROUP)
+    return Code(run)

@@ -16,7 +16,7 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import MaskedNumber, Origin, Value, from_bits, undefined_where
 from spirvm.memory.access import gather
-from spirvm.ops.code import Code, bind
+from spirvm.ops.code import Binder, Code
 from spirvm.ops.groups.layout import layout_of
 from spirvm.ops.operands import inputs, typed
 
@@ -50,7 +50,7 @@ def build(lanes: Lanes, node: Node, member: Callable[[int, Lanes, Array], Value]
     return (*members, *[spare] * (of.count - len(members)))
 
 
-def _each_component(node: Node, op: str, operands: Sequence[Node]) -> Code:
+def _each_component(node: Node, op: str, operands: Sequence[Node], bind: Binder) -> Code:
     of = typed(node, node.type, CooperativeMatrix)
     scalars = [Node("OpUndef", getattr(each.type, "element", each.type)) for each in operands]
     scalar = node.beside(op, of.element, scalars)
@@ -67,7 +67,7 @@ def _each_component(node: Node, op: str, operands: Sequence[Node]) -> Code:
     return Code(run)
 
 
-def componentwise(node: Node) -> Code | None:
+def componentwise(node: Node, bind: Binder) -> Code | None:
     """The code of an ordinary instruction that yields a matrix, unless any composite's will do."""
     of, name = typed(node, node.type, CooperativeMatrix), node.op.removeprefix("Op")
     if name in ("ConstantComposite", "CompositeConstruct"):
@@ -76,9 +76,9 @@ def componentwise(node: Node) -> Code | None:
     if name == "MatrixTimesScalar":
         node.require([each.type for each in inputs(node, 2)] == [of, of.element])
         multiply = "OpFMul" if isinstance(of.element, Float) else "OpIMul"
-        return _each_component(node, multiply, node.inputs)
+        return _each_component(node, multiply, node.inputs, bind)
     if name in _ARITHMETIC or name in _CONVERSIONS.split():
         for operand in node.inputs:
             node.require(typed(node, operand.type, types.CooperativeMatrix).shape == of.shape)
-        return _each_component(node, node.op, node.inputs)
+        return _each_component(node, node.op, node.inputs, bind)
     return None

@@ -95,7 +95,7 @@ def load(node: Node) -> Code:
         locate = locator(lanes, pointer, stride)
         return build(lanes, node, lambda _, part, own: accessor.load(part, locate(part, own)))
 
-    return Code(run, holds=of.scope, writes=())
+    return Code(run)
 
 
 @instruction("OpCooperativeMatrixStoreKHR")
@@ -115,7 +115,7 @@ def store(node: Node) -> Code:
         for member, (part, own) in zip(matrix, shares(lanes, of), strict=False):
             accessor.store(part, locate(part, own), part.take(member, lanes))
 
-    return Code(run, holds=of.scope)
+    return Code(run)
 
 
 def _whole(
@@ -204,4 +204,4 @@ def multiply_add(node: Node) -> Code:
 
         return build(lanes, node, member)
 
-    return Code(run, holds=of.scope)
+    return Code(run)

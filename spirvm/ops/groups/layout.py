@@ -22,7 +22,6 @@ from spirvm.lanes.values import (
     pointer_at,
     undefined,
 )
-from spirvm.ops.code import Call, Code
 from spirvm.ops.groups.barriers import execution_scope
 
 
@@ -106,12 +105,6 @@ def scope_of(node: Node) -> Scope:
     if "NonUniform" in node.op and scope != Scope.SUBGROUP:
         raise node.unsupported("has an execution scope other than Subgroup")
     return scope
-
-
-def collective(node: Node, call: Call) -> Code:
-    """A non-uniform instruction takes the lanes that are there. Any other waits for its group."""
-    holds = None if "NonUniform" in node.op else scope_of(node)
-    return Code(call, holds=holds, convergent=holds is None)
 
 
 def moved(value: Value, positions: Array) -> Value:

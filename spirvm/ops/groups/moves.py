@@ -28,7 +28,6 @@ from spirvm.ops.groups.arithmetic import cluster_size
 from spirvm.ops.groups.layout import (
     agreed,
     as_index,
-    collective,
     layout_of,
     misuse,
     moved,
@@ -84,10 +83,7 @@ def shuffle(node: Node) -> Code:
     def run(lanes: Lanes, value: Value, operand: MaskedInteger) -> Value:
         return _fetch(lanes, node, value, source(layout_of(lanes).ids, as_index(operand)), operand)
 
-    return Code(
-        (lambda lanes, _, *values: run(lanes, *values)) if "NonUniform" in node.op else run,
-        convergent=True,
-    )
+    return Code((lambda lanes, _, *values: run(lanes, *values)) if "NonUniform" in node.op else run)
 
 
 @instruction("OpSubgroupShuffleUpINTEL", "OpSubgroupShuffleDownINTEL")
@@ -106,7 +102,7 @@ def shuffle_across(node: Node) -> Code:
         high = _fetch(lanes, node, second, np.where(ids < size, own, ids - size), delta)
         return merge([low, moved(high, later)], [slice(None), later], lanes.count, node.type)
 
-    return Code(run, convergent=True)
+    return Code(run)
 
 
 @instruction("OpGroupNonUniformRotateKHR")
@@ -123,7 +119,7 @@ def rotate(node: Node) -> Code:
         own = layout_of(lanes).ids
         return _fetch(lanes, node, value, own & -size | own + steps & size - 1)
 
-    return collective(node, run)
+    return Code(run)
 
 
 @instruction("OpGroupNonUniformBroadcast")
@@ -134,14 +130,14 @@ def non_uniform_broadcast(node: Node) -> Code:
         source = agreed(lanes, Scope.SUBGROUP, node, id, "an id")
         return _fetch(lanes, node, value, as_index(source))
 
-    return collective(node, run)
+    return Code(run)
 
 
 @instruction("OpGroupNonUniformBroadcastFirst")
 def broadcast_first(node: Node) -> Code:
     scope_of(node)
     node.require(inputs(node, 2)[1].type == node.type)
-    return collective(node, lambda lanes, _, value: moved(value, layout_of(lanes).leaders))
+    return Code(lambda lanes, _, value: moved(value, layout_of(lanes).leaders))
 
 
 @instruction("OpGroupBroadcast")
@@ -163,4 +159,4 @@ def broadcast(node: Node) -> Code:
         misuse(lanes, scope, node, outside, "the id of a work-item that the group does not have")
         return moved(value, layout.find(linear)[0])
 
-    return collective(node, run)
+    return Code(run)

@@ -58,7 +58,7 @@ def _code(node: Node, data: Type, writes: bool, run: Callable[..., Value]) -> Co
     node.require(corner.type == types.Vector(_UINT, 2))
     if types.scalar_of(data) != _UINT:
         raise node.unsupported(f"moves {data}, and only 32-bit integers are supported")
-    return Code(per_image(node, image, run), holds=Scope.SUBGROUP, writes=None if writes else ())
+    return Code(per_image(node, image, run))
 
 
 @instruction("OpSubgroupImageBlockReadINTEL")

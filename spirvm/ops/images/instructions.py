@@ -216,7 +216,7 @@ def read(node: Node) -> Code:
         colour = texels.read(axes, scalar)
         return colour[0] if node.type == scalar else tuple(colour)
 
-    return Code(per_image(node, image, run, SAMPLER_BITS * has_sampler), writes=())
+    return Code(per_image(node, image, run, SAMPLER_BITS * has_sampler))
 
 
 @instruction("OpImageWrite")
@@ -261,7 +261,7 @@ def query(node: Node) -> Code:
         numbers = tuple(number & of.mask for number in ask(texels.layout))
         return numbers if count > 1 else numbers[0]
 
-    return Code(per_image(node, image, run), writes=())
+    return Code(per_image(node, image, run))
 
 
 @instruction("OpConstantSampler")
@@ -286,7 +286,7 @@ def sampled_image(node: Node) -> Code:
         sampler = plain(lanes.decide(sampler, node, "as a sampler"))
         return image << SAMPLER_BITS | sampler & (1 << SAMPLER_BITS) - 1
 
-    return Code(run, writes=())
+    return Code(run)
 
 
 @instruction("OpImage")

@@ -134,7 +134,7 @@ def async_copy(node: Node) -> Code:
             first = first + layout.sizes * length
         return event
 
-    return Code(run, holds=scope, writes=(1,))
+    return Code(run)
 
 
 @instruction("OpGroupWaitEvents")
@@ -156,4 +156,4 @@ def wait_events(node: Node) -> Code:
             lanes.launch.feature(_Unawaited).wait(part, scope, event)
             lanes.launch.notify("on_copies_done", CopiesDone(node, part, event))
 
-    return Code(run, holds=scope, writes=())
+    return Code(run)

@@ -22,9 +22,9 @@ from spirvm.lanes.values import (
     bare,
     undefined_where,
 )
-from spirvm.ops.arithmetic.conversion import IDENTITY, keeping_mask, resizing
+from spirvm.ops.arithmetic.conversion import keeping_mask, resizing
 from spirvm.ops.arithmetic.integer import signed_text
-from spirvm.ops.code import Call, Code, instruction
+from spirvm.ops.code import IDENTITY, Call, Code, instruction
 from spirvm.ops.lanewise import Rule, leaf_call
 from spirvm.ops.operands import inputs, typed
 
@@ -77,7 +77,7 @@ def access_chain(node: Node) -> Code:
     result = typed(node, node.type, types.Pointer)
     distance, steps = _steps(node)
     if not distance and not steps:
-        return Code(lambda _, *values: values[0], "{0}", derives=True)
+        return Code(lambda _, *values: values[0], "{0}")
 
     def walk(_: Lanes, pointer: Pointer, *indexes: Integer) -> Pointer:
         pointer = pointer.moved(distance) if distance else pointer
@@ -94,7 +94,7 @@ def access_chain(node: Node) -> Code:
     terms = [f"{signed_text(at, of)} * {stride}" for at, stride, of in steps]
     added = " + ".join([*terms, *[str(distance)] * bool(distance)])
     inline = f"Pointer({{0}}.allocation, {{0}}.offset + {added}, {{0}}.index, {{0}}.scale)"
-    return Code(run, inline, True, derives=True, distance=added)
+    return Code(run, inline, True, distance=added)
 
 
 def _pointer_cast(node: Node) -> types.Pointer:
@@ -116,7 +116,7 @@ def cast_if_in(space: int, result: types.Pointer) -> Code:
             lanes.launch.memory.attribute(pointer, "space") == space, pointer, NULL, result
         )
 
-    return Code(tainted_by_inputs(cast, result), derives=True)
+    return Code(tainted_by_inputs(cast, result))
 
 
 @instruction("OpGenericCastToPtrExplicit")
@@ -133,7 +133,7 @@ def by_space(node: Node, local: int, other: int) -> Code:
         is_local = lanes.launch.memory.attribute(pointer, "space") == int(Space.LOCAL)
         return select_leaf(is_local, local & of.mask, other & of.mask, of)
 
-    return Code(tainted_by_inputs(choose, of), writes=())
+    return Code(tainted_by_inputs(choose, of))
 
 
 @instruction("OpGenericPtrMemSemantics")
@@ -170,7 +170,7 @@ def _on_addresses(node: Node, compute: Callable[..., Array], result: Leaf) -> Co
         address = partial(keeping_mask, lanes.launch.memory.to_address)
         return call(lanes, address(a), address(b))
 
-    return Code(run, writes=())
+    return Code(run)
 
 
 @instruction("OpPtrEqual", "OpPtrNotEqual", cost=6)
@@ -195,4 +195,4 @@ def pointer_difference(node: Node) -> Code:
 def size_of(node: Node) -> Code:
     size = typed(node, inputs(node, 1)[0].type, types.Pointer).pointee.size
     size &= typed(node, node.type, Int).mask
-    return Code(lambda *_: size, writes=())
+    return Code(lambda *_: size)

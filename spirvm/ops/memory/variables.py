@@ -32,7 +32,7 @@ from spirvm.memory.uniform import quick_load, quick_store
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.operands import inputs, typed
 
-_VOLATILE, _ALIGNED = (enum_values("MemoryAccess")[name] for name in ("Volatile", "Aligned"))
+_ALIGNED = enum_values("MemoryAccess")["Aligned"]
 
 
 def _alignment(node: Node, operands: Sequence[int], default: int) -> int:
@@ -52,16 +52,8 @@ def _accessor(node: Node, of: Type, operands: Sequence[int]) -> Accessor:
 
 @instruction("OpLoad")
 def load(node: Node) -> Code:
-    operands = node.operands[1:]
-    accessor = _accessor(node, node.type, operands)
-    polls = bool(operands and operands[0] & _VOLATILE)
-    return Code(
-        quick_load(accessor),
-        writes=(),
-        polls=polls,
-        cost=None if polls else 10,
-        plain=accessor.plain_load,
-    )
+    accessor = _accessor(node, node.type, node.operands[1:])
+    return Code(quick_load(accessor), cost=10, plain=accessor.plain_load)
 
 
 @instruction("Witness")
@@ -83,7 +75,7 @@ def witness(node: Node) -> Code:
         if region and region.allocation.watched:
             lanes.launch.notify("on_access", Access("read", load, region, size))
 
-    return Code(run, writes=(), cost=1, event_only=True)
+    return Code(run, cost=1, event_only=True)
 
 
 @instruction("OpStore")
@@ -116,7 +108,7 @@ def copy_memory(node: Node) -> Code:
         copy_bytes(lanes, node, to, source, size, alignments, unit=unit)
 
     node.require(len(node.inputs) == 2 + sized, "has memory operands that OpenCL lacks")
-    return Code(run, writes=(0,))
+    return Code(run)
 
 
 @instruction("Unwritten", cost=0)
@@ -166,4 +158,4 @@ def lifetime(node: Node) -> Code:
             held.dead[lanes.index] = stops
         held.direct = held.dead is None
 
-    return Code(run, writes=())
+    return Code(run)

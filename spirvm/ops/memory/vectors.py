@@ -10,7 +10,7 @@ from spirvm.ir.types import Float, Int, Scalar, Type, count_of
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import MaskedPointer, Value
 from spirvm.memory.access import Accessor
-from spirvm.ops.arithmetic.conversion import rounding, rounding_mode
+from spirvm.ops.arithmetic.rounding import rounding, rounding_mode
 from spirvm.ops.code import Call, Code, instruction
 from spirvm.ops.lanewise import leaf_call
 from spirvm.ops.memory.pointers import tainted_by_inputs
@@ -57,7 +57,7 @@ def vector_load(node: Node) -> Code:
     def run(lanes: Lanes, offset: Value, pointer: Value) -> Value:
         return convert(lanes, accessor.load(lanes, locate(lanes, offset, pointer)))
 
-    return Code(run, writes=())
+    return Code(run)
 
 
 @instruction(*(f"{STD_SET}.{name}" for name in _STORES))
@@ -77,4 +77,4 @@ def vector_store(node: Node) -> Code:
 def prefetch(node: Node) -> Code:
     """A hint, with no effect on what a kernel computes."""
     node.require(node.type is types.VOID)
-    return Code(lambda *_: None, writes=())
+    return Code(lambda *_: None)

@@ -171,7 +171,7 @@ def _at_any_level(node: Node, run: Callable[..., Value], kind: type[Leaf], name:
             call(firsts, scope, *firsts.take((pipe, operand), lanes), *packet), layout.rows
         )
 
-    return Code(for_groups, holds=scope)
+    return Code(for_groups)
 
 
 @instruction(*(f"Op{by}Reserve{end}PipePackets" for by in ("", "Group") for end in _ENDS))

@@ -1,0 +1,56 @@
+"""Conversions to, from and between floats, in each rounding mode."""
+
+from extinst.convert import float_to_float, float_to_int, int_to_float
+from spirvm.binary.grammar import enum_name
+from spirvm.ir.ssa import Node
+from spirvm.ir.types import Float, Int
+from spirvm.ops.arithmetic.conversion import converted_types, extended
+from spirvm.ops.code import Code, instruction
+from spirvm.ops.lanewise import Rule, lanewise
+
+_MODES = ("RTE", "RTZ", "RTP", "RTN")
+
+
+def rounding_mode(node: Node, number: int) -> str:
+    mode = enum_name("FPRoundingMode", number)
+    node.require(mode in _MODES, "has an unknown rounding mode")
+    return mode
+
+
+def _mode(node: Node, default: str) -> str:
+    decoration = node.decorations.get("FPRoundingMode")
+    return rounding_mode(node, decoration[0]) if decoration else default
+
+
+@instruction("OpConvertFToU", "OpConvertFToS")
+def float_to_integer(node: Node) -> Code:
+    """Out of range, OpenCL leaves the result to the device: it saturates, decorated or not."""
+    _, target = converted_types(node, Float, Int)
+    signed, mode = node.op == "OpConvertFToS", _mode(node, "RTZ")
+    rule = Rule(lambda x: float_to_int(x, target.bits, signed, mode))
+    if mode == "RTZ":
+        low, end = (-target.sign, target.sign) if signed else (0, target.mask + 1)
+        guard = f"{low} <= float({{0}}) < {end}"
+        rule = rule._replace(inline=f"int({{0}}) & {target.mask}", guard=guard)
+    return lanewise(node, rule)
+
+
+@instruction("OpConvertUToF", "OpConvertSToF")
+def integer_to_float(node: Node) -> Code:
+    source, target = converted_types(node, Int, Float)
+    signed, mode = node.op == "OpConvertSToF", _mode(node, "RTE")
+    rule = Rule(lambda x: int_to_float(extended(x, source, signed), signed, target.dtype, mode))
+    if mode == "RTE":  # a double holds these exactly, so they are rounded once
+        most, make = min(source.sign, 1 << 53), target.dtype.type
+        rule = rule._replace(scalar=lambda x: make(float(x)) if x < most else None)
+    return lanewise(node, rule)
+
+
+def rounding(target: Float, mode: str) -> Rule:
+    return Rule(lambda x: float_to_float(x, target.dtype, mode))
+
+
+@instruction("OpFConvert")
+def between_floats(node: Node) -> Code:
+    _, target = converted_types(node, Float, Float)
+    return lanewise(node, rounding(target, _mode(node, "RTE")))
