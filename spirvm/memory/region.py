@@ -114,7 +114,8 @@ class Region:
             if spread is None:
                 data[start : start + unit] = rows[0]
             else:
-                data[self._bytes(at, unit)] = rows
+                turns = slice(None) if order is None else order
+                data[self._bytes(at, unit)[turns]] = rows[turns]
         elif spread is None:
             view[start // unit] = value
         elif spread.step:

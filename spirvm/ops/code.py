@@ -44,9 +44,8 @@ def instruction(*names: str, cost: int | None = None) -> Callable[[Binder], Decl
     """Declare a function that checks a node's operands and gives its code."""
 
     def declare(binder: Binder) -> Declaration:
-        def priced(node: Node) -> Code:
-            return binder(node)._replace(cost=cost)
-
-        return Declaration(names, binder if cost is None else priced)
+        if cost is None:
+            return Declaration(names, binder)
+        return Declaration(names, lambda node: binder(node)._replace(cost=cost))
 
     return declare
