@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 from spirvm.checks.alignment import Alignment
 from spirvm.checks.arithmetic import Arithmetic
@@ -14,11 +13,12 @@ from spirvm.checks.lifetime import Lifetime
 from spirvm.checks.pipes import Pipes
 from spirvm.checks.printf import Printf
 from spirvm.checks.promises import Promises
-from spirvm.checks.races.detector import Races
+from spirvm.checks.races import race_detector
 from spirvm.checks.read_only import ReadOnly
 from spirvm.checks.uninitialized import Uninitialized
 from spirvm.diagnostics import Kind
 from spirvm.lanes.events import Observer
+from spirvm.lanes.launch import Launch
 
 _FAULT_CHECKERS = (
     Bounds,
@@ -37,15 +37,15 @@ _FAULT_CHECKERS = (
 
 
 @cache
-def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Any], Observer], ...]:
+def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Launch], Observer], ...]:
     """The checkers that can find these kinds."""
-    found: list[Callable[[Any], Observer]] = [
+    found: list[Callable[[Launch], Observer]] = [
         checker
         for checker in _FAULT_CHECKERS
         if any(wording.kind in kinds for wording in checker.wordings.values())
     ]
     if kinds & {Kind.DATA_RACE, Kind.SAME_VALUE_RACE}:
-        found.append(Races)
+        found.append(race_detector)
     if Kind.IMAGE_MISUSE in kinds:
         found.append(fence_observer)
     return tuple(found)

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
-from typing import Any
 
 from spirvm.checks.checker import FaultChecker, Wording
-from spirvm.diagnostics import Finding, Kind
+from spirvm.diagnostics import Finding, Kind, Site
 from spirvm.diagnostics.events import Cause, Fault
+from spirvm.lanes.launch import Launch
 
 
 class Divergence(FaultChecker):
@@ -41,9 +41,9 @@ class Divergence(FaultChecker):
         ),
     }
 
-    def __init__(self, launch: Any) -> None:
+    def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
-        self.first_sites: dict[object, object] = {}  # by work-group
+        self.first_sites: dict[tuple[int, int, int], Site | None] = {}  # by work-group
 
     def on_fault(self, fault: Fault) -> Iterator[Finding]:
         _, site, item, _ = fault.steps[0]

@@ -1,11 +1,14 @@
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.diagnostics.events import Semantics
 from spirvm.lanes.events import Access, Barrier, Observer
+from spirvm.lanes.grid import Batch
+from spirvm.lanes.launch import Launch
+from spirvm.lanes.linear import Array
+from spirvm.memory.allocation import Allocation
 
 
 class ImageFences(Observer):
@@ -14,22 +17,24 @@ class ImageFences(Observer):
     Misses it where the two accesses go through different arguments.
     """
 
-    def __init__(self, launch: Any, images: list[Any]) -> None:
+    def __init__(self, launch: Launch, images: list[Allocation]) -> None:
         super().__init__(launch)
         # A work-item has a stamp of its own from one fence to the next, and leaves it on texels.
         self.stamps = np.zeros(0, np.int64)
         self.issued = 0
         self.texels = {
-            image: np.zeros(image.size // image.image.format.size, np.int64) for image in images
+            each: np.zeros(each.size // each.image.format.size, np.int64)
+            for each in images
+            if each.image
         }
         for image in images:
             image.watched = True
 
-    def _fresh(self, count: int) -> Any:
+    def _fresh(self, count: int) -> Array:
         self.issued += count
         return np.arange(self.issued, self.issued - count, -1)
 
-    def on_batch(self, batch: Any) -> None:
+    def on_batch(self, batch: Batch) -> None:
         self.stamps = self._fresh(batch.count)
 
     def on_barrier(self, barrier: Barrier) -> None:

@@ -1,9 +1,8 @@
-from typing import Any
-
 from spirvm.checks.checker import FaultChecker, Wording
 from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
 from spirvm.lanes.events import Observer
+from spirvm.lanes.launch import Launch
 
 
 class Images(FaultChecker):
@@ -47,7 +46,7 @@ class Images(FaultChecker):
     }
 
 
-def fence_observer(launch: Any) -> Observer:
+def fence_observer(launch: Launch) -> Observer:
     """An observer that listens only if the kernel has a read-write image."""
     images = [each for each in launch.memory.allocations if each.image and each.image.read_write]
     if not images:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Literal, Protocol, TypeVar, overload
 from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.events import Fault
 from spirvm.diagnostics.policy import Allowance, is_allowed
-from spirvm.ir.ssa import Body, Node
+from spirvm.ir.program import Program
+from spirvm.ir.ssa import Node
 from spirvm.lanes.events import Access, Barrier, CopiesDone, Findings, Observer
 from spirvm.lanes.grid import Batch, Grid
 from spirvm.lanes.linear import Memo
@@ -54,6 +55,8 @@ class Settings(Protocol):
     @property
     def sub_group_size(self) -> int: ...
     @property
+    def engine(self) -> str: ...
+    @property
     def seed(self) -> int: ...
     @property
     def printf_bytes(self) -> int: ...
@@ -67,9 +70,7 @@ class Launch:
         self.checks = options.checks
         self.tracks_undefined = not _NEED_MASKS.isdisjoint(self.checks)
         self.tracks_memory = Kind.UNINITIALIZED in self.checks
-        self.instructions: frozenset[str] = frozenset()  # the names of those in the kernel
-        self.body = Body([])  # the kernel's one graph
-        self.polls = True  # False if the kernel has no atomic or volatile read
+        self.program: Program | None = None  # None while module variables are initialised
         self.handles: list[object] = [None]  # the opaque objects; handle 0 is null
         self.changes = 0  # counts the atomics that altered memory: a sign of progress
         self.speculating = False  # whether some of the running lanes are only filling a mask

@@ -36,8 +36,6 @@ class Model(Observer):
         self.fenced, self.seen = defaultdict(list), defaultdict(list)
         self.history = defaultdict(list)
         self.races = set()  # of (variable, earlier item, its instruction, later item, its own)
-        self.certain = set()  # the variables with a race that the detector may not miss
-        self.doubtful = set()  # bytes with a race that it may
         self.handed_over = set()  # the variables with a conflict that only a release orders
         self.barriers_only = {memory: defaultdict(dict) for memory in MEMORIES}
 
@@ -126,19 +124,9 @@ class Model(Observer):
                 continue
             if old.time > self.known[memory][new.item].get(old.item, 0):
                 self.races.add((byte[0], old.item, old.position, new.item, new.position))
-                if byte not in self.doubtful and self.is_remembered(old, history):
-                    self.certain.add(byte[0])
-                self.doubtful.add(byte)
             elif old.time > self.barriers_only[memory][new.item].get(old.item, 0):
                 self.handed_over.add(byte[0])
         history.append(new)
-
-    def is_remembered(self, old, history):
-        """Two readers and two writers are enough, but for the cases that the detector lists."""
-        if len({touch.scope for touch in history}) > 1:
-            return len(history) <= 2 and len({touch.item for touch in history}) == len(history)
-        alike = {touch.item for touch in history if touch.writes == old.writes}
-        return len(alike) <= 2 or not any(self.sequences.values()) and not self.heads
 
 
 def join(clock, other):

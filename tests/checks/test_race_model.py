@@ -6,13 +6,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from spirvm.checks import observers
-from spirvm.checks.races import detector, tuning
+from spirvm.checks.races import fast_detector, race_detector, tuning
 from spirvm.checks.races.core import pages
-from spirvm.checks.races.filters import scalar
+from spirvm.checks.races.filters import SPEED, Filter
 from spirvm.diagnostics import Kind
 from spirvm.engine.interpreter.tuning import Tuning
-from spirvm.engine.request import NDRange, Options
+from spirvm.engine.request import Engine, NDRange, Options
 from spirvm.memory.storage import LocalSize, Storage, Window
 from tests.checks import random_kernels as kernels
 from tests.checks.happens_before import Model
@@ -24,10 +23,13 @@ RACES = frozenset({Kind.DATA_RACE, Kind.SAME_VALUE_RACE})
 SCHEDULES = [(12, 12, 0), (12, 4, 0), (11, 8, 0), (12, 8, 5), (4, 4, 0)]
 
 
-def launch(executable, name, items, batch_lanes, seed, *others):
+def launch(
+    executable, name, items, batch_lanes, seed, *others, filters=SPEED, engine="interpreter"
+):
     options = Options(
         checks=RACES,
-        observers=[*observers(RACES), *others],
+        observers=[lambda run: race_detector(run, filters), *others],
+        engine=Engine(engine),
         sub_group_size=kernels.SUB_GROUP_SIZE,
         tuning=Tuning(batch_lanes=batch_lanes),
         seed=seed,
@@ -40,12 +42,14 @@ def launch(executable, name, items, batch_lanes, seed, *others):
         *(LocalSize(kernels.BYTES) for _ in kernels.LOCALS),
     ]
     sizes = NDRange((items,), (kernels.GROUP_SIZE,), (0,))
-    return executable.launch(name, arguments, sizes, options).findings
+    outcome = executable.launch(name, arguments, sizes, options)
+    assert all("reports an access" in each for each in outcome.incomplete)
+    return outcome.findings
 
 
-def compare(executable, *where):
+def compare(executable, *where, **how):
     models = []
-    findings = launch(executable, *where, lambda run: models.append(Model(run)) or models[0])
+    findings = launch(executable, *where, lambda run: models.append(Model(run)) or models[0], **how)
     [model] = models
     for finding in findings:
         sides = [finding.steps[0], finding.steps[-1]]
@@ -53,21 +57,17 @@ def compare(executable, *where):
         pair = {(finding.memory.name, *a, *b), (finding.memory.name, *b, *a)}
         assert pair & model.races, f"a false alarm in {where}: {pair}"
     reported = {finding.memory.name for finding in findings}
-    assert model.certain <= reported, f"a miss in {where}: {model.certain - reported}"
     racy, touched = {race[0] for race in model.races}, {byte[0] for byte in model.history}
+    assert racy == reported, f"a miss in {where}: {racy - reported}"
     return Counter(
-        certain=len(model.certain),
-        racy=len(racy),
-        missed=len(racy - reported),
-        clean=len(touched - racy),
-        handed_over=len(model.handed_over - racy),
+        racy=len(racy), clean=len(touched - racy), handed_over=len(model.handed_over - racy)
     )
 
 
-def sweep(first, count):
+def sweep(first, count, **how):
     names = [f"k{number}" for number in range(first, first + count)]
     executable = load(assemble(kernels.module_text(names)))
-    runs = (compare(executable, name, *schedule) for name in names for schedule in SCHEDULES)
+    runs = (compare(executable, name, *each, **how) for name in names for each in SCHEDULES)
     return sum(runs, Counter())
 
 
@@ -84,35 +84,44 @@ def test_the_detector_agrees_with_the_model(cramped, monkeypatch):
         monkeypatch.setattr(tuning, "SPARSE_RATIO", 0)
         monkeypatch.setattr(tuning, "SPARSE_SAMPLE", 0)
     totals = sweep(20 * cramped, 20)
-    assert min(totals["certain"], totals["clean"]) > 100
+    assert min(totals["racy"], totals["clean"]) > 100
     assert totals["handed_over"] > 2
 
 
-def test_accesses_in_the_homes_of_groups_hide_no_race(monkeypatch):
-    """Homes are made only for a memory with a shadow, so here every memory gets one at once."""
-    barrier = detector.Races.on_barrier
+def test_the_core_alone_agrees_with_the_model(monkeypatch):
+    monkeypatch.setattr(fast_detector.FastDetector, "__init__", None)
+    assert sweep(100, 20, engine="reference")["racy"] > 100
+
+
+@pytest.mark.parametrize("off", SPEED)
+def test_each_filter_can_be_switched_off(off, monkeypatch):
+    monkeypatch.setattr(tuning, "BROADCAST_LANES", 3)
+    monkeypatch.setattr(tuning, "COALESCE_AFTER", 1)
+    assert sweep(120 + off.value, 3, filters=SPEED & ~off)["racy"] > 10
+
+
+def test_accesses_in_the_ranges_of_groups_hide_no_race(monkeypatch):
+    """Those are made only for a memory with a shadow, so here every memory gets one at once."""
+    barrier = fast_detector.FastDetector.on_barrier
 
     def on_barrier(races, event):
-        for watch in races.watches.values():
-            races._settled(watch)
+        for watched in races.backlogs:
+            races._flush(watched)
         barrier(races, event)
 
-    monkeypatch.setattr(detector.Races, "on_barrier", on_barrier)
-    assert sweep(70, 15)["certain"] > 100
+    monkeypatch.setattr(fast_detector.FastDetector, "on_barrier", on_barrier)
+    assert sweep(70, 15)["racy"] > 100
 
 
 def test_the_shadow_finds_the_same_without_arrays_and_after_a_change_of_pages(monkeypatch):
     names = [f"k{number}" for number in range(60, 70)]
     executable = load(assemble(kernels.module_text(names)))
-    monkeypatch.setattr(tuning, "DEFERRAL_REFUSALS", 0)  # every access goes to the shadow
 
-    def findings():
-        return [launch(executable, name, *schedule) for name in names for schedule in SCHEDULES]
+    def findings(filters=Filter.SCALAR):
+        return [launch(executable, k, *each, filters=filters) for k in names for each in SCHEDULES]
 
     quick = findings()
-    with monkeypatch.context() as patch:
-        patch.setattr(scalar.ScalarCheck, "passes", lambda *_: False)
-        assert findings() == quick
+    assert findings(Filter(0)) == quick
     for name in ("UNPAGED_BYTES", "SPARSE_RATIO", "SPARSE_SAMPLE"):
         monkeypatch.setattr(tuning, name, 0)
     monkeypatch.setattr(pages.HashedPages, "has_filled", lambda self, *_: self.count > 14)

@@ -31,4 +31,5 @@ COALESCE_AFTER, COALESCE_UP_TO = 16, 1 << 16  # accesses of one work-item in a r
 COALESCING_MISSES = 128  # after which the shadow is quicker for one lane
 SCALAR_CELLS = 16  # up to which an access is quicker without arrays
 SCALAR_REPEATS = 1 << 12  # that are remembered
+EXCHANGE_STATES = 10_000  # that are followed from a read, which otherwise counts as plain
 BROADCAST_LANES = 64  # from which the first and the last are tried for all

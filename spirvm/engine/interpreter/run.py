@@ -38,8 +38,7 @@ class Run:
         self.grid = Grid(*ndrange, program.kernel.sub_group_size or options.sub_group_size)
         self.space = address_space(plan, options.resolve)
         self.launch = Launch(program.kernel.name, self.grid, self.space, options)
-        self.launch.instructions, self.launch.polls = program.instructions, program.polls
-        self.launch.body = program.body
+        self.launch.program = program
         self.values = Arguments(plan, self.launch).values(arguments)
         self.finished = 0
         now = time.monotonic()

@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 from spirvm.ir.ssa import Block, Node
+
+_T = TypeVar("_T")
 
 
 class Uses:
@@ -41,7 +44,7 @@ class Uses:
         return self._users.get(node, ())
 
 
-def closure(starts: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> Iterator[Node]:
+def closure(starts: Iterable[_T], step: Callable[[_T], Iterable[_T]]) -> Iterator[_T]:
     """The starts, and all that any number of steps leads to, each once."""
     work = list(dict.fromkeys(starts))
     seen = set(work)

@@ -1,7 +1,7 @@
 """Async copies that their work-group has not yet waited for."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,13 +30,13 @@ class PendingCopies:
         groups = footprint.items // self.grid.group_size - footprint.clocks.first_group
         return groups * self.size + footprint.positions()
 
-    def start(self, copy: Footprint, handle: Any) -> None:
+    def start(self, copy: Footprint, handle: Array | int) -> None:
         keys = self._keys(copy)
         order = keys.argsort(kind="stable")
         handles = np.full(len(keys), handle, np.int64)
         self.pending.append(_Copy(copy, keys[order], copy.items[order], handles[order]))
 
-    def finish(self, items: Array, handle: Any) -> None:
+    def finish(self, items: Array, handle: Array | int) -> None:
         """These work-items' groups have waited for a handle: one, or one each."""
         if not self.pending:
             return

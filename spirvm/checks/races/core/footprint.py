@@ -12,10 +12,11 @@ from spirvm.lanes.events import Access
 from spirvm.lanes.linear import Array
 from spirvm.memory.region import Spread
 
-# A flags is these flags over the scope within which the access is atomic.
+# An access's flags are these, over the scope within which it is atomic. Equal flags are one kind.
 SCOPE, WRITES, COPIES = 7, 8, 16
 PLAIN = int(Scope.INVOCATION)
 DEVICE = int(Scope.DEVICE)
+PLAIN_WRITE = PLAIN | WRITES
 
 
 def flags_of(access: Access) -> int:
@@ -29,6 +30,11 @@ def flags_of(access: Access) -> int:
         if legacy or access.region.allocation.space is Space.LOCAL:
             scope = DEVICE
     return writes | scope
+
+
+def may_conflict(these: int, those: int) -> bool:
+    """Whether one of two kinds of access writes, and they are not both atomic for everyone."""
+    return (these | those) & WRITES != 0 and (these | those) & SCOPE != DEVICE
 
 
 def lowest_bit(number: int) -> int:

@@ -1,6 +1,7 @@
 """Happens-before for one launch: barriers first, and then releases and acquires."""
 
-from typing import TYPE_CHECKING, cast
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,10 +25,24 @@ _ACQUIRING = int(Semantics.ACQUIRE | Semantics.ACQUIRE_RELEASE) | _SEQUENTIAL
 _RELEASING = int(Semantics.RELEASE | Semantics.ACQUIRE_RELEASE) | _SEQUENTIAL
 
 
+def _may_release(node: Node) -> bool:
+    if node.op == "OpControlBarrier":
+        execution, scope = (each.literal for each in node.inputs[:2])
+        return (
+            scope is None or execution is None or scope < execution or execution == Scope.INVOCATION
+        )
+    if node.op != "OpMemoryBarrier" and not node.op.startswith("OpAtomic"):
+        return False
+    semantics = node.inputs[1 if node.op == "OpMemoryBarrier" else 2].literal
+    return semantics is None or semantics & _RELEASING != 0
+
+
 class Order:
     def __init__(self, launch: Launch) -> None:
-        self.grid, self.time = launch.grid, 0
-        self.has_atomics = launch.polls  # fences order nothing without them
+        self.launch, self.grid, self.time = launch, launch.grid, 0
+        self.has_atomics = (
+            launch.program and launch.program.polls
+        )  # fences order nothing without them
         self.memories = [LOCAL, GLOBAL]
         if any(allocation.image for allocation in launch.memory.allocations):
             self.memories.append(IMAGE)
@@ -35,6 +50,14 @@ class Order:
         self.releases: Releases | None = None  # from the first release on
         # For reports: some barriers, each with its time and the memories that it did not order.
         self.recent: dict[object, tuple[Barrier, int, int]] = {}
+
+    @cached_property
+    def may_release(self) -> bool:
+        program = self.launch.program
+        return bool(program and program.polls and any(map(_may_release, program.effects)))
+
+    def give_up(self, what: str) -> None:
+        self.launch.give_up(f"the race detector {what}")
 
     def begin(self, batch: Batch) -> None:
         self.clocks, self.recent = dict.fromkeys(self.memories, Clocks.of(batch)), {}
@@ -70,7 +93,7 @@ class Order:
             if when > time and memory & idle:
                 node, lanes, execution, _ = barrier
                 if Clocks.of(lanes.batch).passed(lanes, execution, when).separate(*pair)[0]:
-                    return cast(Node, node)
+                    return node
         return None
 
     def _fence(self, fence: Barrier, semantics: int, memories: int) -> None:
@@ -102,16 +125,10 @@ class Order:
             effects |= events.ACQUIRES * bool(semantics & _ACQUIRING and action != "write")
             effects |= events.RELEASES * bool(semantics & _RELEASING and action != "read")
         if self.releases is None and effects & events.RELEASES:
-            self.releases = events.Releases(self.grid)
+            self.releases = events.Releases(self.grid, self.give_up)
         if self.releases and effects:
             scope = min(max(scope, Scope.DEVICE), Scope.INVOCATION)
             memories |= IMAGE if memories & GLOBAL else 0
             self.releases.add(
                 events.SyncEvent(self.time, effects, scope, memories, items, at, self.clocks)
             )
-
-    def synchronised(self, earlier: Array, times: Array, later: Array, memory: int) -> Array:
-        """For which pairs a release and an acquire order the earlier access before the present."""
-        if self.releases is None:
-            return np.zeros(len(times), bool)
-        return self.releases.order(earlier, times, later, memory, self.clocks[memory], self.time)

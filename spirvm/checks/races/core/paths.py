@@ -11,6 +11,12 @@ from spirvm.checks.races import tuning
 from spirvm.lanes.linear import Array
 
 
+def runs(firsts: Array, counts: Array) -> Array:
+    """Some ranges, one after another."""
+    numbers: Array = np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts)
+    return numbers
+
+
 class States(NamedTuple):
     """For each question, a timeline and a time on it."""
 
@@ -56,7 +62,7 @@ class _Search:
         return firsts, np.maximum(ends - firsts, 0)
 
     def advance(self, firsts: Array, counts: Array) -> None:
-        taken = np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts)
+        taken = runs(firsts, counts)
         questions = self.frontier.questions.repeat(counts)
         self.reach(States(questions, self.edges.targets[taken], self.edges.arrivals[taken]))
 
@@ -82,7 +88,7 @@ class Graph:
     def connects(self, count: int, starts: States, ends: States, effort: int) -> tuple[Array, int]:
         """Which questions have a path from a start to an end, and the effort that is left.
 
-        Once the effort is spent, the questions that are still open get a yes.
+        If the effort runs out, the questions that are still open get a yes, and it is -1.
         """
         answered = np.zeros(count, bool)
         if not len(self.names):
@@ -102,7 +108,7 @@ class Graph:
             cost = tuning.SEARCH_ROUND_COST + int(counts.sum()) + len(search.keys)
             if cost > effort:
                 answered[search.frontier.questions[counts > 0]] = True
-                break
+                return answered, -1
             effort -= cost
             search.advance(firsts, counts)
         return answered, effort

@@ -6,9 +6,9 @@ scope. The accesses are ordered if a path leads from the one to the other.
 """
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice, takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,8 @@ READS, WRITES, ACQUIRES, RELEASES = 1, 2, 4, 8  # a fence neither reads nor writ
 # Kinds of timeline. The first four are also one for each scope.
 _OWN, _FENCED, _PENDING, _SEQUENCE, _CONTINUED = 0, 5, 10, 15, 20
 _KINDS = 32
+_TOO_LARGE = "took some accesses for ordered, since their releases were too many to search"
+_TOO_OLD = "took some accesses for ordered, since it had forgotten the atomics between them"
 _GROUPS = (Scope.SUBGROUP, Scope.WORKGROUP)
 
 
@@ -67,7 +69,7 @@ class _Timelines:
         self.graph = Graph(self.span, *map(np.concatenate, zip(*self.edges, strict=True)))
         self.edges = []
 
-    def tick(self, times: Any) -> Array:
+    def tick(self, times: Array | int) -> Array:
         ticks: Array = times + 2 * self.times.searchsorted(times)
         return ticks
 
@@ -137,7 +139,7 @@ class _Timelines:
             ticks, pending = self.ticks[rows], self._aside(rows, _PENDING + scope)
             self.edges.append([self._sequence(rows, scope), ticks, pending, ticks])
 
-    def states(self, items: Array, ticks: list[Any]) -> States:
+    def states(self, items: Array, ticks: list[Array | int]) -> States:
         """For each work-item its own timeline and its groups', at three times."""
         lines = [self.line(items, scope) for scope in (Scope.INVOCATION, *_GROUPS)]
         times = [np.minimum(np.full(len(items), each), self.span - 1) for each in ticks]
@@ -145,10 +147,11 @@ class _Timelines:
 
 
 class Releases:
-    """Where it has forgotten or runs out of effort, it says that accesses are ordered."""
+    """Where it has forgotten or runs out of effort, it takes accesses for ordered, and says so."""
 
-    def __init__(self, grid: Grid) -> None:
-        self.grid = grid
+    def __init__(self, grid: Grid, give_up: Callable[[str], None]) -> None:
+        self.grid, self.give_up = grid, give_up
+        self.searches_all = True  # until it has had to give up on a forgotten access
         self.events: deque[SyncEvent] = deque()
         self.lanes = 0
         self.horizon = 0  # the time of the last event that was dropped
@@ -163,12 +166,14 @@ class Releases:
         self.last_release = event.time if event.effects & RELEASES else self.last_release
         self.last_acquire = event.time if event.effects & ACQUIRES else self.last_acquire
         self._built.clear()
-        while self.lanes > tuning.SYNC_LANES:
+        while self.lanes > tuning.SYNC_LANES and len(self.events) > 1:
             dropped = self.events.popleft()
-            self.lanes, self.horizon = (
-                self.lanes - len(dropped.items) - tuning.SYNC_EVENT_COST,
-                dropped.time,
-            )
+            self.lanes -= len(dropped.items) + tuning.SYNC_EVENT_COST
+            self.horizon = max(self.horizon, dropped.time)
+
+    def follow(self, times: Array) -> Array:
+        """Which times both a release and an acquire have followed."""
+        return times <= min(self.last_release, self.last_acquire)
 
     def order(
         self, earlier: Array, times: Array, later: Array, memory: int, clocks: Clocks, now: int
@@ -178,19 +183,27 @@ class Releases:
             pairs = zip(earlier.tolist(), times.tolist(), later.tolist(), strict=True)
             if all(self.handed_over(*pair, memory) for pair in pairs):
                 return np.ones(len(times), bool)
-        ordered: Array = times <= min(self.last_release, self.last_acquire)
-        asked = (ordered & (times > self.horizon)).nonzero()[0]
+        ordered = self.follow(times)
+        asked = (ordered & (self.searches_all | (times > self.horizon))).nonzero()[0]
         if not len(asked):
             return ordered
         self.effort += tuning.SEARCH_EFFORT_A_QUERY
         earlier, times, later = earlier[asked], times[asked], later[asked]
-        if lines := self._timelines(memory, int(times.min()), now):
-            starts = lines.states(earlier, [lines.tick(times)] * 3)
-            passed = [lines.tick(clocks.last(later, scope)) for scope in _GROUPS]
-            ends = lines.states(later, [lines.span, *passed])
-            ordered[asked], self.effort = lines.graph.connects(
-                len(asked), starts, ends, self.effort
-            )
+        if not (lines := self._timelines(memory, int(times.min()), now)):
+            self.horizon, self.searches_all = max(self.horizon, int(times.min())), False
+            self.give_up(_TOO_LARGE)
+            return ordered
+        starts = lines.states(earlier, [lines.tick(times)] * 3)
+        passed = [lines.tick(clocks.last(later, scope)) for scope in _GROUPS]
+        ends = lines.states(later, [lines.span, *passed])
+        found, left = lines.graph.connects(len(asked), starts, ends, self.effort)
+        self.effort, forgotten = max(left, 0), ~found & (times <= self.horizon)
+        if left < 0:
+            self.give_up(_TOO_LARGE)
+        if forgotten.any():
+            self.searches_all = False
+            self.give_up(_TOO_OLD)
+        ordered[asked] = found | forgotten
         return ordered
 
     def handed_over(self, earlier: int, time: int, later: int, memory: int) -> bool:
@@ -222,7 +235,6 @@ class Releases:
         events = list(takewhile(lambda event: event.time >= since, reversed(self.events)))[::-1]
         cost = sum(4 * (len(event.items) + tuning.SYNC_EVENT_COST) for event in events)
         if cost > self.effort:
-            self.horizon = since
             return None
         self.effort -= cost
         self._built[memory] = since, _Timelines(self.grid, events, memory, now)

@@ -1,4 +1,4 @@
-"""For each cell of a memory, two of its writers and two of its readers.
+"""For each cell of a memory and each kind of access, two that were made.
 
 The two are the lowest and the highest work-item whose access no barrier has settled. Groups are
 ranges of work-items, so whatever is unordered with any such access is unordered with one of them.
@@ -8,14 +8,14 @@ import numpy as np
 
 from spirvm.checks.races import tuning
 from spirvm.checks.races.core.clocks import Clocks
-from spirvm.checks.races.core.footprint import PLAIN, SCOPE, WRITES, Footprint
+from spirvm.checks.races.core.footprint import COPIES, PLAIN_WRITE, Footprint, may_conflict
 from spirvm.checks.races.core.pages import HashedPages, Pages
 from spirvm.ir.ssa import Node
 from spirvm.lanes.grid import Grid
 from spirvm.lanes.linear import Array, pick
 
 _WIDEST_CELL = 16
-_MANNER_BITS = 5
+_FLAG_BITS = 5
 
 
 class Stamps:
@@ -27,29 +27,30 @@ class Stamps:
         self.item_mask = (1 << 63) - 1 - self.time_mask
         self.nodes: list[Node] = []
         self._numbers: dict[Node, int] = {}
-        self._effects = np.zeros(1024, np.int32)  # by time: an instruction's number over a flags
+        self._by_time = np.zeros(1024, np.int32)  # an instruction's number over its flags
 
     def note(self, time: int, node: Node, flags: int) -> None:
         if node not in self._numbers:
             self._numbers[node] = len(self.nodes)
             self.nodes.append(node)
-        if time >= len(self._effects):
-            self._effects.resize(2 * time, refcheck=False)
-        self._effects[time] = self._numbers[node] << _MANNER_BITS | flags
+        if time >= len(self._by_time):
+            self._by_time.resize(2 * time, refcheck=False)
+        self._by_time[time] = self._numbers[node] << _FLAG_BITS | flags
 
     def of(self, footprint: Footprint, items: Array) -> Array:
         self.note(footprint.time, footprint.node, footprint.flags)
         return items << self.shift | footprint.time
 
     def kinds(self, stamps: Array) -> Array:
-        return self._effects.take(stamps & self.time_mask) & (1 << _MANNER_BITS) - 1
+        return self._by_time.take(stamps & self.time_mask) & (1 << _FLAG_BITS) - 1
 
-    def flags(self, stamp: int) -> int:
-        return int(self._effects.item(stamp & self.time_mask)) & (1 << _MANNER_BITS) - 1
+    def parts(self, stamps: Array) -> tuple[Array, Array]:
+        """The work-items, and the times."""
+        return stamps >> self.shift, stamps & self.time_mask
 
     def instructions(self, stamps: Array) -> Array:
         """Positions in `nodes`."""
-        return self._effects.take(stamps & self.time_mask) >> _MANNER_BITS
+        return self._by_time.take(stamps & self.time_mask) >> _FLAG_BITS
 
     def flipped(self, stamps: Array) -> Array:
         """Reverses the order of work-items, so that a maximum finds the lowest. Its own inverse."""
@@ -65,8 +66,7 @@ class Shadow:
 
     def __init__(self, stamps: Stamps, size: int, dense: bool) -> None:
         self.stamps, self.unit = stamps, _WIDEST_CELL
-        self.writers: list[Array] = []
-        self.readers: list[Array] = []
+        self.planes: dict[int, list[Array]] = {}  # a pair for each kind, by its flags
         self.oldest = 0  # no stamp is from before this time
         self.size = size if size > tuning.UNPAGED_BYTES and not dense else 0  # if it is to be paged
         self.pages: Pages | None = None
@@ -74,12 +74,12 @@ class Shadow:
 
     def forget(self, now: int) -> None:
         """Every access so far is before all that can follow."""
-        self.writers, self.readers, self.oldest = [], [], now
+        self.planes, self.oldest = {}, now
 
     def cells(self, footprint: Footprint) -> tuple[Array, Array]:
         """The cells of each lane in turn, and the work-item for each."""
         if (grain := footprint.grain) < self.unit:
-            for pair in (self.writers, self.readers):
+            for pair in self.planes.values():
                 pair[:] = [plane.repeat(self.unit // grain) for plane in pair]
             self.unit = grain
         cells, items = footprint.positions(self.unit), footprint.items
@@ -96,7 +96,7 @@ class Shadow:
     def run_of(self, start: int, size: int) -> range | None:
         """The cells of a few bytes, if they exist already and lie side by side."""
         unit, pages = self.unit, self.pages
-        if (start | size) & unit - 1 or size > tuning.SCALAR_CELLS * unit:
+        if (start | size) & unit - 1:
             return None
         if self.size:
             if pages is None:
@@ -123,16 +123,12 @@ class Shadow:
 
     def _widen_pages(self, tiny: HashedPages) -> None:
         """The launch has filled the gaps after all, and a table is quicker than a hash."""
-        each, pairs = tiny.page // self.unit, (self.writers, self.readers)
+        each, before = tiny.page // self.unit, self.planes
         cells = (tiny.pages()[:, None] * each + np.arange(each)).ravel()
-        self.pages, self.room, self.writers, self.readers = (
-            Pages(self.size, tuning.PAGE_BYTES),
-            0,
-            [],
-            [],
-        )
+        self.pages, self.room, self.planes = Pages(self.size, tuning.PAGE_BYTES), 0, {}
         moved = self._paged(self.pages, cells)
-        for old, new in zip(pairs, (self.writers, self.readers), strict=True):
+        for kind, old in before.items():
+            new = self.planes[kind] = []
             while old:
                 new.append(np.zeros(self.room // self.unit, np.int64))
                 new[-1][moved] = old.pop(0)[each : each + len(cells)]
@@ -144,25 +140,26 @@ class Shadow:
         if (used := table.count * table.page) > self.room:
             self.room = max(used, self.room + self.room // 8)
             self.room += -self.room % _WIDEST_CELL
-            for plane in (*self.writers, *self.readers):
-                plane.resize(self.room // self.unit, refcheck=False)
+            for pair in self.planes.values():
+                for plane in pair:
+                    plane.resize(self.room // self.unit, refcheck=False)
         return moved
 
-    def _highest(self, pair: list[Array]) -> Array:
-        if not pair:
-            pair.append(np.zeros(self.room // self.unit, np.int64))
-        return pair[0]
+    def _pair(self, kind: int) -> list[Array]:
+        if kind not in self.planes:
+            self.planes[kind] = [np.zeros(self.room // self.unit, np.int64)]
+        return self.planes[kind]
 
-    def witnesses(self, cells: Array, items: Array, readers: bool) -> tuple[Array, Array]:
-        """The stamps of other work-items on some cells: positions, and stamps."""
-        positions, found = [], []
-        book = self.stamps
-        own = items << book.shift
-        for pair in (self.writers, self.readers) if readers else (self.writers,):
-            for plane, flip in zip(pair, (0, book.item_mask), strict=False):
+    def witnesses(self, flags: int, cells: Array, items: Array) -> tuple[Array, Array]:
+        """Other work-items' accesses to some cells that may conflict: positions, and stamps."""
+        positions, found, shift = [], [], self.stamps.shift
+        own = items << shift
+        for kind, pair in self.planes.items():
+            flips = (0, self.stamps.item_mask) if may_conflict(kind, flags) else ()
+            for plane, flip in zip(pair, flips, strict=False):
                 stamps = pick(plane, cells)
                 if np.count_nonzero(stamps):
-                    foreign = (stamps ^ (own ^ flip if flip else own)) >> book.shift
+                    foreign = (stamps ^ (own ^ flip if flip else own)) >> shift
                     if len(at := np.logical_and(foreign, stamps).nonzero()[0]):
                         positions.append(at)
                         found.append(pick(stamps, at) ^ flip)
@@ -170,13 +167,21 @@ class Shadow:
             return cells[:0], cells[:0]
         return np.concatenate(positions), np.concatenate(found)
 
-    def unwritten_since(self, time: int, cells: Array) -> Array:
-        """Positions among some cells."""
-        return (pick(self.writers[0], cells) & self.stamps.time_mask < time).nonzero()[0]
+    def may_omit(self, kind: int, cells: Array) -> Array:
+        """For which cells another work-item lies between the two that are kept."""
+        highest, *others = (plane.take(cells) for plane in self.planes[kind])
+        lowest = self.stamps.flipped(others[0]) if others else highest
+        return (highest >> self.stamps.shift) - (lowest >> self.stamps.shift) > 1
 
-    def collisions(self, cells: Array) -> tuple[Array, Array]:
+    def last_written(self, cells: Array) -> Array:
+        """The time of a plain write to each cell, or 0."""
+        if PLAIN_WRITE not in self.planes:
+            return np.zeros_like(cells)
+        return pick(self.planes[PLAIN_WRITE][0], cells) & self.stamps.time_mask
+
+    def collisions(self, kind: int, cells: Array) -> tuple[Array, Array]:
         """The positions whose cell occurs at another position too, and such another for each."""
-        scratch, positions = self._highest(self.writers), np.arange(len(cells))
+        scratch, positions = self._pair(kind)[0], np.arange(len(cells))
         saved = pick(scratch, cells)
         scratch[cells[::-1]] = positions[::-1]
         winners = pick(scratch, cells)
@@ -184,42 +189,24 @@ class Shadow:
         losers = (winners != positions).nonzero()[0]
         return losers, winners.take(losers)
 
-    def record(self, footprint: Footprint, cells: Array, items: Array, harmless: bool) -> None:
-        """`harmless` says that the access came after all that it conflicts with, and alone."""
+    def record(self, footprint: Footprint, cells: Array, items: Array, ordered: bool) -> None:
+        """A plain write that is `ordered` after all other accesses stands for them from now on."""
         stamps, flags = self.stamps.of(footprint, items), footprint.flags
-        if not flags & WRITES:
-            self._merge(self.readers, cells, stamps, footprint.clocks)
-        elif harmless and flags & SCOPE == PLAIN:
-            self._highest(self.writers)[cells] = stamps
-            for plane in self.writers[1:]:
-                plane[cells] = stamps ^ self.stamps.item_mask
-            for plane in self.readers:
-                plane[cells] = 0
-        else:
-            if flags & SCOPE != PLAIN and self.writers:
-                self._spare_plain_write(cells)
-            self._merge(self.writers, cells, stamps, footprint.clocks)
+        if not ordered or flags & ~COPIES != PLAIN_WRITE:
+            self._merge(flags, cells, stamps, footprint.clocks)
+            return
+        own = self._pair(flags)
+        for pair in self.planes.values():
+            for plane, flip in zip(pair, (0, self.stamps.item_mask), strict=False):
+                plane[cells] = 0 if pair is not own else stamps ^ flip if flip else stamps
 
-    def _spare_plain_write(self, cells: Array) -> None:
-        """Later atomics can race with it, so it moves to the readers, whom they also check."""
-        old = self.writers[0].take(cells)
-        plain = (self.stamps.kinds(old) & SCOPE == PLAIN).nonzero()[0]
-        if len(plain):
-            cells = cells.take(plain)
-            self._merge(self.readers, cells, old.take(plain), None)
-            for plane in self.writers:
-                plane[cells] = 0
-
-    def _merge(self, pair: list[Array], cells: Array, stamps: Array, clocks: Clocks | None) -> None:
-        book = self.stamps
-        settles = bool(pair) and clocks is not None and clocks.latest > self.oldest
+    def _merge(self, kind: int, cells: Array, stamps: Array, clocks: Clocks) -> None:
+        is_new, pair = kind not in self.planes, self._pair(kind)
+        settles = not is_new and clocks.latest > self.oldest
         if len(pair) < 2:
-            pair.append(book.flipped(pair[0]) if pair else np.zeros_like(self._highest(pair)))
-        for plane, flip in zip(pair, (0, book.item_mask), strict=True):
-            if settles and clocks is not None and np.count_nonzero(old := pick(plane, cells)):
-                old ^= flip
-                done = clocks.separate(
-                    old >> book.shift, old & book.time_mask, stamps >> book.shift
-                )
+            pair.append(np.zeros_like(pair[0]) if is_new else self.stamps.flipped(pair[0]))
+        for plane, flip in zip(pair, (0, self.stamps.item_mask), strict=True):
+            if settles and np.count_nonzero(old := pick(plane, cells)):
+                done = clocks.separate(*self.stamps.parts(old ^ flip), stamps >> self.stamps.shift)
                 plane[cells[done]] = 0
             np.maximum.at(plane, cells, stamps ^ flip)

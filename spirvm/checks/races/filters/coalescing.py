@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from spirvm.checks.races import tuning
-from spirvm.checks.races.core.footprint import PLAIN, WRITES, Footprint
+from spirvm.checks.races.core.footprint import PLAIN, PLAIN_WRITE, Footprint
 from spirvm.checks.races.core.order import Order
 from spirvm.checks.races.filters.deferral import Backlog
 from spirvm.ir.ssa import Node
@@ -37,7 +37,7 @@ class Coalescer:
         self.starts[access.node, action, size].append(start)
         return True
 
-    def hand_over(self, order: Order, memory: int) -> None:
+    def defer(self, order: Order, memory: int) -> None:
         for footprint, low, high in self._footprints(order, memory):
             shift = low - low % self.stride if self.stride else 0
             self.backlog.keep(footprint, low - shift, high + footprint.size - shift)
@@ -50,6 +50,6 @@ class Coalescer:
             places = np.unique(starts)
             low, high = places.item(0), places.item(-1)
             spread = Spread(*Base(places, low, high).factored()) if low < high else None
-            flags = PLAIN if action == "read" else PLAIN | WRITES
+            flags = PLAIN if action == "read" else PLAIN_WRITE
             where, who = (0 if spread else low, spread, size), (np.zeros_like(places), item)
             yield Footprint(order.time, node, flags, *where, *who, clocks), low, high

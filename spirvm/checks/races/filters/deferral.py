@@ -11,16 +11,20 @@ from spirvm.checks.races.core.clocks import Clocks
 from spirvm.checks.races.core.footprint import (
     COPIES,
     DEVICE,
+    PLAIN,
+    PLAIN_WRITE,
     SCOPE,
     WRITES,
     Footprint,
 )
+from spirvm.checks.races.filters.broadcast import ends_of
 from spirvm.checks.races.filters.patterns import Pattern, Ranges
 from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.memory.region import Region
 
 if TYPE_CHECKING:
+    from spirvm.checks.races.core.conflicts import Conflicts
     from spirvm.checks.races.filters.group_ranges import GroupRanges
 
 _READ, _WRITE, _ATOMIC_READ, _ATOMIC_WRITE = 1, 2, 4, 8
@@ -47,6 +51,19 @@ def _never_share(own: Pattern, start: int, end: int, other: Pattern, low: int, h
         own, start, end, other, low, high = other, low, high, own, start, end
     shift = 0 if own is other else other.shift_of(own)
     return shift is not None and max(end + shift, high) - min(start + shift, low) <= other.gap()
+
+
+def record_deferred(conflicts: "Conflicts", footprints: list[Footprint]) -> None:
+    shadow = conflicts.shadow
+    # A plain write erases the reads before it, so those need not be merged at all.
+    if writes_first := {footprint.flags for footprint in footprints} == {PLAIN, PLAIN_WRITE}:
+        footprints = sorted(footprints, key=lambda footprint: footprint.flags == PLAIN)
+    for footprint in footprints:
+        cells, items = shadow.cells(ends_of(footprint))
+        if writes_first and footprint.flags == PLAIN:
+            left = (shadow.last_written(cells) < footprint.time).nonzero()[0]
+            cells, items = cells.take(left), items.take(left)
+        conflicts.record(footprint, cells, items, ordered=True)
 
 
 class Backlog:
@@ -105,7 +122,7 @@ class Backlog:
         self.refusals = tuning.DEFERRAL_REFUSALS
 
     def pass_barrier(self, lanes: Lanes, scope: int) -> None:
-        """Every group of the batch has. Move the patterns that fit to the groups' group_ranges."""
+        """Every group of the batch has. Move the patterns that fit to the groups' ranges."""
         from spirvm.checks.races.filters.group_ranges import GroupRanges
 
         self._summarise()

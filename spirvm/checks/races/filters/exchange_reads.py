@@ -1,57 +1,65 @@
 """OpenCL 1.x has no atomic load, so a loop of `atomic_cmpxchg` starts from a plain read.
 
-What it reads is only a guess, which the exchange then tests. Such a read counts as atomic.
+Such a read counts as atomic if `exchange_flow` shows that only the exchange heeds its value. Where
+the two addresses are computed apart, they are compared as the kernel runs.
 """
 
-from functools import lru_cache
+from collections.abc import Iterator
 
-from spirvm.diagnostics.events import Scope
-from spirvm.ir.ssa import Body, Node
+import numpy as np
 
-_CASTS = ("OpBitcast", "OpPtrCastToGeneric", "OpGenericCastToPtr")
-_DEPTH = 6  # to which two addresses are compared
-
-
-def _uncast(node: Node) -> Node:
-    while node.op in _CASTS:
-        node = node.inputs[0]
-    return node
-
-
-def _alike(a: Node, b: Node, depth: int = _DEPTH) -> bool:
-    """At -O0 an address that the source writes twice is computed twice."""
-    a, b = _uncast(a), _uncast(b)
-    if a is b or not depth or not a.operands or a.op == "OpVariable":
-        return a is b
-    return (a.op, len(a.operands)) == (b.op, len(b.operands)) and all(
-        _alike(x, y, depth - 1) if isinstance(x, Node) and isinstance(y, Node) else x == y
-        for x, y in zip(a.operands, b.operands, strict=True)
-    )
+from spirvm.checks.races.core.order import Order
+from spirvm.checks.races.filters.exchange_flow import tested_reads
+from spirvm.ir.ssa import Node
+from spirvm.lanes.events import Access
+from spirvm.lanes.grid import Batch
+from spirvm.lanes.linear import Array, Base
+from spirvm.memory.allocation import Allocation
+from spirvm.memory.region import Region, Spread
 
 
-@lru_cache(maxsize=16)
-def exchange_reads(body: Body) -> frozenset[Node]:
-    """For each legacy compare-exchange in a loop, the reads of its word that lead to it."""
-    position = {block: at for at, block in enumerate(body.blocks)}
-    loops = [
-        range(position[edge.target], at + 1)
-        for block, at in position.items()
-        for edge in block.edges
-        if position[edge.target] <= at
-    ]
-    loads: list[tuple[int, Node]] = []
-    found: set[Node] = set()
-    for block, at in position.items():
-        for node in block.nodes:
-            if node.op == "OpLoad":
-                loads.append((at, node))
-            elif node.op == "OpAtomicCompareExchange":
-                pointer, scope, semantics, *_ = node.inputs
-                if (scope.literal, semantics.literal) != (Scope.WORKGROUP, 0):
-                    continue
-                # An optimiser may peel the first exchange off its loop.
-                if loop := next((loop for loop in loops if at < loop.stop), None):
-                    reads = [(n, load) for n, load in loads if _alike(load.inputs[0], pointer)]
-                    found.update(load for n, load in reads if n in loop)
-                    found.update(load for _, load in reads[-1:])
-    return frozenset(found)
+class ExchangeReads:
+    def __init__(self, order: Order) -> None:
+        assert order.launch.program
+        self.order, self.exchanges = order, tested_reads(order.launch.program)
+        self.nodes = frozenset(self.exchanges).union(*self.exchanges.values())
+        self.sources: dict[tuple[Node, Allocation, int, int], int] = {}  # a read, by its number
+        # For each exchange and lane, the address, source and time of a read that it is to test.
+        self.untested: dict[Node, Array] = {}
+
+    def begin(self, batch: Batch) -> None:
+        exchanges = self.nodes.difference(self.exchanges)
+        self.untested = {node: np.zeros((3, batch.count), np.int64) for node in exchanges}
+        self.sources = {}
+
+    def note(self, read: Access, base: int) -> None:
+        region = read.region
+        for exchange in self.exchanges[read.node]:
+            key, lanes = (read.node, region.allocation, read.size, base), region.lanes.index
+            addresses, sources, times = self.untested[exchange]
+            addresses[lanes], times[lanes] = region.positions() + base, self.order.time
+            sources[lanes] = self.sources.setdefault(key, len(self.sources))
+
+    def made_elsewhere(self, exchange: Access, base: int) -> Iterator[Access]:
+        """The reads that an exchange was to test, but whose address it does not have."""
+        lanes, untested = exchange.region.lanes, self.untested[exchange.node]
+        addresses = untested[0].take(lanes.index)
+        if not np.count_nonzero(addresses):
+            return
+        untested[0][lanes.index] = 0
+        wrong = (addresses != 0) & (addresses != exchange.region.positions() + base)
+        if not np.count_nonzero(wrong):
+            return
+        _, sources, times = untested[:, lanes.index]
+        if times[wrong].min() < max(clocks.latest for clocks in self.order.clocks.values()):
+            self.order.give_up("took a read for atomic, whose exchange was at another address")
+            return
+        for (node, allocation, size, origin), number in self.sources.items():
+            if len(at := (wrong & (sources == number)).nonzero()[0]):
+                places = addresses[at] - origin
+                low, high = int(places.min()), int(places.max())
+                spread = Spread(*Base(places, low, high).factored()) if low < high else None
+                some = lanes if len(at) == lanes.count else lanes.subset(at)
+                yield Access(
+                    "read", node, Region(allocation, some, 0 if spread else low, spread), size
+                )
