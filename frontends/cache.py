@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-VERSION = 2
+VERSION = 3
 _DIGEST_BYTES = 32
 
 

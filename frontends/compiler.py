@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from frontends import cache
-from frontends.flags import Settings, commands, front_end
+from frontends.flags import Settings, commands, front_end, wants_variables
 from frontends.producers import Producer, find_producer
 from frontends.programs import ToolFailed, execute
 from frontends.repairs import repaired
@@ -52,7 +52,7 @@ def _build(producer: Producer, settings: Settings, source: str) -> tuple[bytes, 
         module = output.read_bytes() if output.exists() else b""
     if len(module) % 4 or module[:4] not in (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03"):
         raise ToolFailed(f"{log}with these options the compiler writes no SPIR-V module")
-    return repaired(module), log
+    return repaired(module, wants_variables(settings)), log
 
 
 def _key(producer: Producer, settings: Settings, source: str) -> str | None:

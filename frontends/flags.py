@@ -34,6 +34,10 @@ _HEADER_FEATURES = (
 )
 # Options of clBuildProgram that clang refuses or warns of. Each only permits something.
 _NEEDLESS = ("-cl-no-subgroup-ifp", "-cl-denorms-are-zero")
+_DEBUG_LEVELS = {
+    **dict.fromkeys(("-g", "-g2", "-g3", "-ggdb"), True),
+    **dict.fromkeys(("-g0", "-g1", "-gline-tables-only"), False),
+}
 
 
 class Settings(NamedTuple):
@@ -47,6 +51,12 @@ class Settings(NamedTuple):
     spirv_extensions: Sequence[str] = SPIRV_EXTENSIONS
     spirv_version: str | None = None  # the highest to emit, such as "1.2"
     lines: bool = True  # only the translator gives them
+
+
+def wants_variables(settings: Settings) -> bool:
+    """Whether the last option about debug information asks for all of it."""
+    chosen = [option for option in settings.options if option in _DEBUG_LEVELS]
+    return bool(chosen) and _DEBUG_LEVELS[chosen[-1]]
 
 
 def _standard(settings: Settings) -> str:
@@ -120,6 +130,8 @@ def commands(producer: Producer, settings: Settings, source: str, output: str) -
     translate = [producer.translator, "--preserve-ocl-kernel-arg-type-metadata-through-string"]
     if settings.spirv_version:
         translate.append(f"--spirv-max-version={settings.spirv_version}")
+    if wants_variables(settings):  # or it aborts at some of the optimiser's expressions
+        translate.append("--spirv-allow-extra-diexpressions")
     steps = [[*clang, "-emit-llvm", "-c", source, "-o", bitcode]]
     if _standard(settings).startswith("CLC++"):
         steps = _as_opencl_c(clang, source, bitcode)

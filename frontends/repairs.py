@@ -9,7 +9,12 @@ _HEADER_WORDS, _BOUND = 5, 3
 _OP_EXT_INST_IMPORT, _OP_EXT_INST, _OP_SPEC_CONSTANT_OP, _OP_VARIABLE = 11, 12, 52, 59
 _OP_BITCAST = 124
 _POINTER_CHAINS = (67, 70)  # OpPtrAccessChain and OpInBoundsPtrAccessChain
-_DEBUG_SETS = (b"OpenCL.DebugInfo.100", b"SPIRV.debug")
+_DEBUG_SET, _LEGACY_DEBUG_SET = b"OpenCL.DebugInfo.100", b"SPIRV.debug"
+_DEBUG_INLINED_AT = 25
+_VALID_LENGTHS: dict[int | None, int] = {
+    20: 15,  # a DebugFunction's declaration may be DebugInfoNone
+    35: 6,  # a DebugSource's text is a checksum
+}
 
 
 def _instructions(words: list[int]) -> Iterator[Instruction]:
@@ -20,17 +25,38 @@ def _instructions(words: list[int]) -> Iterator[Instruction]:
         start = end
 
 
-def _without_debug_records(instructions: Iterable[Instruction]) -> Iterator[Instruction]:
-    """spirv-val rejects them, and OpLine is all that is wanted."""
-    debug_sets = set()
+def _debug_sets(instructions: list[Instruction], *names: bytes) -> set[int]:
+    imports = (words for words in instructions if words[0] & 0xFFFF == _OP_EXT_INST_IMPORT)
+    return {words[1] for words in imports if array("I", words[2:]).tobytes().startswith(names)}
+
+
+def _record(words: Instruction, debug_sets: set[int]) -> int | None:
+    """The number of a debug record."""
+    return words[4] if words[0] & 0xFFFF == _OP_EXT_INST and words[3] in debug_sets else None
+
+
+def _without_debug_records(instructions: list[Instruction]) -> Iterator[Instruction]:
+    sets = _debug_sets(instructions, _DEBUG_SET, _LEGACY_DEBUG_SET)
     for words in instructions:
-        opcode = words[0] & 0xFFFF
-        if opcode == _OP_EXT_INST_IMPORT and array("I", words[2:]).tobytes().startswith(
-            _DEBUG_SETS
-        ):
-            debug_sets.add(words[1])
-        elif opcode != _OP_EXT_INST or words[3] not in debug_sets:
+        imports = words[0] & 0xFFFF == _OP_EXT_INST_IMPORT and words[1] in sets
+        if not imports and _record(words, sets) is None:
             yield words
+
+
+def _with_valid_stacks(instructions: list[Instruction], sets: set[int]) -> Iterator[Instruction]:
+    """spirv-val rejects the last operand that the translator gives to some records."""
+    for words in instructions:
+        if length := _VALID_LENGTHS.get(_record(words, sets)):
+            words = [min(length, len(words)) << 16 | _OP_EXT_INST, *words[1:length]]
+        yield words
+
+
+def _with_useful_records(instructions: list[Instruction], variables: bool) -> Iterator[Instruction]:
+    """Without variables, records add to OpLine only where the compiler has inlined a call."""
+    sets = _debug_sets(instructions, _DEBUG_SET)
+    if variables or any(_record(words, sets) == _DEBUG_INLINED_AT for words in instructions):
+        return _with_valid_stacks(instructions, sets)
+    return _without_debug_records(instructions)
 
 
 def _with_bases_cast(
@@ -54,10 +80,14 @@ def _with_bases_cast(
         yield words
 
 
-def repaired(module: bytes) -> bytes:
-    """`module` is a producer's output: well formed, and in this machine's byte order."""
+def repaired(module: bytes, variables: bool = False) -> bytes:
+    """`module` is a producer's output: well formed, and in this machine's byte order.
+
+    With `variables`, every debug record stays, though spirv-val rejects those of structs.
+    """
     words = array("I", module).tolist()
     header = words[:_HEADER_WORDS]
-    instructions = _with_bases_cast(_without_debug_records(_instructions(words)), header)
+    kept = _with_useful_records([*_instructions(words)], variables)
+    instructions = _with_bases_cast(kept, header)
     body = [word for instruction in instructions for word in instruction]
     return array("I", header + body).tobytes()

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from spirvm.binary.debug_sets import EXTENDED, is_readable, with_refs
 from spirvm.binary.grammar import enum_name, enum_values, is_debug_set, opcodes
 from spirvm.binary.instruction import Binary, Instruction
 from spirvm.binary.parser import parse
@@ -53,19 +54,26 @@ def link(modules: Sequence[bytes]) -> bytes:
 def _items(binary: Binary, first_id: int) -> Iterator[list[Instruction]]:
     """Each whole function, and each other instruction, with new ids.
 
-    Debug records are left out, since the grammar does not say which of their words are ids.
+    Debug sets that spirvm cannot read are left out, since any of their words may be an id.
     """
-    debug_sets, function = set(), []
+    debug_sets: dict[int, str] = {}
+    function = []
     for each in binary.instructions:
+        debug_set = debug_sets.get(each.operands[0]) if each.op in EXTENDED else None
         if each.op == "OpExtInstImport" and is_debug_set(each.operands[0]):
-            debug_sets.add(each.result_id)
-        elif not (each.op.startswith("OpExtInst") and each.operands[0] in debug_sets):
-            if any(not 0 < id < binary.bound for id in (each.type_id or 1, *each.ids())):
-                raise InvalidModule(f"{each.op} uses an id outside 1 to {binary.bound - 1}")
-            function.append(each.renumbered(first_id.__add__))
-            if function[0].op != "OpFunction" or each.op == "OpFunctionEnd":
-                yield function
-                function = []
+            debug_sets[each.result_id] = each.operands[0]
+            if not is_readable(each.operands[0]):
+                continue
+        elif debug_set:
+            if not is_readable(debug_set) or each.type_id >= binary.bound:
+                continue
+            each = with_refs(each, debug_set, binary.bound)
+        if any(not 0 < id < binary.bound for id in (each.type_id or 1, *each.ids())):
+            raise InvalidModule(f"{each.op} uses an id outside 1 to {binary.bound - 1}")
+        function.append(each.renumbered(first_id.__add__))
+        if function[0].op != "OpFunction" or each.op == "OpFunctionEnd":
+            yield function
+            function = []
     if function:
         raise InvalidModule("the module is truncated: its last function has no end")
 

@@ -37,6 +37,7 @@ class CompilerCommand(click.Command):
     default="0",
     help="Optimisation level. The default, 0, leaves undefined behaviour in place to be found.",
 )
+@click.option("-g", "debug", is_flag=True, help="Keep variables and their types, for debugging.")
 @click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro.")
 @click.option("-I", "includes", multiple=True, metavar="FOLDER", help="Look for headers here.")
 @click.option(
@@ -61,6 +62,7 @@ def command(
     clang_options: Sequence[str],
     target: str | None,
     level: str,
+    debug: bool,
     defines: Sequence[str],
     includes: Sequence[str],
     std: str | None,
@@ -81,7 +83,12 @@ def command(
         level=level,
         standard=std or ("CLC++2021" if suffix == ".clcpp" else "CL3.0"),
         address_bits=int(address_bits),
-        options=(*(f"-D{d}" for d in defines), *(f"-I{i}" for i in includes), *clang_options),
+        options=(
+            *["-g"] * debug,
+            *(f"-D{d}" for d in defines),
+            *(f"-I{i}" for i in includes),
+            *clang_options,
+        ),
         features=list(offered()),
         spirv_version=spirv_version,
     )

@@ -12,6 +12,7 @@ _TYPE_NAME = "typeinfo name for "  # SYCL names a kernel after a type
 _IMPLIED = re.compile(
     r"(?<=::)(?:_V1|__1|__cxx11)::|(?<=>) (?=>)|(?<=\})::operator\(\)\([^()]*\)(?: const)?(?=::)"
 )
+_QUOTED_SYMBOL = re.compile(r"(?<=')_Z\w+(?=')")
 _TOKEN = re.compile(
     r"\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]{1,3} ?| )|\(anonymous namespace\)|->|\w+|.", re.DOTALL
 )
@@ -69,6 +70,11 @@ def function_name(symbol: str) -> str:
     if not symbol.startswith("_Z"):
         return symbol
     return _fitted(_without_parameters(_whole(symbol)).removesuffix("::operator()"))
+
+
+def with_names(text: str) -> str:
+    """Some prose, with names for the symbols that it quotes."""
+    return _QUOTED_SYMBOL.sub(lambda match: function_name(match[0]), text)
 
 
 def kernel_name(symbol: str) -> str:

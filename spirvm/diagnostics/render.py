@@ -7,7 +7,7 @@ from typing import Any
 
 from spirvm.diagnostics.demangler import demangled
 from spirvm.diagnostics.findings import Finding, Site, Step, Triple
-from spirvm.diagnostics.names import function_name, is_sycl_kernel, kernel_name
+from spirvm.diagnostics.names import function_name, is_sycl_kernel, kernel_name, with_names
 from spirvm.diagnostics.text import printable, quoted
 
 REPORT_VERSION = 1
@@ -77,7 +77,8 @@ def _demangle_all(finding: Finding) -> None:
 def render(finding: Finding, severity: str = "error") -> str:
     _demangle_all(finding)
     subject = f"kernel {quoted(kernel_name(finding.kernel))} " if finding.kernel else ""
-    lines = [f"{severity}[{finding.kind}]: {subject}{printable(finding.message, 1000)}"]
+    message = printable(with_names(finding.message), 1000)
+    lines = [f"{severity}[{finding.kind}]: {subject}{message}"]
     rows = [row for step in finding.steps for row in _rows(step)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -86,7 +87,7 @@ def render(finding: Finding, severity: str = "error") -> str:
     if place := finding.memory:
         line = (
             f"  memory: {place.length} byte{'s' * (place.length != 1)} at offset {place.offset}"
-            f" of {printable(place.label, 400)} ({place.space}, {place.size} bytes)"
+            f" of {printable(with_names(place.label), 400)} ({place.space}, {place.size} bytes)"
         )
         if place.space == "local" and finding.steps and finding.steps[0].work_item:
             line += f", work-group {_triple(finding.steps[0].work_item.group_id)}"

@@ -4,43 +4,19 @@ Nothing here raises: an operand that is missing or of the wrong kind reads as ab
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 from spirvm.binary import Instruction
+from spirvm.binary.debug_sets import EXTENDED, enumerant, layout
 from spirvm.binary.grammar import is_debug_set
-from spirvm.binary.tables import DEBUG_ENUMS, DEBUG_SETS
 from spirvm.ir.ssa import DebugScope, InlinedAt, Line
 
-EXTENDED = ("OpExtInst", "OpExtInstWithForwardRefsKHR")
 MOST_NESTED = 256  # scopes, inlined calls or types. Deeper ones, and cycles, are cut short
-_OPENCL, _SHADER = "OpenCL.DebugInfo.100", "NonSemantic.Shader.DebugInfo.100"
-# The sets that the packaged grammar lacks or gets wrong: the one to start from, and the changes.
-_VARIANTS = {
-    "SPIRV.debug": (_OPENCL, {}),
-    "DebugInfo": ("DebugInfo", {29: DEBUG_SETS[_OPENCL][29]}),
-    "NonSemantic.Shader.DebugInfo.200": (
-        _SHADER,
-        {
-            25: "DebugInlinedAt Line Column Scope Inlined",
-            35: "DebugSource File ChecksumKind ChecksumValue Text",
-            201: "DebugTypeSubrange LowerBound UpperBound Count Stride",
-        },
-    ),
-}
 _CHECKSUM = "//__CSK_"  # which the translator puts in the place of a source's text
 _BLOCKS = ("DebugLexicalBlock", "DebugLexicalBlockDiscriminator")
 
 
-@cache
-def _layout(instruction_set: str, number: int) -> tuple[str, dict[str, int]]:
-    """An instruction's name, and the position of each operand. A literal's name starts with #."""
-    base, changes = _VARIANTS.get(instruction_set, (instruction_set, {}))
-    name, *operands = (changes.get(number) or DEBUG_SETS[base][number]).split()
-    return name, {operand: at for at, operand in enumerate(operands, 2)}
-
-
 class Record:
-    """One instruction of a debug set. Any other id gives a record with no name and no operands."""
+    """One instruction of a debug set. Any other gives a record with no name or operands."""
 
     def __init__(self, records: "Records", instruction: Instruction | None) -> None:
         self.records, self.id, self.name, self._set = records, 0, "", ""
@@ -48,10 +24,7 @@ class Record:
         self._places: dict[str, int] = {}
         if instruction and instruction.op in EXTENDED:
             self._set = records.sets.get(instruction.operands[0], "")
-            try:
-                self.name, self._places = _layout(self._set, instruction.operands[1])
-            except KeyError:
-                return
+            self.name, self._places = layout(self._set, instruction.operands[1])
             self.id, self._words = instruction.result_id, instruction.operands
 
     def words(self, operand: str) -> Sequence[int]:
@@ -79,9 +52,8 @@ class Record:
         return self.records.constant(self.word(operand))
 
     def enumerant(self, operand: str, kind: str) -> str:
-        base, _ = _VARIANTS.get(self._set, (self._set, {}))
         value = self.number(operand)
-        return "" if value is None else DEBUG_ENUMS[base][kind].get(value, "")
+        return "" if value is None else enumerant(self._set, kind, value)
 
 
 class Records:

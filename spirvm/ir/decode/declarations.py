@@ -3,9 +3,10 @@
 from typing import Any
 
 from spirvm.binary import Binary, Instruction
+from spirvm.binary.debug_sets import EXTENDED
 from spirvm.binary.grammar import enum_name
 from spirvm.diagnostics import InvalidModule
-from spirvm.ir.decode.debug_records import EXTENDED, Record, Records
+from spirvm.ir.decode.debug_records import Record, Records
 from spirvm.ir.producers.forms import Form
 
 _DECORATING = ("OpDecorate", "OpDecorateId", "OpDecorateString")
