@@ -1,12 +1,14 @@
 """Gives a launch its memory, and turns the host's arguments into values."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from spirvm.engine.globals import allocation_for
 from spirvm.engine.interpreter.plan import Plan
+from spirvm.engine.request import Options
 from spirvm.ir import types
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.ir.ssa import Node
@@ -14,11 +16,16 @@ from spirvm.ir.types import Space
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.values import NULL, Pointer, Value, assemble, from_bits
 from spirvm.memory.allocation import Allocation
+from spirvm.memory.kept_addresses import KeptAddresses
 from spirvm.memory.space import Addresses, AddressSpace
 from spirvm.memory.storage import LocalSize, Storage, Window
 
+# The host's values, or what makes those of a block that a kernel enqueued.
+Given = Sequence[object] | Callable[[Plan, Launch], list[Value]]
+_SPARE = 1 << 24  # bytes of addresses for local memory, structs and the launch's children
 
-def address_space(plan: Plan, resolve: Any) -> AddressSpace:
+
+def address_space(plan: Plan, resolve: Callable[[int], Window | None] | None) -> AddressSpace:
     space = plan.globals.address_space(plan.module_variables, resolve)
     for variable, address in zip(plan.variables, plan.addresses, strict=True):
         space.add(allocation_for(variable, address))
@@ -29,18 +36,49 @@ class Arguments:
     """Arguments that share a storage have addresses that agree, so pointers compare rightly."""
 
     def __init__(self, plan: Plan, launch: Launch) -> None:
-        self.plan, self.launch = plan, launch
-        self.space: AddressSpace = launch.memory
+        self.plan, self.launch, self.space = plan, launch, launch.memory
+        assert isinstance(options := launch.options, Options)
+        kept = options.kept_addresses
+        self.kept = kept[self.space.bits] if kept is not None else KeptAddresses()
         self.addresses = Addresses(self.space.bits, for_arguments=True)
         self.starts: dict[Storage, int] = {}
 
-    def values(self, arguments: Sequence[Any] | Callable[..., list[Value]]) -> list[Value]:
-        if callable(arguments):  # a block that a kernel enqueued
+    def values(self, arguments: Given) -> list[Value]:
+        if callable(arguments):
             return arguments(self.plan, self.launch)
+        if self.kept.end:
+            self._make_room(arguments)
+        return self.from_host(arguments)
+
+    def _make_room(self, arguments: Sequence[object]) -> None:
+        room_for = self.addresses.room_for
+        storages = {each.storage for each in arguments if isinstance(each, Window)}
+        needed = sum(room_for(len(s.data)) for s in storages if self.kept.find(s) is None)
+        if self.kept.end + needed + _SPARE + 2 * len(arguments) * room_for(0) > self.addresses.end:
+            self.kept.clear()
+            self.launch.give_up(
+                "addresses ran out and are used again, so a pointer that an earlier launch stored"
+                " may lead into another buffer"
+            )
+
+    def from_host(self, arguments: Sequence[object]) -> list[Value]:
+        self.addresses.next = max(self.addresses.next, self.kept.end)
         self.windows = [each for each in arguments if isinstance(each, Window)]
+        self.fresh: dict[Storage, int] = {}
         program = self.plan.program
         triples = zip(program.kernel.parameters, program.body.parameters, arguments, strict=True)
-        return [self._value(*triple) for triple in triples]
+        values = [self._value(*triple) for triple in triples]
+        if self.fresh:
+            self.space.on_first_address = partial(self.kept.keep, self.fresh, self.addresses.next)
+        return values
+
+    def _start_of(self, storage: Storage) -> int:
+        if storage.address is not None and self.space.bits == 64:
+            return storage.address
+        start = self.kept.find(storage)
+        if start is None or start in self.starts.values():  # two buffers may use one host array
+            start = self.fresh[storage] = self.addresses.take(len(storage.data))
+        return start
 
     def _value(self, parameter: Parameter, node: Node, argument: Any) -> Value:
         of = node.type
@@ -76,10 +114,7 @@ class Arguments:
         allocation.read_only |= allocation.space is Space.CONSTANT
         first = storage not in self.starts
         if first:
-            is_host = storage.address is not None and self.space.bits == 64
-            start = storage.address if is_host else self.addresses.take(len(storage.data))
-            assert start is not None
-            self.starts[storage] = start
+            self.starts[storage] = self._start_of(storage)
         allocation.address = self.starts[storage] + window.start
         sharing = [other for other in self.windows if other.storage is storage]
         if first and len(sharing) > 1:

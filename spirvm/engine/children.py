@@ -1,7 +1,7 @@
 """Gives a kernel that was enqueued on the device its memory and its arguments."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spirvm.engine.arguments import Arguments
 from spirvm.engine.interpreter.plan import Plan
@@ -19,8 +19,8 @@ class Inheritance(NamedTuple):
     """What the host's kernel had. A block may have captured any of its addresses and handles."""
 
     plan: Plan
-    arguments: Sequence[Any]
-    handles: list[Any]
+    arguments: Sequence[object]
+    handles: list[object]
 
     def values(
         self, block: Storage, local_sizes: Sequence[int], depth: int, plan: Plan, launch: Launch
@@ -29,7 +29,7 @@ class Inheritance(NamedTuple):
         if space.bits == 64:  # so that a captured private pointer leads to no variable
             space.relocate(set(plan.numbers.values()), (depth % _GENERATIONS + 1) * _GENERATION)
         first, arguments = len(space.allocations), Arguments(self.plan, launch)
-        arguments.values(self.arguments)
+        arguments.from_host(self.arguments)
         launch.handles = self.handles
         for allocation in space.allocations[first:]:
             if allocation.owned:

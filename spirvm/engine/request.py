@@ -1,14 +1,20 @@
 """What a launch is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from spirvm.diagnostics import DEFAULT_CHECKS, Finding, Kind
 from spirvm.diagnostics.policy import Allowance, parse_allowances, parse_checks
 from spirvm.engine.interpreter.tuning import Tuning
 from spirvm.engine.settings import Setting, one_of, parse_seconds, parse_switch, settings_of, whole
+from spirvm.memory.kept_addresses import KeptAddresses
 from spirvm.memory.storage import Window
+
+if TYPE_CHECKING:
+    from spirvm.engine.probe import Probe
+    from spirvm.lanes.events import Observer
+    from spirvm.lanes.launch import Launch
 
 SUB_GROUP_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -75,10 +81,11 @@ class Options(NamedTuple):
     poll: Callable[[int, int], None] | None = None
     # The SVM or USM allocation, live or freed, at a host address that the kernel got from memory.
     resolve: Callable[[int], Window | None] | None = None
-    # Each makes an observer for the launch: see `spirvm.diagnostics.events`.
-    observers: Sequence[Callable[[Any], Any]] = ()
-    probe: Any = None  # a `spirvm.engine.probe.Probe`, for traces, counts and coverage
-    services: Any = None  # the runtime's side of device-side enqueue
+    # By address bits. Without them, the launch is its program's only one.
+    kept_addresses: Mapping[int, KeptAddresses] | None = None
+    observers: "Sequence[Callable[[Launch], Observer]]" = ()  # each makes one for the launch
+    probe: "Probe | None" = None  # for traces, counts and coverage
+    services: "Callable[[Launch], object] | None" = None  # the runtime's, for device-side enqueue
     tuning: Tuning = Tuning()  # for tests: results must not depend on it
 
 

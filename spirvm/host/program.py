@@ -148,7 +148,7 @@ class Program:
                 seed=seed,
                 timeout=timeout,
                 engine=engine,
-            )
+            )._replace(kept_addresses=self._context.kept_addresses)
             for warning in argument_warnings(find_kernel(self.kernels, kernel), arguments):
                 warnings.warn(warning, stacklevel=2)
             sizes = (global_size, local_size, global_offset)

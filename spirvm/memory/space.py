@@ -24,12 +24,16 @@ class Addresses:
     def __init__(self, bits: int, for_arguments: bool) -> None:
         variables, arguments, self.gap = _LAYOUT[bits]
         self.next = arguments if for_arguments else variables
-        self.end = arguments if bits == 32 and not for_arguments else 1 << min(bits, 63)
+        other = variables if for_arguments else arguments
+        self.end = other if other > self.next else 1 << min(bits, 63)
+
+    def room_for(self, size: int) -> int:
+        # Not a multiple of the gap: addresses, and distances, still differ once cut to 32 bits.
+        return size + -size % NULL_PAGE + NULL_PAGE + self.gap
 
     def take(self, size: int) -> int:
         address = self.next
-        # Not a multiple of the gap: addresses, and distances, still differ once cut to 32 bits.
-        self.next += size + -size % NULL_PAGE + NULL_PAGE + self.gap
+        self.next += self.room_for(size)
         if self.next > self.end:
             raise LimitReached("the kernel's memory does not fit the module's address space")
         return address
@@ -40,6 +44,7 @@ class AddressSpace:
         self.bits = bits
         self.allocations = [Allocation(Space.GENERIC, "", "no allocation")]
         self.on_add: Callable[[Allocation], None] | None = None
+        self.on_first_address: Callable[[], None] | None = None  # that the kernel gets to see
         self._resolve = resolve
         self._reach: list[tuple[int, int, int]] = []  # first address, last address, number
         self._tables: dict[str, Array] = {}
@@ -79,6 +84,9 @@ class AddressSpace:
         return self._table(name).take(pointer.allocation)
 
     def to_address(self, pointer: Pointer) -> Ints:
+        if tell := self.on_first_address:
+            self.on_first_address = None
+            tell()
         addresses = pointer.offsets() + self.attribute(pointer, "address")
         if isinstance(addresses, int):
             return addresses & (1 << self.bits) - 1

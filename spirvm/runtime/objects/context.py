@@ -1,7 +1,8 @@
 """A context: the devices that share objects, and where their findings are reported."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
@@ -10,6 +11,7 @@ from weakref import WeakKeyDictionary
 from spirvm.diagnostics import Finding
 from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.render import render
+from spirvm.memory.kept_addresses import KeptAddresses
 from spirvm.runtime import constants as c
 from spirvm.runtime import tally
 from spirvm.runtime.commands.scheduler import Scheduler
@@ -43,6 +45,7 @@ class Context(Object):
         self.scheduler = Scheduler(partial(_say, notify))
         self.svm = SharedMemory(self.platform)
         self.on_death(self.svm.close)
+        self.kept_addresses: Mapping[int, KeptAddresses] = defaultdict(KeptAddresses)
         self.queues: set[int] = set()  # the numbers of the live ones
         self.queue_numbers = count(1)
         self.mapped: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()  # by storage

@@ -43,7 +43,7 @@ class Queue(Member, Backlog):
     ) -> None:
         super().__init__(context, device)
         self.device, self.flags, self.properties = device, flags, list(properties)
-        self.options = device.settings.options
+        self.options = device.settings.options._replace(kept_addresses=context.kept_addresses)
         self.commands: dict[Task, Command] = {}  # of the events that have not ended
         self.number = next(context.queue_numbers)
         if not flags & c.CL_QUEUE_ON_DEVICE:
