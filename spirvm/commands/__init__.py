@@ -11,9 +11,15 @@ import click
 
 from spirvm import __version__
 from spirvm.commands.output import WANTS_JSON, remark
-from spirvm.commands.status import Status, Terminated, classify, report_failure, stopped_launch
+from spirvm.commands.status import (
+    Status,
+    Terminated,
+    classify,
+    report_failure,
+    salvaged_data,
+    salvaged_text,
+)
 from spirvm.commands.streams import Streams
-from spirvm.diagnostics.render import as_data, render_all
 
 # The summaries are here so that `spirvm --help` imports no command.
 COMMANDS = {
@@ -29,22 +35,6 @@ COMMANDS = {
     "icd": "Register spirvm beside the other OpenCL platforms, or remove it.",
 }
 _GRACE_SECONDS = 2.0
-
-
-def _salvage(error: BaseException, as_json: bool) -> dict[str, object] | None:
-    """Shows the findings of a launch that a tool made on its own, or gives them for JSON.
-
-    Its inputs may be made up, so they do not decide the status.
-    """
-    stopped = stopped_launch(error)
-    if not stopped:
-        return {} if as_json else None
-    if as_json:
-        findings, incomplete = [*map(as_data, stopped.findings)], list(stopped.incomplete)
-        return {"printed": stopped.printed, "findings": findings, "incomplete": incomplete}
-    if stopped.findings:
-        remark(render_all(stopped.findings, "before the stop"))
-    return None
 
 
 class Commands(click.Group):
@@ -68,7 +58,10 @@ class Commands(click.Group):
         except (Exception, KeyboardInterrupt) as error:
             status, _ = classify(error)
             with suppress(KeyboardInterrupt):  # a second one, to which click would give status 1
-                report_failure(error, status, _salvage(error, bool(ctx.meta.get(WANTS_JSON))))
+                as_json = ctx.meta.get(WANTS_JSON)
+                if not as_json and (findings := salvaged_text(error)):
+                    remark(findings)
+                report_failure(error, status, salvaged_data(error) if as_json else None)
             ctx.exit(status)
 
 

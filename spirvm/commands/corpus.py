@@ -95,14 +95,27 @@ def _results(jobs: Sequence[Job], path: str | None, flags: CorpusFlags) -> list[
     return [found[job.name] for job in jobs]
 
 
+def _is_incomplete(result: Result) -> bool:
+    report = result.get("report")
+    return isinstance(report, dict) and bool(report.get("incomplete"))
+
+
+def _names(names: Sequence[str]) -> Iterator[str]:
+    yield from (f"  {printable(name, 1000)}" for name in names[:_NAMES_SHOWN])
+    if len(names) > _NAMES_SHOWN:
+        yield f"  and {len(names) - _NAMES_SHOWN:,} more"
+
+
 def _lines(data: dict[str, Any]) -> Iterator[str]:
     for group in data["groups"]:
         names = group["names"]
         yield f"{group['status']} ({len(names):,}): {printable(group['summary'], 1000)}"
-        yield from (f"  {printable(name, 1000)}" for name in names[:_NAMES_SHOWN])
-        if len(names) > _NAMES_SHOWN:
-            yield f"  and {len(names) - _NAMES_SHOWN:,} more"
+        yield from _names(names)
+    if incomplete := data["incomplete"]:
+        yield f"incomplete ({len(incomplete):,}): something was left unchecked, as each report says"
+        yield from _names(incomplete)
     counts = ", ".join(f"{count:,} {word}" for word, count in data["counts"].items())
+    counts += f"; {len(incomplete):,} incomplete" * bool(incomplete)
     resumed = sum(result["resumed"] for result in data["results"])
     earlier = f" ({resumed:,} from an earlier run)" if resumed else ""
     yield f"{output.plural(len(data['results']), 'module')}: {counts}{earlier}"
@@ -143,6 +156,7 @@ def run_corpus(
         "exit_status": int(status),
         "counts": {Status(code).word: counts[code] for code in sorted(counts)},
         "groups": [{"status": Status(g["exit_status"]).word, **g} for g in groups(results)],
+        "incomplete": [result["name"] for result in results if _is_incomplete(result)],
         "results": results,
     }
     if not as_json:

@@ -4,7 +4,7 @@ import gc
 import traceback
 
 from spirvm.commands.check import check_file, report_text
-from spirvm.commands.status import Status, classify
+from spirvm.commands.status import Status, classify, salvaged_text
 from spirvm.verify.corpus.isolation import serve
 from spirvm.verify.corpus.jobs import Job, Result, failure
 
@@ -29,9 +29,8 @@ def handle(job: Job) -> Result:
         return {"exit_status": result["report"]["exit_status"], **result}
     except Exception as error:
         status, message = classify(error)
-        if status is Status.INTERNAL_ERROR:
-            return failure(status, message) | {"text": traceback.format_exc()}
-        return failure(status, message)
+        text = traceback.format_exc() if status is Status.INTERNAL_ERROR else message
+        return failure(status, message) | {"text": f"{salvaged_text(error)}\n{text}".lstrip()}
     finally:
         gc.collect()  # one module's garbage must not count against the next one's limit
 

@@ -1,7 +1,7 @@
 """What `spirvm run` says about a launch: first as data, which is the JSON report, then as text."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -13,27 +13,80 @@ from spirvm.host.shake import Rerun
 from spirvm.host.signatures import Array, dtype_name
 from spirvm.ir.interface import Parameter
 
-Data = dict[str, Any]
 _SHOWN_AS_TEXT, _SHOWN_AS_DATA = 16, 256  # elements
 
 
-def _identity(parameter: Parameter) -> Data:
+class Identity(TypedDict):
+    argument: int
+    name: str
+
+
+class Buffer(Identity):
+    type: str
+    shape: list[int]
+    changed: int
+    values: list[object]
+
+
+class First(TypedDict):
+    """The first element that differs."""
+
+    index: list[int]
+    got: object
+    expected: object
+
+
+class Expectation(Identity):
+    matches: bool
+    size: int
+    differing: int
+    inexact: int
+    first: First | None
+
+
+class BufferDifference(Identity):
+    differing: int
+    first: First
+
+
+class PrintfDifference(TypedDict):
+    argument: None
+
+
+Difference = BufferDifference | PrintfDifference
+
+
+class RerunData(TypedDict):
+    varied: str
+    seed: int
+    sub_group_size: int
+    differences: list[Difference]
+
+
+class Shaken(TypedDict):
+    depends_on: list[str]
+    reruns: list[RerunData]
+
+
+def _identity(parameter: Parameter) -> Identity:
     return {"argument": parameter.index_, "name": parameter.name}
 
 
-def _title(data: Data) -> str:
+def _title(data: Identity) -> str:
     return f"argument {data['argument']}" + f" '{printable(data['name'])}'" * bool(data["name"])
 
 
-def _position(array: Array, flat: int) -> list[int]:
-    return [int(i) for i in np.unravel_index(flat, array.shape)] or [0]
+def _first(array: Array, flat: int, got: object, expected: object) -> First:
+    index = [int(i) for i in np.unravel_index(flat, array.shape)] or [0]
+    return {"index": index, "got": element_data(got), "expected": element_data(expected)}
 
 
-def buffers(launch: Launch, performed: Performed) -> Iterator[Data]:
+def buffers(launch: Launch, performed: Performed) -> Iterator[Buffer]:
     triples = zip(performed.kernel.parameters, launch.arguments, performed.arguments, strict=True)
     for parameter, before, after in triples:
         if isinstance(after, np.ndarray):
-            yield _identity(parameter) | {
+            yield {
+                **_identity(parameter),
                 "type": dtype_name(after.dtype),
                 "shape": list(after.shape),
                 "changed": 0 if after is before else int(np.count_nonzero(changed(before, after))),
@@ -41,7 +94,7 @@ def buffers(launch: Launch, performed: Performed) -> Iterator[Data]:
             }
 
 
-def buffer_text(data: Data, array: Array) -> str:
+def buffer_text(data: Buffer, array: Array) -> str:
     flat = array.reshape(-1)
     words = [*map(str, flat[:_SHOWN_AS_TEXT])]
     if flat.size > _SHOWN_AS_TEXT:
@@ -51,20 +104,22 @@ def buffer_text(data: Data, array: Array) -> str:
     return f"{_title(data)}: {kind}[{shape}], {data['changed']:,} changed: [{', '.join(words)}]"
 
 
-def expectation(parameter: Parameter, got: Array, wanted: Array, tolerance: Tolerance) -> Data:
+def expectation(
+    parameter: Parameter, got: Array, wanted: Array, tolerance: Tolerance
+) -> Expectation:
     comparison = compare(got, wanted, tolerance)
-    first = None
-    if (at := comparison.first) is not None:
-        first = {
-            "index": _position(got, at),
-            "got": element_data(got.flat[at]),
-            "expected": element_data(wanted.flat[at]),
-        }
-    counts = comparison._asdict() | {"first": first}
-    return _identity(parameter) | {"matches": not comparison.differing} | counts
+    at = comparison.first
+    return {
+        **_identity(parameter),
+        "matches": not comparison.differing,
+        "size": comparison.size,
+        "differing": comparison.differing,
+        "inexact": comparison.inexact,
+        "first": None if at is None else _first(got, at, got.flat[at], wanted.flat[at]),
+    }
 
 
-def expectation_text(data: Data) -> str:
+def expectation_text(data: Expectation) -> str:
     if first := data["first"]:
         return (
             f"{_title(data)} differs in {data['differing']:,} of {plural(data['size'], 'element')}:"
@@ -75,29 +130,31 @@ def expectation_text(data: Data) -> str:
     return f"{_title(data)} matches exactly"
 
 
-def reruns(performed: Performed, shaken: Iterable[Rerun]) -> Data:
-    runs: list[Data] = []
-    for rerun in shaken:
-        differences: list[Data] = []
-        for index, count, at, value in rerun.differences:
-            if index is None:
-                differences.append({"argument": None})
-                continue
-            array = performed.arguments[index]
-            first = {
-                "index": _position(array, at),
-                "got": element_data(value),
-                "expected": element_data(array.flat[at]),
-            }
-            identity = _identity(performed.kernel.parameters[index])
-            differences.append(identity | {"differing": count, "first": first})
-        options = {"seed": rerun.seed, "sub_group_size": rerun.sub_group_size}
-        runs.append({"varied": rerun.varied, **options, "differences": differences})
+def _differences(performed: Performed, rerun: Rerun) -> Iterator[Difference]:
+    for index, count, at, value in rerun.differences:
+        if index is None:
+            yield PrintfDifference(argument=None)
+            continue
+        array, identity = performed.arguments[index], _identity(performed.kernel.parameters[index])
+        first = _first(array, at, value, array.flat[at])
+        yield BufferDifference(**identity, differing=count, first=first)
+
+
+def reruns(performed: Performed, shaken: Iterable[Rerun]) -> Shaken:
+    runs = [
+        RerunData(
+            varied=rerun.varied,
+            seed=rerun.seed,
+            sub_group_size=rerun.sub_group_size,
+            differences=list(_differences(performed, rerun)),
+        )
+        for rerun in shaken
+    ]
     causes = sorted({run["varied"] for run in runs if run["differences"]})
     return {"depends_on": causes, "reruns": runs}
 
 
-def _difference_text(data: Data) -> str:
+def _difference_text(data: Difference) -> str:
     if data["argument"] is None:
         return "printf's output differs"
     first = data["first"]
@@ -107,10 +164,10 @@ def _difference_text(data: Data) -> str:
     )
 
 
-def reruns_text(data: Data) -> str:
+def reruns_text(data: Shaken) -> str:
     runs = data["reruns"]
     if not data["depends_on"]:
-        seeds, sizes = ({run[key] for run in runs} for key in ("seed", "sub_group_size"))
+        seeds, sizes = {run["seed"] for run in runs}, {run["sub_group_size"] for run in runs}
         tried = f"{plural(len(seeds), 'seed')} and {plural(len(sizes), 'sub-group size')}"
         return f"the result is the same with {tried}"
     lines = [f"the result depends on the {' and on the '.join(data['depends_on'])}"]

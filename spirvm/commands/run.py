@@ -80,7 +80,7 @@ def _destinations(
     return destinations
 
 
-def _shake(launch: Launch, performed: Performed, ending: Ending) -> report.Data:
+def _shake(launch: Launch, performed: Performed, ending: Ending) -> report.Shaken:
     """Adds to `ending` the findings that only another schedule brings out."""
     reruns = []
     with output.progress() as poll:
@@ -106,15 +106,21 @@ def _shake(launch: Launch, performed: Performed, ending: Ending) -> report.Data:
     return report.reruns(performed, reruns)
 
 
-def _show(data: report.Data, performed: Performed, ending: Ending) -> None:
+def _show(
+    performed: Performed,
+    buffers: Sequence[report.Buffer],
+    verdicts: Sequence[report.Expectation],
+    shaken: report.Shaken | None,
+    ending: Ending,
+) -> None:
     lines = [
         report.buffer_text(buffer, performed.arguments[buffer["argument"]])
-        for buffer in data["buffers"]
+        for buffer in buffers
         if buffer["changed"]
     ]
-    lines += map(report.expectation_text, data["expectations"])
-    if data["shake"]:
-        lines.append(report.reruns_text(data["shake"]))
+    lines += map(report.expectation_text, verdicts)
+    if shaken:
+        lines.append(report.reruns_text(shaken))
     if not lines and not ending.printed and not ending.findings:
         output.remark("spirvm: the kernel changed no buffer and printed nothing")
     ending.show("\n".join(lines))
@@ -210,19 +216,16 @@ def command(
             destinations, expected = {}, []
         shaken = _shake(launch, performed, ending) if shakes and not stopped else None
         verdicts = [report.expectation(p, after[p.index_], want, tolerance) for p, want in expected]
-        data = {
-            **performed.ndrange._asdict(),
-            "buffers": list(report.buffers(launch, performed)),
-            "expectations": verdicts,
-            "shake": shaken,
-        }
+        buffers = list(report.buffers(launch, performed))
         for path, index in destinations.items():
             files.write_array(path, after[index])
 
     differs = not all(v["matches"] for v in verdicts) or bool(shaken and shaken["depends_on"])
     status = ending.found.status(Status.RESULTS_DIFFER if differs else Status.FINE)
     if as_json:
-        output.emit_json({"status": status.word, "exit_status": int(status)} | ending.data() | data)
+        head = {"status": status.word, "exit_status": int(status), **performed.ndrange._asdict()}
+        results = {"buffers": buffers, "expectations": verdicts, "shake": shaken}
+        output.emit_json({**head, **ending.data(), **results})
     else:
-        _show(data, performed, ending)
+        _show(performed, buffers, verdicts, shaken, ending)
     raise click.exceptions.Exit(status)

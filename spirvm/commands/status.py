@@ -16,6 +16,7 @@ from spirvm.diagnostics import (
     UndefinedBehavior,
     Unsupported,
 )
+from spirvm.diagnostics.render import as_data, render_all
 
 
 class Status(IntEnum):
@@ -82,13 +83,26 @@ def classify(error: BaseException) -> tuple[Status, str]:
     return Status.INTERNAL_ERROR, f"this is a bug in spirvm: {type(error).__name__}: {error}"
 
 
-def stopped_launch(error: BaseException | None) -> Error | None:
+def _stopped_launch(error: BaseException | None) -> Error | None:
     """What a launch had shown when `error`, or the error that it rewords, stopped it."""
     while error and not isinstance(error, UndefinedBehavior):
         if "findings" in vars(error):
             return cast(Error, error)  # any exception may have these attributes of an Error
         error = error.__context__
     return None
+
+
+def salvaged_text(error: BaseException) -> str:
+    """The findings of a launch that a tool made. They set no status, as it made the inputs too."""
+    stopped = _stopped_launch(error)
+    return render_all(stopped.findings, "before the stop") if stopped else ""
+
+
+def salvaged_data(error: BaseException) -> dict[str, object]:
+    if not (stopped := _stopped_launch(error)):
+        return {}
+    findings, incomplete = [*map(as_data, stopped.findings)], list(stopped.incomplete)
+    return {"printed": stopped.printed, "findings": findings, "incomplete": incomplete}
 
 
 def report_failure(error: BaseException, status: Status, data: dict[str, object] | None) -> None:

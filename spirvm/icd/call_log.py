@@ -52,14 +52,14 @@ class CallLog:
             outcome = "CL_SUCCESS" if result is None else self._show(result)
         self.file.write(f"[{os.getpid()}] {name}({', '.join(shown)}) -> {outcome}")
 
-    def _parameter(self, name: str, value: Any) -> str:
+    def _parameter(self, name: str, value: object) -> str:
         if type(value) is int and name in _ENUM_PARAMETERS and value in _ENUMS:
             return f"{name}={_ENUMS[value]}"
         if type(value) is int and name in _ENUM_PARAMETERS + _BIT_PARAMETERS:
             return f"{name}={value:#x}"
         return f"{name}={self._show(value)}"
 
-    def _show(self, value: Any) -> str:
+    def _show(self, value: object) -> str:
         match value:
             case None:
                 return "NULL"

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 
+import frontends
 from spirvm import cl
 from spirvm.diagnostics import Error
 from spirvm.runtime import features
@@ -14,8 +15,6 @@ _DEFAULT_STANDARD = "CL1.2"  # OpenCL's rule, for a host that names none
 def compile_program(
     program: Program, options: Sequence[str], headers: Mapping[str, str]
 ) -> tuple[Program, str]:
-    import frontends
-
     try:
         words = (*options, *shlex.split(program.context.platform.settings.source_options or ""))
     except ValueError as error:

@@ -9,9 +9,11 @@ import pytest
 
 import spirvm
 from spirvm import cl
+from spirvm.commands import corpus_tasks
 from spirvm.engine.request import Options
 from spirvm.host.launch import Launch, perform
 from spirvm.lanes.events import Observer
+from spirvm.verify.corpus.jobs import Job, Limits
 from tests.support import compile_cl, spirvm_command
 
 FAULT = 'x[100] = 1; printf("so far\\n");'
@@ -212,3 +214,22 @@ def test_a_stopped_kernel_is_still_compared_with_other_commands():
     with pytest.raises(cl.CLError, match="timeout"):
         host.finish()
     assert "[unordered-commands]" in host.heard[0]
+
+
+def test_a_corpus_job_that_is_stopped_keeps_its_findings(monkeypatch):
+    monkeypatch.setattr(corpus_tasks, "_diff", lambda _: launch(kernel(FAULT + SPIN), timeout=0.3))
+    result = corpus_tasks.handle(Job("", "diff", "k.spv", (), None, Limits(1, 1)))
+    assert "timeout" in result["summary"] and "[out-of-bounds]" in result["text"]
+
+
+def test_a_corpus_names_the_modules_whose_analysis_is_incomplete(tmp_path):
+    (folder := tmp_path / "modules").mkdir()
+    (folder / "k.spv").write_bytes(kernel("x[0] = 1;"))
+    results = tmp_path / "results.jsonl"
+    words = "diff", folder, folder, "--rounds=1", f"--results={results}"
+    assert json.loads(spirvm_command(*words, "--json").stdout)["incomplete"] == []
+    results.write_text(results.read_text().replace('"incomplete": []', '"incomplete": ["a cap"]'))
+    assert spirvm_command(*words).stdout.splitlines()[-2:] == [
+        "  k.spv",
+        "1 module: 1 fine; 1 incomplete (1 from an earlier run)",
+    ]
