@@ -82,8 +82,8 @@ class Executable:
 
     def written_arguments(self, name: str) -> frozenset[int]:
         """The indexes of the pointer arguments that the kernel may write through."""
-        plan = self.plan(name)
-        return frozenset(i for i, node in enumerate(plan.body.parameters) if node in plan.written)
+        program = self.plan(name).program
+        return frozenset(i for i, p in enumerate(program.body.parameters) if p in program.written)
 
     def texel_kinds(self, name: str, index: int) -> frozenset[str]:
         """The suffixes of the read_image and write_image functions that an argument meets."""
@@ -137,4 +137,5 @@ class Executable:
                 self._blocks[key] = Blocks(*key)
             return run.run(self._blocks[key])
         except MemoryError:
-            raise LimitReached(f"kernel {quoted(plan.kernel.name)} ran out of memory") from None
+            name = quoted(plan.program.kernel.name)
+            raise LimitReached(f"kernel {name} ran out of memory") from None

@@ -28,11 +28,6 @@ class Plan:
         self._lay_out_variables()
         for node in program.constants:
             globals.value(node)
-        self.kernel, self.body, self.blocks = program.kernel, program.body, program.blocks
-        self.position, self.loop_of = program.position, program.loop_of
-        self.polling_headers, self.instructions = program.polling_headers, program.instructions
-        self.polls = program.polls
-        self.written = program.written
 
     def _lay_out_variables(self) -> None:
         self.variables = self.program.variables
