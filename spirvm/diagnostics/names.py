@@ -53,12 +53,16 @@ def _fitted(name: str) -> str:
         if len(name) > _WIDTH:
             shown = ((token, depth) for token, depth in tokens if depth <= deepest)
             name = "".join(t + "..." * (t == "<" and depth == deepest) for t, depth in shown)
+    return _clipped(name)
+
+
+def _clipped(name: str) -> str:
     return name if len(name) <= _WIDTH else f"{name[: _WIDTH // 3]}...{name[-_WIDTH // 2 :]}"
 
 
 def _whole(symbol: str) -> str:
     [name] = demangled([symbol])
-    return _IMPLIED.sub("", name.removeprefix(_TYPE_NAME))
+    return symbol if name == symbol else _IMPLIED.sub("", name.removeprefix(_TYPE_NAME))
 
 
 def is_sycl_kernel(symbol: str) -> bool:
@@ -69,7 +73,9 @@ def function_name(symbol: str) -> str:
     """As it was declared, less its types. Overloads look alike, and their lines do not."""
     if not symbol.startswith("_Z"):
         return symbol
-    return _fitted(_without_parameters(_whole(symbol)).removesuffix("::operator()"))
+    if (name := _whole(symbol)) == symbol:
+        return _clipped(symbol)
+    return _fitted(_without_parameters(name).removesuffix("::operator()"))
 
 
 def with_names(text: str) -> str:

@@ -157,6 +157,10 @@ def test_a_name_that_doubles_forty_times_stays_mangled(monkeypatch):
     assert demangler._failures == [bomb]
 
 
+def test_a_long_symbol_that_is_no_name_is_only_clipped():
+    assert function_name("_Z" + "<" * 200_000) == "_Z" + "<" * 22 + "..." + "<" * 36
+
+
 def test_without_a_demangler_the_symbol_is_shown(monkeypatch):
     monkeypatch.setattr(demangler, "_failures", [])
     monkeypatch.setattr(demangler, "_python", lambda: "/nowhere/python")

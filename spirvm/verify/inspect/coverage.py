@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spirvm.binary.debug_sets import EXTENDED
 from spirvm.binary.grammar import STD_SET, std_name
 from spirvm.diagnostics.text import printable
 from spirvm.engine.probe import Probe
-from spirvm.ir.decode.debug_records import EXTENDED, Cursor
+from spirvm.ir.decode.debug_records import Cursor
 from spirvm.ir.decode.functions import HINTS
 from spirvm.ir.module import Module
 from spirvm.ir.ssa import Block, Function, Line
