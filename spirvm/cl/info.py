@@ -33,10 +33,10 @@ def fixed(pack: Packer, value: Any) -> Query:
     return Query(pack, lambda *_: list(value) if isinstance(value, list) else value)
 
 
-def answer(table: InfoTable, name: int, *subjects: Any) -> Answer:
+def answer(table: InfoTable, name: int, subject: Object, *more: object) -> Answer:
     if name not in table:
-        raise invalid(f"{name:#x} is not a query of a {subjects[0].noun}")
-    return table[name], table[name].get(*subjects)
+        raise invalid(f"{name:#x} is not a query of a {subject.noun}")
+    return table[name], table[name].get(subject, *more)
 
 
 def _write(found: Answer, room: int, address: int, size_address: int) -> int:

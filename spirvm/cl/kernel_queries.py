@@ -1,7 +1,6 @@
 """What a kernel says of itself, its arguments, its work-groups and its sub-groups."""
 
 from math import prod
-from typing import Any
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
@@ -180,7 +179,7 @@ SUB_GROUP_INFO: InfoTable = {
 }
 
 
-def _read_input(size: int, address: int) -> Any:
+def _read_input(size: int, address: int) -> Sizes | None:
     count, rest = divmod(size, native.WORD)
     return tuple(native.words_at(address, count)) if address and count <= 3 and not rest else None
 

@@ -117,7 +117,7 @@ Triple = tuple[int, int, int]
 # Objects
 
 
-def _handle(type: Any, code: int | None = None) -> ParameterKind:
+def _handle(type: type[Object], code: int | None = None) -> ParameterKind:
     def check(value: Any) -> Object:
         if not isinstance(value, type):
             raise CLError(code or type.invalid, f"the {type.noun} is {describe(value)}")

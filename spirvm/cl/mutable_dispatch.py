@@ -1,7 +1,7 @@
 """cl_khr_command_buffer_mutable_dispatch: changing recorded launches between submissions."""
 
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from spirvm.cl import info, kinds, native
@@ -74,7 +74,7 @@ def _read_config(address: int) -> Config:
     )
 
 
-def _read_configs(count: int, types: int, configs: int) -> Any:
+def _read_configs(count: int, types: int, configs: int) -> Iterator[Config]:
     """Lazily, since the command buffer's own errors come first."""
     addresses = kinds.counted_words(count, configs)
     if bool(addresses) != bool(types):

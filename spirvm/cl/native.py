@@ -20,7 +20,7 @@ _RESTING = 1 << 14
 
 dispatch_table = 0  # its address, which is the first word behind every handle
 OBJECTS: dict[int, Object] = {}
-_chunks: list[Any] = []
+_chunks: "list[ctypes.Array[ctypes.c_uint64]]" = []
 _fresh: list[int] = []
 _dead: deque[int] = deque()
 _lock = threading.RLock()
@@ -68,12 +68,12 @@ def text_at(address: int, size: int = 0) -> str:
 
 
 @cache
-def _from_memory() -> Any:
+def _from_memory() -> Callable[[int, int, int], memoryview]:
     signature = (ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int)
     return ctypes.PYFUNCTYPE(*signature)(("PyMemoryView_FromMemory", ctypes.pythonapi))
 
 
-def memory_at(address: int, size: int) -> Any:
+def memory_at(address: int, size: int) -> memoryview:
     """A writeable memoryview."""
     if size >> 62:
         raise MemoryError
@@ -105,7 +105,7 @@ def pack_words(values: Sequence[int]) -> bytes:
 
 
 @cache
-def lasting_string(text: str) -> Any:
+def lasting_string(text: str) -> "ctypes.Array[ctypes.c_char]":
     """A C string that is never freed."""
     return ctypes.create_string_buffer(text.encode())
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from spirvm.cl import native
 from spirvm.cl.kinds import UINT_MASK, invalid
+from spirvm.memory.storage import Bytes
 from spirvm.runtime.objects.base import Object
 from spirvm.runtime.objects.svm import address_of
 
@@ -35,7 +36,7 @@ def _write_event(event: Object, address: int) -> int:
     return 0
 
 
-def _write_mapped(value: tuple[Any, Object], event: int, errcode: int) -> int:
+def _write_mapped(value: tuple[Bytes, Object], event: int, errcode: int) -> int:
     _write_event(value[1], event)
     return address_of(value[0])
 

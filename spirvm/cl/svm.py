@@ -1,7 +1,7 @@
 """Shared virtual memory: coarse-grained and fine-grained buffers."""
 
 import ctypes
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -181,7 +181,11 @@ _SIZES = ParameterKind(1, lambda address: address or None, kinds.optional_sizes)
 
 @entry(Queue, _ADDRESSES, _SIZES, FLAGS, WAIT, returns=EVENT)
 def clEnqueueSVMMigrateMem(
-    queue: Queue, pointers: list[int], sizes: Any = None, flags: int = 0, wait: Wait = None
+    queue: Queue,
+    pointers: list[int],
+    sizes: int | Sequence[int] | None = None,
+    flags: int = 0,
+    wait: Wait = None,
 ) -> Event:
     if isinstance(sizes, int):
         sizes = native.words_at(sizes, len(pointers))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -10,14 +9,14 @@ from spirvm.engine.globals import allocation_for
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.request import Options
 from spirvm.ir import types
-from spirvm.ir.interface import Parameter, Passing
+from spirvm.ir.interface import Parameter
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.values import NULL, Pointer, Value, assemble, from_bits
 from spirvm.memory.allocation import Allocation
 from spirvm.memory.kept_addresses import KeptAddresses
-from spirvm.memory.space import Addresses, AddressSpace
+from spirvm.memory.space import Addresses, AddressSpace, Resolve
 from spirvm.memory.storage import LocalSize, Storage, Window
 
 # The host's values, or what makes those of a block that a kernel enqueued.
@@ -25,7 +24,7 @@ Given = Sequence[object] | Callable[[Plan, Launch], list[Value]]
 _SPARE = 1 << 24  # bytes of addresses for local memory, structs and the launch's children
 
 
-def address_space(plan: Plan, resolve: Callable[[int], Window | None] | None) -> AddressSpace:
+def address_space(plan: Plan, resolve: Resolve | None) -> AddressSpace:
     space = plan.globals.address_space(plan.module_variables, resolve)
     for variable, address in zip(plan.variables, plan.addresses, strict=True):
         space.add(allocation_for(variable, address))
@@ -80,14 +79,14 @@ class Arguments:
             start = self.fresh[storage] = self.addresses.take(len(storage.data))
         return start
 
-    def _value(self, parameter: Parameter, node: Node, argument: Any) -> Value:
+    def _value(self, parameter: Parameter, node: Node, argument: object) -> Value:
         of = node.type
         if not isinstance(of, types.Pointer):
-            if parameter.passing is Passing.VALUE:
+            if isinstance(argument, bytes):
                 return self._unpack(argument, of)
-            if parameter.passing is Passing.SAMPLER:
+            if isinstance(argument, int):  # a sampler
                 return argument
-            if parameter.passing is Passing.IMAGE:
+            if isinstance(argument, Window):  # an image
                 texels = Allocation(Space.GLOBAL, parameter.name, parameter.label).attach(argument)
                 texels.argument, texels.written = parameter.index_, not argument.read_only
                 argument = self._buffer(texels, argument)
@@ -101,11 +100,14 @@ class Arguments:
             return self._buffer(allocation.attach(argument), argument)
         if isinstance(argument, LocalSize):
             allocation.size = argument.size
-        elif allocation.written:
-            allocation.size, allocation.initial = len(argument), np.frombuffer(argument, np.uint8)
-        else:  # a struct that the kernel only copies needs no copy for each lane
-            allocation.space = Space.CONSTANT
-            allocation.attach(Window(Storage(np.frombuffer(argument, np.uint8)), 0, len(argument)))
+        else:
+            assert isinstance(argument, bytes)
+            struct = np.frombuffer(argument, np.uint8)
+            if allocation.written:
+                allocation.size, allocation.initial = len(struct), struct
+            else:  # one that the kernel only copies needs no copy for each lane
+                allocation.space = Space.CONSTANT
+                allocation.attach(Window(Storage(struct), 0, len(struct)))
         allocation.address = self.addresses.take(allocation.size)
         return Pointer(self.space.add(allocation), 0)
 

@@ -1,10 +1,10 @@
 """A module that kernels can be launched from."""
 
-from collections.abc import Sequence
 from threading import RLock
 
 from spirvm.diagnostics import Error, LimitReached, Unsupported
 from spirvm.diagnostics.text import quoted
+from spirvm.engine.arguments import Given
 from spirvm.engine.globals import Globals
 from spirvm.engine.interpreter.blocks import Blocks
 from spirvm.engine.interpreter.plan import Plan
@@ -92,7 +92,7 @@ class Executable:
         return texel_kinds(self.plan(name).program, index)
 
     def launch(
-        self, kernel: Kernel | str, arguments: Sequence[object], ndrange: NDRange, options: Options
+        self, kernel: Kernel | str, arguments: Given, ndrange: NDRange, options: Options
     ) -> Outcome:
         self.finalizers_due = True
         if not self._unconstructed:
@@ -122,7 +122,7 @@ class Executable:
         return total.outcome()
 
     def _launch(
-        self, kernel: Kernel | str, arguments: Sequence[object], ndrange: NDRange, options: Options
+        self, kernel: Kernel | str, arguments: Given, ndrange: NDRange, options: Options
     ) -> Outcome:
         plan = self.plan(kernel)
         try:

@@ -1,7 +1,6 @@
 """A program's module-scope values: its constants, and the memory of its variables."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Container, Iterable
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from spirvm.lanes.values import Pointer, Value
 from spirvm.memory.access import Accessor
 from spirvm.memory.allocation import Allocation
 from spirvm.memory.region import Region
-from spirvm.memory.space import Addresses, AddressSpace
+from spirvm.memory.space import Addresses, AddressSpace, Resolve
 from spirvm.memory.storage import Storage, Window, aligned_zeros
 from spirvm.ops import bind
 
@@ -32,6 +31,13 @@ def allocation_for(variable: Variable, address: int) -> Allocation:
     allocation = Allocation(variable.space, variable.name, label, variable.held.size)
     allocation.address = address
     return allocation
+
+
+def _is_undefined(node: Node) -> bool:
+    """The translator spells out an undefined struct member by member."""
+    if node.op == "OpConstantComposite":
+        return all(map(_is_undefined, set(node.inputs)))
+    return node.op == "OpUndef"
 
 
 class Globals:
@@ -47,7 +53,9 @@ class Globals:
         self._values: dict[tuple[Node, bool], Value] = {}
         self._lanes: dict[bool, Lanes] = {}
 
-    def address_space(self, used: Any, resolve: Any = None) -> AddressSpace:
+    def address_space(
+        self, used: Container[Variable], resolve: Resolve | None = None
+    ) -> AddressSpace:
         """A launch's first allocations. Of those that a batch owns, only the `used` get memory."""
         space = AddressSpace(self.module.address_bits, resolve)
         for variable, address in zip(self.numbers, self._addresses, strict=True):
@@ -104,17 +112,22 @@ class Globals:
                     work.append(initializer)
         variables = {node for node in seen if isinstance(node, Variable)}
         fresh = sorted(variables - self._contents.keys(), key=lambda variable: variable.index)
-        sizes = (v.held.size for v in (*fresh, *self._contents) if v.space is not Space.LOCAL)
-        limits.PROGRAM_BYTES.check(sum(sizes))
+        held = (v for v in fresh if v.space is not Space.LOCAL or self._initializer(v))
+        limits.PROGRAM_BYTES.check(sum(v.held.size for v in (*held, *self._contents)))
         for variable in fresh:
             self._initialise(variable)
         return variables
 
+    def _initializer(self, variable: Variable) -> Node | None:
+        """LLVM gives every local variable an undefined one."""
+        initializer = self.module.initializer(variable)
+        return initializer if initializer and not _is_undefined(initializer) else None
+
     def _initialise(self, variable: Variable) -> None:
         if self.module.declared.is_import(variable.id):
             raise InvalidModule(f"variable {quoted(variable.name)} is imported but not linked")
-        initializer = self.module.initializer(variable)
-        if variable.space is Space.LOCAL or (variable.space is Space.PRIVATE and not initializer):
+        initializer = self._initializer(variable)
+        if variable.space in (Space.LOCAL, Space.PRIVATE) and not initializer:
             return
         contents = Storage(aligned_zeros(variable.held.size))
         if initializer:

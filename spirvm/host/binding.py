@@ -1,5 +1,6 @@
 """Turns Python values into what clSetKernelArg takes."""
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from spirvm.host.errors import BadInput, about
 from spirvm.host.signatures import BUFFERS, Array, check_count, declared_dtype, label
 from spirvm.host.values import Local, check_buffer, describe, pack
 from spirvm.ir.interface import Parameter, Passing
+from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.kernel import Kernel
 from spirvm.runtime.objects.memory import Buffer
 
 
@@ -59,15 +62,13 @@ def _overlapping(arrays: dict[int, Array]) -> list[dict[int, Array]]:
     return groups
 
 
-def _buffers(context: Any, group: dict[int, Array]) -> dict[int, Any]:
+def _buffers(context: Context, group: dict[int, Array]) -> dict[int, Buffer]:
     """Arrays that overlap become parts of one buffer, so that a race between them is seen."""
     first = next(iter(group.values()))
     whole = np.asarray(first).reshape(-1).view(np.uint8)
     if len(group) == 1:
         flags = _access(first) | cl.CL_MEM_USE_HOST_PTR
         return dict.fromkeys(group, cl.clCreateBuffer(context, flags, whole.nbytes, whole))
-    import ctypes
-
     start = _span(first)[0]
     size = max(_span(array)[1] for array in group.values()) - start
     whole = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(start))
@@ -79,7 +80,7 @@ def _buffers(context: Any, group: dict[int, Array]) -> dict[int, Any]:
     }
 
 
-def _image_or_sampler(kernel: Any, parameter: Parameter, value: Any, buffer: Any) -> Any:
+def _image_or_sampler(kernel: Kernel, parameter: Parameter, value: Any, buffer: Any) -> Any:
     from spirvm.host import images
 
     with about(label(parameter)):
@@ -88,7 +89,7 @@ def _image_or_sampler(kernel: Any, parameter: Parameter, value: Any, buffer: Any
         return images.make_image(kernel, parameter, value, buffer)
 
 
-def bind(made: Any, values: Sequence[Any]) -> list[Any]:
+def bind(made: Kernel, values: Sequence[Any]) -> list[Any]:
     """For a kernel object. The buffers share the arrays' memory, so the caller keeps `values`."""
     context, kernel = made.context, made.signature
     check_count(kernel, len(values))

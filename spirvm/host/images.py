@@ -1,6 +1,6 @@
 """Arrays as images, and words as samplers, for the short form and the command line."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,13 @@ from spirvm.ir.interface import Parameter
 from spirvm.memory import images
 from spirvm.memory.image_formats import CHANNEL_TYPES, FORMATS, ORDERS, Format
 from spirvm.memory.images import Addressing, Sampling
+from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.images import Image, Sampler, check_sizes
+from spirvm.runtime.objects.kernel import Kernel
 from spirvm.runtime.objects.memory import Buffer
+
+if TYPE_CHECKING:
+    from spirvm.engine.executable import Executable
 
 _ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
 _AXES = ("width", "height", "depth")
@@ -22,7 +27,7 @@ _AXES = ("width", "height", "depth")
 
 class _Word(NamedTuple):
     field: str  # of Sampling
-    value: Any
+    value: bool | Addressing
 
 
 _SAMPLER_WORDS = {
@@ -33,7 +38,7 @@ _SAMPLER_WORDS = {
 }
 
 
-def make_sampler(context: Any, text: Any) -> Sampler:
+def make_sampler(context: Context, text: Any) -> Sampler:
     """From words such as "linear,repeat,normalized"."""
     known = ", ".join(_SAMPLER_WORDS)
     if not isinstance(text, str):
@@ -68,7 +73,7 @@ def _format(order: str, dtype: Dtype, kinds: frozenset[str]) -> Format:
 
 
 def made_up_form(
-    executable: Any, kernel: str, parameter: Parameter, global_size: tuple[int, ...]
+    executable: "Executable", kernel: str, parameter: Parameter, global_size: tuple[int, ...]
 ) -> tuple[Dtype, tuple[int, ...]]:
     """The dtype and shape of an image that suits a parameter, with a texel a work-item."""
     geometry, depth, _, _ = declared(parameter)
@@ -78,7 +83,7 @@ def made_up_form(
     return np.dtype(dtype), (*(max(size, 1) for size in reversed(sizes)), *(() if depth else (4,)))
 
 
-def make_image(kernel: Any, parameter: Parameter, array: Array, buffer: Buffer) -> Image:
+def make_image(kernel: Kernel, parameter: Parameter, array: Array, buffer: Buffer) -> Image:
     """An image over the buffer that shares the array's memory."""
     geometry, depth, _, _ = declared(parameter)
     count = geometry.coordinates

@@ -1,7 +1,8 @@
 """PNG files as arrays, through Pillow."""
 
 import warnings
-from typing import Any, BinaryIO
+from types import ModuleType
+from typing import BinaryIO
 
 import numpy as np
 
@@ -12,7 +13,7 @@ _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _BIT_DEPTH = 24  # its place in the file
 
 
-def _pillow() -> Any:
+def _pillow() -> ModuleType:
     try:
         from PIL import Image
     except ImportError:

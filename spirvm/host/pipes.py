@@ -8,10 +8,11 @@ from spirvm.host.errors import BadInput
 from spirvm.host.values import check_buffer
 from spirvm.ir.interface import Parameter
 from spirvm.ir.types import Opaque
+from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.pipes import FLAGS, Pipe
 
 
-def pipe_for(context: Any, parameter: Parameter, array: Any) -> Pipe:
+def pipe_for(context: Context, parameter: Parameter, array: Any) -> Pipe:
     """A pipe that is read starts full. One that is written fills the array from its start."""
     check_buffer(array)
     if not array.ndim or not array.size:

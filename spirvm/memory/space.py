@@ -12,6 +12,8 @@ from spirvm.lanes.values import Pointer, ndarray, plain, pointer_at
 from spirvm.memory.allocation import Allocation
 from spirvm.memory.storage import Window
 
+Resolve = Callable[[int], Window | None]  # from a host address to its SVM or USM allocation
+
 NULL_PAGE = 1 << 16  # addresses this near to 0 come from a null pointer
 _HOST_END = 1 << 48
 # By address bits: where variables start, where arguments start, and the gap between neighbours.
@@ -40,7 +42,7 @@ class Addresses:
 
 
 class AddressSpace:
-    def __init__(self, bits: int, resolve: Callable[[int], Window | None] | None = None) -> None:
+    def __init__(self, bits: int, resolve: Resolve | None = None) -> None:
         self.bits = bits
         self.allocations = [Allocation(Space.GENERIC, "", "no allocation")]
         self.on_add: Callable[[Allocation], None] | None = None

@@ -143,3 +143,60 @@ def test_the_chosen_work_group_has_the_required_sub_groups_and_is_uniform():
     cl.clBuildProgram(program, None, "-cl-uniform-work-group-size")
     kernel = cl.clCreateKernel(program, "k")
     assert cl.clGetKernelSuggestedLocalWorkSize(queue, kernel, None, (100,)) == (50,)
+
+
+SHARED = """OpCapability Addresses
+    OpCapability Kernel
+    OpCapability Int64
+    OpMemoryModel Physical64 OpenCL
+    OpEntryPoint Kernel %k "k" %id %tile
+    OpDecorate %id BuiltIn GlobalLinearId
+    %void = OpTypeVoid
+    %int = OpTypeInt 32 0
+    %long = OpTypeInt 64 0
+    %one = OpConstant %int 1
+    %two = OpConstant %int 2
+    %pair = OpTypeArray %int %two
+    %numbers = OpConstantComposite %pair %one %two
+    %null = OpConstantNull %pair
+    %undefined = OpUndef %pair
+    %to_id = OpTypePointer Input %long
+    %to_pair = OpTypePointer Workgroup %pair
+    %to_local = OpTypePointer Workgroup %int
+    %to_out = OpTypePointer CrossWorkgroup %int
+    %id = OpVariable %to_id Input
+    %tile = OpVariable %to_pair Workgroup INITIALIZER
+    %signature = OpTypeFunction %void %to_out
+    %k = OpFunction %void None %signature
+    %out = OpFunctionParameter %to_out
+    %entry = OpLabel
+    %second = OpAccessChain %to_local %tile %one
+    %old = OpLoad %int %second
+    %new = OpIAdd %int %old %one
+    OpStore %second %new
+    %index = OpLoad %long %id
+    %mine = OpPtrAccessChain %to_out %out %index
+    OpStore %mine %new
+    OpReturn
+    OpFunctionEnd"""
+
+
+@pytest.mark.parametrize(("initializer", "wanted"), [("%numbers", 3), ("%null", 1)])
+def test_each_work_group_starts_with_a_variables_initializer(initializer, wanted):
+    program = spirvm.load(assemble(SHARED.replace("INITIALIZER", initializer)))
+    for seed in 0, 1:
+        program.run("k", out := np.zeros(3, "i4"), global_size=3, local_size=1, seed=seed)
+        assert out.tolist() == [wanted] * 3
+
+
+@pytest.mark.parametrize("initializer", ["", "%undefined"])
+def test_a_work_groups_variable_has_no_value_otherwise(initializer):
+    ran = run(SHARED.replace("INITIALIZER", initializer), Out(np.int32, 1))
+    assert [finding.kind for finding in ran.findings] == ["uninitialized"]
+
+
+def test_a_local_struct_of_opencl_c_starts_with_no_value(producer):
+    source = """typedef struct { int a; float b[2]; } S;
+        kernel void k(global int *x) { local S s; if (*x) s.a = 1; if (s.a) *x = 1; }"""
+    ran = run(source, Out(np.int32, 1), producer=producer)
+    assert [finding.kind for finding in ran.findings] == ["uninitialized"]

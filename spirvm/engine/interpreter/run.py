@@ -1,7 +1,7 @@
 """One launch: its batches in turn, under the clock."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from math import gcd
@@ -10,7 +10,7 @@ import numpy as np
 
 from spirvm.diagnostics import LimitReached, limits
 from spirvm.diagnostics.text import quoted
-from spirvm.engine.arguments import Arguments, address_space
+from spirvm.engine.arguments import Arguments, Given, address_space
 from spirvm.engine.interpreter.blocks import Blocks
 from spirvm.engine.interpreter.cohort import Cohort
 from spirvm.engine.interpreter.plan import Plan
@@ -33,7 +33,7 @@ def _keep_arrays_on_the_heap() -> None:
 
 
 class Run:
-    def __init__(self, plan: Plan, arguments: Sequence[object], ndrange: NDRange, options: Options):
+    def __init__(self, plan: Plan, arguments: Given, ndrange: NDRange, options: Options):
         self.plan, self.options, program = plan, options, plan.program
         self.grid = Grid(*ndrange, program.kernel.sub_group_size or options.sub_group_size)
         self.space = address_space(plan, options.resolve)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from enum import IntEnum
 from functools import partial
 from math import prod
-from typing import Any
 
 from spirvm.diagnostics import Error, Finding, Kind, LimitReached
 from spirvm.diagnostics.text import quoted
@@ -225,7 +224,7 @@ class Family:
             ndrange = self._ndrange(request.ndrange, items_that_fit(local, plan.private_bytes))
         if ndrange and all(ndrange.global_size) and event.status == c.CL_COMPLETE:
             own = request.block, request.local_sizes, event.depth
-            values: Any = partial(inheritance.values, *own)
+            values = partial(inheritance.values, *own)
             options = options._replace(printf_bytes=options.printf_bytes - len(total.printed))
             event.started = time.monotonic_ns()
             total.join(self.executable.launch(_block(request), values, ndrange, options))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spirvm.diagnostics import Error, Kind
 from spirvm.diagnostics.text import printable, quoted
@@ -21,6 +21,9 @@ from spirvm.runtime.objects.kernel import Argument, Kernel
 from spirvm.runtime.objects.memory import Buffer
 from spirvm.runtime.objects.queue import Queue
 from spirvm.runtime.objects.svm import join_neighbours
+
+if TYPE_CHECKING:  # few kernels enqueue others
+    from spirvm.runtime.commands.children import Family
 
 
 def bound_arguments(queue: Queue, kernel: Kernel) -> list[Argument]:
@@ -123,9 +126,9 @@ class KernelCommand(Command):
             if their_poll:
                 their_poll(finished, total)
 
-        families: list[Any] = []
+        families: list[Family] = []
 
-        def family(launch: Launch) -> Any:
+        def family(launch: Launch) -> "Family":
             if not families:
                 from spirvm.runtime.commands.children import Family
 

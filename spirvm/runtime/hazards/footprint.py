@@ -1,11 +1,14 @@
 """The bytes of one storage that a command read, or wrote."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spirvm.diagnostics import Place, Step
+from spirvm.ir.ssa import Node
 from spirvm.lanes.events import Access
+from spirvm.memory.allocation import Allocation
+from spirvm.memory.region import Region
 from spirvm.memory.storage import Bytes
 from spirvm.runtime.commands.command import Use
 
@@ -64,7 +67,7 @@ def footprint_of(use: Use) -> Footprint:
     return footprint
 
 
-def extent_of(region: Any, size: int) -> tuple[int, int]:
+def extent_of(region: Region, size: int) -> tuple[int, int]:
     """Of an access, in its storage."""
     spread = region.spread
     if spread is None:
@@ -87,7 +90,7 @@ class KernelFootprint(Footprint):
     def __init__(self, size: int, writes: bool, atomic: bool) -> None:
         super().__init__(size, 0, writes, atomic)
         self.marks = np.zeros(size, np.uint8)
-        self._numbers: dict[tuple[Any, Any], int] = {}
+        self._numbers: dict[tuple[Node, Allocation], int] = {}
 
     def add(self, access: Access) -> None:
         region, size = access.region, access.size

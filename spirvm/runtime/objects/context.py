@@ -12,6 +12,7 @@ from spirvm.diagnostics import Finding
 from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.render import render
 from spirvm.memory.kept_addresses import KeptAddresses
+from spirvm.memory.storage import Storage
 from spirvm.runtime import constants as c
 from spirvm.runtime import tally
 from spirvm.runtime.commands.scheduler import Scheduler
@@ -48,7 +49,7 @@ class Context(Object):
         self.kept_addresses: Mapping[int, KeptAddresses] = defaultdict(KeptAddresses)
         self.queues: set[int] = set()  # the numbers of the live ones
         self.queue_numbers = count(1)
-        self.mapped: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()  # by storage
+        self.mapped: WeakKeyDictionary[Storage, list[Any]] = WeakKeyDictionary()
         self.device_queues: list[Any] = []
         self.default_queues: dict[Device, Any] = {}
         self._causes: set[Hashable] = set()
