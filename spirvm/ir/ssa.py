@@ -111,11 +111,14 @@ class Node:
 
         The wrappers that compilers put around a kernel have its name, and are left out.
         """
-        stack = [*self._activations(), *(self.call.stack if self.call else ())]
+        stack, call = [*self.activations()], self.call
+        while call:
+            stack += call.activations
+            call = call.node.call
         names = [each.site.function for each in stack]
         return [each for at, each in enumerate(stack) if not at or names[at] != names[at - 1]]
 
-    def _activations(self) -> Iterator["Activation"]:
+    def activations(self) -> Iterator["Activation"]:
         """Those within the node's own function, where the compiler may have inlined others."""
         line, scope, instruction = self.line, self.scope, str(self.original)
         while True:
@@ -163,8 +166,8 @@ class Call:
         self.node.original = node.original
 
     @cached_property
-    def stack(self) -> list[Activation]:
-        return self.node.stack()
+    def activations(self) -> tuple[Activation, ...]:
+        return tuple(self.node.activations())
 
 
 class Variable(Node):

@@ -58,6 +58,14 @@ def test_unrolled_calls_are_one_finding(producer, attribute):
     assert finding.occurrences == 4
 
 
+def test_the_deepest_stack_is_whole():
+    calls = "".join(f"int f{n + 1}(global int *p) {{ return f{n}(p); }}\n" for n in range(195))
+    source = f"int f0(global int *p) {{ return p[1]; }}\n{calls}"
+    source += "kernel void k(global int *p) { *p = f195(p); }"
+    [finding] = run(source, Out(np.int32, 1)).findings
+    assert [line for _, line in stack(finding.steps[0])] == [*range(1, 198)]
+
+
 def test_both_sides_of_a_race_and_an_origin_have_stacks():
     source = """void put(global int *p, int x) { *p = x; }
         int peek(int *p) { return *p; }
