@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import spirvm
+from spirvm.checks.races import race_detector
+from spirvm.checks.races.filters import SPEED
 from tests.support import compile_cl
 
 PRELUDE = """
@@ -75,6 +77,8 @@ RACY = {
     "of_another_word_in_one_lane": """atomic_inc(w + 1);
         old = w[i == in[5]]; CAS(w + in[0], old, old + 1);""",
     "of_another_buffer": "atomic_inc(out); old = *out; CAS(w, old, old + 1);",
+    "of_the_previous_round": """atomic_inc(w); old = 0;
+        for (int k = 0; k < in[2]; k++) { if (k == in[0]) old = w[k]; else CAS(w + k, old, 1); }""",
     "beside_a_plain_write": "if (i == 9) *w = 5; fetch_add(w);",
 }
 SOURCE = PRELUDE + "".join(
@@ -104,3 +108,9 @@ def test_any_other_read_of_the_word_is_a_race(name, producer, level):
         launch(name, producer, level)
     assert {finding.kind for finding in caught.value.findings} == {"data-race"}
     assert any(step.action == "read" for each in caught.value.findings for step in each.steps)
+
+
+def test_without_the_filter_every_such_read_is_a_race(monkeypatch):
+    monkeypatch.setattr(race_detector, "__defaults__", (SPEED,))
+    with pytest.raises(spirvm.UndefinedBehavior):
+        launch("used_after_the_loop", "translator", 0)

@@ -24,6 +24,10 @@ BODIES = {
             if (!atomic_exchange_explicit(flag, 1, ACQUIRE, DEVICE)) {
                 if (g[0] < i % 24) g[0] = i % 24;
                 done = true; atomic_exchange_explicit(flag, 0, RELEASE, DEVICE); }""",
+    "a_lock_on_what_seldom_changes": """for (bool done = false; !done;)
+            if (!atomic_exchange_explicit(flag, 1, ACQUIRE, DEVICE)) {
+                if (i) out[0] += g[0]; else g[0] = 1;
+                done = true; atomic_exchange_explicit(flag, 0, RELEASE, DEVICE); }""",
     "an_early_write": """if (i == 0) { g[0] = 1; ADD(flag, RELEASE, DEVICE); }
         barrier(LOCAL); for (int k = 0; k < 8; k++) ADD(flag + 1, RELAXED, DEVICE);
         if (i == 200) { while (!PEEK(flag, ACQUIRE, DEVICE)); out[0] = g[0]; }""",
@@ -95,6 +99,11 @@ def test_a_search_that_is_cut_short_says_so(monkeypatch):
     monkeypatch.setattr(tuning, "SEARCH_ROUND_COST", 10**9)
     findings, incomplete = launch("readers_then_a_writer")
     assert not findings and "too many to search" in incomplete
+
+
+def test_a_long_chain_of_holders_of_a_lock_needs_no_search(monkeypatch):
+    monkeypatch.setattr(tuning, "SEARCH_EFFORT", -(10**9))
+    assert launch("a_lock_on_what_seldom_changes") == ([], "")
 
 
 def test_limits_that_hide_nothing_are_not_mentioned(monkeypatch):

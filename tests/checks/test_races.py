@@ -1,6 +1,7 @@
 """Each shape races with its first filling of HOLE, and is innocent with its second."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -253,17 +254,22 @@ def kinds(*args, **settings):
     return [finding.kind for finding in run(*args, **settings).findings]
 
 
-@pytest.fixture(scope="module", params=[("translator", 0), ("translator", 2), ("backend", 2)])
-def program(request, compile_cl):
-    return spirvm.load(compile_cl(SOURCE, *request.param))
+@pytest.fixture(
+    scope="module",
+    params=["translator 0 auto", "translator 2 auto", "backend 2 auto", "translator 2 reference"],
+)
+def run_shape(request, compile_cl):
+    producer, level, engine = request.param.split()
+    return partial(spirvm.load(compile_cl(SOURCE, producer, int(level))).run, engine=engine)
 
 
+@pytest.mark.filterwarnings("error")  # an incomplete analysis warns
 @pytest.mark.parametrize("name", SHAPES)
-def test_a_shape_races_and_its_twin_does_not(program, name):
+def test_a_shape_races_and_its_twin_does_not(run_shape, name):
     def launch(twin, seed):
         arguments = *np.zeros((3, 512), np.int32), Local(256)
         sizes = {"global_size": 256, "local_size": 64}
-        program.run(f"{name}_{twin}", *arguments, **sizes, seed=seed, timeout=60)
+        run_shape(f"{name}_{twin}", *arguments, **sizes, seed=seed, timeout=60)
 
     with pytest.raises(spirvm.UndefinedBehavior) as caught:
         launch(0, 0)

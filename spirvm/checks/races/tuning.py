@@ -13,6 +13,7 @@ REPORTS_AN_ACCESS = 8  # earlier instructions that one access is reported agains
 # Order.
 RECENT_BARRIERS = 32  # that a report can point to
 HANDOVER_PAIRS, HANDOVER_EVENTS = 4, 256  # for which a scan is quicker than a graph
+RELAYS = 1 << 14  # accesses, for each of which a later holder of its lock is remembered
 
 # The shadow.
 PAGE_BYTES = 256  # of memory that get their cells together

@@ -157,6 +157,8 @@ class Releases:
         self.horizon = 0  # the time of the last event that was dropped
         self.last_release = self.last_acquire = 0
         self.effort = tuning.SEARCH_EFFORT
+        # For an access and its memory, the latest work-item that was seen to follow it, and when.
+        self._relays: dict[tuple[int, int, int], tuple[int, int]] = {}
         self._built: dict[int, tuple[int, _Timelines]] = {}  # by memory, with the time it is from
 
     def add(self, event: SyncEvent) -> None:
@@ -181,7 +183,7 @@ class Releases:
         """For which pairs the earlier work-item's access happens before what the later does now."""
         if len(times) <= tuning.HANDOVER_PAIRS:
             pairs = zip(earlier.tolist(), times.tolist(), later.tolist(), strict=True)
-            if all(self.handed_over(*pair, memory) for pair in pairs):
+            if all(self.handed_over(*pair, memory, now) for pair in pairs):
                 return np.ones(len(times), bool)
         ordered = self.follow(times)
         asked = (ordered & (self.searches_all | (times > self.horizon))).nonzero()[0]
@@ -203,11 +205,30 @@ class Releases:
         if forgotten.any():
             self.searches_all = False
             self.give_up(_TOO_OLD)
+        if left >= 0 and len(asked) <= tuning.HANDOVER_PAIRS:
+            for at in found.nonzero()[0].tolist():
+                self._relay(earlier.item(at), times.item(at), later.item(at), memory, now)
         ordered[asked] = found | forgotten
         return ordered
 
-    def handed_over(self, earlier: int, time: int, later: int, memory: int) -> bool:
-        """Whether the later work-item has just acquired the earlier's own release, as of a lock."""
+    def _relay(self, earlier: int, time: int, later: int, memory: int, now: int) -> None:
+        if len(self._relays) == tuning.RELAYS:
+            self._relays.clear()
+        self._relays[earlier, time, memory] = later, now
+
+    def handed_over(self, earlier: int, time: int, later: int, memory: int, now: int) -> bool:
+        """Whether a lock has passed from the earlier work-item, or from one that followed it."""
+        relay = self._relays.get((earlier, time, memory), (earlier, time))
+        if relay[0] == later:
+            return True
+        if not self._acquired(*relay, later, memory):
+            if relay[0] == earlier or not self._acquired(earlier, time, later, memory):
+                return False
+        self._relay(earlier, time, later, memory, now)
+        return True
+
+    def _acquired(self, earlier: int, time: int, later: int, memory: int) -> bool:
+        """Whether the later work-item has just acquired the earlier's own release."""
         acquired: dict[int, int] = {}  # the scope, by address
         for event in islice(reversed(self.events), tuning.HANDOVER_EVENTS):
             if event.time < time:

@@ -8,6 +8,7 @@ was right. Where it fails, its result is known to differ, which settles the loop
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from functools import lru_cache
+from operator import eq
 from typing import NamedTuple
 
 from spirvm.checks.races import tuning
@@ -190,11 +191,26 @@ class _Flow:
         return branch is not None and is_apart and self.has_its_address(exchange)
 
     def has_its_address(self, exchange: Node) -> bool:
-        """Whether the code shows it. A pointer that a loop computes could be of another round."""
-        pointer, program = _uncast(exchange.inputs[0]), self.program
-        block = program.uses.block_of.get(pointer, self.home)
-        is_fixed = block is self.home or not program.loop_of[program.position[block]]
-        return is_fixed and pointer is _uncast(self.read.inputs[0])
+        """Whether the code shows it: at -O0, by computing the same thing twice."""
+
+        def operands(pair: tuple[Node, Node]) -> Iterator[tuple[Node, Node]]:
+            inputs = (map(_uncast, each.inputs) for each in pair)
+            return zip(*inputs, strict=False) if pair[0] is not pair[1] else iter(())
+
+        pointers = _uncast(exchange.inputs[0]), _uncast(self.read.inputs[0])
+        return all(self._agree(*pair) for pair in closure([pointers], operands))
+
+    def _agree(self, a: Node, b: Node) -> bool:
+        """Provided that their inputs do. A value that a loop computes could be of another round."""
+        program = self.program
+        if a is b:
+            block = program.uses.block_of.get(a, self.home)
+            return block is self.home or not program.loop_of[program.position[block]]
+        effects = program.effects.get(a)
+        if not effects or not effects.pure or effects.loads or not a.operands:
+            return False
+        forms = ([x.type if isinstance(x, Node) else x for x in n.operands] for n in (a, b))
+        return (a.op, a.type, a.decorations) == (b.op, b.type, b.decorations) and eq(*forms)
 
     def _step(self, node: Node, facts: _Facts, is_conditional: bool) -> None:
         inputs, effects = node.inputs, self.program.effects[node]

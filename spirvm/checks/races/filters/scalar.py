@@ -18,7 +18,6 @@ class ScalarCheck:
         self.copies = conflicts.copies
         self.lanes: Lanes | None = None  # of the latest access
         self.item = self.own = 0  # their work-item, and its stamp at time 0
-        self.handed: tuple[int, ...] = ()  # the latest accesses that a lock was seen to order
 
     def passes(self, access: Access, flags: int) -> bool:
         """Record an access if it follows all that it conflicts with. If not, change nothing."""
@@ -78,6 +77,4 @@ class ScalarCheck:
         if len(pair) > 1 and pair[0].item(cell) ^ pair[1].item(cell) != stamps.item_mask:
             return False
         both = stamp >> stamps.shift, stamp & stamps.time_mask, self.item
-        if releases and both != self.handed and releases.handed_over(*both, self.memory):
-            self.handed = both
-        return both == self.handed
+        return releases is not None and releases.handed_over(*both, self.memory, self.order.time)
