@@ -40,6 +40,7 @@ BODIES = {
         if (i == 200) { while (!PEEK(flag, ACQUIRE, DEVICE)); out[0] = g[9]; }""",
     "an_exchange_elsewhere": """int old = g[1 + out[0]]; barrier(LOCAL);
         atomic_cmpxchg(g + out[0], old, 1);""",
+    "one_long_line": "if (i < 64) {" + "".join(f"g[(i + {n}) & 63] += i;" for n in range(20)) + "}",
     "many_lines": "if (i < 64) {" + "".join(f"g[(i + {n}) & 63] += i;\n" for n in range(60)) + "}",
 }
 SOURCE = PRELUDE + "".join(f"kernel void {k}{HEAD}{body}\n}}\n" for k, body in BODIES.items())
@@ -130,6 +131,11 @@ def test_a_launch_that_outlasts_the_stamps_says_so(monkeypatch):
     )
     findings, incomplete = launch("many_lines")
     assert not findings and "too many work-items and accesses" in incomplete
+
+
+def test_many_instructions_of_one_line_leave_nothing_out():
+    [_], incomplete = launch("one_long_line")
+    assert not incomplete
 
 
 def test_lines_that_all_race_make_a_few_reports_each():

@@ -1,4 +1,4 @@
-"""The race detector's numbers. Only the limits can change a report, and each then says so."""
+"""The race detector's numbers. A limit that may hide a race says so."""
 
 # Limits.
 SYNC_LANES = 1 << 20  # of atomics and fences that are remembered
@@ -8,7 +8,7 @@ SEARCH_EFFORT_A_QUERY, SEARCH_EFFORT_A_LANE = 8000, 16  # what it earns as it go
 SEARCH_ROUND_COST = 2000  # counted as states
 HISTORY_LANES = 1 << 20  # of one kind of access to one memory that are remembered
 HISTORY_PAIRS = 1 << 20  # that one access is compared with
-REPORTS_AN_ACCESS = 8  # earlier instructions that one access is reported against
+REPORTS_AN_ACCESS = 8  # earlier lines that one access is reported against
 
 # Order.
 RECENT_BARRIERS = 32  # that a report can point to

@@ -202,6 +202,17 @@ class Conflicts:
             same &= new.take(at) == old
         return same
 
+    def _reportable(self, instructions: list[int]) -> list[int]:
+        """A few, or n lines that all race would make n * n reports."""
+        if len(instructions) <= (most := tuning.REPORTS_AN_ACCESS):
+            return instructions
+        lines: dict[object, int] = {}  # unrolled copies share a finding, so one is enough
+        for each in instructions:
+            lines.setdefault(self.stamps.origin(each), each)
+        if len(lines) > most:
+            self.order.give_up(f"reports an access against at most {most} lines that it races with")
+        return [*lines.values()][:most]
+
     def _races(
         self, access: Access, footprint: Footprint, at: Array, stamps: Array, rivals: Array
     ) -> Iterator[Race]:
@@ -218,9 +229,7 @@ class Conflicts:
         instructions = table.instructions(stamps)
         wanted = np.unique(instructions[~same]).tolist()
         wanted += np.setdiff1d(instructions, wanted).tolist() if strict else []
-        if len(wanted) > (most := tuning.REPORTS_AN_ACCESS):  # or n lines make n * n reports
-            self.order.give_up(f"reports an access against at most {most} of those it races with")
-        for instruction in wanted[:most]:
+        for instruction in self._reportable(wanted):
             chosen = instructions == instruction
             if not (same_value := bool(same[chosen].all())):
                 chosen &= ~same

@@ -27,6 +27,7 @@ class Stamps:
         self.item_mask = (1 << 63) - 1 - self.time_mask
         self.nodes: list[Node] = []
         self._numbers: dict[Node, int] = {}
+        self._origins: dict[int, object] = {}
         self._by_time = np.zeros(1024, np.int32)  # an instruction's number over its flags
 
     def note(self, time: int, node: Node, flags: int) -> None:
@@ -51,6 +52,11 @@ class Stamps:
     def instructions(self, stamps: Array) -> Array:
         """Positions in `nodes`."""
         return self._by_time.take(stamps & self.time_mask) >> _FLAG_BITS
+
+    def origin(self, instruction: int) -> object:
+        if instruction not in self._origins:
+            self._origins[instruction] = self.nodes[instruction].site.origin
+        return self._origins[instruction]
 
     def flipped(self, stamps: Array) -> Array:
         """Reverses the order of work-items, so that a maximum finds the lowest. Its own inverse."""
