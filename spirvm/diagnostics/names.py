@@ -80,7 +80,12 @@ def function_name(symbol: str) -> str:
 
 def with_names(text: str) -> str:
     """Some prose, with names for the symbols that it quotes."""
-    return _QUOTED_SYMBOL.sub(lambda match: function_name(match[0]), text)
+
+    def named(match: re.Match[str]) -> str:
+        is_kernel = text.endswith("kernel '", 0, match.start())
+        return (kernel_name if is_kernel else function_name)(match[0])
+
+    return _QUOTED_SYMBOL.sub(named, text)
 
 
 def kernel_name(symbol: str) -> str:

@@ -59,10 +59,10 @@ def _rows(step: Step) -> Iterator[list[str]]:
     site, item = step.site, step.work_item
     who = f"work-item {_triple(item.global_id)}" if item else ""
     if not site:
-        yield [step.action, "", who, "", printable(step.detail)]
+        yield [step.action, "", who, "", printable(with_names(step.detail))]
         return
     (_, own), *others = _stack(site)
-    text = step.detail or source_text(own) or ""
+    text = with_names(step.detail) or source_text(own) or ""
     yield [step.action, position(own), who, printable(site.instruction), printable(text)]
     for word, other in others:
         yield [word, position(other), "", "", printable(source_text(other) or "")]

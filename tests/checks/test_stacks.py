@@ -5,7 +5,7 @@ import pytest
 
 import frontends
 from spirvm.diagnostics import demangler
-from spirvm.diagnostics.names import function_name, kernel_name
+from spirvm.diagnostics.names import function_name, kernel_name, with_names
 from spirvm.diagnostics.render import as_data, render
 from tests.support import Out, compile_cl, run, spirvm_command
 
@@ -153,6 +153,9 @@ def test_no_two_kernels_look_alike():
     names = [*map(kernel_name, symbols)]
     assert names[:2] == ["main::Named", "main::{lambda(sycl::id<1>)#1}"]
     assert names[-1].startswith("Kernel<...> [")
+    assert (
+        with_names("kernel '_Z4stepPf' calls '_Z4stepPd'") == "kernel 'step(float*)' calls 'step'"
+    )
     assert len(set(names)) == len(symbols) and max(map(len, names)) < 90
 
 

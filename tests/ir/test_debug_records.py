@@ -1,4 +1,4 @@
-"""Frames, variables and types. What a variable holds is checked by running the kernel."""
+"""Frames, variables and types, as each debug set gives them."""
 
 import random
 
