@@ -1,8 +1,10 @@
-"""Two forms that are in nearly every module from DPC++."""
+"""Forms that are in nearly every module from DPC++."""
 
 import numpy as np
 
-from tests.support import Out, run
+from spirvm.ir.module import decode
+from spirvm.ir.program import prepare
+from tests.support import Out, assemble, run
 
 MODULE = """OpCapability Addresses OpCapability Linkage OpCapability Kernel OpCapability Int64
 OpCapability MemoryAccessAliasingINTEL
@@ -33,3 +35,23 @@ def test_alias_scopes_and_a_built_in_in_global_memory():
     ran = run(MODULE, Out(np.uint64, 4), Out(np.uint64, 4), items=4)
     assert ran.findings == []
     assert [out.tolist() for out in ran.outputs] == [[0, 1, 2, 3]] * 2
+
+
+THROUGH_GENERIC = """OpCapability Addresses OpCapability Kernel OpCapability GenericPointer
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %k "k"
+%void = OpTypeVoid %int = OpTypeInt 32 0 %seven = OpConstant %int 7
+%global = OpTypePointer CrossWorkgroup %int %private = OpTypePointer Function %int
+%generic = OpTypePointer Generic %int %signature = OpTypeFunction %void %global
+%k = OpFunction %void None %signature %out = OpFunctionParameter %global %start = OpLabel
+%x = OpVariable %private Function %cast = OpPtrCastToGeneric %generic %x
+OpStore %cast %seven %value = OpLoad %int %cast OpStore %out %value
+OpReturn OpFunctionEnd"""
+
+
+def test_a_variable_that_is_reached_through_a_generic_pointer_is_promoted():
+    module = decode(assemble(THROUGH_GENERIC))
+    assert prepare(module, module.kernels["k"]).variables == []
+    assert run(THROUGH_GENERIC, Out(np.int32, 1)).outputs[0].tolist() == [7]
+    unset = run(THROUGH_GENERIC.replace("OpStore %cast %seven", ""), Out(np.int32, 1))
+    assert [str(finding.kind) for finding in unset.findings] == ["uninitialized"]

@@ -20,7 +20,7 @@ def _is_alias(node: Node) -> bool:
         return False
     if node.op in _CHAINS:
         return all(index.literal == 0 for index in node.inputs[1:])
-    return node.op in ("OpBitcast", "OpCopyObject")
+    return node.op in ("OpBitcast", "OpCopyObject", "OpPtrCastToGeneric")
 
 
 def _accessed_as(node: Node, position: int) -> Type | None:
