@@ -12,7 +12,7 @@ from spirvm.commands import output
 from spirvm.commands.made_by import made_by_option
 from spirvm.commands.modules import module_bytes, naming, shell_word
 from spirvm.diagnostics.text import printable
-from spirvm.engine import Executable
+from spirvm.engine.executable import Executable
 from spirvm.host.compare import element_data
 from spirvm.host.signatures import BUFFERS, dtype_name, likely_dtype, spell, spell_type
 from spirvm.ir.interface import Kernel, Parameter, Passing, SpecConstant

@@ -17,7 +17,7 @@ from spirvm.engine.outcomes import Total
 from spirvm.engine.request import NDRange, Options, Outcome
 from spirvm.ir import interface
 from spirvm.lanes.launch import Launch
-from spirvm.ops.enqueue.instructions import Request
+from spirvm.ops.enqueue.instructions import Request, Services
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.sizes import moderate_local_size
 from spirvm.runtime.objects.device_queues import MOST_EVENTS, DeviceEvent, DeviceQueue
@@ -50,7 +50,7 @@ def _block(request: Request) -> interface.Kernel:
     )
 
 
-class Family:
+class Family(Services[DeviceEvent]):
     def __init__(
         self, kernel: Kernel, arguments: Sequence[Argument], default: object, launch: Launch
     ) -> None:

@@ -10,7 +10,7 @@ import frontends
 from spirvm.binary import parse
 from spirvm.diagnostics import Error, InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable, quoted
-from spirvm.engine import Executable
+from spirvm.engine.executable import Executable
 from spirvm.ir.module import Module
 from spirvm.verify.validate import environment
 from spirvm.verify.validate.rules import Rule, View, breaches
