@@ -75,7 +75,7 @@ def _known(text: str | None) -> str:
 def _access(kernel: Kernel, parameter: Parameter) -> int:
     if parameter.passing in (Passing.IMAGE, Passing.PIPE) and isinstance(parameter.type, Opaque):
         # The last operand is SPIR-V's access qualifier, whose values are in OpenCL's order.
-        return c.CL_KERNEL_ARG_ACCESS_READ_ONLY + int(parameter.type.operands[-1])
+        return c.CL_KERNEL_ARG_ACCESS_READ_ONLY + parameter.type.words[-1]
     return c.CL_KERNEL_ARG_ACCESS_NONE
 
 

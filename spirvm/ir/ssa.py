@@ -1,9 +1,10 @@
 """Typed SSA: nodes, blocks and functions. Phis are block parameters, fed by edges."""
 
+import builtins
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from spirvm.diagnostics import InvalidModule, Site, Unsupported
 from spirvm.diagnostics.text import quoted
@@ -12,7 +13,10 @@ from spirvm.ir.producers.table import KERNEL_BODY_PREFIX, Allowance, Mark
 from spirvm.ir.types import Space, Type
 
 Decorations = Mapping[str, Sequence[Any]]
+# Labels are operands only while a function is decoded. A mapping is an OpSwitch's cases.
+Operand: TypeAlias = "Node | int | str | Type | Function | Block | Mapping[int, int]"
 NO_DECORATIONS: Decorations = {}
+_T = TypeVar("_T")
 
 
 class Line(NamedTuple):
@@ -63,8 +67,9 @@ class Node:
         "type",
     )
 
-    def __init__(self, op: str, type: Type, operands: Sequence[Any] = (), id: int = 0) -> None:
-        self.op, self.type, self.operands, self.id = op, type, list(operands), id
+    def __init__(self, op: str, type: Type, operands: Sequence[Operand] = (), id: int = 0) -> None:
+        self.op, self.type, self.id = op, type, id
+        self.operands: list[Any] = list(operands)
         self.decorations = NO_DECORATIONS
         self.mark: Mark | None = None
         self.name = ""
@@ -79,17 +84,36 @@ class Node:
     def inputs(self) -> list["Node"]:
         return [operand for operand in self.operands if isinstance(operand, Node)]
 
+    def operand(self, position: int, kind: "builtins.type[_T]") -> _T:
+        """Raises InvalidModule unless there is one of that kind."""
+        if position < len(self.operands) and isinstance(found := self.operands[position], kind):
+            return found
+        raise self.invalid("has operands of the wrong kinds")
+
+    def words(self, start: int = 0) -> list[int]:
+        """The literal operands from a position on."""
+        return [operand for operand in self.operands[start:] if isinstance(operand, int)]
+
+    def decoration(self, name: str) -> int | None:
+        """The number that a decoration carries."""
+        return next((v for v in self.decorations.get(name, ()) if isinstance(v, int)), None)
+
+    @property
+    def cases(self) -> Mapping[int, int]:
+        """Of an OpSwitch, the index of each literal's edge."""
+        return self.operand(1, dict)
+
     @property
     def literal(self) -> int | None:
         """The bits of a scalar constant."""
         if self.op == "OpConstant":
-            return int(self.operands[0])
+            return self.operand(0, int)
         return 0 if self.op == "OpConstantNull" and isinstance(self.type, types.Scalar) else None
 
     def is_allowed(self, allowance: Allowance) -> bool:
         return self.function is not None and allowance in self.function.allowances
 
-    def beside(self, op: str, type: Type, operands: Sequence[Any] = ()) -> "Node":
+    def beside(self, op: str, type: Type, operands: Sequence[Operand] = ()) -> "Node":
         """A new node at this one's position."""
         node = Node(op, type, operands, self.id)
         node.name, node.index, node.line = self.name, self.index, self.line
@@ -264,14 +288,12 @@ class Body:
         """Make every use of a key a use of its value. Replacements may chain."""
         self.replaced.update(replaced)
         for block in self.blocks:
-            for operands in (
-                *(node.operands for node in block.nodes),
-                block.exit.operands,
-                *(edge.arguments for edge in block.edges),
-            ):
-                for position, operand in enumerate(operands):
+            for node in (*block.nodes, block.exit):
+                for position, operand in enumerate(node.operands):
                     if isinstance(operand, Node) and operand in replaced:
-                        operands[position] = self.final(operand)
+                        node.operands[position] = self.final(operand)
+            for edge in block.edges:
+                edge.arguments = [self.final(a) if a in replaced else a for a in edge.arguments]
 
 
 class Function:

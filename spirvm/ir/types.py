@@ -193,9 +193,10 @@ class Opaque(Leaf):
     ReserveId, Queue, Pipe, Opaque... `operands` are the declaration's, with types resolved.
     """
 
-    def __init__(self, name: str, operands: tuple[Any, ...], address_bits: int) -> None:
+    def __init__(self, name: str, operands: tuple[Type | int, ...], address_bits: int) -> None:
         super().__init__(address_bits)
         self.name, self.operands = name, operands
+        self.words = tuple(each for each in operands if isinstance(each, int))
         self.key = (name, operands)
 
     def __str__(self) -> str:

@@ -43,7 +43,7 @@ def declared(of: Type) -> Declared | None:
     """None unless it is a type of image that spirvm has."""
     if not isinstance(of, Opaque) or of.name != "Image":
         return None
-    _, dim, depth, arrayed, multisampled, _, _, access = (*of.operands, 0)[:8]
+    dim, depth, arrayed, multisampled, _, _, access = (*of.words, 0)[:7]
     geometry = _GEOMETRIES.get((dim, bool(arrayed)))
     if geometry is None or multisampled:
         return None

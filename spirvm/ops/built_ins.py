@@ -124,7 +124,7 @@ def _value(term: Term, of: Int) -> Integer:
 
 @instruction("BuiltIn", cost=0)
 def built_in(node: Node) -> Code:
-    name, of = node.operands[0], component(node, node.type, Int)
+    name, of = node.operand(0, str), component(node, node.type, Int)
     count = types.count_of(node.type)
     if name not in _SCALARS | _TRIPLES | _MASKS:
         raise node.unsupported(f"reads the built-in {name}, which is not supported")

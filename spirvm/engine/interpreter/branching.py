@@ -6,6 +6,7 @@ import numpy as np
 
 from spirvm.engine.interpreter.cohort import Cohort
 from spirvm.ir.ssa import Node
+from spirvm.ir.types import Int
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array, Ints
 from spirvm.lanes.values import MaskedInteger, ndarray, plain
@@ -30,8 +31,9 @@ def _branch(exit: Node) -> Chooser:
 
 def _switch(exit: Node, few_cases: int) -> Chooser:
     """A function that gives an edge's index, or one a lane if they differ."""
-    selector, cases = exit.operands
-    literals = np.array(sorted(cases) or [0], selector.type.dtype)
+    of, cases = exit.inputs[0].type, exit.cases
+    assert isinstance(of, Int)
+    literals = np.array(sorted(cases) or [0], of.dtype)
     edges = np.array([cases.get(literal, 0) for literal in literals.tolist()])
 
     def choose(lanes: Lanes, value: MaskedInteger) -> Ints:

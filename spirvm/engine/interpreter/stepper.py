@@ -60,7 +60,7 @@ def stepper(
                 del values[node]
         if not block.edges:
             return end
-        way = choose(lanes, values[block.exit.operands[0]]) if choose else 0
+        way = choose(lanes, values[block.exit.operand(0, Node)]) if choose else 0
         if type(way) is ndarray:
             return Split(position, way, [[*map(value_of, e.arguments)] for e in block.edges])
         edge = block.edges[not way if type(way) is bool else way]

@@ -1,7 +1,7 @@
 """What the ids at module scope stand for: types, constants, variables and functions."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 from spirvm.binary import Binary, Instruction
 from spirvm.binary.grammar import STD_SET, enum_name, opcode_name, std_name
@@ -12,7 +12,8 @@ from spirvm.ir.decode.declarations import Declarations
 from spirvm.ir.decode.type_table import TypeTable
 from spirvm.ir.passes.constants import fold
 from spirvm.ir.producers.forms import Form
-from spirvm.ir.ssa import NO_DECORATIONS, Function, Node, Variable
+from spirvm.ir.ssa import NO_DECORATIONS, Block, Function, Node, Variable
+from spirvm.ir.types import Type
 
 _ADDRESS_BITS = {"Physical32": 32, "Physical64": 64}
 
@@ -94,26 +95,28 @@ class Definitions:
             self.declared.tolerate(forms[variable.space])
             variable.space = types.Space.INPUT
 
-    def resolve(self, node: Node, instruction: Instruction, local: dict[int, Any]) -> None:
+    def resolve(
+        self, node: Node, instruction: Instruction, local: Mapping[int, Node | Block]
+    ) -> None:
         """Replace the ids among a node's operands, and give it the op that it stands for."""
-        operands = node.operands
+        words, operands = instruction.operands, node.operands
         if node.op == "OpExtInst":
-            name = self.declared.sets.get(operands[0], "")
+            name = self.declared.sets.get(words[0], "")
             if name != STD_SET:
                 raise node.unsupported(f"uses the instruction set {quoted(name)}")
-            node.op = f"{STD_SET}.{std_name(operands[1])}"
+            node.op = f"{STD_SET}.{std_name(words[1])}"
             start = 2
         elif node.op == "OpSpecConstantOp":
-            node.op, start = opcode_name(operands[0]), 1
+            node.op, start = opcode_name(words[0]), 1
         else:
             start = 0
         for position in instruction.refs:
             if position >= start:
-                id = operands[position]
+                id = words[position]
                 operands[position] = local[id] if id in local else self._operand(id, node)
         del operands[:start]
 
-    def _operand(self, id: int, user: Node) -> Any:
+    def _operand(self, id: int, user: Node) -> Node | Function | Type:
         op = self.declared.definition(id).op
         if op == "OpFunction":
             return self.function(id)
@@ -161,7 +164,7 @@ class Definitions:
             if not isinstance(of, types.Int | types.Float):
                 raise node.invalid("is not a number")
             node.require(len(node.operands) == (of.bits + 31) // 32, "has the wrong length")
-            bits = sum(word << 32 * at for at, word in enumerate(node.operands))
+            bits = sum(word << 32 * at for at, word in enumerate(node.words()))
             node.operands = [bits & (1 << of.bits) - 1]
         elif node.op == "OpBitcast" and isinstance(node.type, types.Array | types.Struct):
             self.declared.tolerate(Form.COMPOSITE_BITCAST)

@@ -1,7 +1,5 @@
 """Decodes one function's instructions into blocks of SSA nodes."""
 
-from typing import Any
-
 from spirvm.binary import Instruction
 from spirvm.binary.grammar import enum_name
 from spirvm.diagnostics import InvalidModule, limits
@@ -11,7 +9,7 @@ from spirvm.ir.analysis.flow import reachable
 from spirvm.ir.decode.debug_records import Cursor
 from spirvm.ir.decode.definitions import Definitions
 from spirvm.ir.producers.forms import Form
-from spirvm.ir.ssa import Block, Body, Edge, Function, Node, Variable
+from spirvm.ir.ssa import Block, Body, Edge, Function, Node, Operand, Variable
 from spirvm.ir.types import VOID, Space
 
 EXITS = frozenset(
@@ -39,7 +37,8 @@ class _Decoder:
     def __init__(self, module: Definitions, function: Function) -> None:
         self.module, self.function = module, function
         self.body = Body([])
-        self.local: dict[int, Any] = {}
+        self.local: dict[int, Node | Block] = {}
+        self.phi_sources: dict[Node, dict[Block, Operand]] = {}
         self.pending: list[tuple[Node, Instruction]] = []
         self.start = module.node(module.binary.instructions[function.span[0]], function.span[0])
         self.start.function = function
@@ -127,12 +126,12 @@ class _Decoder:
         operands = exit.operands
         first = operands[0] if operands else None
         of = first.type if isinstance(first, Node) else None
-        targets = []
+        targets: list[Operand] = []
         if exit.op == "OpBranch":
             targets, exit.operands = operands, []
         elif exit.op == "OpBranchConditional":
             exit.require(of is types.BOOL, "has a condition that is not a bool")
-            targets, exit.operands = operands[1:3], [first]
+            targets, exit.operands = operands[1:3], operands[:1]
             if targets[0] is targets[1]:
                 exit.op, exit.operands, targets = "OpBranch", [], targets[:1]
         elif exit.op == "OpSwitch":
@@ -142,17 +141,18 @@ class _Decoder:
             edges = {id(operands[1]): 0}
             targets, cases = [operands[1]], {}
             for at in range(2, len(operands), step):
-                *words, target = operands[at : at + step]
+                words = [exit.operand(place, int) for place in range(at, at + step - 1)]
+                target = operands[at + step - 1]
                 if edges.setdefault(id(target), len(targets)) == len(targets):
                     targets.append(target)
                 literal = sum(word << 32 * place for place, word in enumerate(words))
                 cases[literal & of.mask] = edges[id(target)]
-            exit.operands = [first, cases]
+            exit.operands = [operands[0], cases]
         elif exit.op != "OpUnreachable":
             returned = VOID if exit.op == "OpReturn" else of
             exit.require(returned == self.function.type.result, "returns the wrong type")
-        exit.require(all(isinstance(t, Block) for t in targets), "goes to what is not a label")
-        block.edges = [Edge(target) for target in targets]
+        block.edges = [Edge(target) for target in targets if isinstance(target, Block)]
+        exit.require(len(block.edges) == len(targets), "goes to what is not a label")
 
     def check_order(self, blocks: list[Block]) -> None:
         seen, live = {blocks[0]}, set(self.body.blocks)
@@ -165,10 +165,12 @@ class _Decoder:
     def feed_phis(self, block: Block) -> None:
         for edge in block.edges:
             for phi in edge.target.phis:
-                if len(phi.operands) != 1:  # index the pairs once, whatever their number
-                    phi.operands = [dict(zip(phi.operands[1::2], phi.operands[::2], strict=True))]
-                value = phi.operands[0].get(block)
-                phi.require(isinstance(value, Node), "has no value for one of its predecessors")
+                if phi not in self.phi_sources:  # index the pairs once, whatever their number
+                    pairs = zip(phi.operands[1::2], phi.operands[::2], strict=True)
+                    self.phi_sources[phi] = {b: v for b, v in pairs if isinstance(b, Block)}
+                value = self.phi_sources[phi].get(block)
+                if not isinstance(value, Node):
+                    raise phi.invalid("has no value for one of its predecessors")
                 phi.require(value.type == phi.type)
                 self.check_variable(value)
                 edge.arguments.append(value)
@@ -198,9 +200,9 @@ class _Decoder:
         for position, operand in enumerate(node.operands):
             if not (isinstance(operand, Variable) and operand.space is Space.INPUT):
                 continue
-            if "BuiltIn" not in operand.decorations:
+            if (number := operand.decoration("BuiltIn")) is None:
                 raise InvalidModule(f"input variable {quoted(operand.name)} is not a BuiltIn")
-            name = enum_name("BuiltIn", operand.decorations["BuiltIn"][0])
+            name = enum_name("BuiltIn", number)
             if node.op == "OpLoad" and node.type == operand.held:
                 node.op, node.operands = "BuiltIn", [name]
                 return

@@ -194,8 +194,7 @@ def _inserted(part: Node, whole: Node, path: Sequence[int]) -> Node:
 
 
 def _evaluate(node: Node) -> Node:
-    of, inputs = node.type, node.inputs
-    words = [operand for operand in node.operands if isinstance(operand, int)]
+    of, inputs, words = node.type, node.inputs, node.words()
     match node.op, inputs:
         case "OpBitcast", [value]:
             return _bitcast(of, value)

@@ -13,9 +13,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from spirvm.binary.grammar import enum_values
+from spirvm.ir.analysis.effects import is_volatile
 from spirvm.ir.producers.table import Mark
-from spirvm.ir.ssa import Block, Body, Node, Variable
+from spirvm.ir.ssa import Block, Body, Node, Operand, Variable
 from spirvm.ir.types import BOOL, VOID, Pointer, Space
 
 _SYNCHRONISING = ("OpControlBarrier", "OpMemoryBarrier", "OpAtomic", "OpGroup", "OpFunctionCall")
@@ -30,9 +30,7 @@ class _Use(NamedTuple):
 
 
 def _is_hoistable(node: Node) -> bool:
-    if node.op != "OpLoad" or len(node.inputs) != 1:
-        return False
-    if node.operands[1:] and node.operands[1] & enum_values("MemoryAccess")["Volatile"]:
+    if node.op != "OpLoad" or len(node.inputs) != 1 or is_volatile(node):
         return False
     [pointer] = node.inputs
     for _ in range(_MOST_STEPS):
@@ -122,7 +120,7 @@ class _Finder:
         """Whether every lane at a phi has made the load, or has itself moved the same bytes."""
         if target not in self.around(home)[0]:
             return True
-        pointer = load.operands[0]
+        pointer = load.inputs[0]
         users = (user for _, user in self.users[pointer])
         moved = {user.inputs[-1] if user.op == "OpStore" else user for user in users}
         return pointer.function is None and moved.issuperset(self.arguments[phi])
@@ -147,7 +145,7 @@ def witness_hoisted_loads(body: Body) -> None:
         if uses and all(finder.is_in_step(home, load, use) for use in uses):
             load.mark = Mark.HOISTED
             for use in dict.fromkeys(uses):
-                operands = load.type, load.operands[0], *use.condition
+                operands: list[Operand] = [load.type, load.inputs[0], *use.condition]
                 witnesses[use.node].append(load.beside("Witness", VOID, operands))
         elif uses != []:
             load.mark = Mark.PERHAPS_HOISTED

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 def callee_of(node: Node) -> Function | None:
     """The function that a node calls, if the module defines it."""
-    if node.op == "OpFunctionCall" and node.operands[0].defined:
-        callee: Function = node.operands[0]
+    if node.op == "OpFunctionCall" and (callee := node.operand(0, Function)).defined:
         return callee
     return None
 
@@ -88,7 +87,7 @@ class _Inliner:
                     for each in node.operands
                 ]
             if after and new.exit.op in ("OpReturn", "OpReturnValue"):
-                new.jump(after, new.exit.operands)
+                new.jump(after, new.exit.inputs)
         variables = [v for old in body.variables if isinstance(v := nodes[old], Variable)]
         self.flat.variables += variables
         entry = blocks[body.blocks[0]]

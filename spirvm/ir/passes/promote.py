@@ -126,7 +126,7 @@ class _Promoter:
                     node.op, node.operands = "Resize", [value]
                     nodes.append(node)
             else:
-                value = node.operands[1] if node.op == "OpStore" else None
+                value = node.operand(1, Node) if node.op == "OpStore" else None
                 if value is None:
                     nodes.append(value := self.unwritten(variable))
                 elif value.type != self.kept[variable]:

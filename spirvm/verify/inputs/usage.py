@@ -241,7 +241,7 @@ class Usage:
             name, inputs = short_name(node), node.inputs
             risky = tests if name == "OpUnreachable" else _risky_operands(node)
             depends[node.index].update(*(any_way[operand] - {_WORK_ITEM} for operand in risky))
-            self.finite |= bool(node.decorations.get("FPFastMathMode", [0])[0] & 0b10011)
+            self.finite |= bool((node.decoration("FPFastMathMode") or 0) & 0b10011)
             signed = name.startswith(_SIGNED) or "NoSignedWrap" in node.decorations
             for use in self._of(index for operand in inputs for index in copies[operand]):
                 use.signs += signed - name.startswith(_UNSIGNED)
@@ -256,7 +256,7 @@ class Usage:
                 for use in self._of(direct[inputs[3]]):
                     use.size = True
             elif name == "OpSwitch":
-                self._wanted(copies, inputs[0], node.operands[1])
+                self._wanted(copies, inputs[0], node.cases)
             elif name.endswith(_COMPARISONS) and len(inputs) == 2:
                 for this, other in (inputs, inputs[::-1]):
                     if (number := _number(other)) is not None:
@@ -313,7 +313,7 @@ class Usage:
                 self.dimensions = max(self.dimensions, 1)
             for operand in node.inputs:
                 if operand.op == "BuiltIn" and operand.operands[0] in _IDS:
-                    last = node.operands[-1] if name.startswith("OpCompositeExtract") else 2
+                    last = sum(node.words()[-1:]) if name.startswith("OpCompositeExtract") else 2
                     if name == "OpVectorExtractDynamic" and node.inputs[1].literal is not None:
                         last = node.inputs[1].literal
                     self.dimensions = max(self.dimensions, min(last, 2) + 1)

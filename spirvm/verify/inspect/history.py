@@ -227,7 +227,7 @@ class History(Meter):
         node = variable and not allocation.owned and globals.module.initializer(variable)
         while node and node.op == "OpConstantComposite" and isinstance(node.type, types.Composite):
             at = bisect_left(range(node.type.count), position + 1, key=node.type.offset) - 1
-            node, position = node.operands[at], position - node.type.offset(at)
+            node, position = node.operand(at, Node), position - node.type.offset(at)
         if not node or node.type.depth:
             return None
         return Step(node, user, int(user.items[0]), globals.value(node))

@@ -53,7 +53,7 @@ class _Builder(Source[Exit]):
         elif not edges:
             self.lines.append(f"return {self.bound(End(exit))}")
         else:
-            value = self.name(exit.operands[0])
+            value = self.name(exit.inputs[0])
             way = self.choice(exit)
             if exit.op == "OpBranchConditional":
                 self.lines.append(f"way = {value} if type({value}) is bool else {way}")

@@ -156,7 +156,7 @@ class _Loop(Source[Turn]):
         if exit.op == "OpSwitch":
             lines.append(f"way = {self.choice(exit)}")
             return lines + [f"if way == {index}: {way}" for index, way in enumerate(ways)]
-        value, general = self.name(exit.operands[0]), self.choice(exit)
+        value, general = self.name(exit.inputs[0]), self.choice(exit)
         test = f"{value} is True or {value} is not False and {general}"
         return [*lines, f"if {test}: {ways[0]}", f"else: {ways[1]}"]
 
