@@ -142,10 +142,10 @@ class Globals:
         """Large constants go to memory member by member, never becoming one value."""
         of, data = node.type, allocation.storage.data
         if node.op == "OpConstant":
-            data.data[offset : offset + of.size] = node.operands[0].to_bytes(of.size, "little")
+            data.data[offset : offset + of.size] = node.operand(0, int).to_bytes(of.size, "little")
         elif node.op == "OpConstantComposite" and isinstance(of, types.Composite):
             bind(node)
-            for index, member in enumerate(node.operands):
+            for index, member in enumerate(node.inputs):
                 self._write(allocation, offset + of.offset(index), member)
         elif node.op not in ("OpConstantNull", "OpUndef"):
             region = Region(allocation, self._evaluator(False), offset, None)

@@ -53,7 +53,7 @@ class Module(Definitions):
         found = {}
         for id, decorations in self.declared.decorations.items():
             if "SpecId" in decorations and self.declared.definition(id).op != "OpDecorationGroup":
-                node, spec_id = self.constant(id), decorations["SpecId"][0]
+                node, spec_id = self.constant(id), int(decorations["SpecId"][0])
                 if node.literal is not None and isinstance(node.type, types.Scalar):
                     found[spec_id] = SpecConstant(spec_id, node.name, node.type, node.literal)
         return found

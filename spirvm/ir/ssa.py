@@ -4,7 +4,7 @@ import builtins
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from spirvm.diagnostics import InvalidModule, Site, Unsupported
 from spirvm.diagnostics.text import quoted
@@ -12,7 +12,7 @@ from spirvm.ir import types
 from spirvm.ir.producers.table import KERNEL_BODY_PREFIX, Allowance, Mark
 from spirvm.ir.types import Space, Type
 
-Decorations = Mapping[str, Sequence[Any]]
+Decorations = Mapping[str, Sequence[int | str]]
 # Labels are operands only while a function is decoded. A mapping is an OpSwitch's cases.
 Operand: TypeAlias = "Node | int | str | Type | Function | Block | Mapping[int, int]"
 NO_DECORATIONS: Decorations = {}
@@ -68,8 +68,7 @@ class Node:
     )
 
     def __init__(self, op: str, type: Type, operands: Sequence[Operand] = (), id: int = 0) -> None:
-        self.op, self.type, self.id = op, type, id
-        self.operands: list[Any] = list(operands)
+        self.op, self.type, self.operands, self.id = op, type, list(operands), id
         self.decorations = NO_DECORATIONS
         self.mark: Mark | None = None
         self.name = ""

@@ -34,7 +34,7 @@ def undefined_value(lanes: Lanes, of: Type, origin: Origin) -> Value:
 @instruction("OpConstant")
 def scalar_constant(node: Node) -> Code:
     node.require(node.function is None, "is inside a function")
-    value = from_bits(node.operands[0], typed(node, node.type, types.Scalar))
+    value = from_bits(node.operand(0, int), typed(node, node.type, types.Scalar))
     return Code(lambda _: value)
 
 
@@ -93,7 +93,7 @@ def _member_type(node: Node, of: Type, path: Sequence[int]) -> Type:
 
 @instruction("OpCompositeExtract", cost=0)
 def extract(node: Node) -> Code:
-    path = node.operands[1:]
+    path = node.words(1)
     node.require(_member_type(node, inputs(node, 1)[0].type, path) == node.type)
 
     def run(_: Lanes, value: Value) -> Value:
@@ -115,14 +115,14 @@ def _with_member(whole: Value, path: Sequence[int], member: Value) -> Value:
 
 @instruction("OpCompositeInsert", cost=0)
 def insert(node: Node) -> Code:
-    (member, whole), path = inputs(node, 2), node.operands[2:]
+    (member, whole), path = inputs(node, 2), node.words(2)
     node.require(whole.type == node.type and _member_type(node, node.type, path) == member.type)
     return Code(lambda _, member, whole: _with_member(whole, path, member))
 
 
 @instruction("OpVectorShuffle", cost=0)
 def shuffle(node: Node) -> Code:
-    of, picks = typed(node, node.type, types.Vector), node.operands[2:]
+    of, picks = typed(node, node.type, types.Vector), node.words(2)
     a, b = (typed(node, operand.type, types.Vector) for operand in inputs(node, 2))
     node.require(a.element == b.element == of.element and len(picks) == of.count)
     within = [pick for pick in picks if pick != _NO_COMPONENT]

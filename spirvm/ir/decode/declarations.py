@@ -1,7 +1,5 @@
 """One pass over a module's instructions, which files each by what it declares."""
 
-from typing import Any
-
 from spirvm.binary import Binary, Instruction
 from spirvm.binary.debug_sets import EXTENDED
 from spirvm.binary.grammar import enum_name
@@ -21,7 +19,7 @@ class Declarations:
         self.debug = debug = Records(self.instructions, self.positions)
         self.strings, self.sources, self.sets = debug.strings, debug.sources, debug.sets
         self.alias_lists: set[int] = set()
-        self.decorations: dict[int, dict[str, list[Any]]] = {}
+        self.decorations: dict[int, dict[str, list[int | str]]] = {}
         self.capabilities: list[str] = []
         self.extensions: list[str] = []
         self.entry_points: list[Instruction] = []
@@ -48,7 +46,7 @@ class Declarations:
 
     def is_import(self, id: int) -> bool:
         linkage = self.decorations.get(id, {}).get("LinkageAttributes")
-        return bool(linkage and enum_name("LinkageType", linkage[1]) == "Import")
+        return bool(linkage and enum_name("LinkageType", int(linkage[1])) == "Import")
 
     def _scan(self) -> None:
         start = None
@@ -107,10 +105,10 @@ class Declarations:
         elif result_id:
             self.globals.append(instruction)
 
-    def _decorate(self, target: int, name: str, values: list[Any]) -> None:
+    def _decorate(self, target: int, name: str, values: list[int | str]) -> None:
         decorations = self.decorations.setdefault(target, {})
         if name == "FuncParamAttr":
-            decorations[enum_name("FunctionParameterAttribute", values[0])] = []
+            decorations[enum_name("FunctionParameterAttribute", int(values[0]))] = []
             return
         if name in decorations and not values:
             self.tolerate(Form.REPEATED_DECORATION, name)

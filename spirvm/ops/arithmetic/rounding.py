@@ -18,8 +18,8 @@ def rounding_mode(node: Node, number: int) -> str:
 
 
 def _mode(node: Node, default: str) -> str:
-    decoration = node.decorations.get("FPRoundingMode")
-    return rounding_mode(node, decoration[0]) if decoration else default
+    decoration = node.decoration("FPRoundingMode")
+    return default if decoration is None else rounding_mode(node, decoration)
 
 
 @instruction("OpConvertFToU", "OpConvertFToS")

@@ -136,7 +136,7 @@ class Fold:
 
 
 def operation_of(node: Node, allowed: tuple[str, ...] = OPERATIONS) -> str:
-    operation = enum_name("GroupOperation", node.operands[1])
+    operation = enum_name("GroupOperation", node.operand(1, int))
     if operation not in allowed:
         raise node.unsupported(f"has the group operation {operation}")
     return operation

@@ -46,7 +46,7 @@ class Operands(IntFlag):
 
 @instruction("OpCooperativeMatrixLengthKHR")
 def length(node: Node) -> Code:
-    of, result = typed(node, node.operands[0], CooperativeMatrix), typed(node, node.type, Int)
+    of, result = node.operand(0, CooperativeMatrix), typed(node, node.type, Int)
 
     def run(lanes: Lanes) -> Value:
         layout = layout_of(lanes, of.scope)
@@ -172,7 +172,7 @@ def _integer_sums(
 @instruction("OpCooperativeMatrixMulAddKHR")
 def multiply_add(node: Node) -> Code:
     a, b, c = matrices = [typed(node, each.type, CooperativeMatrix) for each in inputs(node, 3)]
-    of, flags = typed(node, node.type, CooperativeMatrix), Operands(sum(node.operands[3:4]))
+    of, flags = typed(node, node.type, CooperativeMatrix), Operands(sum(node.words(3)[:1]))
     wanted = [
         (of.scope, of.rows, a.columns, _A),
         (of.scope, a.columns, of.columns, _B),

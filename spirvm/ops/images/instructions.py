@@ -62,7 +62,8 @@ def image_type(node: Node, of: Type) -> Declared:
 def function_kind(node: Node, texel: Type) -> str:
     """Which of read_image's suffixes an instruction has: "f", "i", "ui", or "" for either of
     the last two, which a module before SPIR-V 1.4 cannot tell apart."""
-    mask, *rest = node.operands[3 if node.op == "OpImageWrite" else 2 :] or [0]
+    start = 3 if node.op == "OpImageWrite" else 2
+    mask, rest = sum(node.words(start)[:1]), node.operands[start + 1 :]
     if mask & ~(_LOD | _SIGN_EXTEND | _ZERO_EXTEND | _HINTS):
         raise node.unsupported(f"has the image operands {mask:#x}, which are not supported")
     if any(not isinstance(lod, Node) or lod.literal != 0 for lod in rest):
@@ -197,6 +198,7 @@ def read(node: Node) -> Code:
     source, coordinate = inputs(node, 2)
     has_sampler = node.op == "OpImageSampleExplicitLod"
     of = _opaque(node, source.type, "SampledImage").operands[0] if has_sampler else source.type
+    assert isinstance(of, Type)
     image, kind = image_type(node, of), function_kind(node, node.type)
     node.require(image.readable, "reads a write-only image")
     arrays = coordinates_of(node, coordinate.type, image.geometry.coordinates)
@@ -267,7 +269,7 @@ def query(node: Node) -> Code:
 @instruction("OpConstantSampler")
 def constant_sampler(node: Node) -> Code:
     _opaque(node, node.type, "Sampler")
-    mode, normalized, linear = node.operands
+    mode, normalized, linear = node.words()
     linear = 0 if linear == _NO_FILTER else linear
     node.require(mode <= max(Addressing) and normalized <= 1 and linear <= 1, "has a bad mode")
     bits = Sampling(Addressing(mode), bool(normalized), bool(linear)).bits

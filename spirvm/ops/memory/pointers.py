@@ -121,7 +121,7 @@ def cast_if_in(space: int, result: types.Pointer) -> Code:
 
 @instruction("OpGenericCastToPtrExplicit")
 def explicit_cast(node: Node) -> Code:
-    return cast_if_in(node.operands[1], _pointer_cast(node))
+    return cast_if_in(node.operand(1, int), _pointer_cast(node))
 
 
 def by_space(node: Node, local: int, other: int) -> Code:

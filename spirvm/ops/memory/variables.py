@@ -52,14 +52,14 @@ def _accessor(node: Node, of: Type, operands: Sequence[int]) -> Accessor:
 
 @instruction("OpLoad")
 def load(node: Node) -> Code:
-    accessor = _accessor(node, node.type, node.operands[1:])
+    accessor = _accessor(node, node.type, node.words(1))
     return Code(quick_load(accessor), cost=10, plain=accessor.plain_load)
 
 
 @instruction("Witness")
 def witness(node: Node) -> Code:
     """Announces an earlier load, for the lanes that use its value."""
-    of, *_, wanted = node.operands
+    of, wanted = node.operand(0, Type), node.operands[-1]
     load = node.beside("OpLoad", of, node.inputs[:1])
     size = Accessor(load, of, 1).size
 
@@ -80,7 +80,7 @@ def witness(node: Node) -> Code:
 
 @instruction("OpStore")
 def store(node: Node) -> Code:
-    accessor = _accessor(node, inputs(node, 2)[1].type, node.operands[2:])
+    accessor = _accessor(node, inputs(node, 2)[1].type, node.words(2))
     return Code(quick_store(accessor), plain=accessor.plain_store)
 
 
@@ -90,7 +90,7 @@ def copy_memory(node: Node) -> Code:
     sized = node.op == "OpCopyMemorySized"
     if sized:
         typed(node, inputs(node, 3)[2].type, types.Int)
-    operands = node.operands[2 + sized :]
+    operands = node.words(2 + sized)
     first = _alignment(node, operands, 1)
     rest = operands[2:] if operands and operands[0] & _ALIGNED else operands[1:]
     # Before SPIR-V 1.4 there is one set of operands, and compilers give it the target's alignment.

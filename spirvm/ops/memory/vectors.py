@@ -63,7 +63,7 @@ def vector_load(node: Node) -> Code:
 @instruction(*(f"{STD_SET}.{name}" for name in _STORES))
 def vector_store(node: Node) -> Code:
     data, offset, pointer = inputs(node, 3)
-    mode = rounding_mode(node, node.operands[3]) if node.op.endswith("_r") else "RTE"
+    mode = rounding_mode(node, node.operand(3, int)) if node.op.endswith("_r") else "RTE"
     accessor, locate, convert = _plan(node, data.type, offset, pointer, mode)
 
     def run(lanes: Lanes, data: Value, offset: Value, pointer: Value) -> None:

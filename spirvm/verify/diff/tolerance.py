@@ -108,7 +108,7 @@ class Perturbed(Meter):
             for each in subject.module.declared.decorations.values()
         ]
         # Before SPIR-V 1.6 no flag can be put on an extended instruction.
-        self.relaxed = tolerances.relaxed or any(mode & _FLAGS["Fast"] for mode in modes)
+        self.relaxed = tolerances.relaxed or any(int(mode) & _FLAGS["Fast"] for mode in modes)
         self._factors: dict[tuple[int, int], Array] = {}
 
     def _coins(self, like: Array) -> Array:
@@ -294,7 +294,7 @@ class Perturbed(Meter):
             s for n in (node, *node.inputs) if isinstance(s := types.scalar_of(n.type), types.Float)
         ]
         computes = name in (*_ARITHMETIC, *STD, "OpDot", "OpConvertFToS", "OpConvertFToU")
-        flags = node.decorations.get("FPFastMathMode", [0])[0] | self.granted * computes
+        flags = (node.decoration("FPFastMathMode") or 0) | self.granted * computes
         changes: list[Change | None] = []
         if isinstance(of, types.Float):
             changes += self._float_changes(node, of.bits, flags)

@@ -84,7 +84,7 @@ class Coverage(Probe):
         if len(block.edges) < 2:
             return None
         ways = self.ways[block.exit.index]
-        cases = block.exit.operands[1] if block.exit.op == "OpSwitch" else {False: 1}
+        cases = block.exit.cases if block.exit.op == "OpSwitch" else {False: 1}
 
         def leave(lanes: Lanes, selector: MaskedInteger) -> None:
             values, counts = np.unique(plain(selector), return_counts=True)

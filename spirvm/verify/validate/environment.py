@@ -165,7 +165,7 @@ def _wrong_chain_type(view: View, i: Instruction) -> bool:
 
 def _built_in(view: View, i: Instruction) -> str:
     decoration = view.decoration(i.result_id, "BuiltIn")
-    return enum_name("BuiltIn", decoration[0]) if decoration else ""
+    return enum_name("BuiltIn", int(decoration[0])) if decoration else ""
 
 
 def _wrong_built_in_type(view: View, i: Instruction) -> bool:

@@ -58,7 +58,7 @@ class View(Declarations):
             return ""
         return enum_name(kind, [*self[id].operands, 0][0])
 
-    def decoration(self, id: int, name: str) -> list[int] | None:
+    def decoration(self, id: int, name: str) -> list[int | str] | None:
         return self.decorations.get(id, {}).get(name)
 
     def body(self, function: int) -> Iterator[Instruction]:
