@@ -169,6 +169,8 @@ def command(
         if not isinstance(error, KeyboardInterrupt | Cancelled):
             raise
         status = classify(error)[0]
+        reducer.confirm()  # only now, since a kill may follow
+        _write(reducer.best, target, paths)
     finally:
         if sys.stderr.isatty():
             click.echo("\r\x1b[K", nl=False, err=True)

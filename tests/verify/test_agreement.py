@@ -224,3 +224,21 @@ def test_a_build_that_never_ends_does_not_stop_the_others(tmp_path, monkeypatch)
         "limit-reached",
     ]
     assert data["exit_status"] == 6 and saved.exists()
+
+
+@pytest.mark.parametrize(
+    ("start", "options"),
+    [('#define H "n.h"\n#include H\n', []), ("", ["--cc", "-include n.h"])],
+    ids=["macro", "option"],
+)
+def test_a_corpus_keeps_no_verdict_on_a_header_that_it_cannot_see(
+    tmp_path, monkeypatch, start, options
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "k.cl").write_text(start + "kernel void k(global int *p) { *p = N; }")
+    statuses = []
+    for header in ("#define N 1", "#ifdef __OPTIMIZE__\n#define N 2\n#else\n#define N 1\n#endif"):
+        (tmp_path / "n.h").write_text(header)
+        data = report("diff", "k.cl", "--rounds", 1, "--results", "r.jsonl", *options)
+        statuses.append(data["exit_status"])
+    assert statuses == [0, 1]

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spirvm import __version__
 from spirvm.diagnostics import LimitReached
@@ -12,8 +12,14 @@ from spirvm.host.files import LARGEST_MODULE_FILE
 from spirvm.ir.producers import table
 from spirvm.verify.diff.sources import SOURCE_SUFFIXES
 
+if TYPE_CHECKING:
+    from spirvm.verify.diff.rounds import Settings
+
 MODULE_SUFFIXES = (".spv", ".spv32", ".spv64", ".spvasm")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]+)[">]', re.MULTILINE)
+# Ways to read a header that `files_of` does not follow, in a source and among its options.
+_OTHER_INCLUDE = re.compile(rb'#\s*(include[ \t]+[^\s"<]|include_next|import|embed)|__has_include')
+_OTHER_OPTIONS = ("-i", "--include", "--imacros", "--config", "-Xclang", "-Wp,", "@")
 
 Result = dict[str, Any]  # `exit_status`, a one-line `summary`, the whole `text`, and a `report`
 
@@ -28,7 +34,7 @@ class Job(NamedTuple):
     task: str
     name: str
     paths: tuple[str, ...]
-    settings: Any
+    settings: "Settings | None"
     limits: Limits
     include_folders: tuple[str, ...] = ()
 
@@ -74,6 +80,14 @@ def files_of(job: Job) -> dict[str, bytes]:
                     files[path] = _read(path)
                     sources.append(path)
     return files
+
+
+def is_reusable(job: Job, files: dict[str, bytes]) -> bool:
+    """Whether `files` are all that the result can depend on."""
+    if not job.settings or not job.paths[0].lower().endswith(SOURCE_SUFFIXES):
+        return True
+    hidden = any(option.startswith(_OTHER_OPTIONS) for option in job.settings.compile_options)
+    return not hidden and not any(map(_OTHER_INCLUDE.search, files.values()))
 
 
 def key_of(job: Job, files: dict[str, bytes], tools: Sequence[object]) -> str:

@@ -22,6 +22,8 @@ def junit(suite_name: str, results: Sequence[Result]) -> bytes:
             message = printable(result["summary"], 1000)
             detail = ElementTree.SubElement(case, tag, type=result["status"], message=message)
             detail.text = "\n".join(printable(line, 4096) for line in result["text"].split("\n"))
+        elif notes := (result.get("report") or {}).get("incomplete"):
+            ElementTree.SubElement(case, "system-out").text = printable("; ".join(notes), 4096)
     for total, tag in _TOTALS.items():
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
     suite.set("time", f"{sum(result['seconds'] for result in results):.3f}")

@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from typing import Any
 
 from spirvm.diagnostics import Error, LimitReached, Unsupported
-from spirvm.verify.corpus.jobs import Job, Result, failure, files_of, key_of
+from spirvm.verify.corpus.jobs import Job, Result, failure, files_of, is_reusable, key_of
 from spirvm.verify.corpus.pools import Pool
 from spirvm.verify.corpus.results import STATUSES, Journal
 
@@ -68,7 +68,7 @@ def sweep(
             yield named(job, unread) | {"resumed": False}
             continue
         key = key_of(job, files, tools)
-        if key in journal.known:
+        if key in journal.known and is_reusable(job, files):
             yield journal.known[key] | {"name": job.name, "resumed": True}
         else:
             running[pool.submit(job, files)] = job, key

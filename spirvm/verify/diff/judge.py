@@ -103,6 +103,10 @@ def _contents(array: Array, ignored: Array) -> bytes:
     return hashlib.sha256(values.data).digest()
 
 
+def _bases(where: Elements, results: Sequence[Outputs]) -> list[Array]:
+    return [where.bits(result.buffers[where.argument]) for result in results]
+
+
 class _Differences:
     """All in which two results differ, and how much of it reruns have explained."""
 
@@ -165,10 +169,9 @@ class _Differences:
                 found = elements(index, a, at[chosen], stores)
                 self.uncompared[why] += sum(len(each.starts) for each in found)
             for where in elements(index, a, at[~ignored[at]], stores):
-                self.suspects.append((where, Suspects(where.dtype, partial(self._bases, where))))
-
-    def _bases(self, where: Elements) -> list[Array]:
-        return [where.bits(result.buffers[where.argument]) for result in self.results]
+                self.suspects.append(
+                    (where, Suspects(where.dtype, partial(_bases, where, self.results)))
+                )
 
     def add(self, side: int, rerun: Outputs) -> None:
         self.printing.add(side, rerun.printed)

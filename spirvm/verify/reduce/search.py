@@ -133,7 +133,7 @@ class Reducer:
         self._taken.append(compared.comparison)
         return True
 
-    def _confirm(self) -> None:
+    def confirm(self) -> None:
         """Tests are hasty, so it goes back to the last that `diff` too would call a difference."""
         if self.best.judgement.first and self.best.comparison.hasty:
             compared = (
@@ -328,7 +328,7 @@ class Reducer:
             self._shrink()
         except _Spent:
             self.complete = False
-        self._confirm()
+        self.confirm()
 
     def _shrink(self) -> None:
         smaller = (launches.fewer_items, launches.shorter_buffers)
