@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -25,9 +25,13 @@ from spirvm.verify.corpus.junit import junit
 from spirvm.verify.corpus.results import STATUSES, journal
 from spirvm.verify.corpus.sweep import groups, sweep
 
+if TYPE_CHECKING:
+    from spirvm.verify.diff.rounds import Settings
+
 Inputs = dict[str, tuple[str, ...]]  # by name: the paths that one job is given
 _SERVER = "spirvm.commands.corpus_tasks"
 _DEFAULT_LIMITS = Limits(300.0, 4 << 30)
+_PACKAGES = ("spirvm", "extinst", "frontends")
 _NAMES_SHOWN = 5
 
 
@@ -57,12 +61,12 @@ def _tools() -> list[object]:
     paths = [which("spirv-val"), which("spirv-as")]
     paths += [path for p in frontends.installed_producers() for path in (p.clang, p.translator)]
     root = Path(spirvm.__file__).parents[1]
-    ours = [path for name in ("spirvm", "extinst") for path in (root / name).rglob("*.py")]
+    ours = [path for name in _PACKAGES for path in (root / name).rglob("*.py")]
     newest = max((path.stat().st_mtime_ns for path in ours), default=0)
     return [newest, *((s.st_size, s.st_mtime_ns) for s in map(os.stat, filter(None, paths)))]
 
 
-def _unfinished(task: str, given: Sequence[str], settings: Any) -> str | None:
+def _unfinished(task: str, given: Sequence[str], settings: object) -> str | None:
     """Where a run with no `--results` keeps them until it is complete."""
     if folder := cache.default_folder():
         with suppress(OSError):
@@ -125,7 +129,7 @@ def run_corpus(
     task: str,
     given: Sequence[str],
     inputs: Inputs,
-    settings: Any,
+    settings: "Settings | None",
     flags: CorpusFlags,
     as_json: bool,
     include_folders: tuple[str, ...] = (),

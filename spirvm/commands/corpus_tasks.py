@@ -7,6 +7,8 @@ from spirvm.commands.check import check_file, report_text
 from spirvm.commands.status import Status, classify, salvaged_text
 from spirvm.verify.corpus.isolation import serve
 from spirvm.verify.corpus.jobs import Job, Result, failure
+from spirvm.verify.diff.rounds import diff_files
+from spirvm.verify.diff.text import render
 
 
 def _check(job: Job) -> Result:
@@ -16,9 +18,6 @@ def _check(job: Job) -> Result:
 
 
 def _diff(job: Job) -> Result:
-    from spirvm.verify.diff.rounds import diff_files
-    from spirvm.verify.diff.text import render
-
     report = diff_files(job.paths[0], job.paths[1] if job.paths[1:] else None, job.settings)
     return {"summary": report["summary"], "text": render(report), "report": report}
 
