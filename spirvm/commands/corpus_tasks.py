@@ -18,6 +18,7 @@ def _check(job: Job) -> Result:
 
 
 def _diff(job: Job) -> Result:
+    assert job.settings
     report = diff_files(job.paths[0], job.paths[1] if job.paths[1:] else None, job.settings)
     return {"summary": report["summary"], "text": render(report), "report": report}
 

@@ -78,7 +78,7 @@ class Writers(Observer):
     def on_end(self, _: None) -> None:
         for each, written in self.written.items():
             if (defined := each.storage.defined) is not None:
-                written.undefined[:] = defined[each.start : each.start + each.size] != 0xFF
+                written.undefined[defined[each.start : each.start + each.size] != 0xFF] = True
 
 
 def padding(array: Array, layouts: Sequence[types.Type]) -> Array:
@@ -113,12 +113,13 @@ class Elements(NamedTuple):
 
     argument: int
     dtype: Dtype
-    starts: Array  # in bytes
+    starts: Array | range  # in bytes
 
     def bits(self, array: Array) -> Array:
         size, data = self.dtype.itemsize, bytes_of(array)
         at_any_byte = np.ndarray(len(data) - size + 1, f"u{size}", data.data, strides=(1,))
-        bits: Array = at_any_byte[self.starts]
+        at = self.starts
+        bits: Array = at_any_byte[slice(at.start, at.stop, size) if isinstance(at, range) else at]
         return bits
 
 
@@ -140,6 +141,11 @@ def elements(argument: int, array: Array, at: Array, stores: Sequence[Written]) 
         chosen, width = codes >> 4 == kind, 1 << (kind & 7) - 1
         starts = np.unique(np.minimum(at[chosen] - (codes[chosen] & _PLACE), array.nbytes - width))
         letter = "f" if kind & 8 else "u" if array.dtype.kind == "u" else "i"
-        starts = starts.astype(np.min_scalar_type(array.nbytes))
-        found.append(Elements(argument, np.dtype(f"{letter}{width}"), starts))
+        run = range(starts[0], starts[-1] + 1, width)  # which takes no memory
+        kept = (
+            run
+            if np.array_equal(starts, np.arange(run.start, run.stop, width))
+            else starts.astype(np.min_scalar_type(array.nbytes))
+        )
+        found.append(Elements(argument, np.dtype(f"{letter}{width}"), kept))
     return found

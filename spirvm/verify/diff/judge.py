@@ -151,12 +151,13 @@ class _Differences:
         """Makes suspects of the bytes that differ, but for those that mean nothing."""
         a, b = (result.buffers[index] for result in self.results)
         gaps = padding(a, layouts)
-        ignored = self.ignored[index] = gaps.copy()
         # What an unoptimised module defines, its source defines.
-        for written, other in zip(stores, reversed(self.subjects), strict=True):
-            if len(stores) == 1 or not other.is_unoptimised:
-                ignored |= written.undefined
-        ignored |= stores[0].undefined & stores[-1].undefined
+        pairs = zip(stores, reversed(self.subjects), strict=True)
+        free = [each.undefined for each, other in pairs if not other.is_unoptimised]
+        ignored = self.ignored[index] = np.zeros(a.nbytes, bool)  # takes memory only if written
+        np.copyto(ignored, stores[0].undefined, where=stores[-1].undefined)
+        for mask in (gaps, *free):
+            ignored[mask] = True
         for at in unequal_bytes(a, b):
             defined = ~(stores[0].undefined[at] | stores[-1].undefined[at])
             first, last = (stored_alone(stores[side], at, gaps) & defined for side in (0, -1))
