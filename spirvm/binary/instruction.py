@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spirvm.binary.grammar import opcodes
 
@@ -10,13 +10,17 @@ MAGIC = 0x07230203
 
 
 class Instruction(NamedTuple):
-    """An operand is one word, or a string. `refs` says which of the operands are ids."""
+    """An operand is one word, but for a string, which has one place and is read by `text`.
+    `refs` says which of the operands are ids."""
 
     op: str
     type_id: int = 0
     result_id: int = 0
-    operands: Sequence[Any] = ()
+    operands: Sequence[int] = ()
     refs: Sequence[int] = ()
+
+    def text(self, position: int) -> str:
+        return str(self.operands[position])
 
     def ids(self) -> list[int]:
         """The ids that the operands refer to."""

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from spirvm.binary.debug_sets import EXTENDED, is_readable, with_refs
 from spirvm.binary.grammar import enum_name, enum_values, is_debug_set, opcodes
@@ -60,9 +59,9 @@ def _items(binary: Binary, first_id: int) -> Iterator[list[Instruction]]:
     function = []
     for each in binary.instructions:
         debug_set = debug_sets.get(each.operands[0]) if each.op in EXTENDED else None
-        if each.op == "OpExtInstImport" and is_debug_set(each.operands[0]):
-            debug_sets[each.result_id] = each.operands[0]
-            if not is_readable(each.operands[0]):
+        if each.op == "OpExtInstImport" and is_debug_set(each.text(0)):
+            debug_sets[each.result_id] = each.text(0)
+            if not is_readable(each.text(0)):
                 continue
         elif debug_set:
             if not is_readable(debug_set) or each.type_id >= binary.bound:
@@ -119,13 +118,13 @@ class _Linker:
                 for a, m in models
             )
             raise InvalidModule(f"cannot link modules for {' and for '.join(names)}")
-        seen: dict[Any, dict[str, int]] = defaultdict(dict)
+        seen: dict[object, dict[str, int]] = defaultdict(dict)
         for head, *_ in self.items:
             if head.op.startswith(_SHARED) and head.result_id:
                 name, facts = "", set()
                 for fact in self.about[head.result_id]:
                     if fact.op == "OpName" and head.op == "OpTypeStruct":
-                        name = fact.operands[1].rstrip("0123456789").rstrip(".")
+                        name = fact.text(1).rstrip("0123456789").rstrip(".")
                     elif not fact.op.endswith("Name"):
                         facts.add((fact.op, *fact.operands[1:]))
                 same = head.renumbered(self.final)
@@ -143,22 +142,22 @@ class _Linker:
     def symbols(self) -> Iterator[tuple[str, str, int]]:
         linkage = enum_values("Decoration")["LinkageAttributes"]
         for each in self.all("OpDecorate"):
-            id, decoration, *rest = each.operands
+            id, decoration = each.operands[:2]
             if decoration == linkage and self.definition(id).op in ("OpFunction", "OpVariable"):
-                kind = enum_name("LinkageType", rest[1])
-                repeats = kind == "Export" and rest[0].startswith(_HELPERS)
-                yield rest[0], "LinkOnceODR" if repeats else kind, id
+                kind = enum_name("LinkageType", each.operands[3])
+                repeats = kind == "Export" and each.text(2).startswith(_HELPERS)
+                yield each.text(2), "LinkOnceODR" if repeats else kind, id
 
     def resolve_symbols(self) -> None:
         kernels: dict[str, int] = {}
         for entry in self.all("OpEntryPoint"):
-            _, id, name = entry.operands[:3]
+            id, name = entry.operands[1], entry.text(2)
             if kernels.setdefault(name, id) != id and not name.startswith(_HELPERS):
                 raise InvalidModule(
                     f"kernel {quoted(name)} is defined {self.both(kernels[name], id)}"
                 )
         chosen: dict[str, int] = {}
-        imports: dict[Any, int] = {}
+        imports: dict[object, int] = {}
         ranks = {"Export": 0, "LinkOnceODR": 1}
         for name, kind, id in sorted(self.symbols(), key=lambda symbol: ranks.get(symbol[1], 2)):
             if kind == "Import" and name not in chosen:
@@ -186,7 +185,7 @@ class _Linker:
         else:
             self.merged[use] = export
 
-    def interface(self, symbol: Instruction) -> list[Any]:
+    def interface(self, symbol: Instruction) -> list[object]:
         """Pointee types are the compiler's guesses, so only a pointer's address space counts."""
         is_function = symbol.op == "OpFunction"
         ids = self.definition(symbol.operands[1]).operands if is_function else [symbol.type_id]

@@ -141,7 +141,7 @@ class _Parser:
         if type_id in self.wide or (op == "OpTypeInt" and instruction.operands[0] > 32):
             self.wide.add(result_id)
         elif op == "OpExtInstImport":
-            self.sets[result_id] = instruction.operands[0]
+            self.sets[result_id] = instruction.text(0)
         return instruction
 
 

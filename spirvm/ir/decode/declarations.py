@@ -79,23 +79,23 @@ class Declarations:
                 for target in operands[1:]:
                     self._decorate(target, name, values)
         elif op == "OpName":
-            self.names[operands[0]] = operands[1]
+            self.names[operands[0]] = instruction.text(1)
         elif op == "OpString":
-            self.strings[result_id] = operands[0]
+            self.strings[result_id] = instruction.text(0)
         elif op == "OpSource" and len(operands) == 4:
-            self.sources[operands[2]] = operands[3].split("\n")
+            self.sources[operands[2]] = instruction.text(3).split("\n")
         elif op == "OpSourceContinued" and self.sources:
             lines = next(reversed(self.sources.values()))
-            lines[-1:] = (lines[-1] + operands[0]).split("\n")
+            lines[-1:] = (lines[-1] + instruction.text(0)).split("\n")
         elif op == "OpExtInstImport":
-            self.sets[result_id] = operands[0]
+            self.sets[result_id] = instruction.text(0)
         elif op == "OpCapability":
             self.capabilities.append(enum_name("Capability", operands[0]))
         elif op == "OpExtension":
-            self.extensions.append(operands[0])
+            self.extensions.append(instruction.text(0))
         elif op == "OpEntryPoint":
             self.entry_points.append(instruction)
-            self.names.setdefault(operands[1], operands[2])
+            self.names.setdefault(operands[1], instruction.text(2))
         elif op in ("OpExecutionMode", "OpExecutionModeId"):
             self.modes.append(instruction)
         elif op == "OpMemoryModel":

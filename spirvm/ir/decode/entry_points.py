@@ -55,8 +55,8 @@ class EntryPoints:
             name = enum_name("ExecutionMode", mode.operands[1]).removesuffix("Id")
             modes.setdefault(mode.operands[0], {})[name] = mode
         for entry_point in self._declared.entry_points:
-            model, id, name = entry_point.operands[:3]
-            if (model := enum_name("ExecutionModel", model)) != "Kernel":
+            (number, id), name = entry_point.operands[:2], entry_point.text(2)
+            if (model := enum_name("ExecutionModel", number)) != "Kernel":
                 raise Unsupported(f"{quoted(name)} is a {model} shader, not an OpenCL kernel")
             self._add(name, id, modes.get(id, {}))
 

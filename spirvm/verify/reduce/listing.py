@@ -65,7 +65,7 @@ class Listing:
         binary = parse(code)
         listing = cls(binary._replace(instructions=[]), [], {})
         imports = (each for each in binary.instructions if each.op == "OpExtInstImport")
-        debug_sets = {each.result_id for each in imports if is_debug_set(each.operands[0])}
+        debug_sets = {each.result_id for each in imports if is_debug_set(each.text(0))}
         function, into = None, listing.head
         for tag, instruction in enumerate(binary.instructions):
             item = Item(*instruction, tag)

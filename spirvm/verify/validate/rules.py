@@ -96,7 +96,7 @@ class View(Declarations):
         if instruction.result_id:
             text = f"%{instruction.result_id} = {text}"
         elif instruction.op == "OpEntryPoint":
-            text += f" {quoted(instruction.operands[2])}"
+            text += f" {quoted(instruction.text(2))}"
         for function, span in self.spans.items():
             if position in span:
                 return f"{text} in {quoted(self.name(function) or f'%{function}')}"
