@@ -2,7 +2,6 @@
 
 import builtins
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -26,8 +25,7 @@ class Line(NamedTuple):
     text: str | None
 
 
-@dataclass(frozen=True, eq=False)
-class DebugScope:
+class DebugScope(NamedTuple):
     """Where debug records put an instruction, which may be in a function that was inlined."""
 
     function: str  # its symbol, or else its name
@@ -35,8 +33,7 @@ class DebugScope:
     inlined_at: "InlinedAt | None"
 
 
-@dataclass(frozen=True, eq=False)
-class InlinedAt:
+class InlinedAt(NamedTuple):
     """A call that the compiler inlined."""
 
     id: int
