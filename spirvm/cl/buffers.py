@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 from weakref import ref
 
 from spirvm.cl import info, kinds, native
@@ -14,6 +13,7 @@ from spirvm.memory.storage import Bytes
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.past import Past
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.memory import Buffer, MemObject, check_flags
 from spirvm.runtime.objects.svm import BUFFER, READ_ONLY, SharedAllocation, address_of
@@ -63,7 +63,7 @@ def clCreateBuffer(
 @entry(Context, PROPERTIES, FLAGS, SIZE, POINTER, returns=CREATED)
 def clCreateBufferWithProperties(
     context: Context,
-    properties: list[Any] | None,
+    properties: Properties | None,
     flags: int,
     size: int,
     host: HostPointer | None = None,

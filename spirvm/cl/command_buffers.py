@@ -21,6 +21,7 @@ from spirvm.runtime.commands.command_buffer import (
 from spirvm.runtime.commands.launch import bound_arguments
 from spirvm.runtime.commands.sizes import Sizes
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.kernel import Kernel
 from spirvm.runtime.objects.queue import Queue
@@ -41,7 +42,7 @@ _CAPABILITIES = (
 )
 
 
-def _bitfields(properties: list[Any] | None, known: dict[int, int]) -> dict[int, int]:
+def _bitfields(properties: Properties | None, known: dict[int, int]) -> dict[int, int]:
     """`known` has the bits that each property may have."""
     given = kinds.property_map(properties, tuple(known), c.CL_INVALID_VALUE)
     for name, value in given.items():
@@ -58,10 +59,10 @@ def _only(queues: list[Queue]) -> Queue:
     return queues[0]
 
 
-def _read_queues(count: int, address: int) -> list[Any]:
+def _read_queues(count: int, address: int) -> list[object]:
     if (count := count & kinds.UINT_MASK) > 1:  # before C's array is read past its end
         raise invalid(f"a command buffer has one queue, not {count}")
-    queues: list[Any] = handles(Queue).read(count, address)
+    queues: list[object] = handles(Queue).read(count, address)
     return queues
 
 
@@ -70,7 +71,7 @@ _QUEUES = handles(Queue)._replace(read=_read_queues)
 
 @entry(_QUEUES, PROPERTIES, returns=CREATED)
 def clCreateCommandBufferKHR(
-    queues: list[Queue], properties: list[Any] | None = None
+    queues: list[Queue], properties: Properties | None = None
 ) -> CommandBuffer:
     flags, asserts = c.CL_COMMAND_BUFFER_FLAGS_KHR, c.CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR
     given = _bitfields(properties, {flags: _FLAGS, asserts: _ASSERTS})
@@ -117,11 +118,11 @@ def _read_points(count: int, address: int, sync_point: int, mutable_handle: int)
     return _Points(tuple(wait), sync_point, mutable_handle)
 
 
-def _check_points(value: Any) -> _Points:
+def _check_points(value: object) -> _Points:
     return _Points(() if value is None else tuple(map(UINT.check, kinds.sequence(value))))
 
 
-def _no_queue(value: Any) -> None:
+def _no_queue(value: object) -> None:
     if value:
         raise CLError(c.CL_INVALID_COMMAND_QUEUE, "a recorded command's queue must be null")
 
@@ -140,7 +141,7 @@ def _recording(name: str, enqueuing: Function) -> Function:
     def record(
         command_buffer: CommandBuffer,
         queue: None,
-        properties: list[Any] | None,
+        properties: Properties | None,
         *rest: Any,
         wait: _Points = _NO_POINTS,
         **named: Any,
@@ -185,7 +186,7 @@ clCommandSVMMemFillKHR = _recording("clCommandSVMMemFillKHR", svm.clEnqueueSVMMe
 def clCommandNDRangeKernelKHR(
     command_buffer: CommandBuffer,
     queue: None,
-    properties: list[Any] | None,
+    properties: Properties | None,
     kernel: Kernel,
     global_offset: Sizes | None,
     global_size: Sizes,

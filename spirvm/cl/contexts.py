@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
@@ -11,6 +10,7 @@ from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED, FOUND
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.device import Device, Platform, the_platform
 
@@ -44,7 +44,7 @@ def clGetDeviceIDs(
     return [platform.device]
 
 
-def _platform_in(properties: list[Any] | None) -> Platform | None:
+def _platform_in(properties: Properties | None) -> Platform | None:
     known = (c.CL_CONTEXT_PLATFORM, c.CL_CONTEXT_INTEROP_USER_SYNC)
     given = kinds.property_map(properties, known, c.CL_INVALID_PROPERTY)
     if given.get(c.CL_CONTEXT_INTEROP_USER_SYNC, 0) not in (0, 1):
@@ -57,7 +57,7 @@ def _platform_in(properties: list[Any] | None) -> Platform | None:
 
 @entry(PROPERTIES, handles(Device, least=1), _NOTIFY, returns=CREATED)
 def clCreateContext(
-    properties: list[Any] | None, devices: list[Device], notify: Notify = None
+    properties: Properties | None, devices: list[Device], notify: Notify = None
 ) -> Context:
     _platform_in(properties)
     return Context(devices, kinds.terminated(properties), notify)
@@ -65,7 +65,7 @@ def clCreateContext(
 
 @entry(PROPERTIES, FLAGS, _NOTIFY, returns=CREATED)
 def clCreateContextFromType(
-    properties: list[Any] | None, device_type: int, notify: Notify = None
+    properties: Properties | None, device_type: int, notify: Notify = None
 ) -> Context:
     devices = clGetDeviceIDs(_platform_in(properties), device_type)
     return Context(devices, kinds.terminated(properties), notify)

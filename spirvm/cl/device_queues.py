@@ -7,13 +7,14 @@ from spirvm.cl.registry import entry
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import device_queues as runtime
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.device_queues import DeviceQueue
 from spirvm.runtime.objects.queue import Queue
 
 
-def make(context: Context, device: Device, given: dict[int, int], properties: list[int]) -> Queue:
+def make(context: Context, device: Device, given: dict[int, int], properties: Properties) -> Queue:
     flags, size = given[c.CL_QUEUE_PROPERTIES], given.get(c.CL_QUEUE_SIZE, runtime.PREFERRED_SIZE)
     if not isinstance(size, int) or not 0 <= size <= runtime.LARGEST_SIZE:
         raise invalid(f"CL_QUEUE_SIZE is at most {runtime.LARGEST_SIZE} bytes")

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from typing import Any
 
 from spirvm import __version__
 from spirvm.cl import (
@@ -77,7 +76,7 @@ def _ils() -> list[tuple[str, features.Version]]:
     return [("SPIR-V", (major, minor, 0)) for major, minor in features.spirv().versions]
 
 
-def _all(pack: info.Packer, value: Any, *names: int) -> info.InfoTable:
+def _all(pack: info.Packer, value: object, *names: int) -> info.InfoTable:
     return dict.fromkeys(names, fixed(pack, value))
 
 

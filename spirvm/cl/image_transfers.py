@@ -147,7 +147,12 @@ def _colour(value: Any, format: Format) -> np.ndarray[Any, Any]:
 
 @entry(Queue, Image, COLOUR, TRIPLE, TRIPLE, WAIT, returns=EVENT)
 def clEnqueueFillImage(
-    queue: Queue, image: Image, fill_color: Any, origin: Triple, region: Triple, wait: Wait = None
+    queue: Queue,
+    image: Image,
+    fill_color: object,
+    origin: Triple,
+    region: Triple,
+    wait: Wait = None,
 ) -> Event:
     format = image.layout.format
     with np.errstate(all="ignore"):
@@ -165,7 +170,7 @@ class _Pitches(NamedTuple):
     slice: int
 
 
-def _read_map_tail(row: int, slice: int, count: int, events: int) -> list[Any]:
+def _read_map_tail(row: int, slice: int, count: int, events: int) -> list[object]:
     return [WAIT.read(count, events), _Pitches(row, slice)]
 
 

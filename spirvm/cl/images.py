@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.buffers import initial_bytes
@@ -25,6 +25,7 @@ from spirvm.memory.images import Geometry, Layout
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import images as runtime
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.images import IMAGE_TYPES, Image
 from spirvm.runtime.objects.memory import Buffer, MemObject, check_flags, inherit_flags
@@ -63,14 +64,14 @@ def _read_descriptor(address: int) -> Descriptor:
     return Descriptor._make([*numbers, _PARENT.read(parent)])
 
 
-def _check_descriptor(value: Any) -> Descriptor:
+def _check_descriptor(value: object) -> Descriptor:
     if not isinstance(value, Mapping) or value.keys() - Descriptor._fields:
         raise _bad_descriptor(f"it is a mapping with keys among {', '.join(Descriptor._fields)}")
     *numbers, parent = Descriptor(**value)
     return Descriptor._make([*map(SIZE.check, numbers), _PARENT.check(parent)])
 
 
-def _check_format(value: Any) -> Numbers:
+def _check_format(value: object) -> Numbers:
     if not isinstance(value, Sequence) or len(value) != 2:
         raise CLError(
             c.CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "a format is a channel order and a channel type"
@@ -201,7 +202,7 @@ def clCreateImage(
 @entry(Context, PROPERTIES, FLAGS, FORMAT, DESCRIPTOR, POINTER, returns=CREATED)
 def clCreateImageWithProperties(
     context: Context,
-    properties: list[Any] | None,
+    properties: Properties | None,
     flags: int,
     format: Numbers,
     desc: Descriptor,

@@ -29,7 +29,7 @@ InfoTable = dict[int, Query]
 Answer = tuple[Query, Any]
 
 
-def fixed(pack: Packer, value: Any) -> Query:
+def fixed(pack: Packer, value: object) -> Query:
     return Query(pack, lambda *_: list(value) if isinstance(value, list) else value)
 
 

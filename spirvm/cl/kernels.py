@@ -1,6 +1,6 @@
 """Making kernels, setting their arguments, and launching them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spirvm.cl import kinds, native
 from spirvm.cl.kinds import TEXT, UINT, WAIT, ParameterKind, Wait
@@ -46,7 +46,7 @@ class RawArgument(NamedTuple):
     address: int
 
 
-def _by_value(parameter: Parameter, value: Any) -> bytes:
+def _by_value(parameter: Parameter, value: object) -> bytes:
     if isinstance(value, RawArgument):
         if not value.address:
             raise CLError(c.CL_INVALID_ARG_VALUE, "the value is null")
@@ -67,7 +67,7 @@ def _by_value(parameter: Parameter, value: Any) -> bytes:
     return value if isinstance(value, bytes) else native.bytes_at(value.address, size)
 
 
-def _local(value: Any) -> LocalSize:
+def _local(value: object) -> LocalSize:
     if isinstance(value, RawArgument) and not value.address:
         return LocalSize(value.size)
     if isinstance(value, LocalSize):
@@ -115,7 +115,7 @@ def _object(kernel: Kernel, parameter: Parameter, value: object) -> Argument:
     return Argument(value.as_argument(parameter), value)
 
 
-def argument_for(kernel: Kernel, index: int, value: Any) -> Argument:
+def argument_for(kernel: Kernel, index: int, value: object) -> Argument:
     parameter = kernel.parameter(index)
     try:
         if parameter.passing is Passing.VALUE:
@@ -129,7 +129,7 @@ def argument_for(kernel: Kernel, index: int, value: Any) -> Argument:
 
 
 @entry(Kernel, UINT, ParameterKind(2, RawArgument, lambda value: value))
-def clSetKernelArg(kernel: Kernel, index: int, value: Any) -> None:
+def clSetKernelArg(kernel: Kernel, index: int, value: object) -> None:
     kernel.arguments[index] = argument_for(kernel, index, value)
 
 
@@ -142,7 +142,7 @@ def _read_range(dimensions: int, offset: int, size: int, local: int = 0) -> list
     return found
 
 
-def _check_offset(value: Any) -> Sizes | None:
+def _check_offset(value: object) -> Sizes | None:
     if type(value) is int and 1 <= value <= 3:
         raise kinds.invalid(
             f"C's work_dim is left out. If {value} is an offset, write it as ({value},)"
@@ -150,7 +150,7 @@ def _check_offset(value: Any) -> Sizes | None:
     return kinds.optional_sizes(value)
 
 
-def _check_global_size(value: Any) -> Sizes:
+def _check_global_size(value: object) -> Sizes:
     """C takes null for an empty launch. In Python it is more likely an argument out of place."""
     if value is None:
         raise CLError(c.CL_INVALID_GLOBAL_WORK_SIZE, "the size is None, and follows the offset")

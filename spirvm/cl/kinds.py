@@ -11,7 +11,7 @@ from spirvm.cl import native
 from spirvm.memory.storage import Bytes
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.objects.base import Object
+from spirvm.runtime.objects.base import Object, Properties
 from spirvm.runtime.objects.event import Event
 
 UINT_MASK = 0xFFFF_FFFF
@@ -38,7 +38,7 @@ def describe(value: object) -> str:
     return "null" if value is None else f"of type {getattr(value, 'noun', type(value).__name__)}"
 
 
-def _same(value: Any) -> Any:
+def _same(value: object) -> object:
     return value
 
 
@@ -91,7 +91,7 @@ def check_sizes(value: Any) -> tuple[int, ...]:
     return tuple(map(SIZE.check, value if many else (value,)))
 
 
-def optional_sizes(value: Any) -> tuple[int, ...] | None:
+def optional_sizes(value: object) -> tuple[int, ...] | None:
     return None if value is None else check_sizes(value)
 
 
@@ -103,7 +103,7 @@ def sizes(count: int) -> ParameterKind:
             raise invalid("an origin or a region is null")
         return tuple(native.words_at(address, count))
 
-    def check(value: Any) -> tuple[int, ...]:
+    def check(value: object) -> tuple[int, ...]:
         if len(values := check_sizes(value)) != count:
             raise invalid(f"{count} numbers are needed, not {len(values)}")
         return values
@@ -118,7 +118,7 @@ Triple = tuple[int, int, int]
 
 
 def _handle(type: type[Object], code: int | None = None) -> ParameterKind:
-    def check(value: Any) -> Object:
+    def check(value: object) -> Object:
         if not isinstance(value, type):
             raise CLError(code or type.invalid, f"the {type.noun} is {describe(value)}")
         if not (value.references or value.life):
@@ -157,7 +157,7 @@ def handles(type: type[Object], code: int | None = None, least: int = 0) -> Para
         words = counted_words(count, address, code or c.CL_INVALID_VALUE)
         return enough([one.read(word) for word in words])
 
-    def check(values: Any) -> list[Object]:
+    def check(values: object) -> list[Object]:
         values = [values] if isinstance(values, Object) else values
         return enough([] if values is None else [one.check(value) for value in sequence(values)])
 
@@ -176,7 +176,7 @@ def _read_text(address: int) -> str:
     return native.text_at(address)
 
 
-def _check_text(value: Any) -> str:
+def _check_text(value: object) -> str:
     if not isinstance(value, str):
         raise invalid(f"the value is {describe(value)}, not a string")
     return value
@@ -212,7 +212,7 @@ def _read_data(address: int, size: int) -> bytes:
     return native.bytes_at(address, size)
 
 
-def _check_data(value: Any) -> bytes:
+def _check_data(value: object) -> bytes:
     return value if type(value) is bytes else as_bytes(value).tobytes()
 
 
@@ -229,7 +229,7 @@ class HostPointer(NamedTuple):
     trusted: bool = False  # from C, where any address may be memory
 
 
-def _check_pointer(value: Any) -> HostPointer | None:
+def _check_pointer(value: object) -> HostPointer | None:
     if value is None:
         return None
     if isinstance(value, int | np.int64 | np.uint64):  # such as an entry of a table of addresses
@@ -252,7 +252,7 @@ def _read_properties(address: int) -> list[int] | None:
     return values
 
 
-def _check_properties(value: Any) -> list[Any] | None:
+def _check_properties(value: object) -> Properties | None:
     if value is None:
         return None
     values = [x for pair in value.items() for x in pair] if isinstance(value, Mapping) else value
@@ -267,7 +267,9 @@ PROPERTIES = ParameterKind(
 )  # names and values, without the last 0
 
 
-def property_map(properties: list[Any] | None, known: tuple[int, ...], code: int) -> dict[int, Any]:
+def property_map(
+    properties: Properties | None, known: tuple[int, ...], code: int
+) -> dict[int, Any]:
     found: dict[int, Any] = {}
     flat = properties or []
     for name, value in zip(flat[::2], flat[1::2], strict=True):
@@ -280,7 +282,7 @@ def property_map(properties: list[Any] | None, known: tuple[int, ...], code: int
     return found
 
 
-def terminated(properties: list[Any] | None) -> list[Any]:
+def terminated(properties: Properties | None) -> Properties:
     """What the query for an object's properties answers."""
     return [] if properties is None else [*properties, 0]
 
@@ -294,7 +296,7 @@ def _read_callback(address: int, user_data: int) -> Callable[..., None]:
     return native.callback_at(address, user_data)
 
 
-def _check_callback(value: Any) -> Any:
+def _check_callback(value: object) -> object:
     if not callable(value):
         raise invalid(f"the callback is {describe(value)}")
     return value

@@ -91,7 +91,7 @@ def _check_items(value: Any, check: Callable[[Any], Any] = lambda value: value) 
     return tuple((UINT.check(key), check(item)) for key, item in value.items())
 
 
-def _check_config(value: Any) -> Config:
+def _check_config(value: object) -> Config:
     if not isinstance(value, Mapping) or value.keys() - Config._fields:
         raise invalid(f"a configuration is a dict with some of {', '.join(Config._fields)}")
     return Config(

@@ -5,7 +5,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
@@ -113,7 +112,7 @@ def lasting_string(text: str) -> "ctypes.Array[ctypes.c_char]":
 def callback_at(address: int, user_data: int) -> Callable[..., None]:
     """A C function that returns nothing, and takes `user_data` after the given arguments."""
 
-    def call(*arguments: Any) -> None:
+    def call(*arguments: object) -> None:
         words = [handle_of(a) if isinstance(a, Object) else a for a in (*arguments, user_data)]
         ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(words))(address)(*words)
 

@@ -1,7 +1,5 @@
 """Making pipes, and what they and the device say of them."""
 
-from typing import Any
-
 from spirvm.cl import info
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer, fixed
 from spirvm.cl.kinds import FLAGS, PROPERTIES, UINT, invalid
@@ -11,6 +9,7 @@ from spirvm.memory.pipes import MOST_RESERVATIONS
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import pipes
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.memory import check_flags
 from spirvm.runtime.objects.pipes import Pipe
@@ -24,7 +23,7 @@ def clCreatePipe(
     flags: int,
     packet_size: int,
     max_packets: int,
-    properties: list[Any] | None = None,
+    properties: Properties | None = None,
 ) -> Pipe:
     check_flags(flags, pipes.FLAGS)
     if properties is not None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
@@ -38,7 +37,7 @@ def _read_source(count: int, strings: int, lengths: int) -> str:
     return "".join(part.rstrip("\0") for part in parts)
 
 
-def _check_source(value: Any) -> str:
+def _check_source(value: object) -> str:
     return value if isinstance(value, str) else "".join(map(TEXT.check, kinds.sequence(value)))
 
 
@@ -154,7 +153,7 @@ def _read_headers(count: int, programs: int, names: int) -> dict[str, Program]:
     return {TEXT.read(name): handle(Program).read(header) for name, header in reversed(list(pairs))}
 
 
-def _check_headers(value: Any) -> dict[str, Program]:
+def _check_headers(value: object) -> dict[str, Program]:
     if value is not None and not isinstance(value, Mapping):
         raise invalid("the headers are a mapping from names to programs")
     return {TEXT.check(k): handle(Program).check(v) for k, v in (value or {}).items()}

@@ -1,7 +1,5 @@
 """Command queues, and waiting for them."""
 
-from typing import Any
-
 from spirvm.cl import info, kinds
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
 from spirvm.cl.kinds import FLAGS, PROPERTIES, UINT, handles, invalid
@@ -9,6 +7,7 @@ from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
@@ -28,7 +27,7 @@ _HINT_LEVELS = (
     Context, Device, PROPERTIES, returns=CREATED, aliases=("clCreateCommandQueueWithPropertiesKHR",)
 )
 def clCreateCommandQueueWithProperties(
-    context: Context, device: Device, properties: list[Any] | None = None
+    context: Context, device: Device, properties: Properties | None = None
 ) -> Queue:
     context.require_device(device)
     known = (c.CL_QUEUE_PROPERTIES, c.CL_QUEUE_SIZE, *_HINTS)

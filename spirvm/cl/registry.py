@@ -78,7 +78,7 @@ def entry(
         usage = f"The call is {function.__name__}({', '.join(own)})."
 
         @wraps(function)
-        def python(*given: Any, **named: Any) -> Any:
+        def python(*given: object, **named: object) -> object:
             if len(given) > len(own) or (named and named.keys() - by_name.keys()):
                 raise TypeError(f"too many arguments, or an unknown one. {usage}")
             values = []

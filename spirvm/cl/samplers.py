@@ -9,6 +9,7 @@ from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.memory.images import Addressing, Sampling
 from spirvm.runtime import constants as c
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.images import Sampler
 
@@ -38,7 +39,9 @@ def clCreateSampler(
 
 
 @entry(Context, PROPERTIES, returns=CREATED)
-def clCreateSamplerWithProperties(context: Context, properties: list[Any] | None = None) -> Sampler:
+def clCreateSamplerWithProperties(
+    context: Context, properties: Properties | None = None
+) -> Sampler:
     given = kinds.property_map(properties, tuple(_DEFAULTS), c.CL_INVALID_VALUE)
     sampler = _create(context, *(_DEFAULTS | given).values())
     sampler.properties = kinds.terminated(properties)

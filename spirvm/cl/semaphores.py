@@ -1,7 +1,5 @@
 """cl_khr_semaphore: binary semaphores."""
 
-from typing import Any
-
 from spirvm.cl import info, kinds, native
 from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer, fixed
 from spirvm.cl.kinds import UINT, WAIT, ParameterKind, Wait, handle, handles, invalid
@@ -9,6 +7,7 @@ from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED, EVENT
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
@@ -19,9 +18,9 @@ _DEVICES = c.CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR
 _BINARY = c.CL_SEMAPHORE_TYPE_BINARY_KHR
 
 
-def _read_properties(address: int) -> list[Any]:
+def _read_properties(address: int) -> Properties:
     """As names and values. The value of a list of devices is its one device."""
-    values: list[Any] = []
+    values: Properties = []
     while address and (name := native.word_at(address)):
         value = native.word_at(address + native.WORD)
         address += 2 * native.WORD
@@ -34,7 +33,9 @@ def _read_properties(address: int) -> list[Any]:
 
 
 @entry(Context, kinds.PROPERTIES._replace(read=_read_properties), returns=CREATED)
-def clCreateSemaphoreWithPropertiesKHR(context: Context, properties: list[Any] | None) -> Semaphore:
+def clCreateSemaphoreWithPropertiesKHR(
+    context: Context, properties: Properties | None
+) -> Semaphore:
     known = (c.CL_SEMAPHORE_TYPE_KHR, _DEVICES)
     given = kinds.property_map(properties, known, c.CL_INVALID_PROPERTY)
     if c.CL_SEMAPHORE_TYPE_KHR not in given:

@@ -1,7 +1,6 @@
 """Sub-devices: partitions of the device's nominal compute units."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from spirvm.cl import info, kinds, native
 from spirvm.cl.info import Query, fixed
@@ -21,7 +20,7 @@ def _read_partition(address: int) -> list[int]:
     return values
 
 
-def _check_partition(value: Any) -> list[int]:
+def _check_partition(value: object) -> list[int]:
     if isinstance(value, Mapping):
         value = [
             x for scheme, counts in value.items() for x in (scheme, *kinds.check_sizes(counts))

@@ -97,7 +97,7 @@ def _read_free(address: int, user_data: int) -> FreeFunction | None:
     return free if address else None
 
 
-def _check_addresses(values: Any) -> list[int]:
+def _check_addresses(values: object) -> list[int]:
     if isinstance(values, np.ndarray) and values.dtype not in (np.int64, np.uint64):
         raise invalid("pointers are given as a list, or as an array of 64-bit addresses")
     pointers = [] if values is None else map(POINTER.check, kinds.sequence(values))
@@ -222,7 +222,7 @@ def clSetKernelArgSVMPointer(kernel: Kernel, index: int, pointer: HostPointer | 
     kernel.arguments[index] = pointer_argument(kernel, index, pointer)
 
 
-def _exec_pointers(kernel: Kernel, value: Any) -> list[int]:
+def _exec_pointers(kernel: Kernel, value: object) -> list[int]:
     if not isinstance(value, bytes):
         return _check_addresses(value)
     if len(value) % native.WORD:
@@ -230,13 +230,13 @@ def _exec_pointers(kernel: Kernel, value: Any) -> list[int]:
     return memoryview(value).cast("Q").tolist()
 
 
-def _exec_switch(kernel: Kernel, value: Any) -> bool:
+def _exec_switch(kernel: Kernel, value: object) -> bool:
     if isinstance(value, bytes) and len(value) != 4:
         raise invalid(f"{len(value)} bytes are not a cl_bool")
     return any(value) if isinstance(value, bytes) else bool(BOOL.check(value))
 
 
-def _system_svm(kernel: Kernel, value: Any) -> bool:
+def _system_svm(kernel: Kernel, value: object) -> bool:
     if _exec_switch(kernel, value):
         raise CLError(c.CL_INVALID_OPERATION, "fine-grained system SVM is not supported")
     return False
@@ -258,13 +258,13 @@ EXEC_VALUE = ParameterKind(
 
 
 @entry(Kernel, UINT, EXEC_VALUE)
-def clSetKernelExecInfo(kernel: Kernel, name: int, value: Any) -> None:
+def clSetKernelExecInfo(kernel: Kernel, name: int, value: object) -> None:
     if name not in _EXEC_INFO:
         raise invalid(f"{name:#x} is not a kind of execution information")
     kernel.exec_info[name] = _EXEC_INFO[name](kernel, value)
 
 
 @entry(Kernel, UINT, EXEC_VALUE)
-def clSetKernelExecInfoCODEPLAY(kernel: Kernel, name: int, value: Any) -> None:
+def clSetKernelExecInfoCODEPLAY(kernel: Kernel, name: int, value: object) -> None:
     """The extension defines no name of its own, so it takes those of clSetKernelExecInfo."""
     clSetKernelExecInfo(kernel, name, value)

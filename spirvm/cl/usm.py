@@ -37,6 +37,7 @@ from spirvm.runtime.commands.past import Past
 from spirvm.runtime.commands.tasks import Task
 from spirvm.runtime.commands.transfers import Box
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
@@ -53,11 +54,15 @@ _PLACEMENTS = (
     c.CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL | c.CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL
 )
 _ALLOCATED = ResultKind(1, lambda data, errcode: address_of(data), Style.ERRCODE)
-Properties = list[Any] | None
 
 
 def _allocate(
-    type: int, context: Context, device: Device | None, given: Properties, size: int, alignment: int
+    type: int,
+    context: Context,
+    device: Device | None,
+    given: Properties | None,
+    size: int,
+    alignment: int,
 ) -> Bytes:
     if device:
         context.require_device(device)
@@ -77,21 +82,25 @@ def _allocate(
 
 @entry(Context, PROPERTIES, SIZE, UINT, returns=_ALLOCATED)
 def clHostMemAllocINTEL(
-    context: Context, properties: Properties, size: int, alignment: int = 0
+    context: Context, properties: Properties | None, size: int, alignment: int = 0
 ) -> Bytes:
     return _allocate(_HOST, context, None, properties, size, alignment)
 
 
 @entry(Context, Device, PROPERTIES, SIZE, UINT, returns=_ALLOCATED)
 def clDeviceMemAllocINTEL(
-    context: Context, device: Device, properties: Properties, size: int, alignment: int = 0
+    context: Context, device: Device, properties: Properties | None, size: int, alignment: int = 0
 ) -> Bytes:
     return _allocate(_DEVICE, context, device, properties, size, alignment)
 
 
 @entry(Context, optional(handle(Device)), PROPERTIES, SIZE, UINT, returns=_ALLOCATED)
 def clSharedMemAllocINTEL(
-    context: Context, device: Device | None, properties: Properties, size: int, alignment: int = 0
+    context: Context,
+    device: Device | None,
+    properties: Properties | None,
+    size: int,
+    alignment: int = 0,
 ) -> Bytes:
     return _allocate(_SHARED, context, device, properties, size, alignment)
 

@@ -98,7 +98,7 @@ def _generate(form: str, rest: str, seed: int) -> Array:
     return _GENERATORS[form](dtype, math.prod(shape), seed).reshape(shape)
 
 
-def _as_value(array: Array, parameter: Parameter) -> Any:
+def _as_value(array: Array, parameter: Parameter) -> object:
     """Numbers are converted to a scalar's or a vector's type; anything else is taken as bytes."""
     of = parameter.type
     if array.dtype.kind in "iuf" and array.size == of.leaves:
@@ -163,7 +163,7 @@ class ArgumentReader:
         forms = _BUFFER_FORMS.format("f32" if dtype is None else dtype_name(dtype))
         raise BadInput(f"{quoted(text)} is not a buffer, which is one of {forms}")
 
-    def _value(self, text: str, parameter: Parameter) -> Any:
+    def _value(self, text: str, parameter: Parameter) -> object:
         form, colon, rest = text.partition(":")
         if colon and form == "value":
             if rest.lower().endswith((".npy", *files.TABLE_SUFFIXES)):
@@ -176,7 +176,7 @@ class ArgumentReader:
         numbers = parse_numbers(text)
         return numbers[0] if len(numbers) == 1 and parameter.type.depth == 0 else tuple(numbers)
 
-    def argument(self, text: str, parameter: Parameter) -> Any:
+    def argument(self, text: str, parameter: Parameter) -> object:
         """A value as `Program.run` takes it."""
         if parameter.passing is Passing.VALUE:
             return self._value(text, parameter)

@@ -2,7 +2,6 @@
 
 import ctypes
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from spirvm.runtime.objects.kernel import Kernel
 from spirvm.runtime.objects.memory import Buffer
 
 
-def _checked(parameter: Parameter, value: Any) -> Any:
+def _checked(parameter: Parameter, value: object) -> Array | bytes | int | None:
     """An array stays an array, since its buffer depends on the other arguments."""
     if parameter.passing is Passing.LOCAL:
         if not isinstance(value, Local):
@@ -35,10 +34,8 @@ def _checked(parameter: Parameter, value: Any) -> Any:
             raise BadInput("is an image, so it needs an array with at least one texel")
     elif parameter.passing not in BUFFERS:
         raise BadInput(f"only spirvm.cl can make the {parameter.passing.value} that it needs")
-    if value is not None:
-        check_buffer(value)
     # OpenCL has no empty buffers, and a null pointer reaches just as few bytes.
-    return value if value is not None and value.nbytes else None
+    return array if value is not None and (array := check_buffer(value)).nbytes else None
 
 
 def _span(array: Array) -> tuple[int, int]:
@@ -80,20 +77,23 @@ def _buffers(context: Context, group: dict[int, Array]) -> dict[int, Buffer]:
     }
 
 
-def _image_or_sampler(kernel: Kernel, parameter: Parameter, value: Any, buffer: Any) -> Any:
+def _image_or_sampler(
+    kernel: Kernel, parameter: Parameter, value: object, buffer: object
+) -> object:
     from spirvm.host import images
 
     with about(label(parameter)):
         if parameter.passing is Passing.SAMPLER:
             return images.make_sampler(kernel.context, value)
+        assert isinstance(value, np.ndarray) and isinstance(buffer, Buffer)
         return images.make_image(kernel, parameter, value, buffer)
 
 
-def bind(made: Kernel, values: Sequence[Any]) -> list[Any]:
+def bind(made: Kernel, values: Sequence[object]) -> list[object]:
     """For a kernel object. The buffers share the arrays' memory, so the caller keeps `values`."""
     context, kernel = made.context, made.signature
     check_count(kernel, len(values))
-    bound = []
+    bound: list[object] = []
     for parameter, value in zip(kernel.parameters, values, strict=True):
         with about(label(parameter)):
             bound.append(_checked(parameter, value))

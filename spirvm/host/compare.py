@@ -1,6 +1,6 @@
 """Compares two buffers, element by element."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -76,7 +76,7 @@ def compare(got: Array, wanted: Array, tolerance: Tolerance) -> Comparison:
     return Comparison(got.size, int((~close).sum()), int((~equal).sum()), first)
 
 
-def element_data(element: Any) -> Any:
+def element_data(element: object) -> object:
     """An element for JSON, which has no NaN, infinity, complex number or struct."""
     if isinstance(element, np.integer | np.bool_):
         return element.item()

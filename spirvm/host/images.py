@@ -38,7 +38,7 @@ _SAMPLER_WORDS = {
 }
 
 
-def make_sampler(context: Context, text: Any) -> Sampler:
+def make_sampler(context: Context, text: object) -> Sampler:
     """From words such as "linear,repeat,normalized"."""
     known = ", ".join(_SAMPLER_WORDS)
     if not isinstance(text, str):

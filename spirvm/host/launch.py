@@ -48,7 +48,7 @@ class Performed(NamedTuple):
     outcome: Outcome
 
 
-def _copies(arguments: Sequence[Any]) -> tuple[Any, ...]:
+def _copies(arguments: Sequence[object]) -> tuple[object, ...]:
     """An array that is passed twice is still one array."""
     writeable = {id(a): a for a in arguments if isinstance(a, np.ndarray) and a.flags.writeable}
     copies = {

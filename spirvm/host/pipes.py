@@ -1,7 +1,5 @@
 """The short form of a pipe: an array with a packet for each index of its first axis."""
 
-from typing import Any
-
 import numpy as np
 
 from spirvm.host.errors import BadInput
@@ -12,9 +10,9 @@ from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.pipes import FLAGS, Pipe
 
 
-def pipe_for(context: Context, parameter: Parameter, array: Any) -> Pipe:
+def pipe_for(context: Context, parameter: Parameter, value: object) -> Pipe:
     """A pipe that is read starts full. One that is written fills the array from its start."""
-    check_buffer(array)
+    array = check_buffer(value)
     if not array.ndim or not array.size:
         raise BadInput("is a pipe, so it needs an array of at least one packet")
     assert isinstance(parameter.type, Opaque)

@@ -102,7 +102,7 @@ class Program:
             properties = {cl.CL_QUEUE_PROPERTIES: flags, cl.CL_QUEUE_SIZE: size}
             cl.clCreateCommandQueueWithProperties(self._context, self._device, properties)
 
-    def _specialise(self, key: int | str, value: Any) -> None:
+    def _specialise(self, key: int | str, value: object) -> None:
         constants = self._program.module.spec_constants.values()
         for constant in constants:
             if key in (constant.spec_id, constant.name or None):
@@ -123,7 +123,7 @@ class Program:
         self,
         kernel: str,
         /,
-        *arguments: Any,
+        *arguments: object,
         global_size: Sizes,
         local_size: Sizes | None = None,
         global_offset: Sizes | None = None,
@@ -167,7 +167,7 @@ class Program:
         return Result(printed, outcome.allowed)
 
 
-def argument_warnings(kernel: Kernel, arguments: Sequence[Any]) -> Iterator[str]:
+def argument_warnings(kernel: Kernel, arguments: Sequence[object]) -> Iterator[str]:
     for parameter, value in zip(kernel.parameters, arguments, strict=False):
         if parameter.passing in BUFFERS and isinstance(value, np.ndarray):
             if warning := width_warning(parameter, value):
@@ -177,7 +177,7 @@ def argument_warnings(kernel: Kernel, arguments: Sequence[Any]) -> Iterator[str]
 def enqueue(
     program: Program,
     name: str,
-    arguments: Sequence[Any],
+    arguments: Sequence[object],
     global_size: Sizes,
     local_size: Sizes | None,
     global_offset: Sizes | None,

@@ -78,7 +78,7 @@ def _argument_data(value: Any) -> Data | None:
     return None if value is None else {"value": value.hex()}
 
 
-def _argument(data: Data | None) -> Any:
+def _argument(data: Data | None) -> object:
     if data is None:
         return None
     [(form, content)] = data.items()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -28,7 +27,7 @@ def describe(value: object) -> str:
     return "null" if value is None else printable(repr(value), 60)
 
 
-def _float_bytes(value: Any, of: Float) -> bytes:
+def _float_bytes(value: object, of: Float) -> bytes:
     if not isinstance(value, int | float | np.integer | np.floating):
         raise BadInput(f"needs a number, not {describe(value)}")
     try:
@@ -41,7 +40,7 @@ def _float_bytes(value: Any, of: Float) -> bytes:
     raise BadInput(f"{describe(value)} does not fit in a {of}")
 
 
-def _integer_bytes(value: Any, of: Scalar, declared: Dtype | None) -> bytes:
+def _integer_bytes(value: object, of: Scalar, declared: Dtype | None) -> bytes:
     if not isinstance(value, int | np.integer | np.bool_):
         raise BadInput(f"needs an integer, not {describe(value)}")
     # SPIR-V's integers have no sign, so either range will do unless the source's type is known.
@@ -62,7 +61,7 @@ def _leaves(of: Type, offset: int = 0) -> Iterator[tuple[Type, int]]:
         yield of, offset
 
 
-def _flatten(value: Any) -> Iterator[Any]:
+def _flatten(value: object) -> Iterator[object]:
     if isinstance(value, tuple | list):
         for item in value:
             yield from _flatten(item)
@@ -70,7 +69,7 @@ def _flatten(value: Any) -> Iterator[Any]:
         yield value
 
 
-def pack(value: Any, of: Type, declared: Dtype | None = None) -> bytes:
+def pack(value: object, of: Type, declared: Dtype | None = None) -> bytes:
     """The bytes of a by-value argument or of a specialisation constant."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
@@ -105,12 +104,13 @@ def check_dtype(dtype: Dtype) -> None:
         raise BadInput("the array is in the other byte order: convert it with astype")
 
 
-def check_buffer(value: object) -> None:
+def check_buffer(value: object) -> Array:
     if not isinstance(value, np.ndarray):
         raise BadInput(f"needs a buffer or null, not {describe(value)}")
     check_dtype(value.dtype)
     if not value.flags.c_contiguous:
         raise BadInput("the array is not contiguous in C order: use np.ascontiguousarray")
+    return value
 
 
 def width_warning(parameter: Parameter, array: Array) -> str | None:

@@ -216,13 +216,14 @@ class Family(Services[DeviceEvent]):
 
     def _run(self, inheritance: Inheritance, total: Total, options: Options) -> None:
         event, request = self.running, self.running.request
+        assert request
         self.queued[request.queue] -= _bytes(request)
         ndrange = None
         if event.is_kernel:
             plan = self.executable.plan(_block(request))
             local = plan.local_bytes + sum(request.local_sizes)
             ndrange = self._ndrange(request.ndrange, items_that_fit(local, plan.private_bytes))
-        if ndrange and all(ndrange.global_size) and event.status == c.CL_COMPLETE:
+        if ndrange and request.block and all(ndrange.global_size) and event.status == c.CL_COMPLETE:
             own = request.block, request.local_sizes, event.depth
             values = partial(inheritance.values, *own)
             options = options._replace(printf_bytes=options.printf_bytes - len(total.printed))
@@ -232,11 +233,13 @@ class Family(Services[DeviceEvent]):
         self._end(event)
 
     def _deadlock(self) -> Finding:
+        request = next(iter(self.blocked)).request
+        assert request
         return Finding(
             Kind.ENQUEUE_MISUSE,
             self.kernel.name,
             "never completes: a command on the device waits for an event that nothing will set",
-            (next(iter(self.blocked)).request.step(),),
+            (request.step(),),
             occurrences=len(self.blocked),
             help="call set_user_event_status on every path, and before anything that waits for it",
         )

@@ -16,7 +16,7 @@ from spirvm.runtime.commands.sizes import Sizes, checked_range
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.hazards.findings import describe, tell, tell_of_command
 from spirvm.runtime.hazards.watch import perform
-from spirvm.runtime.objects.base import Life, Object
+from spirvm.runtime.objects.base import Life, Object, Properties
 from spirvm.runtime.objects.context import Member
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.kernel import Argument, Kernel
@@ -73,7 +73,7 @@ class CommandBuffer(Member):
     noun = "command buffer"
     invalid = c.CL_INVALID_COMMAND_BUFFER_KHR
 
-    def __init__(self, queue: Queue, flags: int, asserts: int, properties: list[int]) -> None:
+    def __init__(self, queue: Queue, flags: int, asserts: int, properties: Properties) -> None:
         super().__init__(queue.context, queue)
         self.queue, self.flags, self.asserts, self.properties = queue, flags, asserts, properties
         self.recorded: list[Recorded] = []
@@ -131,7 +131,7 @@ class MutableCommand(Object):
         self, buffer: CommandBuffer, kernel: Kernel, position: int, fields: int, asserts: int
     ) -> None:
         self.buffer, self.kernel, self.position, self.fields = buffer, kernel, position, fields
-        self.properties: list[int] = []
+        self.properties: Properties = []
         self.most_groups = self.dispatch.groups if asserts | buffer.asserts else None
 
     @property

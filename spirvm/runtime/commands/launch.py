@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from spirvm.diagnostics import Error, Kind
 from spirvm.diagnostics.text import printable, quoted
@@ -89,7 +89,7 @@ class KernelCommand(Command):
     def title(self) -> str:
         return f"kernel {quoted(self.kernel.name)}"
 
-    def values(self) -> list[Any]:
+    def values(self) -> list[object]:
         """With no check to report it, dropping a store to a read-only buffer would be silent."""
         lenient = Kind.READ_ONLY_WRITE not in self.options.checks
         return [

@@ -74,3 +74,6 @@ class Object:
 
     def __repr__(self) -> str:
         return f"<OpenCL {self.noun} at {id(self):#x}>"
+
+
+Properties = list[int | Object]  # names and values in turn

@@ -17,7 +17,7 @@ from spirvm.runtime import constants as c
 from spirvm.runtime import tally
 from spirvm.runtime.commands.scheduler import Scheduler
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.objects.base import Object
+from spirvm.runtime.objects.base import Object, Properties
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.svm import SharedMemory
 from spirvm.runtime.output import call_host, to_stderr
@@ -36,7 +36,7 @@ class Context(Object):
     def __init__(
         self,
         devices: Sequence[Device],
-        properties: Sequence[int],
+        properties: Properties,
         notify: Callable[[str], object] | None,
     ) -> None:
         super().__init__(*devices)

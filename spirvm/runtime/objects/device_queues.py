@@ -1,8 +1,7 @@
 """Queues on the device, and the events of their commands."""
 
 import time
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -10,9 +9,13 @@ from spirvm.ir.interface import Passing
 from spirvm.memory.storage import Window
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.queue import Queue
+
+if TYPE_CHECKING:  # a query of the device loads no instruction
+    from spirvm.ops.enqueue.instructions import Request
 
 PREFERRED_SIZE, LARGEST_SIZE = 4 << 20, 16 << 20
 MOST_QUEUES, MOST_EVENTS = 8, 1 << 16
@@ -24,7 +27,7 @@ class DeviceQueue(Queue):
     passed_as = (Passing.QUEUE,)
 
     def __init__(
-        self, context: Context, device: Device, flags: int, properties: Sequence[int], size: int
+        self, context: Context, device: Device, flags: int, properties: Properties, size: int
     ) -> None:
         super().__init__(context, device, flags, properties)
         self.size = size
@@ -38,7 +41,7 @@ class DeviceQueue(Queue):
         queues.append(self)
         self.on_death(forget)
 
-    def enqueue(self, *_: Any, **__: Any) -> NoReturn:
+    def enqueue(self, *_: object, **__: object) -> NoReturn:
         raise CLError(c.CL_INVALID_COMMAND_QUEUE, "only kernels can use a queue on the device")
 
     finish = enqueue
@@ -47,8 +50,10 @@ class DeviceQueue(Queue):
 class DeviceEvent:
     """A kernel, a marker or a user event. It is over once it and all its children have ended."""
 
-    def __init__(self, request: Any = None, parent: "DeviceEvent | None" = None) -> None:
-        self.request, self.parent = request, parent  # a spirvm.ops.enqueue.instructions.Request
+    def __init__(
+        self, request: "Request | None" = None, parent: "DeviceEvent | None" = None
+    ) -> None:
+        self.request, self.parent = request, parent
         self.is_kernel = bool(request and request.function)
         self.depth: int = parent.depth + 1 if parent else 0
         self.id = self.references = 0

@@ -11,6 +11,7 @@ from spirvm.memory.storage import Bytes, Window
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.transfers import Box, Region, region_of
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.memory import MemObject
 
@@ -126,7 +127,7 @@ class Sampler(Member):
     def __init__(self, context: Context, sampling: Sampling) -> None:
         super().__init__(context)
         self.sampling = sampling
-        self.properties: list[int] = []
+        self.properties: Properties = []
 
     def as_argument(self, parameter: Parameter) -> int:
         return self.sampling.bits

@@ -7,6 +7,7 @@ from spirvm.ir.interface import Parameter, Passing
 from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.svm import READ_ONLY, address_of
 
@@ -83,7 +84,7 @@ class MemObject(Member):
             raise CLError(c.CL_INVALID_VALUE, "CL_MEM_IMMUTABLE_EXT needs the host's bytes")
         super().__init__(context, parent)
         self.flags, self.size, self.parent, self.offset = flags, size, parent, offset
-        self.properties: list[int] = []
+        self.properties: Properties = []
         self.mappings: list[Mapping] = []
         self.storage: Storage
         self.start: int = 0

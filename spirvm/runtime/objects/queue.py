@@ -8,6 +8,7 @@ from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.tasks import Backlog, Task
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.hazards.watch import perform
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
@@ -39,10 +40,10 @@ class Queue(Member, Backlog):
     size = 0  # in bytes, of a queue on the device
 
     def __init__(
-        self, context: Context, device: Device, flags: int, properties: Sequence[int] = ()
+        self, context: Context, device: Device, flags: int, properties: Properties | None = None
     ) -> None:
         super().__init__(context, device)
-        self.device, self.flags, self.properties = device, flags, list(properties)
+        self.device, self.flags, self.properties = device, flags, list(properties or ())
         self.options = device.settings.options._replace(kept_addresses=context.kept_addresses)
         self.commands: dict[Task, Command] = {}  # of the events that have not ended
         self.number = next(context.queue_numbers)

@@ -7,6 +7,7 @@ from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.hazards.findings import describe, tell_of_command
+from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
@@ -19,7 +20,7 @@ class Semaphore(Member):
     noun = "semaphore"
     invalid = c.CL_INVALID_SEMAPHORE_KHR
 
-    def __init__(self, context: Context, device: Device, properties: list[int]) -> None:
+    def __init__(self, context: Context, device: Device, properties: Properties) -> None:
         super().__init__(context)
         self.device, self.properties = device, properties
         self.signaled = False

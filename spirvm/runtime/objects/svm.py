@@ -32,7 +32,7 @@ class SharedAllocation(NamedTuple):
     buffer: Callable[[], Any] | None = None  # a weak reference, for the type BUFFER
 
 
-def join_neighbours(values: list[Any]) -> list[Any]:
+def join_neighbours(values: list[object]) -> list[object]:
     """Sub-buffers of SVM share the host's addresses, so a pointer may pass from one to the next."""
     shared = [
         (value.start, index, value)
