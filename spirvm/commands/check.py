@@ -5,26 +5,36 @@ from typing import Any
 
 import click
 
+from spirvm.binary import parse
 from spirvm.commands import output
 from spirvm.commands.corpus_options import CorpusFlags, corpus_options
 from spirvm.commands.modules import module_bytes, naming
 from spirvm.commands.status import Status, classify
 from spirvm.verify.validate.check import check_module, problem_text, refusal
 
+_NO_KERNEL = "it has no kernel, so whether spirvm can run its functions is not known"
+
+
+def _has_kernel(code: bytes) -> bool:
+    return any(each.op == "OpEntryPoint" for each in parse(code).instructions)
+
 
 def check_file(path: str) -> dict[str, Any]:
     with naming(path):
-        problems = check_module(module_bytes(path))
+        problems = check_module(code := module_bytes(path))
     status = classify(error)[0] if (error := refusal(problems)) else Status.FINE
     return {
         "status": status.word,
         "exit_status": int(status),
         "problems": [problem.data() for problem in problems],
-    }
+    } | ({} if problems or _has_kernel(code) else {"incomplete": [_NO_KERNEL]})
 
 
 def report_text(report: dict[str, Any]) -> str:
-    return "\n".join(map(problem_text, report["problems"])) or "valid, and spirvm can run it"
+    fine = (
+        "".join(f"but {text}" for text in report.get("incomplete", ())) or "and spirvm can run it"
+    )
+    return "\n".join(map(problem_text, report["problems"])) or f"valid, {fine}"
 
 
 @click.command("check")

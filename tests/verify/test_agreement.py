@@ -242,3 +242,9 @@ def test_a_corpus_keeps_no_verdict_on_a_header_that_it_cannot_see(
         data = report("diff", "k.cl", "--rounds", 1, "--results", "r.jsonl", *options)
         statuses.append(data["exit_status"])
     assert statuses == [0, 1]
+
+
+def test_check_does_not_vouch_for_the_functions_of_a_library(tmp_path):
+    library = build(tmp_path / "f.spv", "int f(int n) { return n ? f(n - 1) + 1 : 0; }")
+    assert report("check", library)["incomplete"]
+    assert spirvm_command("check", library).stdout.startswith("valid, but it has no kernel")

@@ -14,7 +14,7 @@ from spirvm.verify.subject import bytes_of
 
 Leaves = Iterable[tuple[int, int, bool]]  # each scalar's offset and size, and if it is a float
 _FLOAT, _ALONE, _PLACE = 0x80, 8, 7  # in a code: see `_code`; alone is not as part of a composite
-WINDOW = 1 << 18  # bytes that are worked on at a time
+WINDOW = 1 << 16  # bytes that are worked on at a time
 
 
 def _code(size: int, is_float: bool, place: int) -> int:
