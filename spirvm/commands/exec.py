@@ -5,14 +5,13 @@ import signal
 import subprocess
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 import click
 
 from frontends.scratch import scratch_folder
 from spirvm.commands.made_by import made_by_option
 from spirvm.commands.output import emit_printed, remark
-from spirvm.commands.settings import setting_option
+from spirvm.commands.settings import Command, setting_option
 from spirvm.commands.status import Status
 from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.text import quoted
@@ -31,7 +30,7 @@ _CANNOT_RUN, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as in a shell
 _PASSED_ON = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
-def _setting_options(function: Any) -> Any:
+def _setting_options(function: Command) -> Command:
     for setting in reversed(SETTINGS):
         function = setting_option(setting, multiple=True)(function)
     return function

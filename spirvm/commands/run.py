@@ -101,7 +101,7 @@ def _shake(launch: Launch, performed: Performed, ending: Ending) -> report.Shake
                 for found in kept(error).findings
                 if (found.kernel, found.cause) not in ending.findings
             ]
-            keep(error, Outcome(new, [], b""))
+            keep(error, Outcome(new, [], b"", incomplete=kept(error).incomplete))
             raise
     return report.reruns(performed, reruns)
 
