@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import click
 
-from spirvm.engine.settings import Setting
+from spirvm.engine.settings import Setting, spell_bytes
 
 Command = TypeVar("Command", bound=Callable[..., object])
 Given = bool | str | Sequence[str] | None
@@ -23,9 +23,9 @@ def setting_option(setting: Setting, multiple: bool) -> Callable[[Command], Comm
 
     if not setting.metavar:
         return click.option(setting.flag, is_flag=True, callback=to_text, help=setting.help)
-    help = setting.help
-    if isinstance(setting.default, int) and "|" not in setting.metavar:
-        help += f"  [default: {setting.default}]"
+    help, default = setting.help, setting.default
+    if isinstance(default, int) and "|" not in setting.metavar:
+        help += f"  [default: {spell_bytes(default) if setting.metavar == 'BYTES' else default}]"
     return click.option(
         setting.flag, metavar=setting.metavar, multiple=multiple, callback=to_text, help=help
     )

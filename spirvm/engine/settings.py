@@ -75,5 +75,10 @@ def parse_seconds(value: str | SupportsFloat) -> float:
     raise ValueError(f"{quoted(str(value))} is not a positive number of seconds")
 
 
+def spell_bytes(count: int) -> str:
+    exact = (f"{count // unit}{name}" for name, unit in _UNITS.items() if not count % unit)
+    return min(exact, key=len, default=str(count))
+
+
 parse_switch = one_of({"0": False, "1": True, "false": False, "true": True})
 parse_bytes = whole(1, 1 << 48, units=True)

@@ -43,7 +43,10 @@ class Settings(NamedTuple):
         int, Setting("BYTES", parse_bytes, "The largest constant buffer.")
     ] = 4 << 20
     device_type: Annotated[
-        int, Setting("|".join(_DEVICE_TYPES), one_of(_DEVICE_TYPES), "What the device says it is.")
+        int,
+        Setting(
+            "|".join(_DEVICE_TYPES), one_of(_DEVICE_TYPES), "What it says it is: cpu by default."
+        ),
     ] = c.CL_DEVICE_TYPE_CPU
 
 

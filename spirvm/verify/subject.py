@@ -19,6 +19,7 @@ from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch as Running
 from spirvm.lanes.values import Value
+from spirvm.runtime.objects.kernel import Kernel
 
 SpecConstants = tuple[tuple[int | str, Any], ...]
 
@@ -111,6 +112,12 @@ class Subject:
         """Whether a kernel may leave something in program-scope variables."""
         written = self.analysed(kernel).written
         return any(v.space is Space.GLOBAL and v in written for v in self.module.variables)
+
+    def largest_group(self, kernel: str) -> int:
+        """Raises the reason why the kernel cannot run, if there is one."""
+        if refusal := self.executable.refusal(kernel):
+            raise refusal
+        return Kernel(self.program._program, kernel).largest_group()
 
     @cached_property
     def _keeps_state(self) -> bool:

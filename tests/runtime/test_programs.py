@@ -200,3 +200,9 @@ def test_a_local_struct_of_opencl_c_starts_with_no_value(producer):
         kernel void k(global int *x) { local S s; if (*x) s.a = 1; if (s.a) *x = 1; }"""
     ran = run(source, Out(np.int32, 1), producer=producer)
     assert [finding.kind for finding in ran.findings] == ["uninitialized"]
+
+
+def test_a_generated_work_group_fits_too(tmp_path):
+    (path := tmp_path / "k.spv").write_bytes(compile_cl(BIG))
+    done = spirvm_command("run", path, "--checks", "none")
+    assert (done.exit_code, "--local 16 " in done.stderr) == (0, True)

@@ -223,7 +223,8 @@ class Family(Services[DeviceEvent]):
             plan = self.executable.plan(_block(request))
             local = plan.local_bytes + sum(request.local_sizes)
             ndrange = self._ndrange(request.ndrange, items_that_fit(local, plan.private_bytes))
-        if ndrange and request.block and all(ndrange.global_size) and event.status == c.CL_COMPLETE:
+        if ndrange and all(ndrange.global_size) and event.status == c.CL_COMPLETE:
+            assert request.block
             own = request.block, request.local_sizes, event.depth
             values = partial(inheritance.values, *own)
             options = options._replace(printf_bytes=options.printf_bytes - len(total.printed))

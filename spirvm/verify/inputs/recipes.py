@@ -68,8 +68,13 @@ class Recipe(NamedTuple):
     scales: tuple[tuple[int, Scale], ...] = ()  # the parameters that have their own
 
 
-def shapes(kernel: Kernel, usage: Usage, whole: Sizes | None, group: Sizes | None) -> list[Shape]:
-    """The likeliest first. `whole` and `group` are the sizes that the user gave."""
+def shapes(
+    kernel: Kernel, usage: Usage, whole: Sizes | None, group: Sizes | None, most: int
+) -> list[Shape]:
+    """The likeliest first. `whole` and `group` are the sizes that the user gave.
+
+    A work-group of `most` work-items fits every limit.
+    """
     count = len(whole or group or ()) or usage.dimensions
     if required := kernel.local_size:
         needed = max(at + 1 for at, size in enumerate(required) if size > 1 or not at)
@@ -86,7 +91,9 @@ def shapes(kernel: Kernel, usage: Usage, whole: Sizes | None, group: Sizes | Non
     fitting = (t for t in usage.tiles if len(t) == count and 4 <= math.prod(t) <= _LARGEST_GROUP)
     found = [Shape(tuple(2 * size for size in tile[::-1]), tile[::-1]) for tile in fitting][:1]
     found += [Shape((side * groups,) * count, (side,) * count) for side, groups in _SHAPES[count]]
-    return list(dict.fromkeys(found))
+    found = [shape for shape in found if math.prod(shape.local_size or ()) <= most]
+    side = int(most ** (1 / count))
+    return list(dict.fromkeys(found)) or [Shape((2 * side,) * count, (side,) * count)]
 
 
 def _dtype(leaf: types.Leaf, use: Use, declared: Dtype | None) -> Dtype:

@@ -94,7 +94,9 @@ class Generator:
         programs = [subject.analysed(kernel) for subject in subjects]
         self.kernel, self.usage = programs[0].kernel, Usage(programs)
         self.open = [p for p in self.kernel.parameters if p.index_ not in given.arguments]
-        self.shapes = recipes.shapes(self.kernel, self.usage, given.global_size, given.local_size)
+        most = min(subject.largest_group(kernel) for subject in subjects)
+        sizes = given.global_size, given.local_size
+        self.shapes = recipes.shapes(self.kernel, self.usage, *sizes, most)
         self.dtypes = {
             p.index_: recipes.element_dtypes(p, self.usage.uses[p.index_])
             for p in self.open
