@@ -71,7 +71,7 @@ class _Parser:
         self.wide: set[int] = set()  # integer types over 32 bits, and values of them
         self.tolerated: list[str] = []
 
-    def operands(self, layout: _Layout, words: Words) -> tuple[list[Any], list[int]]:
+    def operands(self, layout: _Layout, words: Words) -> tuple[list[int], list[int]]:
         operands: list[Any] = []
         refs: list[int] = []
         expected = list(reversed(layout.kinds))
@@ -102,7 +102,7 @@ class _Parser:
             raise ValueError("has too few operands")
         return operands, refs
 
-    def expect_more(self, kind: str, word: int, before: list[Any], expected: list[str]) -> None:
+    def expect_more(self, kind: str, word: int, before: list[int], expected: list[str]) -> None:
         """Some operands decide which others follow."""
         rest = None
         if kind == "LiteralContextDependentNumber":

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
@@ -52,8 +51,8 @@ class Leaf(Type):
         self.key = self.bits = bits
         self.size = self.alignment = max(8, 1 << (bits - 1).bit_length()) // 8
         self.mask = (1 << bits) - 1
-        self.raw: np.dtype[Any] = np.dtype(f"u{self.size}")
-        self.dtype: np.dtype[Any] = np.dtype(f"{kind}{self.size}")
+        self.raw: np.dtype = np.dtype(f"u{self.size}")
+        self.dtype: np.dtype = np.dtype(f"{kind}{self.size}")
 
 
 class Scalar(Leaf):

@@ -23,21 +23,21 @@ HEAD = """(global int *in, global int *out, global int *word) {
 """
 # The kind, the body, and HOLE's faulty and innocent fillings. Two work-groups of 16; `in` counts.
 TWINS = {
-    "a_lifted_choice": ("data-race", "t[me] = in[i]; out[i] = me == HOLE ? t[5] : 7;", "6", "5"),
-    "a_lifted_read_before_the_write": (
+    "a_hoisted_choice": ("data-race", "t[me] = in[i]; out[i] = me == HOLE ? t[5] : 7;", "6", "5"),
+    "a_hoisted_read_before_the_write": (
         "data-race",
         """if (me == 0) x = in[i]; SYNC;
         out[i] = me == in[HOLE] ? x : 7; if (me == in[5]) x = i; SYNC; word[i] = x;""",
         "6",
         "5",
     ),
-    "a_read_lifted_into_the_other_branch": (
+    "a_read_hoisted_into_the_other_branch": (
         "data-race",
         "int r = 0; if (me == 0) x = in[i]; if (me == in[HOLE]) r = x; out[i] = r;",
         "1",
         "0",
     ),
-    "a_read_lifted_out_of_a_loop": (
+    "a_read_hoisted_out_of_a_loop": (
         "data-race",
         """if (me == 0) x = in[i]; int sum = 0;
         for (int k = 0; k < in[9]; k++) if (me + k == in[HOLE]) sum += x;

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from spirvm.ir.analysis.effects import is_volatile
+from spirvm.ir.analysis.uses import Uses
 from spirvm.ir.producers.table import Mark
 from spirvm.ir.ssa import Block, Body, Node, Operand, Variable
 from spirvm.ir.types import BOOL, VOID, Pointer, Space
@@ -65,7 +66,7 @@ class _Finder:
         self.entry = body.blocks[0]
         self.users: dict[Node, list[tuple[Block, Node]]] = defaultdict(list)
         self.phis: dict[Node, list[tuple[Block, Block, Node]]] = defaultdict(list)
-        self.arguments: dict[Node, list[Node]] = defaultdict(list)  # by phi
+        self.sources = Uses(body.blocks).sources
         self.places: dict[Node, int] = {}
         self.synchronising: dict[Block, list[int]] = defaultdict(list)
         self._around: dict[Block, tuple[set[Block], set[Block]]] = {}
@@ -79,7 +80,6 @@ class _Finder:
             for edge in block.edges:
                 for phi, argument in zip(edge.target.phis, edge.arguments, strict=True):
                     self.phis[argument].append((block, edge.target, phi))
-                    self.arguments[phi].append(argument)
 
     def around(self, home: Block) -> tuple[set[Block], set[Block]]:
         """The blocks that can run before one, and those that follow it across a synchronisation."""
@@ -123,7 +123,7 @@ class _Finder:
         pointer = load.inputs[0]
         users = (user for _, user in self.users[pointer])
         moved = {user.inputs[-1] if user.op == "OpStore" else user for user in users}
-        return pointer.function is None and moved.issuperset(self.arguments[phi])
+        return pointer.function is None and moved.issuperset(self.sources(phi))
 
     def is_in_step(self, home: Block, load: Node, use: _Use) -> bool:
         """Whether nothing synchronises between a load and a use."""

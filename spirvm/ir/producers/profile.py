@@ -41,6 +41,11 @@ class Profile:
     def _all(self, op: str) -> Iterator[Instruction]:
         return (each for each in self._declared.instructions if each.op == op)
 
+    def _definition(self, id: int) -> Instruction:
+        """A missing one is an error only for the kernels that reach it."""
+        known = id in self._declared.positions
+        return self._declared.definition(id) if known else Instruction("OpNop")
+
     def _is_from_opencl_source(self) -> bool:
         languages = (enum_name("SourceLanguage", e.operands[0]) for e in self._all("OpSource"))
         return any("OpenCL" in language for language in languages)
@@ -97,7 +102,7 @@ class Profile:
         declared = self._declared
         return (
             parameter.op == "OpFunctionParameter"
-            and declared.definition(parameter.type_id).op != "OpTypeBool"
+            and self._definition(parameter.type_id).op != "OpTypeBool"
             and not {"ByVal", "Sret"} & declared.decorations.get(parameter.result_id, {}).keys()
         )
 
@@ -126,8 +131,8 @@ class Profile:
 
     def _points_to_struct(self, type_id: int) -> bool:
         """The translator passes some instructions' pairs of results through such a variable."""
-        pointer = self._declared.definition(type_id)
-        return any(self._declared.definition(id).op == "OpTypeStruct" for id in pointer.ids())
+        pointer = self._definition(type_id)
+        return any(self._definition(id).op == "OpTypeStruct" for id in pointer.ids())
 
     def _is_debug(self, instruction: Instruction) -> bool:
         return instruction.op.startswith("OpExtInst") and is_debug_set(
