@@ -26,8 +26,12 @@ def as_signed(x: Array) -> Array:
     return x.view(SIGNED[x.itemsize])
 
 
+def contiguous(x: Array) -> Array:
+    """NumPy may take a function from another library for other strides."""
+    return x.astype(x.dtype, order="C", copy=False)
+
+
 def as_double(x: Array) -> Array:
-    # Contiguous, as NumPy may take a function from another library for other strides.
     return x.astype(_DOUBLE, order="C", copy=False)
 
 
@@ -58,7 +62,7 @@ def through_double(function: Callable[..., Array]) -> Callable[..., Array]:
 
     def compute_in_place(x: Array) -> Array:
         if x.itemsize == 8:
-            return function(np.ascontiguousarray(x))
+            return function(contiguous(x))
         wide = x.astype(_DOUBLE)
         return function(wide, wide).astype(x.dtype)
 
@@ -71,7 +75,7 @@ def in_float(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     def compute(x: Array) -> Array:
         if x.itemsize == 2:
             return function(x.astype(np.float64)).astype(np.float16)
-        return function(np.ascontiguousarray(x))
+        return function(contiguous(x))
 
     return compute
 

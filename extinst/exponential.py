@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from extinst.arrays import Array, as_double, as_signed, has_nan, in_float, through_double
+from extinst.arrays import (
+    Array,
+    as_double,
+    as_signed,
+    contiguous,
+    has_nan,
+    in_float,
+    through_double,
+)
 from extinst.errorfree import two_product
 from extinst.signature import FLOAT_AND_INT, FLOAT_BINARY, FLOAT_UNARY
 from extinst.table import Ulp, std
@@ -70,9 +78,9 @@ def power(x: Array, y: Array) -> Array:
     if x.itemsize != 4:
         result = np.float_power(x, y).astype(x.dtype, copy=False)
     elif len(y) > 1:
-        result = np.power(np.ascontiguousarray(x), np.ascontiguousarray(y))
+        result = np.power(contiguous(x), contiguous(y))
     else:
-        result = np.power(np.ascontiguousarray(x), y.repeat(max(len(x), 2)))[: len(x)]
+        result = np.power(contiguous(x), y.repeat(max(len(x), 2)))[: len(x)]
     if has_nan(result):  # C libraries make an exception of signalling NaNs
         result[(x == 1) | (y == 0)] = 1
     return result

@@ -1,13 +1,42 @@
 """How an instruction's meaning is declared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Cause
 from spirvm.ir.ssa import Node
-from spirvm.lanes.values import MaskedNumber, Value
+from spirvm.lanes.linear import Array
+from spirvm.lanes.values import MaskedNumber, Number, Value
 
 Call = Callable[..., Value]
 NumberCall = Callable[..., MaskedNumber]
+Find = Callable[..., Array | None]
+ShortCut = Callable[..., Number | None]  # None leaves it to the general case
+
+
+class Hazard(NamedTuple):
+    """`find(result, *operands)` gives the lanes that meet it, or None if there is none.
+
+    With a `why`, their result is undefined. Without one, they are at fault there and then.
+    """
+
+    kind: Kind
+    cause: Cause
+    find: Find
+    why: str = ""
+
+
+class Rule(NamedTuple):
+    compute: Callable[..., Array]
+    inline: str | None = None  # on uniform operands, where `guard` holds
+    guard: str | None = None
+    scalar: ShortCut | None = None  # in the place of `inline`
+    linear: ShortCut | None = None  # where an operand is Linear
+    masks: Callable[[list[Array], list[Array]], Array] | None = None  # of values and their masks
+    hazards: Sequence[Hazard] = ()
+    flat: bool = False  # `compute` needs 1-D operands, where others also take 0-D ones
+    varying: Callable[[Array], Number] | None = None  # replaces `compute` on a lone defined array
 
 
 class Code(NamedTuple):
@@ -26,6 +55,7 @@ class Code(NamedTuple):
     component: "Code | None" = None  # what it does to each component of a vector
     unused: Call | None = None  # has the effects of `call` and is quicker, but gives no value
     plain: Call | None = None  # means the same as `call`, and has none of its short cuts
+    rule: Rule | None = None  # all that `call` does, which the compiled tier then traces
     event_only: bool = False  # it only tells observers of another node's work, so probes skip it
 
 

@@ -3,15 +3,12 @@
 A `Rule` gives the plain meaning on arrays. Its other fields are short cuts, which must agree.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, reduce
 from itertools import repeat
-from typing import NamedTuple
 
 import numpy as np
 
-from spirvm.diagnostics import Kind
-from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Leaf
@@ -19,7 +16,6 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array, Linear
 from spirvm.lanes.values import (
     MaskedNumber,
-    Number,
     Origin,
     Undefined,
     as_array,
@@ -32,35 +28,8 @@ from spirvm.lanes.values import (
     undefined,
     undefined_where,
 )
-from spirvm.ops.code import Call, Code, NumberCall
+from spirvm.ops.code import Call, Code, NumberCall, Rule, ShortCut
 from spirvm.ops.operands import component
-
-Find = Callable[..., Array | None]
-ShortCut = Callable[..., Number | None]  # None leaves it to the general case
-
-
-class Hazard(NamedTuple):
-    """`find(result, *operands)` gives the lanes that meet it, or None if there is none.
-
-    With a `why`, their result is undefined. Without one, they are at fault there and then.
-    """
-
-    kind: Kind
-    cause: Cause
-    find: Find
-    why: str = ""
-
-
-class Rule(NamedTuple):
-    compute: Callable[..., Array]
-    inline: str | None = None  # on uniform operands, where `guard` holds
-    guard: str | None = None
-    scalar: ShortCut | None = None  # in the place of `inline`
-    linear: ShortCut | None = None  # where an operand is Linear
-    masks: Callable[[list[Array], list[Array]], Array] | None = None  # of values and their masks
-    hazards: Sequence[Hazard] = ()
-    flat: bool = False  # `compute` needs 1-D operands, where others also take 0-D ones
-    varying: Callable[[Array], Number] | None = None  # replaces `compute` on a lone defined array
 
 
 @cache
@@ -229,4 +198,4 @@ def lanewise(node: Node, rule: Rule) -> Code:
     """The caller has checked that the inputs and the result are scalars or matching vectors."""
     *scalars, result = (component(node, each.type, Leaf) for each in (*node.inputs, node))
     call, plain = leaf_call(node, rule, scalars, result), _general(node, rule, scalars, result)
-    return for_components(Code(call, rule.inline, True, rule.guard, plain=plain), node)
+    return for_components(Code(call, rule.inline, True, rule.guard, plain=plain, rule=rule), node)

@@ -9,8 +9,8 @@ from spirvm.diagnostics.events import Cause
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, count_of
 from spirvm.lanes.linear import Array
-from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Hazard, Rule, lanewise
+from spirvm.ops.code import Code, Hazard, Rule, instruction
+from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import alike, component, inputs, typed
 
 _REVERSED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")

@@ -10,8 +10,8 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, Opaque
 from spirvm.lanes.linear import Array, Integer, Ints, Linear
 from spirvm.lanes.values import as_signed
-from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Rule, lanewise
+from spirvm.ops.code import Code, Rule, instruction
+from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import compared, inputs
 
 _ORDERS: dict[str, tuple[str, Callable[..., Array]]] = {

@@ -25,8 +25,8 @@ from spirvm.lanes.values import (
     undefined,
 )
 from spirvm.ops.arithmetic.integer import signed_text, wrapped
-from spirvm.ops.code import IDENTITY, Code, instruction
-from spirvm.ops.lanewise import Rule, lanewise
+from spirvm.ops.code import IDENTITY, Code, Rule, instruction
+from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import component, inputs
 
 _S = TypeVar("_S", Int, Float)

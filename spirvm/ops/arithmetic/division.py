@@ -11,8 +11,8 @@ from spirvm.ir.types import Int
 from spirvm.lanes.linear import Array, highest
 from spirvm.lanes.values import as_signed
 from spirvm.ops.arithmetic.integer import wrapped
-from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Hazard, Rule, lanewise
+from spirvm.ops.code import Code, Hazard, Rule, instruction
+from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import alike, inputs
 
 

@@ -10,8 +10,8 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import as_signed, leaves
-from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Hazard, Rule, leaf_call
+from spirvm.ops.code import Code, Hazard, Rule, instruction
+from spirvm.ops.lanewise import leaf_call
 from spirvm.ops.operands import component, inputs, typed
 
 _BYTE = Int(8)

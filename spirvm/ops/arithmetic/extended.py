@@ -11,8 +11,8 @@ from spirvm.ir.types import Int
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import as_signed
 from spirvm.ops.arithmetic.integer import signed_text, wrapped
-from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Rule, lanewise
+from spirvm.ops.code import Code, Rule, instruction
+from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import component, inputs, typed
 
 

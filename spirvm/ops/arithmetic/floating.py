@@ -15,8 +15,8 @@ from spirvm.ir.types import Float
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value, Vector
-from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Hazard, Rule, lanewise, leaf_call
+from spirvm.ops.code import Code, Hazard, Rule, instruction
+from spirvm.ops.lanewise import lanewise, leaf_call
 from spirvm.ops.operands import alike, compared, inputs, typed
 
 _BY_ZERO = Hazard(

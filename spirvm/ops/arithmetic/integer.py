@@ -11,8 +11,8 @@ from spirvm.ir.types import Int, count_of
 from spirvm.lanes import linear
 from spirvm.lanes.linear import Array, Integer, Linear, highest, lowest
 from spirvm.lanes.values import Number, as_signed
-from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Find, Hazard, Rule, ShortCut, lanewise
+from spirvm.ops.code import Code, Find, Hazard, Rule, ShortCut, instruction
+from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import alike, component, inputs
 
 

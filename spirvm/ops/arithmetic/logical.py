@@ -16,8 +16,8 @@ from spirvm.lanes.values import (
     Value,
 )
 from spirvm.ops.arithmetic.integer import masks_of_and, masks_of_or, masks_of_xor
-from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Rule, for_components, lanewise, leaf_call
+from spirvm.ops.code import Code, Rule, instruction
+from spirvm.ops.lanewise import for_components, lanewise, leaf_call
 from spirvm.ops.operands import alike, component, inputs
 
 _LOGIC = {

@@ -5,8 +5,8 @@ from spirvm.binary.grammar import enum_name
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Int
 from spirvm.ops.arithmetic.conversion import converted_types, extended
-from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Rule, lanewise
+from spirvm.ops.code import Code, Rule, instruction
+from spirvm.ops.lanewise import lanewise
 
 _MODES = ("RTE", "RTZ", "RTP", "RTN")
 

@@ -33,8 +33,8 @@ from spirvm.lanes.values import (
     undefined_where,
 )
 from spirvm.memory.access import Accessor
-from spirvm.ops.code import Code, instruction
-from spirvm.ops.lanewise import Hazard, Rule, lanewise, leaf_call, over_components
+from spirvm.ops.code import Code, Hazard, Rule, instruction
+from spirvm.ops.lanewise import lanewise, leaf_call, over_components
 from spirvm.ops.operands import alike, component, inputs, typed
 
 # LLVM has intrinsics for these, which producers turn into OpenCL.std at any width.

@@ -26,9 +26,9 @@ from spirvm.memory.access import Accessor, gather
 from spirvm.memory.region import Region, Spread, regions
 from spirvm.ops.atomics import serial
 from spirvm.ops.atomics.update import Update, Updater
-from spirvm.ops.code import Call, Code, instruction
+from spirvm.ops.code import Call, Code, Rule, instruction
 from spirvm.ops.groups.barriers import ordering_of
-from spirvm.ops.lanewise import Rule, leaf_call
+from spirvm.ops.lanewise import leaf_call
 from spirvm.ops.operands import inputs, typed
 
 _FLAG = Int(32)

@@ -61,7 +61,7 @@ _OPERATORS = {
     "LogicalOr": Operator(Bool, np.bitwise_or, False),
     "LogicalXor": Operator(Bool, np.bitwise_xor, False),
 }
-_NAMES = {
+NAMES = {
     f"OpGroup{name}{'' if name.endswith(('Add', 'Min', 'Max')) else 'KHR'}": name
     for name in _OPERATORS
 } | {f"OpGroupNonUniform{name}": name for name in _OPERATORS}
@@ -157,9 +157,9 @@ def cluster_size(lanes: Lanes, node: Node, size: MaskedInteger) -> int:
     return most
 
 
-@instruction(*_NAMES)
+@instruction(*NAMES)
 def arithmetic(node: Node) -> Code:
-    name, scope = _NAMES[node.op], scope_of(node)
+    name, scope = NAMES[node.op], scope_of(node)
     operation = operation_of(node, OPERATIONS + ("ClusteredReduce",) * ("NonUniform" in node.op))
     _, *operands = node.inputs
     node.require(operands and operands[0].type == node.type)

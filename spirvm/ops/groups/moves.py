@@ -36,7 +36,7 @@ from spirvm.ops.groups.layout import (
 from spirvm.ops.operands import component, inputs, typed
 
 # The source's id, from a lane's own and the operand.
-_SOURCES: dict[str, Callable[[Array, Array], Array]] = {
+SOURCES: dict[str, Callable[[Array, Array], Array]] = {
     "Shuffle": lambda _, source: source,
     "ShuffleXor": np.bitwise_xor,
     "ShuffleUp": np.subtract,
@@ -72,13 +72,13 @@ def _operands(node: Node, skipped: int, values: int) -> Int:
 
 
 @instruction(
-    *(f"OpGroupNonUniform{name}" for name in _SOURCES),
+    *(f"OpGroupNonUniform{name}" for name in SOURCES),
     "OpSubgroupShuffleINTEL",
     "OpSubgroupShuffleXorINTEL",
 )
 def shuffle(node: Node) -> Code:
     _operands(node, int("NonUniform" in node.op), 1)
-    source = _SOURCES[node.op[node.op.index("Shuffle") :].removesuffix("INTEL")]
+    source = SOURCES[node.op[node.op.index("Shuffle") :].removesuffix("INTEL")]
 
     def run(lanes: Lanes, value: Value, operand: MaskedInteger) -> Value:
         return _fetch(lanes, node, value, source(layout_of(lanes).ids, as_index(operand)), operand)

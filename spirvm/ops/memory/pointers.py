@@ -24,8 +24,8 @@ from spirvm.lanes.values import (
 )
 from spirvm.ops.arithmetic.conversion import keeping_mask, resizing
 from spirvm.ops.arithmetic.integer import signed_text
-from spirvm.ops.code import IDENTITY, Call, Code, instruction
-from spirvm.ops.lanewise import Rule, leaf_call
+from spirvm.ops.code import IDENTITY, Call, Code, Rule, instruction
+from spirvm.ops.lanewise import leaf_call
 from spirvm.ops.operands import inputs, typed
 
 
@@ -42,7 +42,7 @@ def tainted_by_inputs(call: Callable[..., MaskedLeaf], of: Leaf) -> Callable[...
     return run
 
 
-def _steps(node: Node) -> tuple[int, list[tuple[int, int, Int]]]:
+def chain_steps(node: Node) -> tuple[int, list[tuple[int, int, Int]]]:
     """A chain's constant bytes, and each other index's place among the inputs, stride and type."""
     base, *indexes = inputs(node, len(node.operands))
     of = typed(node, base.type, types.Pointer).pointee
@@ -75,7 +75,7 @@ def _steps(node: Node) -> tuple[int, list[tuple[int, int, Int]]]:
 def access_chain(node: Node) -> Code:
     """Leaving the allocation is a fault only once the pointer is used."""
     result = typed(node, node.type, types.Pointer)
-    distance, steps = _steps(node)
+    distance, steps = chain_steps(node)
     if not distance and not steps:
         return Code(lambda _, *values: values[0], "{0}")
 

@@ -44,15 +44,26 @@ def _alignment(node: Node, operands: Sequence[int], default: int) -> int:
     return alignment
 
 
-def _accessor(node: Node, of: Type, operands: Sequence[int]) -> Accessor:
+def alignments(node: Node) -> tuple[int, ...]:
+    """What a load or a store promises of its pointer, or a copy of its target and its source."""
+    words = node.words()
+    if node.op in ("OpLoad", "OpStore"):
+        moved = node if node.op == "OpLoad" else inputs(node, 2)[1]
+        return (_alignment(node, words, moved.type.alignment),)
+    rest = words[2:] if words and words[0] & _ALIGNED else words[1:]
+    # Before SPIR-V 1.4 there is one set of operands, and compilers give it the target's alignment.
+    return _alignment(node, words, 1), _alignment(node, rest, 1)
+
+
+def _accessor(node: Node, of: Type) -> Accessor:
     typed(node, inputs(node, 1)[0].type, types.Pointer)
     node.require(isinstance(of, types.Leaf | types.Composite))
-    return Accessor(node, of, _alignment(node, operands, of.alignment))
+    return Accessor(node, of, *alignments(node))
 
 
 @instruction("OpLoad")
 def load(node: Node) -> Code:
-    accessor = _accessor(node, node.type, node.words(1))
+    accessor = _accessor(node, node.type)
     return Code(quick_load(accessor), cost=10, plain=accessor.plain_load)
 
 
@@ -80,7 +91,7 @@ def witness(node: Node) -> Code:
 
 @instruction("OpStore")
 def store(node: Node) -> Code:
-    accessor = _accessor(node, inputs(node, 2)[1].type, node.words(2))
+    accessor = _accessor(node, inputs(node, 2)[1].type)
     return Code(quick_store(accessor), plain=accessor.plain_store)
 
 
@@ -90,11 +101,7 @@ def copy_memory(node: Node) -> Code:
     sized = node.op == "OpCopyMemorySized"
     if sized:
         typed(node, inputs(node, 3)[2].type, types.Int)
-    operands = node.words(2 + sized)
-    first = _alignment(node, operands, 1)
-    rest = operands[2:] if operands and operands[0] & _ALIGNED else operands[1:]
-    # Before SPIR-V 1.4 there is one set of operands, and compilers give it the target's alignment.
-    alignments = first, _alignment(node, rest, 1)
+    of_target, of_source = alignments(node)
     # An optimiser may copy a struct's padding on its own.
     size = node.inputs[2].literal if sized else target.pointee.size
     unit = 0 if node.is_allowed(Allowance.SPLIT_STORES) else size or 0
@@ -105,7 +112,7 @@ def copy_memory(node: Node) -> Code:
         source: MaskedPointer,
         size: MaskedInteger = target.pointee.size,
     ) -> None:
-        copy_bytes(lanes, node, to, source, size, alignments, unit=unit)
+        copy_bytes(lanes, node, to, source, size, (of_target, of_source), unit=unit)
 
     node.require(len(node.inputs) == 2 + sized, "has memory operands that OpenCL lacks")
     return Code(run)
