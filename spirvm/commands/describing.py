@@ -13,7 +13,7 @@ from spirvm.diagnostics import Finding
 from spirvm.diagnostics.render import as_data, render_all
 from spirvm.engine.request import NDRange
 from spirvm.host.arguments import ArgumentReader
-from spirvm.host.launch import SAVED_SUFFIX, Launch
+from spirvm.host.launch import SAVED_SUFFIX, LaunchSpec
 from spirvm.host.program import Program, argument_warnings
 from spirvm.host.signatures import check_count, find_kernel, spell
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Described(NamedTuple):
-    launch: Launch
+    launch: LaunchSpec
     program: Program  # built, but not yet used
     made_up: "Generated | None" = None
     line: str | None = None  # the command that gives what was made up
@@ -80,7 +80,7 @@ def _replayed(path: str, texts: Sequence[str], flags: LaunchFlags) -> Described:
 
 
 def _made_up(
-    path: str, texts: Sequence[str], flags: LaunchFlags, launch: Launch, given: dict[int, Any]
+    path: str, texts: Sequence[str], flags: LaunchFlags, launch: LaunchSpec, given: dict[int, Any]
 ) -> tuple["Generated", str]:
     from spirvm.verify.inputs.search import Generator, Given, spell_inputs
     from spirvm.verify.subject import Subject
@@ -117,7 +117,7 @@ def describe(
     arguments = tuple(given.get(parameter.index_) for parameter in kernel.parameters)
     reader.notes += argument_warnings(kernel, arguments)
     sizes = (flags.global_size or (), flags.local_size, flags.global_offset)
-    launch = Launch(module, kernel.name, arguments, *sizes, options, constants)
+    launch = LaunchSpec(module, kernel.name, arguments, *sizes, options, constants)
     if len(given) == len(arguments) and flags.global_size:
         return Described(launch, program)
     if given and len(given) == len(arguments):

@@ -8,7 +8,7 @@ import numpy as np
 from spirvm.commands.output import plural
 from spirvm.diagnostics.text import printable
 from spirvm.host.compare import Tolerance, changed, compare, element_data
-from spirvm.host.launch import Launch, Performed
+from spirvm.host.launch import LaunchSpec, Performed
 from spirvm.host.shake import Rerun
 from spirvm.host.signatures import Array, dtype_name
 from spirvm.ir.interface import Parameter
@@ -81,7 +81,7 @@ def _first(array: Array, flat: int, got: object, expected: object) -> First:
     return {"index": index, "got": element_data(got), "expected": element_data(expected)}
 
 
-def buffers(launch: Launch, performed: Performed) -> Iterator[Buffer]:
+def buffers(launch: LaunchSpec, performed: Performed) -> Iterator[Buffer]:
     triples = zip(performed.kernel.parameters, launch.arguments, performed.arguments, strict=True)
     for parameter, before, after in triples:
         if isinstance(after, np.ndarray):

@@ -26,7 +26,7 @@ from spirvm.host import files
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.compare import Tolerance, check_comparable
 from spirvm.host.errors import BadInput, about
-from spirvm.host.launch import Launch, Performed, perform
+from spirvm.host.launch import LaunchSpec, Performed, perform
 from spirvm.host.shake import shake
 from spirvm.host.signatures import Array, find_parameter, label
 from spirvm.ir.interface import Kernel, Parameter
@@ -34,7 +34,7 @@ from spirvm.ir.interface import Kernel, Parameter
 Assignments = Sequence[tuple[str, str]]
 
 
-def _buffer(kernel: Kernel, launch: Launch, key: str) -> tuple[Parameter, Array]:
+def _buffer(kernel: Kernel, launch: LaunchSpec, key: str) -> tuple[Parameter, Array]:
     parameter = find_parameter(kernel, key)
     if not isinstance(array := launch.arguments[parameter.index_], np.ndarray):
         raise BadInput(f"{label(parameter)} is not a buffer")
@@ -42,7 +42,7 @@ def _buffer(kernel: Kernel, launch: Launch, key: str) -> tuple[Parameter, Array]
 
 
 def _expected(
-    kernel: Kernel, launch: Launch, expect: Assignments, reader: ArgumentReader
+    kernel: Kernel, launch: LaunchSpec, expect: Assignments, reader: ArgumentReader
 ) -> list[tuple[Parameter, Array]]:
     expected = []
     for key, text in expect:
@@ -56,7 +56,7 @@ def _expected(
 
 
 def _saved_expectations(
-    kernel: Kernel, launch: Launch, saved: Sequence[tuple[int, Array]]
+    kernel: Kernel, launch: LaunchSpec, saved: Sequence[tuple[int, Array]]
 ) -> list[tuple[Parameter, Array]]:
     expected = []
     for index, wanted in saved:
@@ -67,7 +67,7 @@ def _saved_expectations(
 
 
 def _destinations(
-    kernel: Kernel, launch: Launch, save: Assignments, inputs: list[str]
+    kernel: Kernel, launch: LaunchSpec, save: Assignments, inputs: list[str]
 ) -> dict[str, int]:
     destinations: dict[str, int] = {}
     for key, path in save:
@@ -80,7 +80,7 @@ def _destinations(
     return destinations
 
 
-def _shake(launch: Launch, performed: Performed, ending: Ending) -> report.Shaken:
+def _shake(launch: LaunchSpec, performed: Performed, ending: Ending) -> report.Shaken:
     """Adds to `ending` the findings that only another schedule brings out."""
     reruns = []
     with output.progress() as poll:

@@ -16,7 +16,7 @@ from spirvm.runtime.commands.finalizers import finalize
 SAVED_SUFFIX = ".launch"
 
 
-class Launch(NamedTuple):
+class LaunchSpec(NamedTuple):
     module: bytes
     kernel: str
     arguments: tuple[Any, ...]  # as `Program.run` takes them; never changed
@@ -30,7 +30,7 @@ class Launch(NamedTuple):
     def build(self) -> Program:
         return Program(self.module, self.build_options, dict(self.spec_constants))
 
-    def packed(self, kernel: Kernel) -> "Launch":
+    def packed(self, kernel: Kernel) -> "LaunchSpec":
         """With scalars, vectors and structs as bytes, which mean the same to any module."""
         arguments = []
         for parameter, value in zip(kernel.parameters, self.arguments, strict=True):
@@ -59,7 +59,7 @@ def _copies(arguments: Sequence[object]) -> tuple[object, ...]:
     return tuple(copies.get(id(argument), argument) for argument in arguments)
 
 
-def perform(launch: Launch, program: Program | None = None) -> Performed:
+def perform(launch: LaunchSpec, program: Program | None = None) -> Performed:
     """A program's whole life, to its finalizers, on copies of the buffers.
 
     `program` is an unused `launch.build()`, if there is one.

@@ -13,7 +13,7 @@ from spirvm.engine.request import LAUNCH_SETTINGS, Options
 from spirvm.host import files
 from spirvm.host.compare import Tolerance
 from spirvm.host.errors import BadInput, about
-from spirvm.host.launch import Launch
+from spirvm.host.launch import LaunchSpec
 from spirvm.host.program import make_options
 from spirvm.host.signatures import Array
 from spirvm.host.values import Local
@@ -23,7 +23,7 @@ Data = dict[str, Any]
 
 
 class Saved(NamedTuple):
-    launch: Launch  # whose values are bytes: see `Launch.packed`
+    launch: LaunchSpec  # whose values are bytes: see `LaunchSpec.packed`
     expected: tuple[tuple[int, Array], ...] = ()  # by argument
     tolerance: Tolerance = Tolerance()
     shake: bool = False
@@ -138,7 +138,7 @@ def _sizes(data: Any) -> Any:
 
 
 def _saved(data: Data) -> Saved:
-    launch = Launch(
+    launch = LaunchSpec(
         _bytes(data["module"]),
         str(data["kernel"]),
         tuple(map(_argument, data["arguments"])),

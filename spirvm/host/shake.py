@@ -7,7 +7,7 @@ import numpy as np
 
 from spirvm.diagnostics import Finding
 from spirvm.host.compare import changed
-from spirvm.host.launch import Launch, Performed, perform
+from spirvm.host.launch import LaunchSpec, Performed, perform
 
 SEEDS = 4  # besides the launch's own
 SUB_GROUP_SIZES = (1, 4, 8, 16, 32, 64)
@@ -39,7 +39,7 @@ def _differences(first: Performed, again: Performed) -> Iterator[Difference]:
         yield Difference(None)
 
 
-def shake(launch: Launch, first: Performed) -> Iterator[Rerun]:
+def shake(launch: LaunchSpec, first: Performed) -> Iterator[Rerun]:
     """Varies one thing at a time, so that a difference from `first` has one cause."""
     own = launch.options
     variants = [("seed", own._replace(seed=(own.seed + n + 1) % (1 << 64))) for n in range(SEEDS)]

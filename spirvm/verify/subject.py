@@ -8,7 +8,7 @@ import numpy as np
 
 from spirvm.diagnostics import Finding, LimitReached
 from spirvm.engine.probe import Probe
-from spirvm.host.launch import Launch, Performed, perform
+from spirvm.host.launch import LaunchSpec, Performed, perform
 from spirvm.host.program import Program
 from spirvm.host.signatures import Array
 from spirvm.ir import program as analysis
@@ -17,7 +17,7 @@ from spirvm.ir.ssa import Block
 from spirvm.ir.types import Space
 from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.launch import Launch as Running
+from spirvm.lanes.launch import Launch
 from spirvm.lanes.values import Value
 from spirvm.runtime.objects.kernel import Kernel
 
@@ -57,7 +57,7 @@ class Meter(Probe):
 class Extents(Observer):
     """The first byte, and one past the last, that a launch touches of each pointer argument."""
 
-    def __init__(self, launch: Running, spans: dict[int, tuple[int, int]]) -> None:
+    def __init__(self, launch: Launch, spans: dict[int, tuple[int, int]]) -> None:
         super().__init__(launch)
         self.spans = spans
         for allocation in launch.memory.allocations:
@@ -133,9 +133,9 @@ class Subject:
 
     def perform(
         self,
-        launch: Launch,
+        launch: LaunchSpec,
         probe: Probe,
-        observers: Sequence[Callable[[Running], Observer]] = (),
+        observers: Sequence[Callable[[Launch], Observer]] = (),
         **options: Any,
     ) -> Performed:
         """This module on the launch's inputs, from its initial state."""
@@ -145,7 +145,7 @@ class Subject:
         self._used = True
         return perform(launch._replace(module=self.code, options=chosen), self.program)
 
-    def watch(self, launch: Launch, budget: float = float("inf"), **options: Any) -> Seen:
+    def watch(self, launch: LaunchSpec, budget: float = float("inf"), **options: Any) -> Seen:
         meter = Meter(budget)
         spans: dict[int, tuple[int, int]] = {}
         performed = self.perform(

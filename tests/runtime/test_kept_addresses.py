@@ -5,7 +5,7 @@ import pytest
 
 import spirvm
 from spirvm import cl
-from spirvm.host.launch import Launch, perform
+from spirvm.host.launch import LaunchSpec, perform
 from tests.support import compile_cl
 
 SOURCE = """
@@ -62,7 +62,7 @@ def test_between_programs_of_a_context(module):
 def test_addresses_repeat(module):
     first, second, data = spirvm.load(module), spirvm.load(module), np.int32([7, 8])
     second.run("idle", np.int32([0]), global_size=1)
-    launch = Launch(module, "note", (data, np.zeros(1, "u8")), (1,))
+    launch = LaunchSpec(module, "note", (data, np.zeros(1, "u8")), (1,))
     seen = [noted(first, data), noted(first, data), noted(second, np.int32([1, 2]))]
     seen += [perform(launch, first).arguments[1] for _ in range(2)]
     assert len({int(each[0]) for each in seen}) == 1

@@ -11,7 +11,7 @@ import spirvm
 from spirvm import cl
 from spirvm.commands import corpus_tasks
 from spirvm.engine.request import Options
-from spirvm.host.launch import Launch, perform
+from spirvm.host.launch import LaunchSpec, perform
 from spirvm.lanes.events import Observer
 from spirvm.verify.corpus.jobs import Job, Limits
 from tests.support import compile_cl, spirvm_command
@@ -123,7 +123,7 @@ def test_the_clock_ticks_while_observers_work():
     module = kernel("".join(f"x[{100 + n}] = 1;" for n in range(100)))
     options = Options(timeout=0.3, observers=[Slow])
     with pytest.raises(spirvm.LimitReached):
-        perform(Launch(module, "k", (np.zeros(1, np.int32),), (1,), options=options))
+        perform(LaunchSpec(module, "k", (np.zeros(1, np.int32),), (1,), options=options))
     assert len(heard) <= 7
 
 

@@ -9,7 +9,7 @@ from spirvm.diagnostics.text import printable
 from spirvm.engine.outcomes import keep, kept
 from spirvm.engine.request import SUB_GROUP_SIZES
 from spirvm.host.compare import Tolerance, element_data
-from spirvm.host.launch import Launch
+from spirvm.host.launch import LaunchSpec
 from spirvm.host.saved import Saved
 from spirvm.host.signatures import dtype_name
 from spirvm.lanes.grid import Grid
@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
     """With one subject, B is that module on `device`, if there is one."""
 
     subjects: Sequence[Subject]
-    launch: Launch
+    launch: LaunchSpec
     device: str | None = None
     tolerances: Tolerances = Tolerances()
     hasty: bool = False  # see `judge`

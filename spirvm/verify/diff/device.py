@@ -14,7 +14,7 @@ import numpy as np
 from spirvm.diagnostics import Error, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable
 from spirvm.host.errors import BadInput
-from spirvm.host.launch import Launch
+from spirvm.host.launch import LaunchSpec
 from spirvm.host.signatures import BUFFERS
 from spirvm.host.values import Local, pack
 from spirvm.ir.interface import Passing
@@ -35,7 +35,7 @@ class Answer(NamedTuple):
     flushes: frozenset[int]  # the widths of float that have no denormals
 
 
-def _write_job(folder: Path, subject: Subject, launch: Launch, device: str) -> None:
+def _write_job(folder: Path, subject: Subject, launch: LaunchSpec, device: str) -> None:
     arguments: list[list[str | int]] = []
     for parameter in subject.module.kernels[launch.kernel].parameters:
         value = launch.arguments[parameter.index_]
@@ -72,7 +72,7 @@ def _how_it_ended(child: "subprocess.CompletedProcess[bytes]") -> str:
     return ": ".join([names.get(code, f"exit status {code}"), *map(printable, last)])
 
 
-def run_on_device(subject: Subject, launch: Launch, device: str) -> Answer:
+def run_on_device(subject: Subject, launch: LaunchSpec, device: str) -> Answer:
     """`launch` is packed, and has a local size."""
     if not find_spec("pyopencl"):
         raise Unsupported("another device needs PyOpenCL: pip install 'spirvm[opencl]'")

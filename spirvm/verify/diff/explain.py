@@ -8,7 +8,7 @@ import numpy as np
 
 from spirvm.diagnostics import Finding
 from spirvm.diagnostics.render import site_data
-from spirvm.host.launch import Launch
+from spirvm.host.launch import LaunchSpec
 from spirvm.ir import types
 from spirvm.ir.analysis.accesses import short_name
 from spirvm.ir.ssa import Function, Node
@@ -56,7 +56,7 @@ class Slice(NamedTuple):
 
 
 def trace_element(
-    subjects: list[Subject], launch: Launch, grid: Grid, element: Element
+    subjects: list[Subject], launch: LaunchSpec, grid: Grid, element: Element
 ) -> list[Slice]:
     """A slice for each module, or none if the launch is too long."""
     items = [item if item >= 0 else max(*element.items, 0) for item in element.items]
@@ -80,7 +80,7 @@ def trace_element(
 
 
 def trace_fault(
-    clean: Subject | None, faulty: Subject, launch: Launch, grid: Grid, finding: Finding
+    clean: Subject | None, faulty: Subject, launch: LaunchSpec, grid: Grid, finding: Finding
 ) -> Slice | None:
     first = finding.steps[0] if finding.steps else None
     if not first or not first.site or not first.work_item:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spirvm.diagnostics import DEFAULT_CHECKS
-from spirvm.host.launch import Launch, Performed
+from spirvm.host.launch import LaunchSpec, Performed
 from spirvm.host.signatures import Array
 from spirvm.ir.types import Type, scalar_of
 from spirvm.verify.diff.elements import (
@@ -111,7 +111,11 @@ class _Differences:
     """All in which two results differ, and how much of it reruns have explained."""
 
     def __init__(
-        self, subjects: Sequence[Subject], launch: Launch, results: Sequence[Outputs], ordered: bool
+        self,
+        subjects: Sequence[Subject],
+        launch: LaunchSpec,
+        results: Sequence[Outputs],
+        ordered: bool,
     ) -> None:
         self.subjects, self.launch, self.results = subjects, launch, results
         self.printing = Printing([result.printed for result in results])
@@ -252,7 +256,7 @@ def may_drop_saturation(subjects: Sequence[Subject], kernel: str) -> bool:
     return bool(always & conversions(1 - first, False))
 
 
-def _rerun(subject: Subject, launch: Launch, probe: Perturbed, seed: int) -> Outputs | None:
+def _rerun(subject: Subject, launch: LaunchSpec, probe: Perturbed, seed: int) -> Outputs | None:
     try:
         return outputs_of(subject.perform(launch, probe, checks=frozenset(), seed=seed))
     except TooLong:
@@ -262,7 +266,7 @@ def _rerun(subject: Subject, launch: Launch, probe: Perturbed, seed: int) -> Out
 @np.errstate(all="ignore")
 def judge(
     subjects: Sequence[Subject],
-    launch: Launch,
+    launch: LaunchSpec,
     results: Sequence[Outputs],
     tolerances: Tolerances,
     steps: int,

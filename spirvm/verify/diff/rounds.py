@@ -10,7 +10,7 @@ from spirvm.engine.request import Engine, Options
 from spirvm.host import saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput
-from spirvm.host.launch import SAVED_SUFFIX, Launch
+from spirvm.host.launch import SAVED_SUFFIX, LaunchSpec
 from spirvm.host.program import make_options
 from spirvm.host.signatures import BUFFERS, find_kernel, spell
 from spirvm.ir.interface import Kernel, Passing
@@ -98,7 +98,7 @@ def _compare(subjects: Sequence[Subject], name: str, settings: Settings) -> Repo
     arguments = ArgumentReader().some_arguments(kernels[0], settings.arguments)
     given = Given(arguments, settings.global_size, settings.local_size, settings.global_offset)
     tolerances = Tolerances(is_relaxed(settings.compile_options))
-    comparison = Comparison(subjects, Launch(b"", name, (), ()), settings.device, tolerances)
+    comparison = Comparison(subjects, LaunchSpec(b"", name, (), ()), settings.device, tolerances)
     generator = Generator(subjects, name, given, settings.options(), settings.seed)
     found = tally(comparison, _rounds(comparison, generator, settings.rounds))
     if generator.avoided_long and not found.failure:

@@ -12,7 +12,7 @@ from spirvm.engine.request import Options
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import about
 from spirvm.host.images import made_up_form
-from spirvm.host.launch import Launch
+from spirvm.host.launch import LaunchSpec
 from spirvm.host.signatures import BUFFERS, DTYPES, label
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.verify.inputs import recipes
@@ -48,7 +48,7 @@ class Given(NamedTuple):
 
 
 class Generated(NamedTuple):
-    launch: Launch
+    launch: LaunchSpec
     texts: dict[int, str]  # of the arguments that were generated
     seen: list[Seen] | None  # each module on these inputs, with longer buffers; None if too slow
     avoided: list[Kind]  # the faults that other inputs had
@@ -137,7 +137,9 @@ class Generator:
         use.read = True
         return recipes.buffer_text(recipe, parameter, use, seed, "x".join(map(str, shape)), [dtype])
 
-    def _launch(self, recipe: Recipe, sizes: Mapping[int, int]) -> tuple[Launch, dict[int, str]]:
+    def _launch(
+        self, recipe: Recipe, sizes: Mapping[int, int]
+    ) -> tuple[LaunchSpec, dict[int, str]]:
         texts = {p.index_: self._text(recipe, p, sizes.get(p.index_, 0)) for p in self.open}
         values = dict(self.given.arguments)
         for parameter in self.open:
@@ -150,7 +152,7 @@ class Generator:
         first = self.subjects[0]
         arguments = tuple(values[index] for index in sorted(values))
         described = (self.kernel.name, arguments, whole, group, offset, self.options)
-        return Launch(first.code, *described, first.spec_constants), texts
+        return LaunchSpec(first.code, *described, first.spec_constants), texts
 
     def _grow(self, findings: Sequence[Finding]) -> bool:
         grown = False
@@ -164,7 +166,7 @@ class Generator:
                     grown = True
         return grown
 
-    def _watch(self, subject: Subject, launch: Launch, budget: int) -> Seen:
+    def _watch(self, subject: Subject, launch: LaunchSpec, budget: int) -> Seen:
         """A kernel that keeps faulting is slow to check, so its late findings are left out."""
         first = subject.watch(launch, budget, fail_fast=True)
         if not first.findings:

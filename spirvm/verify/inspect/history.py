@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from spirvm.diagnostics.events import Fault
-from spirvm.host.launch import Launch
+from spirvm.host.launch import LaunchSpec
 from spirvm.ir import types
 from spirvm.ir.analysis.accesses import moves
 from spirvm.ir.ssa import Block, Node
 from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.grid import Grid
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.launch import Launch as Running
+from spirvm.lanes.launch import Launch
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value
 from spirvm.memory.allocation import Allocation
@@ -76,7 +76,7 @@ class Step(NamedTuple):
 
 
 class _Listener(Observer):
-    def __init__(self, launch: Running, history: "History") -> None:
+    def __init__(self, launch: Launch, history: "History") -> None:
         super().__init__(launch)
         self.history = history
         history.grid, history.allocations = launch.grid, launch.memory.allocations
@@ -106,7 +106,7 @@ class _Listener(Observer):
 class History(Meter):
     """`complete` is False if the launch was too long to keep."""
 
-    def __init__(self, subject: Subject, launch: Launch, group: int) -> None:
+    def __init__(self, subject: Subject, launch: LaunchSpec, group: int) -> None:
         super().__init__()
         self.group = group
         self.current: Event | None = None

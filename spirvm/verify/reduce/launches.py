@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from spirvm.host.launch import Launch
+from spirvm.host.launch import LaunchSpec
 from spirvm.host.signatures import BUFFERS
 from spirvm.ir.interface import Passing
 from spirvm.verify.diff.comparison import Compared
@@ -21,7 +21,7 @@ def _witness(outcome: Compared) -> tuple[int, ...] | None:
     return next((step.work_item.global_id for step in steps if step.work_item), None)
 
 
-def fewer_items(outcome: Compared) -> Iterator[Launch]:
+def fewer_items(outcome: Compared) -> Iterator[LaunchSpec]:
     launch = outcome.comparison.launch
     whole, group, offset = outcome.seen[0].performed.ndrange
     witness = (_witness(outcome) or offset)[: len(whole)]
@@ -38,12 +38,12 @@ def fewer_items(outcome: Compared) -> Iterator[Launch]:
             yield launch._replace(global_size=sizes, local_size=local, global_offset=start)
 
 
-def fingerprint(launch: Launch) -> int:
+def fingerprint(launch: LaunchSpec) -> int:
     contents = (a.tobytes() if isinstance(a, np.ndarray) else a for a in launch.arguments)
     return hash((*contents, launch.global_size, launch.local_size, launch.global_offset))
 
 
-def _with(launch: Launch, changed: Mapping[int, np.ndarray | bytes]) -> Launch:
+def _with(launch: LaunchSpec, changed: Mapping[int, np.ndarray | bytes]) -> LaunchSpec:
     for index, new in changed.items():
         if isinstance(new, np.ndarray):
             new.flags.writeable = launch.arguments[index].flags.writeable
@@ -62,7 +62,7 @@ def _touched(outcome: Compared) -> Iterator[tuple[int, np.ndarray, int, int]]:
             yield index, array.reshape(-1), low // array.itemsize, -(-high // array.itemsize)
 
 
-def shorter_buffers(outcome: Compared) -> Iterator[Launch]:
+def shorter_buffers(outcome: Compared) -> Iterator[LaunchSpec]:
     launch, touched = outcome.comparison.launch, list(_touched(outcome))
     if any(low for _, _, low, _ in touched):  # the same elements, for the work-items from 0 on
         moved = {index: flat[low:high].copy() for index, flat, low, high in touched}
@@ -72,7 +72,7 @@ def shorter_buffers(outcome: Compared) -> Iterator[Launch]:
             yield _with(launch, {index: flat[:high].copy()})
 
 
-def smaller_numbers(outcome: Compared) -> Iterator[Launch]:
+def smaller_numbers(outcome: Compared) -> Iterator[LaunchSpec]:
     launch = outcome.comparison.launch
     for index, parameter in enumerate(outcome.seen[0].performed.kernel.parameters):
         value = launch.arguments[index]
@@ -82,7 +82,7 @@ def smaller_numbers(outcome: Compared) -> Iterator[Launch]:
             yield from (_with(launch, {index: n.to_bytes(len(value), "little")}) for n in smaller)
 
 
-def plainer_buffers(outcome: Compared) -> Iterator[Launch]:
+def plainer_buffers(outcome: Compared) -> Iterator[LaunchSpec]:
     launch = outcome.comparison.launch
     for index, value in enumerate(launch.arguments):
         if isinstance(value, np.ndarray) and value.size:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from spirvm.diagnostics import Error, Kind
-from spirvm.host.launch import Launch
+from spirvm.host.launch import LaunchSpec
 from spirvm.verify.diff.comparison import Compared
 from spirvm.verify.diff.explain import Slice, trace_element
 from spirvm.verify.diff.verdicts import Verdict
@@ -107,7 +107,7 @@ class Reducer:
     def _try(
         self,
         listings: Sequence[Listing] | None = None,
-        launch: Launch | None = None,
+        launch: LaunchSpec | None = None,
         also: Callable[[Compared], bool] = lambda _: True,
     ) -> bool:
         """Takes other modules or another launch if the failure is the same."""
@@ -155,13 +155,13 @@ class Reducer:
             t.culprit.node.id or None if t and t.culprit else None for t in self._slices(outcome)
         ]
 
-    def _shrink_launch(self, *makers: Callable[[Compared], Iterator[Launch]]) -> None:
+    def _shrink_launch(self, *makers: Callable[[Compared], Iterator[LaunchSpec]]) -> None:
         def same_culprit(outcome: Compared) -> bool:
             return self.twins or self._blamed(outcome) == self.culprit
 
         tried: set[int] = set()
 
-        def takes(launch: Launch) -> bool:
+        def takes(launch: LaunchSpec) -> bool:
             if (key := launches.fingerprint(launch)) in tried:
                 return False
             tried.add(key)
