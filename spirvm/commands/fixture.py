@@ -9,6 +9,8 @@ from spirvm.commands.modules import SOURCE_SUFFIXES, module_bytes
 from spirvm.host.program import Program, SpecConstants
 from spirvm.runtime.features import offered
 from spirvm.runtime.float_mode import DefaultFloatMode
+from spirvm.verify.diff.rounds import Settings, diff_files
+from spirvm.verify.diff.text import render
 
 Path = str | os.PathLike[str]
 
@@ -46,11 +48,8 @@ class Spirv:
     ) -> None:
         """Fails the test unless `spirvm diff` says "agree"."""
         __tracebackhide__ = True
+        other = None if second is None else os.fspath(second)
         with DefaultFloatMode():
-            from spirvm.verify.diff.rounds import Settings, diff_files
-            from spirvm.verify.diff.text import render
-
-            other = None if second is None else os.fspath(second)
             report = diff_files(os.fspath(first), other, Settings(kernel=kernel, seed=seed))
         if report["exit_status"]:
             raise AssertionError(render(report))

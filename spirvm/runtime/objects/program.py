@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from spirvm.diagnostics import Error
+from spirvm.ir.interface import SpecConstant
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.finalizers import finalize_and_tell
 from spirvm.runtime.errors import CLError
@@ -16,9 +17,8 @@ from spirvm.runtime.objects.build_options import compile_options
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.device import Device
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a host that builds nothing loads no decoder and no instruction
     from spirvm.engine.executable import Executable
-    from spirvm.ir.interface import SpecConstant
     from spirvm.ir.module import Module
 
 # Given a source program, its options and its headers, returns an IL program and the warnings.
