@@ -85,9 +85,12 @@ class Profile:
         head, *code = declared.instructions[span.start : span.stop]
         kept_apart = bool(head.operands[0] & enum_values("FunctionControl")["DontInline"])
         spilled = self._spilled_values(code)
-        parameters = {each.result_id: each.result_id for each in code if self._is_spillable(each)}
+        declarations = (each for each in code if each.op == "OpFunctionParameter")
+        parameters = {p.result_id: p.result_id for p in declarations if self._is_spillable(p)}
         direct: set[int] = set()
         for each in code:
+            if parameters.keys().isdisjoint(each.operands):  # a quick way past most of them
+                continue
             if each.op in _CASTS and each.operands[0] in parameters:
                 parameters[each.result_id] = parameters[each.operands[0]]
             elif each.op != "OpFunctionCall" and not self._is_debug(each):
@@ -101,8 +104,7 @@ class Profile:
         """A bool is widened before it is stored, and a struct is in memory already."""
         declared = self._declared
         return (
-            parameter.op == "OpFunctionParameter"
-            and self._definition(parameter.type_id).op != "OpTypeBool"
+            self._definition(parameter.type_id).op != "OpTypeBool"
             and not {"ByVal", "Sret"} & declared.decorations.get(parameter.result_id, {}).keys()
         )
 
