@@ -50,11 +50,10 @@ def _access(array: Array) -> int:
 def _overlapping(arrays: dict[int, Array]) -> list[dict[int, Array]]:
     groups: list[dict[int, Array]] = []
     reach = 0
-    for index, array in sorted(arrays.items(), key=lambda item: _span(item[1])):
-        start, end = _span(array)
+    for (start, end), index in sorted((_span(array), index) for index, array in arrays.items()):
         if start >= reach:
             groups.append({})
-        groups[-1][index] = array
+        groups[-1][index] = arrays[index]
         reach = max(reach, end)
     return groups
 

@@ -68,7 +68,7 @@ def make_options(**given: object) -> Options:
     given["engine"] = given.get("engine") or os.environ.get("SPIRVM_ENGINE") or None
     values: dict[str, Any] = {}
     for setting in LAUNCH_SETTINGS:
-        if (value := given.pop(setting.name, None)) is not None:
+        if (value := given.pop(setting.name, None)) is not None and value is not setting.default:
             try:
                 values[setting.name] = setting.parse(value)
             except (ValueError, TypeError, AttributeError) as error:

@@ -91,7 +91,11 @@ class MemObject(Member):
         if parent:
             self.storage, self.start = parent.storage, parent.start + offset
             return
-        shared = context.svm.resolve(address_of(host)) if host is not None else None
+        shared = (
+            context.svm.resolve(address_of(host))
+            if host is not None and context.svm.in_use
+            else None
+        )
         if shared and shared.pointer < shared.size:
             if size > shared.size - shared.pointer:
                 raise CLError(c.CL_INVALID_BUFFER_SIZE, "the size exceeds the SVM allocation's")
