@@ -71,7 +71,7 @@ def settings_of(
         seed=flags.options.seed,
         timeout=flags.options.timeout,
         checks=flags.given.get("checks", "all"),
-        allow=tuple(filter(None, flags.given.get("allow", "").split(","))),
+        allow=tuple(map(str, flags.rules)),
         engine=flags.options.engine,
         sub_group_size=flags.options.sub_group_size,
         device=device,

@@ -11,9 +11,10 @@ import click
 from frontends.scratch import scratch_folder
 from spirvm.commands.made_by import made_by_option
 from spirvm.commands.output import emit_printed, remark
-from spirvm.commands.settings import Command, setting_option
+from spirvm.commands.settings import Command, Rules, setting_option, suppressions_option
 from spirvm.commands.status import Status
 from spirvm.diagnostics.errors import incomplete_text
+from spirvm.diagnostics.suppressions import read_suppressions
 from spirvm.diagnostics.text import quoted
 from spirvm.host.files import replacing
 from spirvm.icd import vendors
@@ -22,6 +23,7 @@ from spirvm.runtime.settings import (
     GRAPH_VARIABLE,
     LOG_VARIABLE,
     SETTINGS,
+    SUPPRESSIONS_VARIABLE,
     TALLY_VARIABLE,
     read_settings,
 )
@@ -108,12 +110,17 @@ def _sum_up(heard: Listener) -> bool:
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @_setting_options
+@suppressions_option
 @made_by_option
 @click.option("--log", metavar="FILE", help="Write a line for each OpenCL call; - is stderr.")
 @click.option("--graph", metavar="FILE", help="Write the commands and their order as Graphviz DOT.")
 @click.argument("words", metavar="[--] COMMAND...", nargs=-1, required=True)
 def command(
-    words: tuple[str, ...], log: str | None, graph: str | None, **given: str | None
+    words: tuple[str, ...],
+    log: str | None,
+    graph: str | None,
+    suppressions: Rules | None,
+    **given: str | None,
 ) -> None:
     """Run an OpenCL program with spirvm as its only platform.
 
@@ -133,8 +140,11 @@ def command(
             except ValueError as error:
                 raise click.BadParameter(str(error), param_hint=f"'{setting.flag}'") from None
             environment[setting.variable] = text
+    paths = environment.pop(SUPPRESSIONS_VARIABLE, "").split(os.pathsep)
     try:
         settings = read_settings(environment)
+        if suppressions is None:
+            suppressions = read_suppressions(filter(None, paths))
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     with scratch_folder() as folder, ExitStack() as files:
@@ -146,6 +156,11 @@ def command(
             environment[GRAPH_VARIABLE] = str(pieces)
         if log:
             environment[LOG_VARIABLE] = _start_log(log)
+        if suppressions:
+            # A copy, since the command may change its folder, and a pipe can be read only once.
+            copy = folder / "suppressions"
+            copy.write_text("\n".join(map(str, suppressions)), "utf-8", "surrogateescape")
+            environment[SUPPRESSIONS_VARIABLE] = str(copy)
         vendors.register(folder, link=True)
         environment.pop("OCL_ICD_FILENAMES", None)
         environment["OCL_ICD_VENDORS"] = str(folder)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from spirvm.commands.made_by import made_by_option
-from spirvm.commands.settings import setting_option
+from spirvm.commands.settings import Rules, setting_option, suppressions_option
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.request import LAUNCH_SETTINGS, Options
 from spirvm.host.errors import BadInput, about
@@ -92,6 +92,7 @@ _LAUNCH_OPTIONS = (
         help="Set a specialisation constant, by id or name.",
     ),
     *(setting_option(each, multiple=each.name == "allow") for each in LAUNCH_SETTINGS),
+    suppressions_option,
     made_by_option,
 )
 
@@ -111,6 +112,7 @@ class LaunchFlags:
         local_size: tuple[int, ...] | None,
         global_offset: tuple[int, ...] | None,
         spec: Sequence[tuple[str, str]],
+        suppressions: Rules | None = None,
         **settings: str | None,
     ) -> None:
         self.kernel, self.spec = kernel, spec
@@ -118,6 +120,10 @@ class LaunchFlags:
         self.global_offset = global_offset
         self.given = {name: text for name, text in settings.items() if text is not None}
         self.options = make_options(**self.given)
+        self.rules = dict.fromkeys(sorted(self.options.allow), "--allow") | (suppressions or {})
+        if suppressions is not None:
+            self.given.setdefault("allow", "")
+            self.options = self.options._replace(allow=frozenset(self.rules))
 
     def over(self, saved: Options) -> Options:
         """What the command line gives overrides a saved launch's options."""

@@ -5,9 +5,11 @@ from typing import TypeVar
 
 import click
 
+from spirvm.diagnostics.policy import Allowance
 from spirvm.engine.settings import Setting, spell_bytes
 
 Command = TypeVar("Command", bound=Callable[..., object])
+Rules = dict[Allowance, str]  # each with where it was written
 Given = bool | str | Sequence[str] | None
 
 
@@ -29,3 +31,23 @@ def setting_option(setting: Setting, multiple: bool) -> Callable[[Command], Comm
     return click.option(
         setting.flag, metavar=setting.metavar, multiple=multiple, callback=to_text, help=help
     )
+
+
+def _read_rules(_: click.Context, __: click.Parameter, paths: Sequence[str]) -> Rules | None:
+    if not paths:
+        return None
+    from spirvm.diagnostics.suppressions import read_suppressions
+
+    try:
+        return read_suppressions(paths)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+suppressions_option = click.option(
+    "--suppressions",
+    metavar="FILE",
+    multiple=True,
+    callback=_read_rules,
+    help="Rules as for --allow, one a line, with comments after #.",
+)

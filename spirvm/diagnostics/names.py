@@ -60,7 +60,7 @@ def _clipped(name: str) -> str:
     return name if len(name) <= _WIDTH else f"{name[: _WIDTH // 3]}...{name[-_WIDTH // 2 :]}"
 
 
-def _whole(symbol: str) -> str:
+def full_name(symbol: str) -> str:
     [name] = demangled([symbol])
     return symbol if name == symbol else _IMPLIED.sub("", name.removeprefix(_TYPE_NAME))
 
@@ -73,7 +73,7 @@ def function_name(symbol: str) -> str:
     """As it was declared, less its types. Overloads look alike, and their lines do not."""
     if not symbol.startswith("_Z"):
         return symbol
-    if (name := _whole(symbol)) == symbol:
+    if (name := full_name(symbol)) == symbol:
         return _clipped(symbol)
     return _fitted(_without_parameters(name).removesuffix("::operator()"))
 
@@ -92,6 +92,6 @@ def kernel_name(symbol: str) -> str:
     """A name that loses anything gains its symbol's checksum, so that no two look alike."""
     if not symbol.startswith("_Z"):
         return symbol
-    if len(name := _whole(symbol)) <= _WIDTH:
+    if len(name := full_name(symbol)) <= _WIDTH:
         return name
     return f"{function_name(symbol)} [{crc32(symbol.encode(errors='surrogatepass')):08x}]"

@@ -1,11 +1,71 @@
 """Which findings a user wants, and which of them are deliberate."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
 
+from spirvm.diagnostics.demangler import demangled
 from spirvm.diagnostics.findings import DEFAULT_CHECKS, Finding, Kind
+from spirvm.diagnostics.names import full_name, function_name, kernel_name
 from spirvm.diagnostics.text import quoted
 
-Allowance = tuple[Kind, str | None]
+
+class Allowance(NamedTuple):
+    """A rule, `KIND[:VARIABLE][@PATTERN]`."""
+
+    kind: Kind
+    rest: str = ""  # from its ":" or "@" on
+
+    def __str__(self) -> str:
+        return f"{self.kind}{self.rest}"
+
+    def readings(self) -> Iterator[tuple[str, str]]:
+        """Variables and patterns, empty for any. Each may hold an "@", so any may part them."""
+        if not self.rest.startswith(":"):
+            yield "", self.rest[1:].strip()
+            return
+        text = self.rest[1:]
+        yield text, ""
+        for at in re.finditer("@|$", text):
+            variable, pattern = text[: at.start()].strip(), text[at.end() :].strip()
+            if variable and (pattern or not at[0]):
+                yield variable, pattern
+
+    def covers(self, finding: Finding) -> bool:
+        return finding.kind is self.kind and any(
+            (not variable or variable in _variable_names(finding))
+            and (not pattern or _is_within(finding, pattern))
+            for variable, pattern in self.readings()
+        )
+
+
+def _variable_names(finding: Finding) -> Iterator[str]:
+    if place := finding.memory:
+        yield place.name
+        yield place.name.rpartition(".")[2]  # a kernel's local variable is "kernel.variable"
+        if place.argument is not None:
+            yield str(place.argument)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return bool(name) and (name == pattern or fnmatchcase(name, pattern))
+
+
+def symbol_matches(symbol: str, pattern: str) -> bool:
+    """A C++ symbol also goes by its whole name, and by those that reports show."""
+    spellings = (str, full_name, function_name, kernel_name)
+    return any(_matches(spell(symbol), pattern) for spell in spellings)
+
+
+def _is_within(finding: Finding, pattern: str) -> bool:
+    sites = [each for s in finding.steps if s.site for each in (s.site, *s.site.callers)]
+    for file in {site.file for site in sites if site.file}:
+        if _matches(file, pattern) or fnmatchcase(file, f"*/{pattern}"):
+            return True
+    symbols = dict.fromkeys([finding.kernel, *(site.function for site in sites)])
+    demangled(symbols)  # in one question
+    return any(symbol_matches(symbol, pattern) for symbol in symbols)
 
 
 def _kind(name: str) -> Kind:
@@ -29,17 +89,19 @@ def parse_checks(value: str | Iterable[str]) -> frozenset[Kind]:
     return frozenset(kinds)
 
 
+def parse_allowance(text: str) -> Allowance:
+    """Raises ValueError."""
+    kind = re.split("[:@]", text, maxsplit=1)[0]
+    rule = Allowance(_kind(kind.strip()), text[len(kind) :].strip())
+    if rule.rest == "@":
+        raise ValueError(f"{quoted(text)} has no pattern after its @")
+    return rule._replace(rest="") if rule.rest == ":" else rule
+
+
 def parse_allowances(value: str | Iterable[str]) -> frozenset[Allowance]:
-    """`KIND`, or `KIND:VARIABLE` with a name or an argument's index. Raises ValueError."""
-    pairs = (item.partition(":") for item in _items(value))
-    return frozenset((_kind(kind), variable or None) for kind, _, variable in pairs)
+    """Commas part the rules of one string. Raises ValueError."""
+    return frozenset(map(parse_allowance, _items(value)))
 
 
-def is_allowed(finding: Finding, allowances: frozenset[Allowance]) -> bool:
-    names: list[str | None] = [None]
-    if place := finding.memory:
-        # Compilers name a kernel's local variable "kernel.variable".
-        names += [place.name, place.name.rpartition(".")[2]]
-        if place.argument is not None:
-            names.append(str(place.argument))
-    return any((finding.kind, name) in allowances for name in names)
+def is_allowed(finding: Finding, allowances: Iterable[Allowance]) -> bool:
+    return any(rule.covers(finding) for rule in allowances)

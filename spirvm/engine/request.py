@@ -48,7 +48,12 @@ class Options(NamedTuple):
     ] = DEFAULT_CHECKS
     allow: Annotated[
         frozenset[Allowance],
-        Setting("KIND[:VARIABLE]", parse_allowances, "Findings that are deliberate.", True),
+        Setting(
+            "KIND[:VARIABLE][@PATTERN]",
+            parse_allowances,
+            "Findings that are deliberate. PATTERN is a glob for a kernel, function or file.",
+            True,
+        ),
     ] = frozenset()
     fail_fast: Annotated[
         bool, Setting("", parse_switch, "Stop a launch at its first finding, and fail it.")

@@ -100,7 +100,7 @@ def _options_data(options: Options) -> Data:
     del data["engine"]
     return data | {
         "checks": sorted(options.checks),
-        "allow": sorted(f"{kind}:{name}" if name else str(kind) for kind, name in options.allow),
+        "allow": sorted(map(str, options.allow)),
         "timeout": _finite(options.timeout),
     }
 

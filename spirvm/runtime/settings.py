@@ -1,5 +1,6 @@
 """What a user can set, each as an environment variable and as an option of `spirvm exec`."""
 
+import os
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
@@ -11,6 +12,7 @@ from spirvm.runtime import constants as c
 TALLY_VARIABLE = "_SPIRVM_TALLY"
 # Likewise the files for its --log and its --graph.
 LOG_VARIABLE, GRAPH_VARIABLE = "_SPIRVM_LOG", "_SPIRVM_GRAPH"
+SUPPRESSIONS_VARIABLE = "SPIRVM_SUPPRESSIONS"  # files, parted as in PATH
 
 _DEVICE_TYPES = {
     "cpu": c.CL_DEVICE_TYPE_CPU,
@@ -63,4 +65,12 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
             except ValueError as error:
                 raise ValueError(f"{setting.variable}: {error}") from None
     options = Options(**{name: values.pop(name) for name in Options._fields if name in values})
+    if paths := environment.get(SUPPRESSIONS_VARIABLE):
+        from spirvm.diagnostics.suppressions import read_suppressions
+
+        try:
+            rules = read_suppressions(filter(None, paths.split(os.pathsep)))
+        except ValueError as error:
+            raise ValueError(f"{SUPPRESSIONS_VARIABLE}: {error}") from None
+        options = options._replace(allow=options.allow.union(rules))
     return Settings(options, **values)

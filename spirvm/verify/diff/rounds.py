@@ -46,10 +46,9 @@ class Settings(NamedTuple):
 
     def options(self) -> Options:
         timeout = DEFAULT_TIMEOUT if self.timeout is None else self.timeout
-        allow = ",".join(self.allow)
         return make_options(
             checks=self.checks,
-            allow=allow,
+            allow=self.allow,
             sub_group_size=self.sub_group_size,
             seed=self.seed,
             timeout=timeout,

@@ -277,9 +277,9 @@ class Reducer:
 
     def _read_modules(self) -> bool:
         launch, listings = self.best.comparison.launch, []
-        names = {name for _, name in launch.options.allow} | {
-            key for key, _ in launch.spec_constants
-        }
+        names = {
+            name for rule in launch.options.allow for each in rule.readings() for name in each
+        } | {key for key, _ in launch.spec_constants}
         for side, subject in enumerate(self.best.comparison.subjects):
             listing = Listing.read(subject.code, [name for name in names if isinstance(name, str)])
             only_kernel(
