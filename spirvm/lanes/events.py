@@ -46,6 +46,13 @@ class CopiesDone(NamedTuple):
     copy: Ints
 
 
+class Entry(NamedTuple):
+    """Lanes start a call that has a `restrict` parameter."""
+
+    node: Node
+    lanes: "Lanes"
+
+
 Findings = Iterable[Finding] | None
 
 
@@ -70,6 +77,9 @@ class Observer:
         return None
 
     def on_copies_done(self, done: CopiesDone) -> Findings:
+        return None
+
+    def on_entry(self, entry: Entry) -> Findings:
         return None
 
     def on_end(self, _: None) -> Findings:

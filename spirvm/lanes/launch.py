@@ -9,7 +9,7 @@ from spirvm.diagnostics.events import Fault
 from spirvm.diagnostics.policy import Allowance, is_allowed
 from spirvm.ir.program import Program
 from spirvm.ir.ssa import Node
-from spirvm.lanes.events import Access, Barrier, CopiesDone, Findings, Observer
+from spirvm.lanes.events import Access, Barrier, CopiesDone, Entry, Findings, Observer
 from spirvm.lanes.grid import Batch, Grid
 from spirvm.lanes.linear import Memo
 
@@ -117,6 +117,8 @@ class Launch:
     def notify(self, hook: Literal["on_barrier"], event: Barrier) -> None: ...
     @overload
     def notify(self, hook: Literal["on_copies_done"], event: CopiesDone) -> None: ...
+    @overload
+    def notify(self, hook: Literal["on_entry"], event: Entry) -> None: ...
     @overload
     def notify(self, hook: Literal["on_end"], event: None) -> None: ...
     def notify(self, hook: str, event: object) -> None:

@@ -154,6 +154,9 @@ def test_info_shows_the_allowances(tmp_path):
         "hoisted-loads": 1,
         "split-stores": 1,
         "unrolled-loops": 1,
+        "folded-addresses": 1,
+        "merged-loops": 1,
+        "dereferenceable": 0,
     }
     text = spirvm_command("info", path, "--made-by", "backend,unoptimised").stdout
     assert "made by: backend" in text and "fma-for-mad" in text and "hoisted-loads" not in text

@@ -19,6 +19,10 @@ class Allowance(Enum):
     HOISTED_LOADS = True, "a load from a fixed place in a variable counts where its value is used"
     SPLIT_STORES = True, "a piece of a struct's copy may be wholly undefined, as padding is"
     UNROLLED_LOOPS = True, "without lines, like instructions of a function share one finding"
+    FOLDED_ADDRESSES = True, "an index may leave its array, if it stays inside the allocation"
+    MERGED_LOOPS = True, "a barrier's iterations are compared only in loops that count them"
+    DEREFERENCEABLE = False, "MaxByteOffset is a size that can be read, and sets no limit"
+    TARGET_ALIGNMENT = False, "a copy with one alignment promises it of the target alone"
     WEAKENED_ATOMICS = False, "a race's advice says that the compiler may have weakened an atomic"
     FMA_FOR_MAD = False, "diff lets an fma round twice, since a * b + c is also written so"
 
@@ -44,15 +48,22 @@ class Producer(NamedTuple):
     allowances: frozenset[Allowance]
 
 
-_LLVM = frozenset({Allowance.HOISTED_LOADS, Allowance.SPLIT_STORES, Allowance.UNROLLED_LOOPS})
+_ANY = frozenset({Allowance.FOLDED_ADDRESSES})  # SPIR-V itself allows it
+_LLVM = _ANY | {
+    Allowance.HOISTED_LOADS,
+    Allowance.SPLIT_STORES,
+    Allowance.UNROLLED_LOOPS,
+    Allowance.MERGED_LOOPS,
+    Allowance.DEREFERENCEABLE,
+}
 TRANSLATOR = Producer("translator", "LLVM with the Khronos translator", 6, _LLVM)
 BACK_END = Producer(
     "backend",
     "LLVM with its own SPIR-V back end",
     43,
-    _LLVM | {Allowance.WEAKENED_ATOMICS, Allowance.FMA_FOR_MAD},
+    _LLVM | {Allowance.WEAKENED_ATOMICS, Allowance.FMA_FOR_MAD, Allowance.TARGET_ALIGNMENT},
 )
-OTHER = Producer("other", "taken by the letter of SPIR-V", None, frozenset())
+OTHER = Producer("other", "taken by the letter of SPIR-V", None, _ANY)
 PRODUCERS = (TRANSLATOR, BACK_END, OTHER)
 # These write their own number over the compiler's: none, spirv-as and spirv-link.
 REPACKERS = (0, 7, 17)
