@@ -18,6 +18,7 @@ STD = grammar("extinst.opencl.std.100.grammar.json")
 # The first pattern that matches an opcode applies.
 OPERANDS_NEED = {
     "OpImageTexelPointer": "Shader",  # OpenCL has no Image storage class
+    "OpUntypedArrayLengthKHR": "Shader",  # it takes a descriptor
     "OpImageQuerySamples": "ImageMSArray",
     "OpImageQueryLevels": "ImageMipmap",
     ".*(Image|Sampler).*": "ImageBasic",

@@ -52,6 +52,7 @@ class Binary(NamedTuple):
     bound: int
     instructions: list[Instruction]
     tolerated: Sequence[str] = ()
+    unknown: Sequence[str] = ()  # the instructions and operands that the grammar lacks
 
     def encode(self) -> bytes:
         major, minor = self.version

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from spirvm.binary.debug_sets import EXTENDED, is_readable, with_refs
+from spirvm.binary.gaps import naming_gaps
 from spirvm.binary.grammar import enum_name, enum_values, is_debug_set, opcodes
 from spirvm.binary.instruction import Binary, Instruction
 from spirvm.binary.parser import parse
-from spirvm.diagnostics import InvalidModule, limits
+from spirvm.diagnostics import InvalidModule, Unsupported, limits
 from spirvm.diagnostics.text import quoted
 
 # The sections of a module, in order. Types, constants and variables follow, and then functions.
@@ -30,6 +31,8 @@ _ABOUT = ("OpName", "OpMember", "OpDecorate")  # these say something about their
 _ONCE = ("OpCapability", "OpExtension", "OpMemoryModel")
 _SHARED = ("OpType", "OpConstant", "OpExtInstImport")
 _HELPERS = ("spirv.llvm_", "llvm.", "_GLOBAL__")  # compilers repeat these in every module
+_VARIABLES = ("OpVariable", "OpUntypedVariableKHR")
+_POINTERS = ("OpTypePointer", "OpTypeUntypedPointerKHR")
 _NUMBERS = ("OpTypeBool", "OpTypeInt", "OpTypeFloat", "OpTypeVector")
 
 
@@ -40,9 +43,12 @@ def link(modules: Sequence[bytes]) -> bytes:
     binaries = [parse(module) for module in modules]
     bound = sum(binary.bound for binary in binaries)
     limits.ID_BOUND.check(bound)
-    linker = _Linker(binaries)
-    linker.share_types()
-    linker.resolve_symbols()
+    with naming_gaps(*binaries):
+        if unknown := [what for binary in binaries for what in binary.unknown if "Op" in what]:
+            raise Unsupported(f"any operand of {unknown[0]} may be an id, so it cannot be linked")
+        linker = _Linker(binaries)
+        linker.share_types()
+        linker.resolve_symbols()
     version = max(binary.version for binary in binaries)
     generator, *others = (binary.generator for binary in binaries)
     if any(other >> 16 != generator >> 16 for other in others):
@@ -143,7 +149,7 @@ class _Linker:
         linkage = enum_values("Decoration")["LinkageAttributes"]
         for each in self.all("OpDecorate"):
             id, decoration = each.operands[:2]
-            if decoration == linkage and self.definition(id).op in ("OpFunction", "OpVariable"):
+            if decoration == linkage and self.definition(id).op in ("OpFunction", *_VARIABLES):
                 kind = enum_name("LinkageType", each.operands[3])
                 repeats = kind == "Export" and each.text(2).startswith(_HELPERS)
                 yield each.text(2), "LinkOnceODR" if repeats else kind, id
@@ -180,7 +186,7 @@ class _Linker:
                 f"{quoted(name)} is {self.describe(wanted)} in input {self.inputs[use]},"
                 f" but {self.describe(given)} in input {self.inputs[export]}"
             )
-        if wanted.op == "OpVariable" and wanted.type_id != given.type_id:
+        if wanted.op in _VARIABLES and wanted.type_id != given.type_id:
             self.casts[use] = export
         else:
             self.merged[use] = export
@@ -190,17 +196,17 @@ class _Linker:
         is_function = symbol.op == "OpFunction"
         ids = self.definition(symbol.operands[1]).operands if is_function else [symbol.type_id]
         types = map(self.definition, ids)
-        return [is_function, *((t.operands[0],) if t.op == "OpTypePointer" else t for t in types)]
+        return [is_function, *((t.operands[0],) if t.op in _POINTERS else t for t in types)]
 
     def clash(self, *variables: Instruction) -> bool:
         """Compilers reshape arrays and structs to fit their initialisers, but not numbers."""
-        if variables[0].op != "OpVariable":
+        if any(variable.op != "OpVariable" for variable in variables):
             return False
         a, b = (self.definition(self.definition(v.type_id).operands[-1]) for v in variables)
         return a != b and a.op in _NUMBERS and b.op in _NUMBERS
 
     def describe(self, symbol: Instruction) -> str:
-        if symbol.op == "OpVariable":
+        if symbol.op in _VARIABLES:
             return f"a variable of {self.spell(symbol.type_id).removesuffix('*')}"
         result, *parameters = map(self.spell, self.definition(symbol.operands[1]).operands)
         return f"a function {result}({', '.join(parameters)})"

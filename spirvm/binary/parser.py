@@ -4,15 +4,19 @@ import struct
 from functools import cache
 from typing import Any, NamedTuple
 
+from spirvm.binary.gaps import naming_gaps
 from spirvm.binary.grammar import STD_SET, opcode_name
 from spirvm.binary.instruction import MAGIC, Binary, Instruction
+from spirvm.binary.support import UNREGISTERED_HINTS, VERSIONS
 from spirvm.binary.tables import BIT_ENUMS, CORE, OPENCL_STD, VALUE_ENUMS
 from spirvm.diagnostics import InvalidModule, Unsupported, limits
 
 Words = tuple[int, ...]
 HEADER_WORDS = 5
-VERSIONS = tuple((1, minor) for minor in range(7))
+# The grammar gives each of these one operand, where their extension gives them lists.
+FPGA_LOOP_CONTROLS = 0xFFFF_0000
 
+_HARMLESS = {("Decoration", number) for number in UNREGISTERED_HINTS}
 _PAIRS = {
     "PairIdRefIdRef": ["IdRef", "IdRef"],
     "PairIdRefLiteralInteger": ["IdRef", "LiteralInteger"],
@@ -70,6 +74,7 @@ class _Parser:
         self.sets: dict[int, str] = {}
         self.wide: set[int] = set()  # integer types over 32 bits, and values of them
         self.tolerated: list[str] = []
+        self.unknown: list[str] = []
 
     def operands(self, layout: _Layout, words: Words) -> tuple[list[int], list[int]]:
         operands: list[Any] = []
@@ -115,12 +120,20 @@ class _Parser:
         elif kind in VALUE_ENUMS:
             if word in VALUE_ENUMS[kind]:
                 expected += reversed(VALUE_ENUMS[kind][word][1].split())
-            elif not expected:
-                rest = "LiteralInteger*"
+            else:
+                if kind != "SourceLanguage" and (kind, word) not in _HARMLESS:
+                    self.unknown.append(f"the {kind} {word}")
+                rest = None if expected else "LiteralInteger*"
         elif kind in BIT_ENUMS:
             for bit in sorted(BIT_ENUMS[kind], reverse=True):
                 if word & bit:
                     expected += reversed(BIT_ENUMS[kind][bit][1].split())
+            if kind == "LoopControl" and word & FPGA_LOOP_CONTROLS:
+                rest = "LiteralInteger*"
+            elif others := word & ~sum(BIT_ENUMS[kind]):
+                self.unknown.append(f"the {kind} {others:#x}")
+                if not expected or expected[0][-1] == "?":
+                    expected.insert(0, "LiteralInteger*")
         if rest is not None:
             expected[:] = reversed(rest.split())
 
@@ -128,6 +141,8 @@ class _Parser:
         layout = _layout(opcode)
         op, has_type, has_result, _, only_ids = layout
         skip = has_type + has_result
+        if opcode not in CORE:
+            self.unknown.append(f"the instruction {op}")
         if len(words) < skip:
             raise ValueError("has too few operands")
         type_id = words[0] if has_type else 0
@@ -154,8 +169,14 @@ def parse(data: bytes) -> Binary:
         raise Unsupported("SPIR-V {}.{} is not supported: 1.0 to 1.6 are".format(*version))
     limits.ID_BOUND.check(bound)
     parser = _Parser()
-    instructions = []
-    at = HEADER_WORDS
+    binary = Binary(version, generator, bound, [], parser.tolerated, parser.unknown)
+    with naming_gaps(binary):
+        _read(words, parser, binary)
+    return binary
+
+
+def _read(words: Words, parser: _Parser, binary: Binary) -> None:
+    instructions, bound, at = binary.instructions, binary.bound, HEADER_WORDS
     while at < len(words):
         length, opcode = divmod(words[at], 1 << 16)
         try:
@@ -167,4 +188,3 @@ def parse(data: bytes) -> Binary:
         except ValueError as error:
             raise InvalidModule(f"{opcode_name(opcode)} at byte {4 * at} {error}") from None
         at += length
-    return Binary(version, generator, bound, instructions, parser.tolerated)

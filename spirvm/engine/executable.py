@@ -2,6 +2,7 @@
 
 from threading import RLock
 
+from spirvm.binary.gaps import naming_gaps
 from spirvm.diagnostics import Error, LimitReached, Unsupported
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.arguments import Given
@@ -44,7 +45,7 @@ class Executable:
         key = (kernel.name, kernel.function)
         with self._lock:
             if key not in self._plans:
-                with collector_paused():
+                with collector_paused(), naming_gaps(self.module.binary):
                     self._plans[key] = self._prepare(kernel)
             return self._plans[key]
 

@@ -3,6 +3,8 @@
 from functools import cached_property
 
 from spirvm.binary import Binary, parse
+from spirvm.binary.gaps import naming_gaps
+from spirvm.binary.grammar import enum_name
 from spirvm.diagnostics import Error
 from spirvm.ir import types
 from spirvm.ir.collector import collector_paused
@@ -35,14 +37,15 @@ def decode(data: bytes) -> "Module":
 
 class Module(Definitions):
     def __init__(self, binary: Binary) -> None:
-        super().__init__(binary)
+        with naming_gaps(binary):
+            super().__init__(binary)
+            entry_points = EntryPoints(self)
         declared = self.declared
         self.capabilities, self.extensions = declared.capabilities, declared.extensions
         self.tolerated, self.has_lines = declared.tolerated, declared.has_lines
         self.profile = Profile(declared, binary.generator)
         self.size_type = types.Int(self.address_bits)
         self._bodies: dict[Function, Body] = {}
-        entry_points = EntryPoints(self)
         self.kernels = entry_points.kernels
         self.refused = entry_points.refused  # kernels whose very signature is not supported
         self.constructors = entry_points.constructors
@@ -53,7 +56,8 @@ class Module(Definitions):
         found = {}
         for id, decorations in self.declared.decorations.items():
             if "SpecId" in decorations and self.declared.definition(id).op != "OpDecorationGroup":
-                node, spec_id = self.constant(id), int(decorations["SpecId"][0])
+                with naming_gaps(self.binary):
+                    node, spec_id = self.constant(id), int(decorations["SpecId"][0])
                 if node.literal is not None and isinstance(node.type, types.Scalar):
                     found[spec_id] = SpecConstant(spec_id, node.name, node.type, node.literal)
         return found
@@ -70,11 +74,26 @@ class Module(Definitions):
                     continue
                 assert isinstance(variable, Variable)
                 found.append(variable)
-        return found
+        return [*found, self.arrivals] if self.arrivals else found
+
+    @cached_property
+    def arrivals(self) -> Variable | None:
+        """The hidden variable of split barriers."""
+        if "SplitBarrierINTEL" not in self.capabilities:
+            return None
+        return Variable(types.Pointer(types.Space.LOCAL, types.Int(32), self.address_bits))
+
+    def fast_math_defaults(self, kernel: int) -> dict[types.Type, int]:
+        return {
+            self.types[mode.operands[2]]: self.integer(mode.operands[3])
+            for mode in self.declared.modes
+            if mode.operands[0] == kernel
+            and enum_name("ExecutionMode", mode.operands[1]) == "FPFastMathDefault"
+        }
 
     def initializer(self, variable: Variable) -> Node | None:
         """Apart from the variable, since initialisers may refer to each other's variables."""
-        operands = self.declared.definition(variable.id).operands
+        operands = self.declared.definition(variable.id).operands if variable.id else ()
         node = self.constant(operands[1]) if len(operands) > 1 else None
         if node and node.index > variable.index:
             self.declared.tolerate(Form.FORWARD_CONSTANT)
@@ -85,12 +104,28 @@ class Module(Definitions):
             body = decode_body(self, function)
             function.allowances = self.profile.allowances(function.id)
             self.after_pass(body, "decode")
+            self._expand_extensions(body)
             for rewrite, allowance in _PASSES:
                 if allowance is None or allowance in function.allowances:
                     rewrite(body)
                     self.after_pass(body, rewrite.__name__)
             self._bodies[function] = body
         return self._bodies[function]
+
+    def _expand_extensions(self, body: Body) -> None:
+        """Few modules have these, so their passes are imported late."""
+        if "MaskedGatherScatterINTEL" in self.types.capabilities:
+            from spirvm.ir.passes.masked_accesses import expand_masked_accesses
+
+            expand_masked_accesses(body)
+        if any(name.endswith("VariableLengthArrayINTEL") for name in self.capabilities):
+            from spirvm.ir.passes.stack import free_arrays_on_return
+
+            free_arrays_on_return(body)
+        if self.arrivals:
+            from spirvm.ir.passes.split_barriers import expand_split_barriers
+
+            expand_split_barriers(body, self.arrivals)
 
     def after_pass(self, body: Body, step: str) -> None:
         """Does nothing, until the tests put the verifier in its place."""

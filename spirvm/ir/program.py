@@ -11,6 +11,7 @@ from spirvm.ir.analysis.uses import Uses, closure
 from spirvm.ir.interface import Kernel
 from spirvm.ir.module import Module
 from spirvm.ir.passes.barriers import isolate_barriers
+from spirvm.ir.passes.fast_math import apply_fast_math_defaults
 from spirvm.ir.passes.inline import flatten, reached
 from spirvm.ir.ssa import Block, Body, Node
 
@@ -21,6 +22,8 @@ def prepare(module: Module, kernel: Kernel) -> "Program":
     reached(module, entry)
     body = flatten(module, entry)
     module.after_pass(body, "flatten")
+    if defaults := module.fast_math_defaults(kernel.function):
+        apply_fast_math_defaults(body, defaults)
     isolate_barriers(body)
     module.after_pass(body, "isolate_barriers")
     body.blocks, loops = schedule(body.blocks[0])

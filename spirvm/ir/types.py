@@ -80,6 +80,16 @@ class Int(Scalar):
         return {8: "char", 16: "short", 32: "int", 64: "long"}.get(self.bits, f"i{self.bits}")
 
 
+class BFloat16(Int):
+    """It is held as its bits, and only converted: see `ir/decode/lowering.py`."""
+
+    def __init__(self) -> None:
+        super().__init__(16)
+
+    def __str__(self) -> str:
+        return "bfloat16"
+
+
 class Float(Scalar):
     def __init__(self, bits: int) -> None:
         super().__init__(bits, "f")
@@ -115,10 +125,13 @@ class Repeated(Composite):
 
 
 class Vector(Repeated):
+    """One of pointers holds their addresses, and `pointer` is their type."""
+
     element: Scalar
 
     def __init__(self, element: Type, count: int) -> None:
-        super().__init__(element, count)
+        self.pointer = element if isinstance(element, Pointer) else None
+        super().__init__(self.pointer.address if self.pointer else element, count)
         self.size = self.alignment = element.size << (count - 1).bit_length()
 
     def __str__(self) -> str:
@@ -213,6 +226,11 @@ class Function(Type):
 
 VOID = Void()
 BOOL = Bool()
+UNTYPED = Int(8)  # what an untyped pointer points to
+
+
+def is_untyped(of: Type) -> bool:
+    return isinstance(of, Pointer) and of.pointee is UNTYPED
 
 
 def scalar_of(of: Type) -> Type:

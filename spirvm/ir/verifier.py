@@ -72,6 +72,8 @@ def _malformed(blocks: Sequence[Block], step: str) -> Iterator[str]:
         for node in block.nodes:
             if node.op in ("OpPhi", "Pending"):
                 yield f"{node} is among a block's instructions"
+            if node.op == "OpFunctionPointerCallINTEL" and step == "schedule":
+                yield f"{node} was not made a switch"
             if node.op == "OpFunctionCall" and step != "decode":
                 callee = node.operands[0]
                 if not (isinstance(callee, Function) and callee.defined):

@@ -41,6 +41,9 @@ FAMILIES = (
     "enqueue.instructions",
     "enqueue.queries",
     "groups.cooperative_matrices",
+    "arithmetic.bfloat16",
+    "memory.stack",
+    "guards",
 )
 
 

@@ -106,7 +106,7 @@ class Spirv(NamedTuple):
 
 
 def spirv() -> Spirv:
-    from spirvm.ops import support
+    from spirvm.binary import support
 
     return Spirv(
         support.VERSIONS, support.CAPABILITIES, support.EXTENSIONS, support.INSTRUCTION_SETS

@@ -5,15 +5,24 @@ import pytest
 
 import spirvm
 from benchmarks.large_modules import branches
-from spirvm.binary import parse
+from spirvm.binary import parse, tables
 from tests.support import ROOT, assemble, run
 from tools import generate_grammar
 
 SAXPY = (ROOT / "examples" / "saxpy.spv").read_bytes()
 
 
-def test_the_tables_are_what_the_packaged_grammar_gives():
-    assert generate_grammar.TARGET.read_text() == generate_grammar.generate()
+def test_the_tables_hold_all_of_the_grammar_on_pypi():
+    """They come from newer headers, which rename and widen a few rows of extensions."""
+    older = {}
+    exec(generate_grammar.generate(), older)
+    pairs = [(older[name], vars(tables)[name]) for name in ("CORE", "OPENCL_STD")]
+    for name in ("VALUE_ENUMS", "BIT_ENUMS"):
+        pairs += [(rows, vars(tables)[name][kind]) for kind, rows in older[name].items()]
+    for old, new in pairs:
+        assert {n: new[n][1] for n in old} == {n: row[1] for n, row in old.items()}
+        assert all(new[n][0] == name for n, (name, *_) in old.items() if not name.endswith("NV"))
+    assert older["DEBUG_SETS"] == tables.DEBUG_SETS
 
 
 def test_a_module_is_encoded_as_it_was():

@@ -42,6 +42,7 @@ _ROWS = (
         LessOrGreater Ordered Unordered IsNan IsInf IsFinite IsNormal SignBitSet
         LogicalAnd LogicalOr LogicalEqual LogicalNotEqual LogicalNot Any All
         UConvert SConvert SatConvertSToU SatConvertUToS ConvertFToU ConvertFToS ConvertUToF
+        ConvertFToBF16INTEL ConvertBF16ToFINTEL
         ConvertSToF FConvert ExpectKHR Undef Constant ConstantNull ConstantComposite
         CompositeConstruct CompositeExtract CompositeInsert VectorShuffle
         VectorExtractDynamic VectorInsertDynamic""",

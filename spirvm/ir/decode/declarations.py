@@ -1,8 +1,13 @@
 """One pass over a module's instructions, which files each by what it declares."""
 
+from functools import cache
+
 from spirvm.binary import Binary, Instruction
 from spirvm.binary.debug_sets import EXTENDED
+from spirvm.binary.gaps import is_lacking
 from spirvm.binary.grammar import enum_name
+from spirvm.binary.support import UNREGISTERED_HINTS
+from spirvm.binary.tables import VALUE_ENUMS
 from spirvm.diagnostics import InvalidModule
 from spirvm.ir.decode.debug_records import Record, Records
 from spirvm.ir.producers.forms import Form
@@ -10,9 +15,18 @@ from spirvm.ir.producers.forms import Form
 _DECORATING = ("OpDecorate", "OpDecorateId", "OpDecorateString")
 
 
+@cache
+def _is_lacking(decoration: int) -> bool:
+    """One that spirvm ignored might change what its target means."""
+    row = VALUE_ENUMS["Decoration"].get(decoration)
+    if row is None:
+        return decoration not in UNREGISTERED_HINTS
+    return bool(row[2]) and all(map(is_lacking, row[2].split()))
+
+
 class Declarations:
     def __init__(self, binary: Binary) -> None:
-        self.instructions = binary.instructions
+        self.instructions = list(binary.instructions)  # with every variable an OpVariable
         self.tolerated = list(dict.fromkeys(binary.tolerated))
         self.positions: dict[int, int] = {}  # of each id's definition
         self.names: dict[int, str] = {}
@@ -27,6 +41,8 @@ class Declarations:
         self.memory_model: Instruction | None = None
         self.spans: dict[int, range] = {}  # of each function
         self.globals: list[Instruction] = []
+        self.data_types: dict[int, int] = {}  # what each untyped variable holds
+        self.refused: dict[int, str] = {}  # why an id cannot be used
         self.has_lines = False
         self._scan()
 
@@ -54,6 +70,8 @@ class Declarations:
             op, _, result_id, _, _ = instruction
             if result_id and self.positions.setdefault(result_id, position) != position:
                 raise InvalidModule(f"%{result_id} is defined twice")
+            if op == "OpUntypedVariableKHR":
+                instruction = self.instructions[position] = self._typed(instruction)
             if op == "OpFunction":
                 if start is not None:
                     raise InvalidModule(f"function %{result_id} starts inside another")
@@ -70,14 +88,28 @@ class Declarations:
         if start is not None:
             raise InvalidModule("the module is truncated: its last function has no end")
 
+    def _typed(self, variable: Instruction) -> Instruction:
+        storage_class, *ids = variable.operands
+        if ids:
+            self.data_types[variable.result_id] = ids[0]
+        operands = [storage_class, *ids[1:]]
+        return variable._replace(op="OpVariable", operands=operands, refs=range(1, len(operands)))
+
     def _declare(self, instruction: Instruction) -> None:
         op, _, result_id, operands, _ = instruction
         if op in _DECORATING:
-            self._decorate(operands[0], enum_name("Decoration", operands[1]), list(operands[2:]))
+            name = enum_name("Decoration", operands[1])
+            self._decorate(operands[0], name, list(operands[2:]))
+            if _is_lacking(operands[1]):
+                self.refused[operands[0]] = f"has the decoration {name}"
         elif op == "OpGroupDecorate":
             for name, values in list(self.decorations.get(operands[0], {}).items()):
                 for target in operands[1:]:
                     self._decorate(target, name, values)
+            if why := self.refused.get(operands[0]):
+                self.refused |= dict.fromkeys(operands[1:], why)
+        elif op.endswith("ContinuedINTEL") and self.globals:
+            self.refused[self.globals[-1].result_id] = f"goes on in an {op}"
         elif op == "OpName":
             self.names[operands[0]] = instruction.text(1)
         elif op == "OpString":

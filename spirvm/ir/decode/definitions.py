@@ -9,6 +9,7 @@ from spirvm.diagnostics import InvalidModule, Unsupported, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
 from spirvm.ir.decode.declarations import Declarations
+from spirvm.ir.decode.lowering import LOWERED, lowered, lowerings
 from spirvm.ir.decode.type_table import TypeTable
 from spirvm.ir.passes.constants import fold
 from spirvm.ir.producers.forms import Form
@@ -16,6 +17,9 @@ from spirvm.ir.ssa import NO_DECORATIONS, Block, Function, Node, Variable
 from spirvm.ir.types import Type
 
 _ADDRESS_BITS = {"Physical32": 32, "Physical64": 64}
+# By address bits, where functions lie: no allocation is near. See `memory/space.py`.
+_CODE = {32: 1 << 16, 64: 1 << 48}
+_CODE_STEP = 4
 
 
 def _address_bits(declared: Declarations) -> int:
@@ -40,7 +44,17 @@ class Definitions:
         self._functions: dict[int, Function] = {}
         self._decoding: list[int] = []
         self.types = TypeTable(declared, self.address_bits, self.integer)
+        self.lowerings = LOWERED
         self.types.decode_all()
+        self.lowerings = lowerings(self.types.capabilities)
+
+    @cached_property
+    def code_addresses(self) -> dict[int, int]:
+        """By id, the functions whose address is taken."""
+        taken = (i for i in self.declared.instructions if i.op == "OpConstantFunctionPointerINTEL")
+        ids = dict.fromkeys(each.operands[0] for each in taken)
+        limits.FUNCTION_POINTERS.check(len(ids))
+        return {id: _CODE[self.address_bits] + _CODE_STEP * at for at, id in enumerate(ids)}
 
     def function(self, id: int) -> Function:
         if id not in self._functions:
@@ -75,11 +89,17 @@ class Definitions:
         if op == "OpVariable":
             if not isinstance(of, types.Pointer) or isinstance(of.pointee, types.Function):
                 raise InvalidModule(f"variable %{id} has the type {of}")
-            node = Variable(of, id)
+            node = variable = Variable(of, id)
+            if id in self.declared.data_types:
+                variable.held = self.types[self.declared.data_types[id]]
+            elif types.is_untyped(of):
+                raise Unsupported(f"the untyped variable %{id} has no data type")
         else:
             node = Node(op, of, operands, id)
         node.index, node.name = index, self.declared.name(id)
         node.decorations = self.declared.decorations.get(id, NO_DECORATIONS)
+        if id in self.declared.refused:
+            raise node.unsupported(self.declared.refused[id])
         if "BuiltIn" in node.decorations and isinstance(node, Variable):
             self._place_built_in(node)
         return node
@@ -108,6 +128,12 @@ class Definitions:
             start = 2
         elif node.op == "OpSpecConstantOp":
             node.op, start = opcode_name(words[0]), 1
+        elif node.op == "OpConstantFunctionPointerINTEL":
+            node.require(words[0] in self.declared.spans, "points to what is not a function")
+            address = [self.code_addresses[words[0]]]
+            node.op = "OpConvertUToPtr"
+            node.operands = [Node("OpConstant", types.Int(self.address_bits), address)]
+            return
         else:
             start = 0
         for position in instruction.refs:
@@ -156,6 +182,8 @@ class Definitions:
             return node
         self.resolve(node, instruction, {})
         node.op = node.op.replace("OpSpecConstant", "OpConstant")
+        if node.op in self.lowerings:
+            lowered(node, self.lowerings)
         if node.op in ("OpConstantTrue", "OpConstantFalse"):
             node.require(node.type is types.BOOL, "is not a bool")
             node.op, node.operands = "OpConstant", [int(node.op == "OpConstantTrue")]

@@ -37,6 +37,11 @@ _HONOURED_MODES = frozenset(
     "ContractionOff DenormPreserve SignedZeroInfNanPreserve RoundingModeRTE FPFastMathDefault"
     " Initializer Finalizer".split()
 )
+_HINTED_MODES = frozenset(
+    """MaxWorkgroupSizeINTEL MaxWorkDimINTEL NoGlobalOffsetINTEL NumSIMDWorkitemsINTEL
+    SchedulerTargetFmaxMhzINTEL StreamingInterfaceINTEL RegisterMapInterfaceINTEL
+    MaximumRegistersINTEL MaximumRegistersIdINTEL NamedMaximumRegistersINTEL""".split()
+)
 
 
 class EntryPoints:
@@ -96,7 +101,7 @@ class EntryPoints:
                 if 0 in values and name not in ("VecTypeHint", "LocalSizeHint"):
                     raise InvalidModule(f"the execution mode {name} has a size of 0")
                 fields[_MODES[name]] = tuple(values) if len(values) > 1 else values[0]
-            elif name not in _HONOURED_MODES:
+            elif name not in _HONOURED_MODES | _HINTED_MODES:
                 raise Unsupported(f"the execution mode {name} is not supported")
         return fields
 
@@ -118,9 +123,12 @@ class EntryPoints:
         for index, (id, of) in enumerate(zip(ids, function.type.parameters, strict=True)):
             decorations = self._declared.decorations.get(id, {})
             passing: Passing | None = Passing.VALUE
+            self._module.types[self._declared.definition(id).type_id]  # refuses a bad pointee
             if isinstance(of, types.Pointer):
                 if of.space is Space.PRIVATE:
-                    of = of.pointee
+                    has_size = of.pointee.size or isinstance(of.pointee, types.Composite)
+                    passing = passing if has_size and not types.is_untyped(of) else None
+                    of = of.pointee if passing else of
                 else:
                     passing = _BY_SPACE.get(of.space)
             elif isinstance(of, types.Opaque):

@@ -8,6 +8,7 @@ from spirvm.ir import types
 from spirvm.ir.analysis.flow import reachable
 from spirvm.ir.decode.debug_records import Cursor
 from spirvm.ir.decode.definitions import Definitions
+from spirvm.ir.decode.lowering import lowered
 from spirvm.ir.producers.forms import Form
 from spirvm.ir.ssa import Block, Body, Edge, Function, Node, Operand, Variable
 from spirvm.ir.types import VOID, Space
@@ -15,7 +16,10 @@ from spirvm.ir.types import VOID, Space
 EXITS = frozenset(
     "OpBranch OpBranchConditional OpSwitch OpReturn OpReturnValue OpUnreachable".split()
 )
-HINTS = frozenset({"OpNop", "OpLoopMerge", "OpSelectionMerge", "OpLoopControlINTEL"})
+HINTS = frozenset(
+    """OpNop OpLoopMerge OpSelectionMerge OpLoopControlINTEL OpUntypedPrefetchKHR
+    OpSubgroupBlockPrefetchINTEL""".split()
+)
 _ACCESSES = ("OpLoad", "OpStore", "OpCopyMemory", "OpCopyMemorySized")
 
 
@@ -64,8 +68,14 @@ class _Decoder:
                 self.check_operands(node)
                 self.read_built_ins(node)
             self.check_operands(block.exit)
+            self.lower(block)
         self.copy_by_value_parameters()
         return self.body
+
+    def lower(self, block: Block) -> None:
+        table = self.module.lowerings
+        if any(node.op in table for node in block.nodes):
+            block.nodes = [step for node in block.nodes for step in lowered(node, table)]
 
     def read_blocks(self) -> list[Block]:
         module, declared = self.module, self.module.declared
@@ -77,6 +87,8 @@ class _Decoder:
             op = instruction.op
             if op in HINTS or (op in Cursor.OPS and cursor.follow(instruction)):
                 continue
+            if not instruction.result_id and op[2:].isdigit():  # nothing is known of it
+                raise self.start.unsupported(f"has the instruction {op}")
             if op == "OpLabel":
                 self.start.require(block is None, "has a block with no terminator")
                 block = Block(self.start, [instruction.result_id])
@@ -111,7 +123,7 @@ class _Decoder:
 
     def declare(self, variable: Variable, source: Instruction, block: Block, late: bool) -> None:
         variable.require(variable.space is Space.PRIVATE, "is not of the Function storage class")
-        before = [self.module.binary.instructions[node.index].op for node in block.nodes[-1:]]
+        before = [self.module.declared.instructions[node.index].op for node in block.nodes[-1:]]
         if late or before not in ([], ["OpVariable"]):
             self.module.declared.tolerate(Form.LATE_VARIABLE)
         self.body.variables.append(variable)
@@ -220,6 +232,9 @@ class _Decoder:
         return copy
 
     def copy_by_value_parameters(self) -> None:
+        for parameter in self.body.parameters:
+            if "ByVal" in parameter.decorations and types.is_untyped(parameter.type):
+                raise parameter.unsupported("is an untyped ByVal pointer, whose size is unknown")
         copies: dict[Node, Node] = {
             parameter: self.private_copy(parameter, parameter.type.pointee)
             for parameter in self.body.parameters

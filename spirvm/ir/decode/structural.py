@@ -1,6 +1,7 @@
-"""The opcodes that the decoder gives their meaning, so that no family in `ops` has to."""
+"""The opcodes that `ir` gives their meaning, so that no family in `ops` has to."""
 
 from spirvm.ir.decode.functions import EXITS, HINTS
+from spirvm.ir.decode.lowering import LOWERED
 from spirvm.ir.decode.type_table import OPAQUE
 
 _DECLARATIONS = """
@@ -14,7 +15,10 @@ _DECLARATIONS = """
     SpecConstantComposite SpecConstantOp
     Variable Function FunctionParameter FunctionEnd FunctionCall Label Phi ExtInst
     AliasDomainDeclINTEL AliasScopeDeclINTEL AliasScopeListDeclINTEL
+    TypeUntypedPointerKHR UntypedVariableKHR ConstantFunctionPointerINTEL
+    FunctionPointerCallINTEL MaskedGatherINTEL MaskedScatterINTEL ControlBarrierArriveINTEL
+    ControlBarrierWaitINTEL
 """
-STRUCTURAL = (
-    EXITS | HINTS | {f"Op{name}" for name in _DECLARATIONS.split()} | {f"OpType{n}" for n in OPAQUE}
+STRUCTURAL = EXITS.union(
+    HINTS, LOWERED, (f"Op{n}" for n in _DECLARATIONS.split()), (f"OpType{n}" for n in OPAQUE)
 )

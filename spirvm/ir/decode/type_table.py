@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from spirvm.binary import Instruction
-from spirvm.binary.grammar import enum_name
+from spirvm.binary.grammar import enum_name, enum_values
 from spirvm.diagnostics import Error, InvalidModule, Unsupported, limits
 from spirvm.diagnostics.events import Scope
 from spirvm.ir import types
@@ -14,6 +14,12 @@ OPAQUE = frozenset(
     "Image Sampler SampledImage Event DeviceEvent ReserveId Queue Pipe Opaque".split()
 )
 _VECTOR_COUNTS = (2, 3, 4, 8, 16)
+_SPACES = {
+    **{enum_name("StorageClass", space): space for space in Space},
+    "DeviceOnlyALTERA": Space.GLOBAL,
+    "HostOnlyALTERA": Space.GLOBAL,
+    "CodeSectionINTEL": Space.GENERIC,
+}
 
 
 class TypeTable:
@@ -24,6 +30,7 @@ class TypeTable:
     ) -> None:
         self._declared, self._address_bits, self._integer = declared, address_bits, integer
         self._types: dict[int, Type | Error] = {}
+        self.capabilities: set[str] = set()  # of the extensions whose types are among them
 
     def decode_all(self) -> None:
         """Pointers come first and get their pointees last, as they may refer forwards."""
@@ -58,10 +65,17 @@ class TypeTable:
         return found
 
     def _decode(self, instruction: Instruction) -> Type:
+        if why := self._declared.refused.get(instruction.result_id):
+            raise Unsupported(f"the type %{instruction.result_id} {why}")
         decoded = self._construct(instruction)
         limits.TYPE_DEPTH.check(decoded.depth)
         limits.TYPE_BYTES.check(decoded.size)
         return decoded
+
+    def _pointer(self, storage_class: int, pointee: Type) -> types.Pointer:
+        if (name := enum_name("StorageClass", storage_class)) not in _SPACES:
+            raise Unsupported(f"the storage class {name} is not supported")
+        return types.Pointer(_SPACES[name], pointee, self._address_bits)
 
     def _construct(self, instruction: Instruction) -> Type:
         op, _, id, operands, refs = instruction
@@ -74,13 +88,20 @@ class TypeTable:
                 return types.Int(operands[0])
             case "Float" if list(operands) in ([16], [32], [64]):
                 return types.Float(operands[0])
+            case "Float" if list(operands) == [16, enum_values("FPEncoding")["BFloat16KHR"]]:
+                self.capabilities.add("BFloat16TypeKHR")
+                return types.BFloat16()
             case "Int" | "Float":
-                raise Unsupported(f"{op} {' '.join(map(str, operands))} is not supported")
+                encoding = [enum_name("FPEncoding", each) for each in operands[1:] if "Fl" in op]
+                raise Unsupported(f"{' '.join([op, str(operands[0]), *encoding])} is not supported")
             case "Vector":
                 element = self[operands[0]]
                 if isinstance(element, types.Scalar) and operands[1] == 1:
                     return element  # invalid, but LLVM's back end makes pointers to these
-                if not isinstance(element, types.Scalar) or operands[1] not in _VECTOR_COUNTS:
+                if isinstance(element, types.Pointer):
+                    self.capabilities.add("MaskedGatherScatterINTEL")
+                fits = isinstance(element, types.Scalar | types.Pointer)
+                if not fits or operands[1] not in _VECTOR_COUNTS:
                     raise Unsupported(f"a vector of {operands[1]} {element} is not supported")
                 return types.Vector(element, operands[1])
             case "Array":
@@ -89,6 +110,8 @@ class TypeTable:
                 element, (scope, *shape) = self[operands[0]], map(self._integer, operands[1:])
                 if not isinstance(element, types.Int | types.Float) or 0 in shape[:2]:
                     raise InvalidModule(f"matrix %{id} is empty, or does not hold numbers")
+                if isinstance(element, types.BFloat16):
+                    raise Unsupported(f"matrix %{id} holds bfloat16, which is not supported")
                 if scope not in (Scope.WORKGROUP, Scope.SUBGROUP):
                     raise Unsupported(f"matrix %{id} has a scope other than Workgroup or Subgroup")
                 return types.CooperativeMatrix(element, scope, *shape)
@@ -99,10 +122,10 @@ class TypeTable:
                 members = [self._sized(member) for member in operands]
                 return types.Struct(members, packed, self._declared.name(id))
             case "Pointer":
-                if operands[0] not in list(Space):
-                    name = enum_name("StorageClass", operands[0])
-                    raise Unsupported(f"the storage class {name} is not supported")
-                return types.Pointer(Space(operands[0]), types.VOID, self._address_bits)
+                return self._pointer(operands[0], types.VOID)
+            case "UntypedPointerKHR":
+                self.capabilities.add("UntypedPointersKHR")
+                return self._pointer(operands[0], types.UNTYPED)
             case "Function":
                 return types.Function(self[operands[0]], [self._sized(p) for p in operands[1:]])
             case name if name in OPAQUE:

@@ -1,11 +1,13 @@
 """Expands a kernel's calls, so that a position in its one graph is also a call path."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from spirvm.diagnostics import Unsupported, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.ir.analysis.flow import join_chains, reachable
+from spirvm.ir.passes.indirect_calls import switch_calls
 from spirvm.ir.ssa import Block, Body, Call, Edge, Function, Node, Variable
 from spirvm.ir.types import VOID, Pointer
 
@@ -54,7 +56,7 @@ def _copy(node: Node, call: Call | None = None) -> Node:
     if isinstance(node, Variable):
         assert isinstance(node.type, Pointer)
         copy = variable = Variable.like(node, node.type)
-        variable.space = node.space
+        variable.space, variable.held = node.space, node.held
     else:
         copy = node.beside(node.op, node.type, node.operands)
     copy.decorations, copy.original, copy.call = node.decorations, node.original, call
@@ -64,7 +66,7 @@ def _copy(node: Node, call: Call | None = None) -> Node:
 
 class _Inliner:
     def __init__(self, module: "Module", flat: Body) -> None:
-        self.module, self.flat = module, flat
+        self.module, self.flat, self.size = module, flat, 0
 
     def instantiate(
         self, function: Function, arguments: list[Node], call: Call | None, after: Block | None
@@ -72,6 +74,8 @@ class _Inliner:
         """Copy a function's blocks, returning to `after`. Gives the first."""
         body = self.module.body(function)
         nodes = {node: _copy(node, call) for node in (*body.variables, *body.nodes())}
+        self.size += len(nodes) - len(body.variables)
+        limits.EXPANSION.check(self.size)  # which `reached` cannot foresee for indirect calls
         nodes.update(zip(body.parameters, arguments, strict=True))
         blocks = {block: Block(nodes[block.exit], block.labels) for block in body.blocks}
         for old, new in blocks.items():
@@ -122,8 +126,14 @@ def _markers(op: str, variables: list[Variable]) -> Iterator[Node]:
 def flatten(module: "Module", entry: Function) -> Body:
     """One body with no calls but those to imports. `reached` must have accepted the entry."""
     flat = Body([_copy(parameter) for parameter in module.body(entry).parameters])
-    start = _Inliner(module, flat).instantiate(entry, flat.parameters, None, None)
-    aliases: dict[Node, Node] = {}
-    flat.blocks = join_chains(reachable(start), aliases)
-    flat.substitute(aliases)
-    return flat
+    inliner, reach = _Inliner(module, flat), cache(partial(reached, module))
+    start = inliner.instantiate(entry, flat.parameters, None, None)
+    while True:
+        aliases: dict[Node, Node] = {}
+        flat.blocks = join_chains(reachable(start), aliases)
+        flat.substitute(aliases)
+        # Indirect calls come last, when it is plain which pointers are constants.
+        if not (arms := [a for block in flat.blocks for a in switch_calls(module, block, reach)]):
+            return flat
+        for arm in arms:
+            inliner.expand_calls(arm)

@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 
 import frontends
 from spirvm.binary import parse
+from spirvm.binary.gaps import explained, gaps
+from spirvm.binary.grammar import enum_values
+from spirvm.binary.parser import FPGA_LOOP_CONTROLS
+from spirvm.binary.support import UNREGISTERED_HINTS
 from spirvm.diagnostics import Error, InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.executable import Executable
@@ -19,6 +23,10 @@ from spirvm.verify.validate.tolerated import FORMS
 # Older validators refuse a format that is an array of char, as both producers write it. Any other
 # format is still faulted, as a tolerated form.
 _OLD_COMPLAINT = "printf: expected Format data type to be 8-bit int"
+_MISJUDGED = (
+    *UNREGISTERED_HINTS,
+    *(enum_values("Decoration")[f"CacheControl{access}INTEL"] for access in ("Load", "Store")),
+)
 
 
 class Stage(StrEnum):
@@ -61,9 +69,24 @@ def _without_printf(data: bytes) -> bytes:
     return binary._replace(instructions=instructions).encode()
 
 
+def _without_hints(data: bytes) -> bytes:
+    """Those that spirv-val cannot parse, or allows once where their extension allows more."""
+    binary, kept = parse(data), []
+    for each in binary.instructions:
+        if each.op == "OpLoopMerge" and each.operands[2] & FPGA_LOOP_CONTROLS:
+            kept.append(each._replace(operands=[*each.operands[:2], 0]))
+        elif each.op != "OpDecorate" or each.operands[1] not in _MISJUDGED:
+            kept.append(each)
+    return data if kept == binary.instructions else binary._replace(instructions=kept).encode()
+
+
 def _validator(data: bytes) -> Iterator[Problem]:
     try:
         log = frontends.validate(data)
+        if log:
+            with suppress(Error):
+                if (plain := _without_hints(data)) is not data:
+                    log = frontends.validate(data := plain)
         if log and _OLD_COMPLAINT in log:
             with suppress(Error):
                 log = frontends.validate(_without_printf(data))
@@ -107,7 +130,23 @@ def check_module(data: bytes) -> list[Problem]:
             problems.append(problem)  # one by one, to keep those found before an error
     except (InvalidModule, Unsupported, LimitReached) as error:
         problems.append(Problem(Stage.CANNOT_RUN, str(error), type(error)))
-    return problems
+    return _excused(data, problems) if problems else problems
+
+
+def _excused(data: bytes, problems: list[Problem]) -> list[Problem]:
+    """What spirvm lacks may allow what the rules forbid, so such a module is never invalid."""
+    try:
+        names = gaps(parse(data))
+    except Unsupported:
+        names = []
+    except Error:
+        return problems
+    else:
+        if not names:
+            return problems
+    if names and not any(explained(names, "") in problem.message for problem in problems):
+        problems.append(Problem(Stage.CANNOT_RUN, explained(names, "it cannot be judged")))
+    return [p._replace(error=Unsupported) if p.error is InvalidModule else p for p in problems]
 
 
 def refusal(problems: Sequence[Problem]) -> Error | None:

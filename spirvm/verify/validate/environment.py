@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from spirvm.binary import Instruction
 from spirvm.binary.grammar import enum_name, enum_values, opcode_name
-from spirvm.verify.validate.rules import Rule, View
+from spirvm.verify.validate.rules import POINTERS, Rule, View
 
 Test = Callable[[View, Instruction], object]
 
@@ -46,7 +46,8 @@ _BUILT_INS = {
 }
 _COMPOSITES = ("OpTypeStruct", "OpTypeArray", "OpTypeVector")
 _OBJECTS = ("OpTypeSampler", "OpTypeImage", "OpTypePipe", "OpTypeQueue")
-_ARGUMENT_STORAGE = ("CrossWorkgroup", "Workgroup", "UniformConstant")
+_USM_STORAGE = ("DeviceOnlyALTERA", "HostOnlyALTERA")
+_ARGUMENT_STORAGE = ("CrossWorkgroup", "Workgroup", "UniformConstant", *_USM_STORAGE)
 
 
 def _literal_outside(at: int, kind: str, allowed: str) -> Test:
@@ -106,7 +107,13 @@ def _wrong_atomic_type(view: View, i: Instruction) -> bool:
 
 
 def _wrong_atomic_storage(view: View, i: Instruction) -> bool:
-    return view.storage(i.operands[0]) not in ("Function", "Workgroup", "CrossWorkgroup", "Generic")
+    return view.storage(i.operands[0]) not in (
+        "Function",
+        "Workgroup",
+        "CrossWorkgroup",
+        "Generic",
+        *_USM_STORAGE,
+    )
 
 
 def _recursive(view: View, i: Instruction) -> bool:
@@ -128,7 +135,7 @@ def _has_host_form(view: View, type_id: int) -> bool:
             seen.add(of.result_id)
             if of.op in _COMPOSITES:
                 work += of.operands if of.op == "OpTypeStruct" else of.operands[:1]
-            elif of.op not in ("OpTypeInt", "OpTypeFloat", "OpTypePointer"):
+            elif of.op not in ("OpTypeInt", "OpTypeFloat", *POINTERS):
                 return False
     return True
 
@@ -137,7 +144,7 @@ def _is_argument(view: View, parameter: Instruction) -> bool:
     id, op = parameter.result_id, view[parameter.type_id].op
     if view.storage(id) == "Function" and view.decoration(id, "ByVal") is not None:
         return _has_host_form(view, view.pointee(id))
-    if op == "OpTypePointer":
+    if op in POINTERS:
         return view.storage(id) in _ARGUMENT_STORAGE
     return op in _OBJECTS or (op != "OpTypeArray" and _has_host_form(view, parameter.type_id))
 

@@ -12,6 +12,7 @@ from spirvm.diagnostics.text import quoted
 from spirvm.ir.decode.declarations import Declarations
 
 _NOTHING = Instruction("")
+POINTERS = ("OpTypePointer", "OpTypeUntypedPointerKHR")
 _SCALARS = {"OpTypeInt": "i", "OpTypeFloat": "f"}
 
 
@@ -46,11 +47,11 @@ class View(Declarations):
 
     def pointee(self, id: int) -> int:
         of = self[self[id].type_id]
-        return int(of.operands[1]) if of.op == "OpTypePointer" else 0
+        return int(of.operands[1]) if of.op == "OpTypePointer" else self.data_types.get(id, 0)
 
     def storage(self, id: int) -> str:
         of = self[self[id].type_id]
-        return enum_name("StorageClass", of.operands[0]) if of.op == "OpTypePointer" else ""
+        return enum_name("StorageClass", of.operands[0]) if of.op in POINTERS else ""
 
     def enum(self, kind: str, id: int) -> str:
         """The name of a constant's value."""
@@ -68,9 +69,10 @@ class View(Declarations):
     def uses(self) -> dict[int, set[int]]:
         """The ids that each function and each module-scope declaration refers to.
 
-        A function that is only enqueued does not count.
+        A function that is only enqueued, or whose address is taken, does not count.
         """
-        return {each.result_id: set(each.ids()) for each in self.globals} | {
+        named = (each for each in self.globals if each.op != "OpConstantFunctionPointerINTEL")
+        return {each.result_id: set(each.ids()) for each in named} | {
             function: {
                 id
                 for each in self.body(function)

@@ -13,7 +13,8 @@ def _narrow_copy(view: View, i: Instruction) -> bool:
 
 
 def _points_to_aggregate(view: View, id: int) -> bool:
-    return view[view.pointee(id)].op in ("OpTypeArray", "OpTypeStruct", "OpTypeVector")
+    typed = view[view[id].type_id].op == "OpTypePointer"
+    return typed and view[view.pointee(id)].op in ("OpTypeArray", "OpTypeStruct", "OpTypeVector")
 
 
 def _format_element(view: View, i: Instruction) -> int:
