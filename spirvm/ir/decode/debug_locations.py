@@ -142,9 +142,14 @@ class Locations:
         parts = {(change.offset, change.bits) for each in changes.values() for change in each}
         for offset, bits in sorted(parts, key=lambda part: part[0]):
             piece = self._reaching(changes, position, offset, bits)
-            if piece and (promoted := self._body.promoted.get(piece.node)):
-                value = self._reaching(self._assigned[promoted], position, 0, None)
-                if value and piece.loads:
-                    yield piece._replace(node=value.node, loads=piece.loads - 1)
-            elif piece:
-                yield piece
+            if piece:
+                yield from self.after_promotion(piece, position)
+
+    def after_promotion(self, piece: Piece, position: int) -> Iterator[Piece]:
+        """The piece itself, unless it is in a variable that has become a value."""
+        if promoted := self._body.promoted.get(piece.node):
+            value = self._reaching(self._assigned[promoted], position, 0, None)
+            if value and piece.loads:
+                yield piece._replace(node=value.node, loads=piece.loads - 1)
+        else:
+            yield piece
