@@ -151,6 +151,10 @@ class Module:
             self._interface.append(variable)
         return variable
 
+    def untyped_variable(self, type: Type, storage: str, *operands: object) -> Value:
+        self._interface.append(self.declare("UntypedVariableKHR", type, storage, *operands))
+        return self._interface[-1]
+
     def builtin(self, name: str) -> Value:
         type: Type = u32
         if name in _SIZE_VECTORS:
@@ -335,6 +339,12 @@ class Function:
         value = self.module.fresh(t.private(type))
         operands = (value.type, "Function", *([initializer] if initializer else []))
         self._variables.append(self.module.line("Variable", operands, value))
+        return value
+
+    def untyped_variable(self, type: Type, held: Type) -> Value:
+        value = self.module.fresh(type)
+        operands = (type, "Function", held)
+        self._variables.append(self.module.line("UntypedVariableKHR", operands, value))
         return value
 
     def at(self, base: Value, *indices: Value | int, op: str = "InBoundsPtrAccessChain") -> Value:

@@ -13,7 +13,7 @@ from spirvm.binary.tables import VALUE_ENUMS
 from spirvm.diagnostics import InvalidModule, Unsupported
 from spirvm.diagnostics.text import printable
 
-_FIRST_OF_EXTENSIONS = 4096  # the core's enumerants are below it
+FIRST_OF_EXTENSIONS = 4096  # the core's enumerants are below it
 _MOST_NAMED = 8
 
 
@@ -23,7 +23,7 @@ def is_lacking(capability: str) -> bool:
 
 
 _OF_EXTENSIONS = {
-    row[0] for value, row in VALUE_ENUMS["Capability"].items() if value >= _FIRST_OF_EXTENSIONS
+    row[0] for value, row in VALUE_ENUMS["Capability"].items() if value >= FIRST_OF_EXTENSIONS
 }
 
 

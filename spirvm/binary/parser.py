@@ -4,7 +4,7 @@ import struct
 from functools import cache
 from typing import Any, NamedTuple
 
-from spirvm.binary.gaps import naming_gaps
+from spirvm.binary.gaps import FIRST_OF_EXTENSIONS, naming_gaps
 from spirvm.binary.grammar import STD_SET, opcode_name
 from spirvm.binary.instruction import MAGIC, Binary, Instruction
 from spirvm.binary.support import UNREGISTERED_HINTS, VERSIONS
@@ -119,6 +119,8 @@ class _Parser:
             rest = OPENCL_STD[word][1] if known else "LiteralInteger*"
         elif kind in VALUE_ENUMS:
             if word in VALUE_ENUMS[kind]:
+                if kind == "Decoration" and word >= FIRST_OF_EXTENSIONS:
+                    expected.append("LiteralInteger*")  # the grammar omits some of theirs
                 expected += reversed(VALUE_ENUMS[kind][word][1].split())
             else:
                 if kind != "SourceLanguage" and (kind, word) not in _HARMLESS:

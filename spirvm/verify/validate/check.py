@@ -23,8 +23,10 @@ from spirvm.verify.validate.tolerated import FORMS
 # Older validators refuse a format that is an array of char, as both producers write it. Any other
 # format is still faulted, as a tolerated form.
 _OLD_COMPLAINT = "printf: expected Format data type to be 8-bit int"
+_UNTAUGHT = ("MaskedGatherScatterINTEL", "UntypedVariableLengthArrayINTEL")
 _MISJUDGED = (
     *UNREGISTERED_HINTS,
+    enum_values("Decoration")["FuseLoopsInFunctionALTERA"],
     *(enum_values("Decoration")[f"CacheControl{access}INTEL"] for access in ("Load", "Store")),
 )
 
@@ -97,7 +99,12 @@ def _validator(data: bytes) -> Iterator[Problem]:
         log = log[max(log.find("error: "), 0) :]
         first, *rest = [line.strip() for line in log.splitlines() if line.strip()] or ["failed"]
         message = " ".join([re.sub(r"^error: (line )?(\d+: )?", "", first), *rest[:-1]])
-        yield Problem(Stage.SPIRV_VAL, message, at=rest[-1] if rest else None)
+        error_class: type[Error] = InvalidModule
+        with suppress(Error):
+            if unsure := [name for name in View(parse(data)).capabilities if name in _UNTAUGHT]:
+                message += f" (spirv-val lacks some rules of {unsure[0]}, and may be wrong)"
+                error_class = Unsupported
+        yield Problem(Stage.SPIRV_VAL, message, error_class, at=rest[-1] if rest else None)
 
 
 def _broken(stage: Stage, view: View, rules: Sequence[Rule]) -> Iterator[Problem]:
