@@ -93,6 +93,14 @@ def float_to_int(x: Array, bits: int, signed: bool, mode: str) -> Array:
     return _zero_extend(value, bits)
 
 
+def misses_int(x: Array, bits: int, signed: bool, mode: str) -> Array:
+    """Where `float_to_int` has to saturate."""
+    low, end = _range(bits, signed)
+    whole = _TO_INTEGRAL[mode](as_double(x))
+    fits: Array = (whole >= float(low)) & (whole < float(end))
+    return ~fits
+
+
 def saturate_int(x: Array, from_signed: bool, bits: int, to_signed: bool) -> Array:
     """Clamp integers to the range of another integer type."""
     dtype = UNSIGNED[_size_for(bits)]

@@ -43,6 +43,12 @@ def _norm(wide: Vector, dtype: np.dtype[np.generic]) -> Array:
     return norm
 
 
+def _squares_overflow(p: Vector) -> Array:
+    wide = _widen(p)
+    overflows: Array = dot(wide, wide) > float(np.finfo(np.float32).max)
+    return overflows
+
+
 @std("cross", CROSS, UNBOUNDED, Form.VECTOR)  # its bound is absolute, so there is none in ulps
 def cross(p: Vector, q: Vector) -> Vector:
     dtype = p[0].dtype
@@ -65,7 +71,14 @@ def distance(p: Vector, q: Vector) -> Vector:
 
 
 @std("normalize", NORMALIZE, Ulp(1, 2, 4.5, (1, 1, 1)), Form.VECTOR)
-@std("fast_normalize", NORMALIZE, _fast(8192, 1), Form.VECTOR)
+@std(
+    "fast_normalize",
+    NORMALIZE,
+    _fast(8192, 1),
+    Form.VECTOR,
+    _squares_overflow,
+    "a sum of squares up to FLT_MAX",
+)
 def normalize(p: Vector) -> Vector:
     dtype, wide = p[0].dtype, _widen(p)
     infinite = reduce(np.logical_or, map(np.isinf, p))

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from extinst.arrays import SIGNED, UNSIGNED, Array, as_signed, as_unsigned, spread
-from extinst.common import limits_disordered
+from extinst.common import ORDERED_LIMITS, limits_disordered
 from extinst.signature import (
     INT32_BINARY,
     INT32_TERNARY,
@@ -71,7 +71,7 @@ def s_abs(x: Array) -> Array:
     return size.view(x.dtype)
 
 
-@std("u_clamp", INT_TERNARY, undefined=limits_disordered)
+@std("u_clamp", INT_TERNARY, undefined=limits_disordered, domain=ORDERED_LIMITS)
 def u_clamp(x: Array, low: Array, high: Array) -> Array:
     return u_min(u_max(x, low), high)
 
@@ -80,7 +80,7 @@ def _signed_limits_disordered(*operands: Array) -> Array:
     return limits_disordered(*map(as_signed, operands))
 
 
-@std("s_clamp", INT_TERNARY, undefined=_signed_limits_disordered)
+@std("s_clamp", INT_TERNARY, undefined=_signed_limits_disordered, domain=ORDERED_LIMITS)
 def s_clamp(x: Array, low: Array, high: Array) -> Array:
     signed = SIGNED[x.itemsize]
     return u_clamp(x.view(signed), low.view(signed), high.view(signed)).view(x.dtype)

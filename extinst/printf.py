@@ -37,11 +37,27 @@ class Conversion(NamedTuple):
 
     kind: str  # "int", "float", "string" or "pointer"
     count: int  # type: ignore[assignment]  # 1, or the size of the vector
-    bits: int  # how many bits of an integer or a pointer are read
+    bits: int  # how many bits of an integer or a pointer are read, or the size of a component
     letter: str
     flags: str
     width: int
     precision: int | None
+    length: str  # the length modifier
+
+    @property
+    def laxity(self) -> str | None:
+        """Why OpenCL leaves this undefined, though its meaning is evident."""
+        if self.count > 1 and not self.length:
+            return "a vector needs a length modifier"
+        if self.length == "ll" or (self.length and self.kind == "float" and self.count == 1):
+            return f"the length modifier {self.length} does not apply"
+        if "#" in self.flags and self.letter in "diucsp":
+            return "the flag # does not apply"
+        if "0" in self.flags and self.letter in "csp":
+            return "the flag 0 does not apply"
+        if self.precision is not None and self.letter in "cp":
+            return "a precision does not apply"
+        return None
 
     def render(self, argument: Argument) -> bytes:
         if not isinstance(argument, tuple | list):
@@ -142,10 +158,7 @@ def _field(digits: str, what: str) -> int:
 
 
 def _check_modifiers(letter: str, length: str, count: str | None) -> None:
-    """Refuse what has no meaning.
-
-    `%v4f`, `%lld` and `%hf` are undefined too, but common and unambiguous, so they pass.
-    """
+    """Refuse what has no meaning. `%v4f`, `%lld` and `%hf` are only lax."""
     numeric = letter not in "csp"
     if count is not None and not numeric:
         raise FormatError(f"%{letter} takes no vector specifier")
@@ -178,6 +191,7 @@ def _conversion(directive: re.Match[bytes], size_bits: int) -> Conversion:
         flags=flags or "",
         width=_field(width or "", "width"),
         precision=None if precision is None else _field(precision, "precision"),
+        length=length or "",
     )
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from extinst import exponential, trigonometric  # noqa: F401  (they declare what is reused here)
+from extinst.arrays import Array
 from extinst.signature import FLOAT_BINARY, FLOAT_UNARY
 from extinst.table import DECLARED, UNBOUNDED, Ulp, std
 
@@ -12,8 +13,17 @@ _REUSED = (
     "cos", "exp", "exp2", "exp10", "log", "log2", "log10", "powr", "rsqrt", "sin", "sqrt", "tan",
 )  # fmt: skip
 
+
+def _too_large(x: Array) -> Array:
+    """An infinity is an edge case, for which OpenCL C gives a result."""
+    large: Array = (np.abs(x) > 2.0**16) & np.isfinite(x)
+    return large
+
+
 for _prefix, _ulp in (("half_", Ulp(math.inf, 8192, math.inf)), ("native_", UNBOUNDED)):
     std(_prefix + "divide", FLOAT_BINARY, _ulp)(np.divide)
     std(_prefix + "recip", FLOAT_UNARY, _ulp)(lambda x: 1 / x)
     for _name in _REUSED:
         std(_prefix + _name, DECLARED[_name].signature, _ulp)(DECLARED[_name].compute)
+for _name in ("half_cos", "half_sin", "half_tan"):
+    DECLARED[_name] = DECLARED[_name]._replace(undefined=_too_large, domain="|x| <= 65536")

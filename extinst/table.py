@@ -36,7 +36,8 @@ UNBOUNDED = Ulp(math.inf, math.inf, math.inf)
 
 
 class Function(NamedTuple):
-    """One OpenCL.std instruction. `undefined` marks lanes whose result the spec leaves open."""
+    """One OpenCL.std instruction. `undefined` marks lanes whose result the spec leaves open,
+    and `domain` says in words what the operands must be."""
 
     name: str
     compute: Callable[..., Any]  # gives an array or a tuple of them, as `form` says
@@ -44,6 +45,7 @@ class Function(NamedTuple):
     ulp: Ulp
     form: Form
     undefined: Callable[..., Array] | None
+    domain: str
 
 
 DECLARED: dict[str, Function] = {}
@@ -57,11 +59,12 @@ def std(
     ulp: Ulp = EXACT,
     form: Form = Form.ELEMENTWISE,
     undefined: Callable[..., Array] | None = None,
+    domain: str = "",
 ) -> Callable[[_Compute], _Compute]:
     """Declare the decorated function as the meaning of the instruction `name`."""
 
     def declare(compute: _Compute) -> _Compute:
-        DECLARED[name] = Function(name, compute, signature, ulp, form, undefined)
+        DECLARED[name] = Function(name, compute, signature, ulp, form, undefined, domain)
         return compute
 
     return declare

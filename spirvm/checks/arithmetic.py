@@ -4,9 +4,10 @@ from spirvm.diagnostics.events import Cause
 
 
 class Arithmetic(FaultChecker):
-    """Finds integer division faults, and results that break a no-wrap promise and are then used.
+    """Finds integer division faults, and results that break a promise and are then used.
 
-    Misses overflow in instructions that the compiler did not mark NoSignedWrap or NoUnsignedWrap.
+    Misses overflow in instructions that the compiler did not mark NoSignedWrap or NoUnsignedWrap,
+    and NaNs and infinities in those that it gave no FPFastMathMode.
     """
 
     wordings = {
@@ -27,5 +28,16 @@ class Arithmetic(FaultChecker):
             Kind.UNSIGNED_OVERFLOW,
             "uses the result of a forbidden unsigned wrap {use}",
             "the compiler inferred that this cannot wrap: look for an earlier fault",
+        ),
+        Cause.FAST_MATH: Wording(
+            Kind.FAST_MATH,
+            "uses the result of a broken fast-math promise {use}",
+            "keep NaN and infinity out, or build without -cl-finite-math-only and"
+            " -cl-fast-relaxed-math",
+        ),
+        Cause.DEVICE_CHOICE: Wording(
+            Kind.NON_PORTABLE,
+            "uses a result that differs between devices {use}",
+            "keep the operands in range, or use convert_TYPE_sat for a cast and * for mul24",
         ),
     }

@@ -4,10 +4,10 @@ from spirvm.diagnostics.events import Cause
 
 
 class Uninitialized(FaultChecker):
-    """Finds undefined values that decide a branch or an address, or reach global memory whole.
+    """Finds undefined bits that decide a branch, an address or a divisor, or reach global memory.
 
-    Misses those that are stored with some defined bits, or that an async copy of integers or
-    an optimised copy of a struct moves, until they are read.
+    Misses those in a word that may hold padding or bit-fields, and those that an async copy of
+    integers or an optimised copy of a struct moves, until they are read.
     """
 
     wordings = {

@@ -56,9 +56,12 @@ class Cause(Enum):
     QUOTIENT_OVERFLOW = auto()
     SIGNED_WRAP = auto()
     UNSIGNED_WRAP = auto()
+    FAST_MATH = auto()
+    DEVICE_CHOICE = auto()  # a result that OpenCL leaves to the device
     FALSE_ASSUMPTION = auto()
     UNREACHABLE = auto()
     PRINTF_FORMAT = auto()
+    PRINTF_LAX = auto()  # undefined, but with an evident meaning
     WORK_GROUP_DIVERGED = auto()
     WORK_GROUP_OPERAND = auto()  # differs within the group, or is out of range
     WORK_GROUP_ITERATIONS = auto()

@@ -27,6 +27,7 @@ class Kind(StrEnum):
     SIGNED_OVERFLOW = "signed-overflow"
     UNSIGNED_OVERFLOW = "unsigned-overflow"
     BROKEN_ASSUMPTION = "broken-assumption"
+    FAST_MATH = "fast-math"
     UNREACHABLE = "unreachable"
     PRINTF_MISUSE = "printf-misuse"
     IMAGE_MISUSE = "image-misuse"
@@ -36,10 +37,11 @@ class Kind(StrEnum):
     UNORDERED_COMMANDS = "unordered-commands"
     UNDECLARED_POINTER = "undeclared-pointer"
     SAME_VALUE_RACE = "same-value-race"
+    NON_PORTABLE = "non-portable"
 
 
-# What `all` means. Work-items that write one and the same value are reported on request only.
-DEFAULT_CHECKS = frozenset(Kind) - {Kind.SAME_VALUE_RACE}
+# What `all` means. What is harmless on most devices is reported on request only.
+DEFAULT_CHECKS = frozenset(Kind) - {Kind.NON_PORTABLE, Kind.SAME_VALUE_RACE}
 
 
 class Site(NamedTuple):

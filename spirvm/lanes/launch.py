@@ -22,7 +22,15 @@ if TYPE_CHECKING:  # lanes and allocations are made for a launch, which keeps so
 
 _T = TypeVar("_T")
 _HOOKS = [name for name in vars(Observer) if name.startswith("on_")]
-_NEED_MASKS = frozenset({Kind.UNINITIALIZED, Kind.SIGNED_OVERFLOW, Kind.UNSIGNED_OVERFLOW})
+_NEED_MASKS = frozenset(
+    {
+        Kind.UNINITIALIZED,
+        Kind.SIGNED_OVERFLOW,
+        Kind.UNSIGNED_OVERFLOW,
+        Kind.FAST_MATH,
+        Kind.NON_PORTABLE,
+    }
+)
 _MOST_FINDINGS = 1000
 
 

@@ -1,7 +1,7 @@
 """Typed loads and stores, which carry undefined bits to and from memory."""
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from operator import and_, or_
 from typing import cast
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
+from spirvm.ir.analysis.padding import stores_a_number
 from spirvm.ir.producers.table import Mark
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Leaf, Space, Type
@@ -22,6 +23,7 @@ from spirvm.lanes.values import (
     MaskedInteger,
     MaskedLeaf,
     MaskedPointer,
+    Origin,
     Plain,
     Pointer,
     Undefined,
@@ -43,6 +45,7 @@ from spirvm.memory.region import Gap, Region, find, screened
 from spirvm.memory.storage import Bytes
 
 _BYTE = np.dtype(np.uint8)
+_KEPT_IN_SCRATCH = (Cause.UNDEFINED_USE, Cause.FAST_MATH)  # in private and local memory
 
 
 def is_stored_as_is(of: Type) -> bool:
@@ -146,10 +149,17 @@ class Accessor:
             for index, (at, leaf, _) in enumerate(self.pieces):
                 bits = _read_bits(region, leaf, at, defined)
                 if (bits if type(bits) is int else np.minimum.reduce(bits)) != leaf.mask:
-                    origin = origin or region.unwritten(self.node, "reads", gaps)
+                    origin = origin or self._origin(region, gaps)
                     gaps.append((at, leaf.size, mask := ~bits & leaf.mask))
                     values[index] = undefined(bare(values[index]), mask, origin)
         return tuple(values) if type(self.of) is types.Vector else assemble(self.of, iter(values))
+
+    def _origin(self, region: Region, gaps: list[Gap]) -> Origin:
+        origin = region.unwritten(self.node, "reads", gaps)
+        if origin.earlier and origin.earlier.cause is Cause.FAST_MATH:
+            why = f"reads it from {region.allocation.label}, or else bytes that were given no value"
+            return origin._replace(why=why, cause=Cause.FAST_MATH)
+        return origin
 
     def store(self, lanes: Lanes, pointer: MaskedPointer, value: Value) -> None:
         if region := find(lanes, pointer, self.size, self.alignment, True):
@@ -195,28 +205,37 @@ class Accessor:
                 _write_bits(region, leaf, mask_of(part) ^ (1 << 8 * leaf.size) - 1, at, defined)
             allocation.note_defined(self.size * region.lanes.count)
 
+    @cached_property
+    def _stores_a_number(self) -> bool:
+        return stores_a_number(self.node)
+
+    def _meaningless(self, values: list[MaskedLeaf]) -> Flags:
+        """The lanes in which no part of a stored value can be of use."""
+        if self.node.mark is Mark.PIECE:
+            return False
+        if self._stores_a_number:
+            return reduce(and_, (mask_of(value) != 0 for value in values))
+        pairs = zip(values, self.pieces, strict=True)
+        return reduce(and_, (mask_of(value) == leaf.mask for value, (_, leaf, _) in pairs))
+
     def _screen(self, region: Region, values: list[MaskedLeaf]) -> list[MaskedLeaf]:
         """Report the undefined values that a store makes matter. Others keep their masks."""
         lanes, allocation = region.lanes, region.allocation
+        # Storing poison is no fault, where an overflow was one in the source.
+        is_scratch = lanes.launch.tracks_memory and allocation.space is not Space.GLOBAL
+        quiet = _KEPT_IN_SCRATCH if is_scratch else (Cause.UNDEFINED_USE,)
         values = [
             lanes.decide(value, self.node, "as the value of a store")
-            if type(value) is Undefined and value.origin.cause is not Cause.UNDEFINED_USE
+            if type(value) is Undefined and value.origin.cause not in quiet
             else value
             for value in values
         ]
         first = next((value for value in values if type(value) is Undefined), None)
         if first is None or not lanes.launch.tracks_memory:
             return [bare(value) for value in values]
-        if allocation.space is Space.GLOBAL and self.node.mark is not Mark.PIECE:
-            pairs = zip(values, self.pieces, strict=True)
-            whole: Flags = reduce(
-                and_, (mask_of(value) == leaf.mask for value, (_, leaf, _) in pairs)
-            )
-            if np.any(whole):
-                lanes.decide(first, self.node, "as the value of a store to global memory", whole)
-                return [
-                    bare(value) for value in values
-                ]  # said once, it need not be said again by readers
+        if allocation.space is Space.GLOBAL and np.any(faulty := self._meaningless(values)):
+            lanes.decide(first, self.node, "as the value of a store to global memory", faulty)
+            return [bare(value) for value in values]  # readers need not say it again
         # A 3-vector's padding would take the blame for every unwritten byte around it.
         if not (len(values) == 4 and first is values[3] and first.origin.place is None):
             allocation.origin = first.origin._replace(earlier=None)

@@ -37,6 +37,7 @@ class Rule(NamedTuple):
     hazards: Sequence[Hazard] = ()
     flat: bool = False  # `compute` needs 1-D operands, where others also take 0-D ones
     varying: Callable[[Array], Number] | None = None  # replaces `compute` on a lone defined array
+    divides: bool = False  # an undefined second operand that may be zero is a fault at once
 
 
 class Code(NamedTuple):

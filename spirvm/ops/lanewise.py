@@ -9,6 +9,7 @@ from itertools import repeat
 
 import numpy as np
 
+from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Leaf
@@ -47,6 +48,7 @@ def _any_undefined(masks: list[Array], result: Leaf) -> Array:
 
 def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> NumberCall:
     dtypes = [of.dtype for of in operands]
+    compares = result is types.BOOL and operands[0] is not types.BOOL
 
     def run(lanes: Lanes, *values: MaskedNumber) -> MaskedNumber:
         if not rule.hazards and Undefined not in map(type, values):
@@ -59,8 +61,13 @@ def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> 
         value: MaskedNumber = from_array(computed)
         if origins:
             masks = [as_array(mask_of(v), of.raw) for v, of in zip(values, operands, strict=True)]
-            mask = rule.masks(arrays, masks) if rule.masks else _any_undefined(masks, result)
+            # No value of `x + 1` is above INT_MAX, but its overflow must still be heard of.
+            poisoned = compares and any(each.cause is not Cause.UNDEFINED_USE for each in origins)
+            exact = None if poisoned else rule.masks
+            mask = exact(arrays, masks) if exact else _any_undefined(masks, result)
             value = undefined(bare(value), mask, origins[0])
+            if rule.divides and (zero := (masks[1] != 0) & (arrays[1] & ~masks[1] == 0)).any():
+                lanes.decide(values[1], node, "as a divisor", zero)
         for hazard in rule.hazards:
             if hazard.kind not in lanes.launch.checks:
                 continue
@@ -142,7 +149,7 @@ def _binary(
 def _ternary(
     rule: Rule, general: NumberCall, scalar: ShortCut | None, operands: Sequence[Leaf]
 ) -> NumberCall:
-    compute, uniform = rule.compute, scalar_class(operands[0])
+    compute, hazards, uniform = rule.compute, rule.hazards, scalar_class(operands[0])
     a_dtype, b_dtype, c_dtype = (of.dtype for of in operands)
 
     def run(lanes: Lanes, a: MaskedNumber, b: MaskedNumber, c: MaskedNumber) -> MaskedNumber:
@@ -151,11 +158,15 @@ def _ternary(
                 return result
         if type(a) is Undefined or type(b) is Undefined or type(c) is Undefined:
             return general(lanes, a, b, c)
-        computed = compute(
-            a if type(a) is ndarray else as_array(a, a_dtype),
-            b if type(b) is ndarray else as_array(b, b_dtype),
-            c if type(c) is ndarray else as_array(c, c_dtype),
-        )
+        x = a if type(a) is ndarray else as_array(a, a_dtype)
+        y = b if type(b) is ndarray else as_array(b, b_dtype)
+        z = c if type(c) is ndarray else as_array(c, c_dtype)
+        computed = compute(x, y, z)
+        for hazard in hazards:
+            if hazard.kind in lanes.launch.checks:
+                faulty = hazard.find(computed, x, y, z)
+                if faulty is not None and np.count_nonzero(faulty):
+                    return general(lanes, a, b, c)
         return element(computed, 0) if len(computed) == 1 else computed
 
     return run
@@ -169,7 +180,7 @@ def leaf_call(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) ->
         return _unary(rule, general, scalar, scalar_class(operands[0]))
     if len(operands) == 2:
         return _binary(rule, general, scalar, operands)
-    if len(operands) == 3 and not rule.hazards:
+    if len(operands) == 3:
         return _ternary(rule, general, scalar, operands)
     return general
 

@@ -1,6 +1,6 @@
 """printf. Each batch's output is put in work-item order, and a launch keeps only so much of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import repeat
 from typing import cast
@@ -9,10 +9,11 @@ import numpy as np
 
 from extinst.printf import Argument, Conversion, Format, FormatError, parse
 from spirvm.binary.grammar import STD_SET
+from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
-from spirvm.ir.types import Float, Int, Type, count_of, scalar_of
+from spirvm.ir.types import Float, Int, Space, Type, count_of, scalar_of
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.values import (
@@ -104,11 +105,25 @@ def _column(
 
 
 def _fits(conversion: Conversion, of: Type) -> bool:
-    """`%d` of a size_t is undefined too, but it is everywhere, and its meaning is evident."""
     scalar = scalar_of(of)
+    if conversion.count > 1 and conversion.length and scalar.size * 8 != conversion.bits:
+        return False
     if isinstance(scalar, Int) and conversion.letter != "c" and scalar.bits < conversion.bits:
         return False
     return isinstance(scalar, _KINDS[conversion.kind]) and count_of(of) == conversion.count
+
+
+def _laxities(format: Format, arguments: list[Node]) -> Iterator[str]:
+    """`%d` of a size_t is undefined too, but it is everywhere."""
+    pairs = zip(format.conversions, arguments, strict=False)
+    for number, (conversion, argument) in enumerate(pairs, 1):
+        of, why = argument.type, conversion.laxity
+        if conversion.kind == "int" and isinstance(of, Int) and of.bits > max(32, conversion.bits):
+            why = f"its {of} is too wide"
+        elif conversion.kind == "string" and isinstance(of, types.Pointer):
+            why = why if of.space is Space.CONSTANT else "its string is not a literal"
+        if why:
+            yield f"in conversion {number} ({conversion.letter}), {why}"
 
 
 def _checked(text: bytes, arguments: list[Node], size_bits: int) -> Format:
@@ -134,6 +149,9 @@ def printf(node: Node) -> Code:
         except FormatError as error:
             lanes.fault(Cause.PRINTF_FORMAT, node, why=str(error))
             return ()
+        if Kind.NON_PORTABLE in lanes.launch.checks:
+            if why := next(_laxities(format, arguments), None):
+                lanes.fault(Cause.PRINTF_LAX, node, why=why)
         triples = zip(format.conversions, values, arguments, strict=False)
         columns = [_column(lanes, node, each, value, of.type) for each, value, of in triples]
         return map(format.render, zip(*columns, strict=True) if columns else repeat(()))

@@ -84,6 +84,8 @@ EXAMPLES = {
     "unsigned-overflow": kernel(WRAP),
     "broken-assumption": kernel("__builtin_assume(get_global_id(0) < 3);", items=4),
     "same-value-race": kernel("*out = 1;", items=4, checks="same-value-race"),
+    "fast-math": kernel("*out = 1.0f / *out;", options=["-cl-finite-math-only"]),
+    "non-portable": kernel("*out = *out + 3e9f;", checks="non-portable"),
     "printf-misuse": kernel('printf("%d", 1.5f);'),
     "image-misuse": kernel(
         "write_imagei(image, (int2)0, 1);", "write_only image2d_t image", np.zeros((2, 2), "f4")

@@ -12,6 +12,7 @@ from tests.support import compile_cl
 
 PRELUDE = """
 typedef struct { char tag; int count; short rest; } Padded;
+typedef struct { char tag; short count; } Small;
 typedef struct { int a, b; } Pair;
 typedef union { uint word; uchar bytes[4]; } Word;
 #pragma OPENCL EXTENSION __cl_clang_bitfields : enable
@@ -51,6 +52,29 @@ INNOCENT = {
     "a_product_with_zero": "int u; out[i] = (u & (n >> 9)) + (u | ~(n >> 9));",
     "a_wrapped_shift": "out[i] = 1u << (n + 30);",
     "a_discarded_overflow": "int big = n + INT_MAX; out[i] = n ? 0 : big;",
+    "a_bit_field_in_a_buffer": "Bits b; b.middle = n; global Bits *p = (global Bits *)out + i;"
+    " *p = b; p->low = n; p->high++;",
+    "bit_fields_from_local": "local Bits *p = (local Bits *)l + i; p->low = n;"
+    " barrier(CLK_LOCAL_MEM_FENCE); Bits b = p[(i ^ 1) - i]; b.high = 1;"
+    " ((global Bits *)out)[i] = b;",
+    "a_small_padded_struct": "local Small *p = (local Small *)l + i; p->tag = 1; p->count = n;"
+    " barrier(CLK_LOCAL_MEM_FENCE); ((global Small *)out)[i] = p[(i ^ 1) - i];",
+    "a_buffer_copied_by_words": "Small s; s.tag = 1; s.count = n; ((global Small *)out)[i] = s;"
+    " barrier(CLK_GLOBAL_MEM_FENCE); out[i + 8] = out[i ^ 1];",
+    "a_union_copied_whole": "Word w; w.bytes[0] = n; ((global Word *)out)[i] = w;",
+    "a_first_match": "uchar s[8]; for (int k = 0; k <= n; k++) s[k] = n - k;"
+    " out[i] = ctz(as_ulong(vload8(0, s) == (uchar8)0)) / 8;",
+    "leading_zeros": "Word w; w.bytes[3] = n + 1; out[i] = clz(w.word);",
+    "a_rotated_byte": "Word w; w.bytes[3] = n; out[i] = rotate(w.word, 8u) & 0xFF;",
+    "an_upsampled_half": "ushort u; out[i] = upsample((ushort)n, u) >> 16;",
+    "a_scaled_word": "Word w; w.bytes[0] = w.bytes[1] = w.bytes[2] = n; out[i] = w.word * 256;",
+    "a_remainder": "Word w; w.bytes[0] = n; out[i] = w.word % 256;",
+    "a_settled_order": "Word w; w.bytes[3] = n + 1; if (w.word > 999) out[i] = min(w.word, 5u);",
+    "a_discarded_quotient": "uint u; uint q = 8 / (u | 1); out[i] = n < 0 ? q : 1;",
+    "mix_within_its_range": "out[i] = mix(0.0f, 8.0f, n / 7.0f);",
+    "a_discarded_mix": "float v = mix(0.0f, 8.0f, (float)n); out[i] = n <= 1 ? v : 8;",
+    "half_sin_within_its_range": "out[i] = half_sin(65536.0f - n) + half_tan(n - 65536.0f);",
+    "a_long_vector": "out[i] = fast_normalize((float2)(n, 1e19f)).y;",
     "an_array_in_part": "int a[8]; for (int k = 0; k <= n; k++) a[k] = k; out[i] = a[n];",
 }
 # With a word of the report.
@@ -71,7 +95,20 @@ FAULTY = {
     "a_chosen_value": ("int u; out[i] = select(u, n, n > 0);", "store"),
     "an_absent_lane": ("out[i] = sub_group_shuffle_up(n, 1);", "store"),
     "a_reduction": ("int v; if (i) v = n; out[i] = work_group_reduce_add(v);", "store"),
-    "a_divisor": ("int v; out[i] = n / v;", ""),
+    "a_divisor": ("int v; out[i] = n / v;", "as a divisor"),
+    "a_divisor_of_a_discarded_quotient": ("uint v; out[i] = (8 % v) & 0;", "as a divisor"),
+    "some_bits_of_a_result": ("int v; out[i] = v | 1;", "store"),
+    "a_half_written_union": ("Word w; w.bytes[0] = n; out[i] = w.word;", "store"),
+    "a_widened_byte": ("uchar c; out[i] = c;", "store"),
+    "a_doubled_vector": ("int2 v; ((global int2 *)out)[i] = v * 2;", "store"),
+    "a_doubled_vstore": ("int2 v; vstore2(v * 2, i, out);", "store"),
+    "a_count_of_ones": ("Word w; w.bytes[0] = n; out[i] = popcount(w.word);", "store"),
+    "mix_outside_its_range": ("out[i] = mix(0.0f, 8.0f, n / 4.0f);", "store"),
+    "half_sin_outside_its_range": ("out[i] = half_sin(65530.0f + n);", "store"),
+    "too_long_a_vector": ("out[i] = fast_normalize((float2)(n, 2e19f)).y;", "store"),
+    "disordered_limits": ("out[i] = clamp(1, n, 6);", "store"),
+    "disordered_float_limits": ("out[i] = clamp(1.0f, (float)n, 6.0f);", "store"),
+    "disordered_edges": ("out[i] = smoothstep((float)n, 7.0f, 3.0f);", "store"),
     "a_vector_read_back": (
         "global int2 *p = (global int2 *)out + i; int2 v; v.x = n; *p = v; if (p->y) p->x = 0;",
         "branch",

@@ -25,6 +25,7 @@ class Allowance(Enum):
     TARGET_ALIGNMENT = False, "a copy with one alignment promises it of the target alone"
     WEAKENED_ATOMICS = False, "a race's advice says that the compiler may have weakened an atomic"
     FMA_FOR_MAD = False, "diff lets an fma round twice, since a * b + c is also written so"
+    FAST_FOR_REASSOC = False, "the flag Fast promises nothing about NaN or infinity by itself"
 
     def __init__(self, needs_optimiser: bool, effect: str) -> None:
         self.needs_optimiser, self.effect = needs_optimiser, effect
@@ -61,7 +62,13 @@ BACK_END = Producer(
     "backend",
     "LLVM with its own SPIR-V back end",
     43,
-    _LLVM | {Allowance.WEAKENED_ATOMICS, Allowance.FMA_FOR_MAD, Allowance.TARGET_ALIGNMENT},
+    _LLVM
+    | {
+        Allowance.WEAKENED_ATOMICS,
+        Allowance.FMA_FOR_MAD,
+        Allowance.FAST_FOR_REASSOC,
+        Allowance.TARGET_ALIGNMENT,
+    },
 )
 OTHER = Producer("other", "taken by the letter of SPIR-V", None, _ANY)
 PRODUCERS = (TRANSLATOR, BACK_END, OTHER)

@@ -9,6 +9,7 @@ from spirvm.diagnostics.events import Cause
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, count_of
 from spirvm.lanes.linear import Array
+from spirvm.ops.arithmetic.masks import of_population
 from spirvm.ops.code import Code, Hazard, Rule, instruction
 from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import alike, component, inputs, typed
@@ -22,7 +23,8 @@ def bit_count(node: Node) -> Code:
     node.require(
         component(node, base, Int).bits <= of.mask and count_of(base) == count_of(node.type)
     )
-    return lanewise(node, Rule(lambda x: np.bitwise_count(x).astype(of.dtype), "({0}).bit_count()"))
+    rule = Rule(lambda x: np.bitwise_count(x).astype(of.dtype), "({0}).bit_count()")
+    return lanewise(node, rule._replace(masks=of_population(of)))
 
 
 @instruction("OpBitReverse")

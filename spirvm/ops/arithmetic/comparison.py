@@ -10,6 +10,7 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, Opaque
 from spirvm.lanes.linear import Array, Integer, Ints, Linear
 from spirvm.lanes.values import as_signed
+from spirvm.ops.arithmetic import masks
 from spirvm.ops.code import Code, Rule, instruction
 from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import compared, inputs
@@ -40,11 +41,12 @@ def ordering(node: Node) -> Code:
             return compare(a_ends[0], b_ends[1])
         return None
 
-    if not signed:
-        return lanewise(node, Rule(compare, f"{{0}} {symbol} {{1}}", linear=short_cut))
-    inline = f"{{0}} ^ {of.sign} {symbol} {{1}} ^ {of.sign}"
-    rule = Rule(lambda a, b: compare(as_signed(a, of), as_signed(b, of)), inline, linear=short_cut)
-    return lanewise(node, rule)
+    rule = Rule(compare, f"{{0}} {symbol} {{1}}")
+    if signed:
+        inline = f"{{0}} ^ {of.sign} {symbol} {{1}} ^ {of.sign}"
+        rule = Rule(lambda a, b: compare(as_signed(a, of), as_signed(b, of)), inline)
+    tainted = masks.of_ordering(compare, of, signed)
+    return lanewise(node, rule._replace(linear=short_cut, masks=tainted))
 
 
 @instruction("OpIEqual", "OpINotEqual")
@@ -62,11 +64,7 @@ def equality(node: Node) -> Code:
         apart = a_ends and b_ends and (a_ends[1] < b_ends[0] or b_ends[1] < a_ends[0])
         return not equal if apart else None
 
-    def masks(values: list[Array], masks: list[Array]) -> Array:
-        """One defined bit that differs settles it."""
-        either = masks[0] | masks[1]
-        unsettled: Array = (either != 0) & ((values[0] ^ values[1]) & ~either == 0)
-        return unsettled.view(types.BOOL.raw)
-
     compare, symbol = (np.equal, "==") if equal else (np.not_equal, "!=")
-    return lanewise(node, Rule(compare, f"{{0}} {symbol} {{1}}", linear=short_cut, masks=masks))
+    return lanewise(
+        node, Rule(compare, f"{{0}} {symbol} {{1}}", linear=short_cut, masks=masks.of_equality)
+    )

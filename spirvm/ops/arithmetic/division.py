@@ -11,6 +11,7 @@ from spirvm.ir.types import Int
 from spirvm.lanes.linear import Array, highest
 from spirvm.lanes.values import as_signed
 from spirvm.ops.arithmetic.integer import wrapped
+from spirvm.ops.arithmetic.masks import of_division
 from spirvm.ops.code import Code, Hazard, Rule, instruction
 from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import alike, inputs
@@ -31,9 +32,9 @@ def _division(
 
         hazards.append(Hazard(Kind.SIGNED_OVERFLOW, Cause.QUOTIENT_OVERFLOW, overflows))
     guard = f"{{0}} < {of.sign} and 0 < {{1}} < {of.sign}" if signed else "{1}"
-    return lanewise(
-        node, Rule(wrapped(compute, of), f"{{0}} {symbol} {{1}}", guard, hazards=hazards)
-    )
+    rule = Rule(wrapped(compute, of), f"{{0}} {symbol} {{1}}", guard, hazards=hazards)
+    masks = of_division(of, signed, remainder=symbol == "%")
+    return lanewise(node, rule._replace(masks=masks, divides=True))
 
 
 def _signed_quotient(a: Array, b: Array, of: Int) -> Array:

@@ -10,10 +10,13 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import as_signed
+from spirvm.ops.arithmetic import masks
 from spirvm.ops.arithmetic.integer import signed_text, wrapped
 from spirvm.ops.code import Code, Rule, instruction
 from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import component, inputs, typed
+
+_MASKS = {"+": masks.of_sum, "-": masks.of_difference, "*": masks.of_product}
 
 
 def _halves(node: Node, low: np.ufunc, symbol: str, high: Callable[[Int], Rule]) -> Code:
@@ -21,8 +24,11 @@ def _halves(node: Node, low: np.ufunc, symbol: str, high: Callable[[Int], Rule])
     members = typed(node, node.type, types.Struct).members
     node.require(members == (a.type, b.type) and a.type == b.type)
     of, half = component(node, a.type, Int), node.beside(node.op, a.type, (a, b))
-    first = lanewise(half, Rule(wrapped(low, of), f"({{0}} {symbol} {{1}}) & {of.mask}")).call
-    second = lanewise(half, high(of)).call
+    lower = Rule(wrapped(low, of), f"({{0}} {symbol} {{1}}) & {of.mask}", masks=_MASKS[symbol](of))
+    upper = high(of)
+    if node.op != "OpSMulExtended":
+        upper = upper._replace(masks=masks.of_monotonic(upper.compute, falls=symbol == "-"))
+    first, second = lanewise(half, lower).call, lanewise(half, upper).call
     return Code(lambda lanes, a, b: (first(lanes, a, b), second(lanes, a, b)))
 
 

@@ -15,6 +15,7 @@ from spirvm.ir.types import Float
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value, Vector
+from spirvm.ops.arithmetic.fast_math import promising
 from spirvm.ops.code import Code, Hazard, Rule, instruction
 from spirvm.ops.lanewise import lanewise, leaf_call
 from spirvm.ops.operands import alike, compared, inputs, typed
@@ -35,20 +36,20 @@ _ARITHMETIC = {
 @instruction(*_ARITHMETIC)
 def arithmetic(node: Node) -> Code:
     alike(node, 2, Float)
-    return lanewise(node, _ARITHMETIC[node.op])
+    return lanewise(node, promising(node, _ARITHMETIC[node.op]))
 
 
 @instruction("OpFNegate")
 def negate(node: Node) -> Code:
     alike(node, 1, Float)
-    return lanewise(node, Rule(np.negative, "-{0}"))
+    return lanewise(node, promising(node, Rule(np.negative, "-{0}")))
 
 
 @instruction("OpVectorTimesScalar")
 def times_scalar(node: Node) -> Code:
     of = alike(node, 1, Float)
     node.require(inputs(node, 2)[1].type == of)
-    return lanewise(node, _ARITHMETIC["OpFMul"])
+    return lanewise(node, promising(node, _ARITHMETIC["OpFMul"]))
 
 
 @instruction("OpDot", cost=8)
@@ -56,7 +57,8 @@ def dot(node: Node) -> Code:
     a, b = inputs(node, 2)
     of = typed(node, node.type, Float)
     node.require(a.type == b.type and typed(node, a.type, types.Vector).element == of)
-    times, plus = (leaf_call(node, _ARITHMETIC[op], [of, of], of) for op in ("OpFMul", "OpFAdd"))
+    rules = (promising(node, _ARITHMETIC[op]) for op in ("OpFMul", "OpFAdd"))
+    times, plus = (leaf_call(node, rule, [of, of], of) for rule in rules)
 
     def run(lanes: Lanes, a: Vector, b: Vector) -> Value:
         return reduce(lambda x, y: plus(lanes, x, y), map(times, repeat(lanes), a, b))
@@ -103,7 +105,7 @@ _COMPARISONS = {
 @instruction(*_COMPARISONS)
 def comparison(node: Node) -> Code:
     compared(node, 2, Float)
-    return lanewise(node, _COMPARISONS[node.op])
+    return lanewise(node, promising(node, _COMPARISONS[node.op]))
 
 
 def _is_normal(x: Array) -> Array:

@@ -11,6 +11,7 @@ from spirvm.ir.types import Int, count_of
 from spirvm.lanes import linear
 from spirvm.lanes.linear import Array, Integer, Linear, highest, lowest
 from spirvm.lanes.values import Number, as_signed
+from spirvm.ops.arithmetic import masks
 from spirvm.ops.code import Code, Find, Hazard, Rule, ShortCut, instruction
 from spirvm.ops.lanewise import lanewise
 from spirvm.ops.operands import alike, component, inputs
@@ -24,29 +25,6 @@ def signed_text(operand: int, of: Int) -> str:
 def wrapped(compute: Callable[..., Array], of: Int) -> Callable[..., Array]:
     """Cut a result to an odd width."""
     return (lambda *operands: compute(*operands) & of.mask) if of.odd else compute
-
-
-def _carried(of: Int) -> Callable[[list[Array], list[Array]], Array]:
-    """An undefined bit taints only the bits from there up."""
-
-    def masks(_: list[Array], masks: list[Array]) -> Array:
-        either: Array = masks[0] | masks[-1]
-        return (either | np.negative(either)) & of.mask
-
-    return masks
-
-
-def masks_of_and(values: list[Array], masks: list[Array]) -> Array:
-    (a, b), (a_mask, b_mask) = values, masks
-    return (a_mask & b_mask) | (a_mask & b) | (b_mask & a)
-
-
-def masks_of_or(values: list[Array], masks: list[Array]) -> Array:
-    return masks_of_and([~values[0], ~values[1]], masks)
-
-
-def masks_of_xor(_: list[Array], masks: list[Array]) -> Array:
-    return masks[0] | masks[-1]
 
 
 def _extent(array: Array) -> int:
@@ -105,9 +83,11 @@ def _when_natural(short_cut: ShortCut | None, of: Int) -> ShortCut:
     return run
 
 
-def _ring(of: Int, compute: Callable[..., Array], exact: str, short_cut: ShortCut) -> Rule:
+def _ring(
+    of: Int, compute: Callable[..., Array], exact: str, short_cut: ShortCut, tainted: masks.Masks
+) -> Rule:
     inline = f"({exact}) & {of.mask}"
-    return Rule(wrapped(compute, of), inline, linear=short_cut, masks=_carried(of))
+    return Rule(wrapped(compute, of), inline, linear=short_cut, masks=tainted)
 
 
 def _top_bit(bits: Array, of: Int) -> Array | None:
@@ -117,7 +97,7 @@ def _top_bit(bits: Array, of: Int) -> Array | None:
 @instruction("OpIAdd")
 def add(node: Node) -> Code:
     of, exact = alike(node, 2, Int), "{0} + {1}"
-    rule = _ring(of, np.add, exact, lambda a, b: linear.add(a, b, of))
+    rule = _ring(of, np.add, exact, lambda a, b: linear.add(a, b, of), masks.of_sum(of))
 
     def signed(result: Array, a: Array, b: Array) -> Array | None:
         return _top_bit((a ^ result) & (b ^ result), of)
@@ -128,7 +108,9 @@ def add(node: Node) -> Code:
 @instruction("OpISub")
 def subtract(node: Node) -> Code:
     of, exact = alike(node, 2, Int), "{0} - {1}"
-    rule = _ring(of, np.subtract, exact, lambda a, b: linear.add(a, b, of, -1))
+    rule = _ring(
+        of, np.subtract, exact, lambda a, b: linear.add(a, b, of, -1), masks.of_difference(of)
+    )
 
     def signed(result: Array, a: Array, b: Array) -> Array | None:
         return _top_bit((a ^ b) & (a ^ result), of)
@@ -139,16 +121,9 @@ def subtract(node: Node) -> Code:
 @instruction("OpIMul")
 def multiply(node: Node) -> Code:
     of, exact = alike(node, 2, Int), "{0} * {1}"
-    rule = _ring(of, np.multiply, exact, lambda a, b: linear.multiply(a, b, of))
-    carried = _carried(of)
-
-    def masks(values: list[Array], masks: list[Array]) -> Array:
-        """A defined zero settles it."""
-        (a, b), (a_mask, b_mask) = values, masks
-        open_to_doubt: Array = carried(values, masks) * ((a | a_mask != 0) & (b | b_mask != 0))
-        return open_to_doubt
-
-    rule = rule._replace(masks=masks)
+    rule = _ring(
+        of, np.multiply, exact, lambda a, b: linear.multiply(a, b, of), masks.of_product(of)
+    )
     signed, unsigned = _product_wraps(of, True), _product_wraps(of, False)
     return lanewise(node, _promising(node, of, rule, exact, signed, unsigned))
 
@@ -156,15 +131,17 @@ def multiply(node: Node) -> Code:
 @instruction("OpSNegate")
 def negate(node: Node) -> Code:
     of = alike(node, 1, Int)
-    rule = _ring(of, np.negative, "-{0}", lambda a: linear.add(0, a, of, -1))
+    rule = _ring(
+        of, np.negative, "-{0}", lambda a: linear.add(0, a, of, -1), masks.of_difference(of)
+    )
     return lanewise(node, _promising(node, of, rule, "-{0}", lambda _, a: a == of.sign, None))
 
 
 @instruction("OpNot")
 def invert(node: Node) -> Code:
     of = alike(node, 1, Int)
-    rule = _ring(of, np.invert, "~{0}", lambda a: linear.add(of.mask, a, of, -1))
-    return lanewise(node, rule._replace(masks=masks_of_xor))
+    rule = _ring(of, np.invert, "~{0}", lambda a: linear.add(of.mask, a, of, -1), masks.of_xor)
+    return lanewise(node, rule)
 
 
 def _clear_bits(value: Linear) -> int:
@@ -178,10 +155,10 @@ def _truncating_and(node: Node) -> Code:
     (value, mask), of = node.inputs, component(node, node.type, Int)
     node.require(mask.type == node.type and count_of(value.type) == count_of(node.type))
 
-    def masks(values: list[Array], masks: list[Array]) -> Array:
-        return masks_of_and(values, masks).astype(of.dtype)
+    def tainted(values: list[Array], given: list[Array]) -> Array:
+        return masks.of_and(values, given).astype(of.dtype)
 
-    return lanewise(node, Rule(lambda a, b: a.astype(of.dtype) & b, "{0} & {1}", masks=masks))
+    return lanewise(node, Rule(lambda a, b: a.astype(of.dtype) & b, "{0} & {1}", masks=tainted))
 
 
 @instruction("OpBitwiseAnd")
@@ -199,7 +176,7 @@ def bitwise_and(node: Node) -> Code:
         needed = (1 << a.high.bit_length()) - _clear_bits(a)
         return a if a.low >= 0 and b & needed == needed else None
 
-    return lanewise(node, Rule(np.bitwise_and, "{0} & {1}", linear=short_cut, masks=masks_of_and))
+    return lanewise(node, Rule(np.bitwise_and, "{0} & {1}", linear=short_cut, masks=masks.of_and))
 
 
 @instruction("OpBitwiseOr")
@@ -214,13 +191,13 @@ def bitwise_or(node: Node) -> Code:
                 return linear.add(a, b, of)
         return None
 
-    return lanewise(node, Rule(np.bitwise_or, "{0} | {1}", linear=short_cut, masks=masks_of_or))
+    return lanewise(node, Rule(np.bitwise_or, "{0} | {1}", linear=short_cut, masks=masks.of_or))
 
 
 @instruction("OpBitwiseXor")
 def bitwise_xor(node: Node) -> Code:
     alike(node, 2, Int)
-    return lanewise(node, Rule(np.bitwise_xor, "{0} ^ {1}", masks=masks_of_xor))
+    return lanewise(node, Rule(np.bitwise_xor, "{0} ^ {1}", masks=masks.of_xor))
 
 
 def _shift(
@@ -238,8 +215,8 @@ def _shift(
         result: Array = shift(a, b if count_type.size == of.size else b.astype(of.dtype))
         return result
 
-    def masks(values: list[Array], masks: list[Array]) -> Array:
-        return compute(masks[0], values[1]) | (masks[1] != 0).astype(of.raw) * of.mask
+    def tainted(values: list[Array], given: list[Array]) -> Array:
+        return compute(given[0], values[1]) | (given[1] != 0).astype(of.raw) * of.mask
 
     def on_linear(a: Integer, b: Integer) -> Number | None:
         return short_cut(a, b) if type(b) is int and b < of.bits else None
@@ -247,7 +224,7 @@ def _shift(
     why = f"shifts by {of.bits} or more, the width of its operand"
     too_far = Hazard(Kind.UNINITIALIZED, Cause.UNDEFINED_USE, lambda _, a, b: b >= of.bits, why)
     guard = None if fits else f"{{1}} < {of.bits}"
-    return Rule(compute, inline, guard, None, on_linear, masks, () if fits else (too_far,))
+    return Rule(compute, inline, guard, None, on_linear, tainted, () if fits else (too_far,))
 
 
 def _arithmetic_shift(of: Int) -> Callable[..., Array]:

@@ -9,22 +9,23 @@ from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import BOOL, Bool, count_of, scalar_of
 from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.linear import Array
 from spirvm.lanes.packing import select
 from spirvm.lanes.values import (
     MaskedNumber,
     Numbers,
     Value,
 )
-from spirvm.ops.arithmetic.integer import masks_of_and, masks_of_or, masks_of_xor
+from spirvm.ops.arithmetic import masks
 from spirvm.ops.code import Code, Rule, instruction
 from spirvm.ops.lanewise import for_components, lanewise, leaf_call
 from spirvm.ops.operands import alike, component, inputs
 
 _LOGIC = {
-    "OpLogicalAnd": Rule(np.bitwise_and, "{0} and {1}", masks=masks_of_and),
-    "OpLogicalOr": Rule(np.bitwise_or, "{0} or {1}", masks=masks_of_or),
-    "OpLogicalEqual": Rule(np.equal, "{0} == {1}", masks=masks_of_xor),
-    "OpLogicalNotEqual": Rule(np.not_equal, "{0} != {1}", masks=masks_of_xor),
+    "OpLogicalAnd": Rule(np.bitwise_and, "{0} and {1}", masks=masks.of_and),
+    "OpLogicalOr": Rule(np.bitwise_or, "{0} or {1}", masks=masks.of_or),
+    "OpLogicalEqual": Rule(np.equal, "{0} == {1}", masks=masks.of_xor),
+    "OpLogicalNotEqual": Rule(np.not_equal, "{0} != {1}", masks=masks.of_xor),
 }
 
 
@@ -48,7 +49,11 @@ def any_or_all(node: Node) -> Code:
     node.require(result == node.type and types.Float not in (type(of), type(result)))
     rule = _LOGIC["OpLogicalOr" if node.op == "OpAny" else "OpLogicalAnd"]
     join = leaf_call(node, rule, [BOOL, BOOL], BOOL)
-    test = leaf_call(node, Rule(lambda x: x.view(of.raw) > of.mask >> 1), [of], BOOL)
+
+    def sign(x: Array) -> Array:
+        return x.view(of.raw) > of.mask >> 1
+
+    test = leaf_call(node, Rule(sign, masks=lambda _, m: sign(m[0]).view(BOOL.raw)), [of], BOOL)
     widen = leaf_call(node, Rule(lambda x: x.astype(result.dtype)), [BOOL], result)
 
     def run(lanes: Lanes, value: Numbers) -> Value:

@@ -1,11 +1,14 @@
 """Conversions to, from and between floats, in each rounding mode."""
 
-from extinst.convert import float_to_float, float_to_int, int_to_float
+from extinst.convert import float_to_float, float_to_int, int_to_float, misses_int
 from spirvm.binary.grammar import enum_name
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Cause
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Float, Int
+from spirvm.lanes.linear import Array
 from spirvm.ops.arithmetic.conversion import converted_types, extended
-from spirvm.ops.code import Code, Rule, instruction
+from spirvm.ops.code import Code, Hazard, Rule, instruction
 from spirvm.ops.lanewise import lanewise
 
 _MODES = ("RTE", "RTZ", "RTP", "RTN")
@@ -28,6 +31,13 @@ def float_to_integer(node: Node) -> Code:
     _, target = converted_types(node, Float, Int)
     signed, mode = node.op == "OpConvertFToS", _mode(node, "RTZ")
     rule = Rule(lambda x: float_to_int(x, target.bits, signed, mode))
+    if "SaturatedConversion" not in node.decorations:
+
+        def misses(_: Array, x: Array) -> Array:
+            return misses_int(x, target.bits, signed, mode)
+
+        why = "converts a NaN, or a number that its integer type cannot hold"
+        rule = rule._replace(hazards=[Hazard(Kind.NON_PORTABLE, Cause.DEVICE_CHOICE, misses, why)])
     if mode == "RTZ":
         low, end = (-target.sign, target.sign) if signed else (0, target.mask + 1)
         guard = f"{low} <= float({{0}}) < {end}"
