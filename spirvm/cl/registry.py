@@ -31,6 +31,7 @@ MODULES = (
     "mutable_dispatch",
     "semaphores",
     "device_addresses",
+    "global_variables",
     "pipes",
     "device_queues",
     "devices",

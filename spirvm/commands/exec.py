@@ -164,6 +164,8 @@ def command(
         vendors.register(folder, link=True)
         environment.pop("OCL_ICD_FILENAMES", None)
         environment["OCL_ICD_VENDORS"] = str(folder)
+        # DPC++ hides the platforms that it does not know, and prefers its other back ends.
+        environment.setdefault("SYCL_DEVICE_ALLOWLIST", "BackendName:opencl")
         if settings.source:  # PyOpenCL's cache of binaries would outlive a change of compiler
             environment.setdefault("PYOPENCL_NO_CACHE", "1")
         with Listener(folder / "tally") as heard:

@@ -1,5 +1,6 @@
 """A module that kernels can be launched from."""
 
+from functools import cached_property
 from threading import RLock
 
 from spirvm.binary.gaps import naming_gaps
@@ -17,7 +18,9 @@ from spirvm.ir.collector import collector_paused
 from spirvm.ir.interface import Kernel
 from spirvm.ir.module import Module
 from spirvm.ir.program import prepare
+from spirvm.ir.ssa import Variable
 from spirvm.ir.types import Space
+from spirvm.memory.storage import Storage
 
 _ONE_ITEM = NDRange((1,), (1,), (0,))
 
@@ -27,7 +30,6 @@ class Executable:
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self._globals: Globals | None = None
         self._plans: dict[tuple[str, int], Plan] = {}
         self._blocks: dict[tuple[Plan, bool, Tuning], Blocks] = {}
         self._unconstructed = list(module.constructors)
@@ -58,8 +60,16 @@ class Executable:
                 f"kernel {quoted(kernel.name)} requires sub-groups of {kernel.sub_group_size};"
                 " the sizes on offer are the powers of two up to 128"
             )
-        globals = self._globals = self._globals or Globals(module)
-        return Plan(prepare(module, kernel), globals)
+        return Plan(prepare(module, kernel), self._globals)
+
+    @cached_property
+    def _globals(self) -> Globals:
+        return Globals(self.module)
+
+    def storage_of(self, variable: Variable) -> Storage:
+        """The bytes of a program-scope variable in global or constant memory."""
+        with self._lock:
+            return self._globals.storage_of(variable)
 
     def refusal(self, name: str) -> Error | None:
         if name not in self._refusals:
@@ -99,13 +109,19 @@ class Executable:
         if not self._unconstructed:
             return self._launch(kernel, arguments, ndrange, options)
         self.plan(kernel)  # a refusal is shared, and must not carry this launch's outcome
-        total, plain = Total(options), options._replace(probe=None)
+        total = Total(options)
         with total.keeping():
-            with self._lock:
-                while self._unconstructed:  # one that is stopped runs again next time
-                    total.join(self._launch(self._unconstructed[0], [], _ONE_ITEM, plain))
-                    del self._unconstructed[0]
+            total.join(self.construct(options))
             total.join(self._launch(kernel, arguments, ndrange, options))
+        return total.outcome()
+
+    def construct(self, options: Options) -> Outcome:
+        """Runs the constructors that have not yet run. One that is stopped runs again next time."""
+        total, plain = Total(options), options._replace(probe=None)
+        with total.keeping(), self._lock:
+            while self._unconstructed:
+                total.join(self._launch(self._unconstructed[0], [], _ONE_ITEM, plain))
+                del self._unconstructed[0]
         return total.outcome()
 
     def finalize(self, options: Options, earlier: Outcome) -> Outcome:

@@ -118,6 +118,10 @@ class Globals:
             self._initialise(variable)
         return variables
 
+    def storage_of(self, variable: Variable) -> Storage:
+        self.reach([variable])
+        return self._contents[variable]
+
     def _initializer(self, variable: Variable) -> Node | None:
         """LLVM gives every local variable an undefined one."""
         initializer = self.module.initializer(variable)

@@ -13,6 +13,7 @@ _NEEDS = {
     "cl_ext_float_atomics": "AtomicFloat32AddEXT AtomicFloat32MinMaxEXT",
     "cl_ext_immutable_memory_objects": "",
     "cl_intel_device_attribute_query": "",
+    "cl_intel_global_variable_access": "",
     "cl_intel_required_subgroup_size": "",
     "cl_intel_spirv_subgroups": "SubgroupShuffleINTEL SubgroupBufferBlockIOINTEL",
     "cl_intel_subgroups": "SubgroupShuffleINTEL SubgroupBufferBlockIOINTEL",
@@ -89,6 +90,7 @@ _NEEDS = {
 # Any other extension has version 1.0.0, and a feature 3.0.0.
 _VERSIONS: dict[str, Version] = {
     "cl_ext_buffer_device_address": (1, 0, 2),
+    "cl_intel_global_variable_access": (0, 9, 0),
     "cl_intel_unified_shared_memory": (1, 1, 0),
     "cl_khr_command_buffer": (0, 9, 8),
     "cl_khr_command_buffer_mutable_dispatch": (0, 9, 5),
