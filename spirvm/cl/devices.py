@@ -171,7 +171,7 @@ _EXECUTION: info.InfoTable = {
         UINT, lambda d: -(-d.settings.work_group_size // d.settings.options.sub_group_size)
     ),
     c.CL_DEVICE_SUB_GROUP_SIZES_INTEL: fixed(info.SIZES, list(SUB_GROUP_SIZES)),
-    c.CL_DEVICE_MAX_PARAMETER_SIZE: fixed(SIZE, 1024),
+    c.CL_DEVICE_MAX_PARAMETER_SIZE: Query(SIZE, lambda d: d.settings.parameter_size),
     c.CL_DEVICE_EXECUTION_CAPABILITIES: fixed(BITFIELD, c.CL_EXEC_KERNEL),
     c.CL_DEVICE_QUEUE_ON_HOST_PROPERTIES: fixed(BITFIELD, ON_HOST),
     c.CL_DEVICE_PROFILING_TIMER_RESOLUTION: fixed(SIZE, 1),
@@ -219,7 +219,7 @@ _MEMORY: info.InfoTable = {
     c.CL_DEVICE_GLOBAL_MEM_CACHE_SIZE: fixed(ULONG, 0),
     c.CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE: fixed(UINT, 64),
     c.CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE: Query(ULONG, lambda d: d.settings.constant_memory),
-    c.CL_DEVICE_MAX_CONSTANT_ARGS: fixed(UINT, 8),
+    c.CL_DEVICE_MAX_CONSTANT_ARGS: Query(UINT, lambda d: d.settings.constant_arguments),
     c.CL_DEVICE_LOCAL_MEM_TYPE: fixed(UINT, c.CL_LOCAL),
     c.CL_DEVICE_LOCAL_MEM_SIZE: Query(ULONG, lambda d: d.settings.local_memory),
     c.CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE: fixed(SIZE, 1 << 20),

@@ -28,6 +28,7 @@ from spirvm.runtime.objects import images as runtime
 from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.images import IMAGE_TYPES, Image
+from spirvm.runtime.objects.kernel import MOST_READ_IMAGES, MOST_SAMPLERS, MOST_WRITTEN_IMAGES
 from spirvm.runtime.objects.memory import Buffer, MemObject, check_flags, inherit_flags
 
 Numbers = tuple[int, int]  # a cl_image_format
@@ -171,6 +172,8 @@ def _create(
     if parent:
         _check_parent(context, layout, parent)
         initial_bytes(context, 0, 0, host)
+        if parent.flags & ~flags & c.CL_MEM_IMMUTABLE_EXT:
+            raise invalid(f"the {parent.noun} is immutable, so the flags need CL_MEM_IMMUTABLE_EXT")
         flags = inherit_flags(flags & ~c.CL_MEM_KERNEL_READ_AND_WRITE, parent.flags)
         return Image(context, flags, layout, parent=parent)
     if geometry is images.IMAGE_1D_BUFFER:
@@ -295,10 +298,10 @@ def clGetImageInfo(image: Image, name: int) -> Answer:
 
 DEVICE_INFO: info.InfoTable = {
     c.CL_DEVICE_IMAGE_SUPPORT: fixed(info.BOOL, True),
-    c.CL_DEVICE_MAX_READ_IMAGE_ARGS: fixed(info.UINT, 128),
-    c.CL_DEVICE_MAX_WRITE_IMAGE_ARGS: fixed(info.UINT, 64),
-    c.CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS: fixed(info.UINT, 64),
-    c.CL_DEVICE_MAX_SAMPLERS: fixed(info.UINT, 16),
+    c.CL_DEVICE_MAX_READ_IMAGE_ARGS: fixed(info.UINT, MOST_READ_IMAGES),
+    c.CL_DEVICE_MAX_WRITE_IMAGE_ARGS: fixed(info.UINT, MOST_WRITTEN_IMAGES),
+    c.CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS: fixed(info.UINT, MOST_WRITTEN_IMAGES),
+    c.CL_DEVICE_MAX_SAMPLERS: fixed(info.UINT, MOST_SAMPLERS),
     c.CL_DEVICE_IMAGE_PITCH_ALIGNMENT: fixed(info.UINT, 1),
     c.CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT: fixed(info.UINT, 1),
     c.CL_DEVICE_IMAGE2D_MAX_WIDTH: fixed(info.SIZE, runtime.MAX_2D),

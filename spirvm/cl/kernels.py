@@ -79,6 +79,14 @@ def _local(value: object) -> LocalSize:
     )
 
 
+def _check_size(kernel: Kernel, parameter: Parameter, size: int) -> None:
+    limit = kernel.executable.module.size_limit(kernel.signature.function, parameter.index_)
+    if limit is not None and size > limit:
+        raise CLError(
+            c.CL_MAX_SIZE_RESTRICTION_EXCEEDED, f"{size} bytes exceed its MaxByteOffset of {limit}"
+        )
+
+
 # For each parameter that takes an object: its name, and the error for any other value.
 _OBJECTS = {
     Passing.GLOBAL: ("buffer", c.CL_INVALID_MEM_OBJECT),
@@ -107,6 +115,8 @@ def _object(kernel: Kernel, parameter: Parameter, value: object) -> Argument:
     if not value.life:
         raise CLError(code, f"the {noun} has been released")
     kernel.require_peers([value])
+    if isinstance(value, Buffer):
+        _check_size(kernel, parameter, value.size)
     immutable = isinstance(value, Buffer) and value.flags & c.CL_MEM_IMMUTABLE_EXT
     if immutable and parameter.passing is Passing.GLOBAL:
         # The Khronos CTS wants this of buffers, though the specification names only images.
@@ -121,7 +131,8 @@ def argument_for(kernel: Kernel, index: int, value: object) -> Argument:
         if parameter.passing is Passing.VALUE:
             return Argument(_by_value(parameter, value))
         if parameter.passing is Passing.LOCAL:
-            return Argument(_local(value))
+            _check_size(kernel, parameter, (local := _local(value)).size)
+            return Argument(local)
         return _object(kernel, parameter, value)
     except CLError as error:
         where = f"{printable(parameter.label)} of kernel {quoted(kernel.name)}"

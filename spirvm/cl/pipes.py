@@ -11,6 +11,7 @@ from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import pipes
 from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.kernel import MOST_PIPES
 from spirvm.runtime.objects.memory import check_flags
 from spirvm.runtime.objects.pipes import Pipe
 
@@ -56,7 +57,7 @@ def clGetPipeInfo(pipe: Pipe, name: int) -> Answer:
 
 DEVICE_INFO: info.InfoTable = {
     c.CL_DEVICE_PIPE_SUPPORT: fixed(info.BOOL, True),
-    c.CL_DEVICE_MAX_PIPE_ARGS: fixed(info.UINT, 16),
+    c.CL_DEVICE_MAX_PIPE_ARGS: fixed(info.UINT, MOST_PIPES),
     c.CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS: fixed(info.UINT, MOST_RESERVATIONS),
     c.CL_DEVICE_PIPE_MAX_PACKET_SIZE: fixed(info.UINT, _LARGEST_PACKET),
 }

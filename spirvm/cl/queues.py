@@ -88,6 +88,8 @@ def clGetCommandQueueInfo(queue: Queue, name: int) -> Answer:
 @entry(Queue)
 def clFlush(queue: Queue) -> None:
     """Commands are submitted as they are enqueued, so nothing is left to do."""
+    if queue.flags & c.CL_QUEUE_ON_DEVICE:
+        raise CLError(c.CL_INVALID_COMMAND_QUEUE, "only kernels can use a queue on the device")
 
 
 @entry(Queue)

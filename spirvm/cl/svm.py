@@ -29,7 +29,16 @@ from spirvm.memory.storage import Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.past import Past
-from spirvm.runtime.commands.transfers import Box, Copy, Fill, Map, Region, SharedUnmap
+from spirvm.runtime.commands.transfers import (
+    Box,
+    Copy,
+    Fill,
+    Map,
+    Migrate,
+    Region,
+    SharedUnmap,
+    is_coarse,
+)
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.hazards.shared_misuse import check_free
 from spirvm.runtime.objects.context import Context
@@ -56,6 +65,7 @@ def clSVMAlloc(context: Context, flags: int, size: int, alignment: int = 0) -> B
     context.platform.require_size(size)
     if alignment.bit_count() > 1 or alignment > _LARGEST_ALIGNMENT:
         raise invalid(f"the alignment {alignment} is not a power of two up to {_LARGEST_ALIGNMENT}")
+    context.has_coarse_svm |= not flags & c.CL_MEM_SVM_FINE_GRAIN_BUFFER
     return context.svm.allocate(size, flags, alignment)
 
 
@@ -164,8 +174,7 @@ def clEnqueueSVMMap(
         raise invalid("the size is zero")
     region = _region(queue.context, pointer, size)
     command: Command = Map(c.CL_COMMAND_SVM_MAP, region, flags)
-    found = queue.context.svm.find(region.storage.address or 0)
-    if found and (found.type != SVM or found.flags & c.CL_MEM_SVM_FINE_GRAIN_BUFFER):
+    if not is_coarse(queue.context, region.storage):
         command = Command(c.CL_COMMAND_SVM_MAP)  # the host may use it anyway
     return queue.enqueue(command, wait, blocking)
 
@@ -192,9 +201,14 @@ def clEnqueueSVMMigrateMem(
     if not pointers or (sizes is not None and len(sizes) != len(pointers)):
         raise invalid("there must be at least one pointer, and a size for each or for none")
     check_migration_flags(flags)
+    regions = []
     for address, size in zip(pointers, sizes or [0] * len(pointers), strict=True):
-        _region(queue.context, HostPointer(address), size)
-    return queue.enqueue(Command(c.CL_COMMAND_SVM_MIGRATE_MEM), wait)
+        region = _region(queue.context, HostPointer(address), size)
+        if is_coarse(queue.context, region.storage):  # the host may write other kinds unseen
+            regions.append(
+                region if size else region._replace(box=Box(0, len(region.storage.data)))
+            )
+    return queue.enqueue(Migrate(c.CL_COMMAND_SVM_MIGRATE_MEM, (), regions, flags), wait)
 
 
 def pointer_argument(kernel: Kernel, index: int, pointer: HostPointer | None) -> Argument:

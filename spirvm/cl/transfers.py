@@ -20,8 +20,16 @@ from spirvm.cl.registry import entry
 from spirvm.cl.results import EVENT, MAPPED
 from spirvm.memory.storage import Bytes
 from spirvm.runtime import constants as c
-from spirvm.runtime.commands.command import Command
-from spirvm.runtime.commands.transfers import Box, Copy, Fill, Map, Unmap, box_of, region_of
+from spirvm.runtime.commands.transfers import (
+    Box,
+    Copy,
+    Fill,
+    Map,
+    Migrate,
+    Unmap,
+    box_of,
+    region_of,
+)
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.memory import MAP_WRITES, Buffer, Mapping, MemObject
@@ -176,6 +184,8 @@ def clEnqueueMapBuffer(
 def clEnqueueUnmapMemObject(
     queue: Queue, memory: MemObject, mapped: HostPointer | None, wait: Wait = None
 ) -> Event:
+    if memory.type == c.CL_MEM_OBJECT_PIPE:
+        raise CLError(c.CL_INVALID_MEM_OBJECT, "a pipe cannot be mapped")
     queue.require_peers([memory])
     for mapping in list(memory.mappings):
         if mapped and mapping.address == mapped.address:
@@ -195,4 +205,11 @@ def clEnqueueMigrateMemObjects(
     queue: Queue, objects: list[MemObject], flags: int = 0, wait: Wait = None
 ) -> Event:
     check_migration_flags(flags)
-    return queue.enqueue(Command(c.CL_COMMAND_MIGRATE_MEM_OBJECTS, objects), wait)
+    # The host may refill its own memory unseen, and an immutable object never changes.
+    kept = c.CL_MEM_USE_HOST_PTR | c.CL_MEM_IMMUTABLE_EXT
+    regions = [
+        region_of(each, Box(0, each.size))
+        for each in objects
+        if not (each.flags & kept or each.type == c.CL_MEM_OBJECT_PIPE)
+    ]
+    return queue.enqueue(Migrate(c.CL_COMMAND_MIGRATE_MEM_OBJECTS, objects, regions, flags), wait)

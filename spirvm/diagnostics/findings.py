@@ -36,6 +36,7 @@ class Kind(StrEnum):
     MAPPED_BUFFER = "mapped-buffer"
     UNORDERED_COMMANDS = "unordered-commands"
     UNDECLARED_POINTER = "undeclared-pointer"
+    HOST_WRITE = "host-write"
     SAME_VALUE_RACE = "same-value-race"
     NON_PORTABLE = "non-portable"
 

@@ -17,7 +17,7 @@ from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import program
 from spirvm.runtime.objects.base import Object
 from spirvm.runtime.objects.context import Context
-from spirvm.runtime.objects.device import the_platform
+from spirvm.runtime.objects.device import Platform, the_platform
 from spirvm.runtime.settings import GRAPH_VARIABLE, LOG_VARIABLE
 
 PROTOCOL = 1  # of `start` and `_Slot`; a registered copy of the shim may be older than this file
@@ -110,10 +110,10 @@ def _lookups(addresses: dict[str, int]) -> list[Entry]:
     def find(*arguments: Any) -> int:
         return addresses.get(arguments[-1], 0)
 
-    result = ResultKind(0, int, Style.NULL)
+    platform, result = kinds.handle(Platform), ResultKind(0, int, Style.NULL)
     return [
         Entry("clGetExtensionFunctionAddress", find, (kinds.TEXT,), result),
-        Entry("clGetExtensionFunctionAddressForPlatform", find, (kinds.SIZE, kinds.TEXT), result),
+        Entry("clGetExtensionFunctionAddressForPlatform", find, (platform, kinds.TEXT), result),
     ]
 
 

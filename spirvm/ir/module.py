@@ -50,6 +50,14 @@ class Module(Definitions):
         self.refused = entry_points.refused  # kernels whose very signature is not supported
         self.constructors = entry_points.constructors
         self.destructors = entry_points.destructors
+        self._size_limits = entry_points.size_limits
+
+    def size_limit(self, function: int, index: int) -> int | None:
+        """The most bytes that a kernel's pointer parameter may be given, by MaxByteOffset."""
+        limit = self._size_limits.get((function, index))
+        if limit is None or Allowance.DEREFERENCEABLE in self.profile.allowances(function):
+            return None
+        return limit
 
     @cached_property
     def spec_constants(self) -> dict[int, SpecConstant]:

@@ -44,6 +44,12 @@ class Settings(NamedTuple):
     constant_memory: Annotated[
         int, Setting("BYTES", parse_bytes, "The largest constant buffer.")
     ] = 4 << 20
+    parameter_size: Annotated[
+        int, Setting("BYTES", parse_bytes, "Room for all of a kernel's arguments.")
+    ] = 1024
+    constant_arguments: Annotated[
+        int, Setting("N", whole(1, 255), "The most constant buffers that a kernel may take.")
+    ] = 8
     device_type: Annotated[
         int,
         Setting(

@@ -51,6 +51,11 @@ def use_mapped(made):
     made.launch(made.a, "put")
 
 
+def refill_too_soon(made):
+    cl.clEnqueueWriteBuffer(made.a, made.x, False, 0, staged := np.zeros(4, np.int32))
+    staged[1] = -1
+
+
 def read_too_soon(made):
     run_unseen(made.launch(made.a, "put"))
     made.read(made.b)
@@ -95,6 +100,7 @@ EXAMPLES = {
         "clk_event_t event = create_user_event();\nrelease_event(event);\nretain_event(event);"
     ),
     "mapped-buffer": host(use_mapped),
+    "host-write": host(refill_too_soon),
     "unordered-commands": host(read_too_soon),
     "undeclared-pointer": host(follow_pointer),
     "use-after-free": host(lambda made: follow_pointer(made, free=True)),

@@ -108,6 +108,8 @@ static void handles(void) {
         clGetExtensionFunctionAddressForPlatform(platform, "clSetKernelExecInfoCODEPLAY");
     CHECK(set_info(kernel, 1, 4, &zero) == CL_INVALID_VALUE);
     CHECK(!clGetExtensionFunctionAddressForPlatform(platform, "clNoSuchFunction"));
+    /* The loader dispatches on any of our handles. */
+    CHECK(!clGetExtensionFunctionAddressForPlatform((cl_platform_id)device, "clHostMemAllocINTEL"));
 
     /* An object that the host has released lives on for its children. */
     cl_program parent;

@@ -51,6 +51,7 @@ class EntryPoints:
         self.refused: dict[str, Error] = {}
         self.constructors: list[Kernel] = []
         self.destructors: list[Kernel] = []
+        self.size_limits: dict[tuple[int, int], int] = {}  # by function and parameter
         self._notes = {
             head: tail
             for head, _, tail in (text.rpartition(".") for text in self._declared.strings.values())
@@ -135,6 +136,11 @@ class EntryPoints:
                 passing = _BY_OBJECT.get(of.name)
             if passing is None:
                 raise Unsupported(f"argument {index} is a {of}, which a host cannot pass")
+            if "MaxByteOffset" in decorations:
+                self.size_limits[function.id, index] = int(decorations["MaxByteOffset"][0])
+            elif "MaxByteOffsetId" in decorations:
+                limit = self._module.integer(int(decorations["MaxByteOffsetId"][0]))
+                self.size_limits[function.id, index] = limit
             spelled = self._note("type_qual", kernel, index)
             qualifiers = [word for name, word in _QUALIFIERS.items() if name in decorations]
             words = frozenset(qualifiers if spelled is None else spelled.split())

@@ -42,9 +42,11 @@ def checkers(kinds: frozenset[Kind]) -> Sequence[MakeObserver]:
 
 
 class Command:
-    """By itself, a command with nothing to do: a marker, a barrier or a migration."""
+    """By itself, a command with nothing to do: a marker or a barrier."""
 
     is_kernel = False
+    borrows = False  # whether it may use the host's own memory
+    maps = False  # or unmaps
     exec_info: Mapping[int, Any] = {}  # a kernel's, from clSetKernelExecInfo
 
     def __init__(self, type: int, objects: Sequence[Member] = ()) -> None:

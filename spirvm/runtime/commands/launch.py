@@ -45,6 +45,8 @@ def bound_arguments(queue: Queue, kernel: Kernel) -> list[Argument]:
 
 def _check_memory(queue: Queue, kernel: Kernel, arguments: Sequence[Argument]) -> None:
     settings = queue.device.settings
+    if not queue.quiet and kernel.excess:  # the short form has no way to ask for these limits
+        raise CLError(c.CL_OUT_OF_RESOURCES, kernel.excess)
     if (needed := kernel.local_bytes()) > settings.local_memory:
         raise CLError(
             c.CL_OUT_OF_RESOURCES,

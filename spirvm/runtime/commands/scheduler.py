@@ -36,6 +36,10 @@ _schedulers: "weakref.WeakSet[Scheduler]" = weakref.WeakSet()
 
 
 class Scheduler:
+    # Called when the host has learnt of commands' ends, and before it ends a user event.
+    on_learn: Callable[[], None] | None = None
+    on_signal: Callable[[], None] | None = None
+
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say = say
         self._start_without_threads()
@@ -62,6 +66,8 @@ class Scheduler:
             self.known = self.known.join(past)
             if not self.unfinished and self.known == (self.count, 0):
                 self.history.clear()
+        if self.on_learn:
+            self.on_learn()
 
     # The states of events
 
@@ -130,6 +136,8 @@ class Scheduler:
 
     def signal(self, event: Task, status: int) -> bool:
         """End a user event. False if it had ended before."""
+        if self.on_signal:
+            self.on_signal()
         with self.lock:
             if event.status <= 0:
                 return False

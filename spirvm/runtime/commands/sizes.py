@@ -67,6 +67,8 @@ def _check_local_size(queue: Queue, kernel: Kernel, size: Sizes, local: Sizes) -
         )
     elif items > largest:
         problem = f"has {items} work-items, and the device allows {largest}"
+    elif not queue.quiet and items > (fitting := kernel.largest_group()):
+        problem = f"has {items} work-items, and the kernel's memory leaves room for {fitting}"
     elif signature.sub_groups not in (None, -(-items // kernel.sub_group_size(queue.options))):
         problem = f"does not make the {signature.sub_groups} sub-groups that the kernel requires"
     elif kernel.program.uniform and any(g % n for g, n in zip(size, local, strict=True)):

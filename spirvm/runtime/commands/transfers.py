@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
-from weakref import ref
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from spirvm.memory.storage import Bytes, Storage
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, Use
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.memory import MAP_WRITES, Buffer, Mapping, MemObject, check_map_flags
-from spirvm.runtime.objects.svm import address_of
+from spirvm.runtime.objects.svm import SVM, address_of
 
 _PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -110,6 +111,7 @@ class Copy(Command):
     def __init__(self, type: int, source: Region, target: Region) -> None:
         super().__init__(type, [side.owner for side in (source, target) if side.owner])
         self.source, self.target = source, target
+        self.borrows = not (source.owner and target.owner)
         if target.owner:
             target.owner.require_mutable()
 
@@ -178,6 +180,14 @@ class Mapped(NamedTuple):
         return self.owner is None or bool((owner := self.owner()) and owner.life)
 
 
+def is_coarse(context: Context, storage: Storage) -> bool:
+    """Whether it is live SVM that the host may use only through a map."""
+    found = context.svm.find(storage.address) if storage.address and not storage.freed else None
+    if not found or found.storage is not storage:
+        return False
+    return found.type == SVM and not found.flags & c.CL_MEM_SVM_FINE_GRAIN_BUFFER
+
+
 def _end_mapping(event: Event, storage: Storage, matches: Callable[[Mapped], bool]) -> None:
     everything = event.context.mapped
     mapped = [each for each in everything.get(storage, ()) if each.is_alive]
@@ -190,6 +200,8 @@ def _end_mapping(event: Event, storage: Storage, matches: Callable[[Mapped], boo
 
 class Map(Command):
     """The host gets the object's own bytes, so nothing is copied."""
+
+    maps = True
 
     def __init__(self, type: int, region: Region, flags: int) -> None:
         super().__init__(type, [region.owner] if region.owner else [])
@@ -215,6 +227,8 @@ class Map(Command):
 
 
 class Unmap(Command):
+    maps = True
+
     def __init__(self, memory: MemObject, mapping: Mapping) -> None:
         super().__init__(c.CL_COMMAND_UNMAP_MEM_OBJECT, [memory])
         self.region = region_of(memory, Box(mapping.offset, mapping.size))
@@ -239,3 +253,27 @@ class SharedUnmap(Command):
         storage, box, _ = self.region
         for _ in event.context.mapped.get(storage, ()):  # OpenCL keeps no count of these
             _end_mapping(event, storage, lambda m: not m.owner and m.start <= box.offset < m.end)
+
+
+class Migrate(Command):
+    """Nothing moves. `regions` are those whose contents the flags may discard."""
+
+    def __init__(
+        self, type: int, objects: Sequence[MemObject], regions: Sequence[Region], flags: int
+    ) -> None:
+        super().__init__(type, objects)
+        self.discarded = regions if flags & c.CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED else ()
+
+    def uses(self) -> Iterable[Use]:
+        return [region.use(writes=True) for region in self.discarded]
+
+    def run(self, event: Event) -> None:
+        assert event.queue
+        context = event.context
+        for region in self.discarded:
+            storage = region.storage
+            if storage.defined is None:
+                storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
+            region.view(storage.defined)[...] = 0
+            context.discarded = context.discarded or WeakKeyDictionary()
+            context.discarded[storage] = f"{self.title} on queue {event.queue.number}"

@@ -5,7 +5,7 @@ reading. As in OpenCL's rule, mapping any part of a memory object maps it all. O
 SVM, only the mapped bytes count, and only for kernels.
 
 It misses a use that could have met the mapping but ran before or after it, which `unordered`
-finds, and the host's own use of a pointer after its unmap.
+finds. The host's own stores are for `host_writes`.
 """
 
 from collections.abc import Iterator, Sequence

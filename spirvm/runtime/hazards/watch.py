@@ -8,6 +8,14 @@ from spirvm.runtime.commands.past import MEMORY
 from spirvm.runtime.objects.event import Event
 
 
+def lend(command: Command, event: Event) -> None:
+    """The host enqueues a transfer to or from its own memory, and does not wait for it."""
+    if event.queue and not event.queue.quiet and Kind.HOST_WRITE in event.queue.options.checks:
+        from spirvm.runtime.hazards.host_writes import watch_of
+
+        watch_of(event.context).lend(command, event)
+
+
 def perform(command: Command, event: Event, in_order: bool = True) -> None:
     """`event.past` is what precedes the command, and afterwards holds the command too."""
     context, queue = event.context, event.queue
@@ -27,10 +35,28 @@ def perform(command: Command, event: Event, in_order: bool = True) -> None:
         from spirvm.runtime.hazards import shared_misuse
 
         watching += shared_misuse.check(command, event)
+    if context.discarded and Kind.UNINITIALIZED in checks:
+        from spirvm.runtime.hazards import discarded
+
+        discarded.check(command, event)
     alone = in_order and queue.in_order and len(context.queues) < 2
-    if alone or Kind.UNORDERED_COMMANDS not in checks:
-        command.run_observed(event, watching)
-        return
+    run = (
+        type(command).run_observed
+        if alone or Kind.UNORDERED_COMMANDS not in checks
+        else _run_recorded
+    )
+    if Kind.HOST_WRITE in checks and (
+        context.watches_host or context.has_coarse_svm or command.maps
+    ):
+        from spirvm.runtime.hazards.host_writes import watch_of
+
+        with watch_of(context).during(command, event) as observers:
+            run(command, event, watching + observers)
+    else:
+        run(command, event, watching)
+
+
+def _run_recorded(command: Command, event: Event, watching: list[MakeObserver]) -> None:
     from spirvm.runtime.hazards.unordered import Recording
 
     recording = Recording(command, event)

@@ -50,6 +50,8 @@ class Context(Object):
         self.queues: set[int] = set()  # the numbers of the live ones
         self.queue_numbers = count(1)
         self.mapped: WeakKeyDictionary[Storage, list[Any]] = WeakKeyDictionary()
+        self.discarded: WeakKeyDictionary[Storage, str] | None = None  # by which migration
+        self.watches_host = self.has_coarse_svm = False  # for `host-write`
         self.device_queues: list[Any] = []
         self.default_queues: dict[Device, Any] = {}
         self._causes: set[Hashable] = set()

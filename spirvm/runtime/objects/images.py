@@ -71,10 +71,16 @@ class Image(MemObject):
 
     def as_argument(self, parameter: Parameter) -> Window:
         wanted, geometry = images.declared(parameter.type), self.layout.geometry
+        code = c.CL_INVALID_ARG_VALUE
         if wanted is None:
+            code = c.CL_INVALID_MEM_OBJECT
             problem = "the kernel wants an image that is multisampled, or of no OpenCL geometry"
         elif wanted.geometry != geometry:
+            code = c.CL_INVALID_MEM_OBJECT
             problem = f"the kernel wants a {wanted.geometry.name}, not a {geometry.name}"
+        elif wanted.depth and self.layout.format.order.name != "DEPTH":
+            code = c.CL_INVALID_MEM_OBJECT
+            problem = f"the kernel wants a depth image, not one of {self.layout.format}"
         elif not wanted.writeable and self.flags & c.CL_MEM_WRITE_ONLY:
             problem = "the parameter is read_only, and the image is CL_MEM_WRITE_ONLY"
         elif not wanted.readable and self.flags & c.CL_MEM_READ_ONLY:
@@ -85,7 +91,7 @@ class Image(MemObject):
             read_only = not wanted.writeable or bool(self.flags & c.CL_MEM_READ_ONLY)
             layout = self.layout._replace(read_write=wanted.readable and wanted.writeable)
             return Window(self.storage, self.start, self.size, read_only, image=layout)
-        raise CLError(c.CL_INVALID_ARG_VALUE, problem)
+        raise CLError(code, problem)
 
     def region(self, origin: Sequence[int], region: Sequence[int]) -> Region:
         """From the `origin` and `region` of a transfer, which count texels."""

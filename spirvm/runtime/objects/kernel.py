@@ -1,16 +1,22 @@
 """Kernel objects and their arguments."""
 
+from collections import Counter
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from spirvm.diagnostics import limits
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.request import Options
 from spirvm.ir.interface import Parameter, Passing
+from spirvm.ir.types import Opaque
 from spirvm.memory.storage import LocalSize
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.context import Member
 from spirvm.runtime.objects.program import Program
+
+MOST_READ_IMAGES, MOST_WRITTEN_IMAGES, MOST_SAMPLERS, MOST_PIPES = 128, 64, 16, 16
+_HANDLE_BYTES = 8
 
 
 class Argument(NamedTuple):
@@ -56,6 +62,37 @@ class Kernel(Member):
                 f"kernel {quoted(self.name)} has {len(self.arguments)} arguments, so no {index}",
             )
         return self.signature.parameters[index]
+
+    @cached_property
+    def excess(self) -> str | None:
+        """How its parameters go beyond the device's limits, if they do."""
+        settings, parameters = self.context.platform.settings, self.signature.parameters
+        kinds = Counter(each.passing for each in parameters)
+        size = sum(_HANDLE_BYTES if isinstance(p.type, Opaque) else p.type.size for p in parameters)
+        # An image type's last operand is its access qualifier, and 0 is ReadOnly.
+        written = sum(
+            p.passing is Passing.IMAGE and isinstance(p.type, Opaque) and any(p.type.words[6:])
+            for p in parameters
+        )
+        room = settings.parameter_size
+        for count, most, what in (
+            (size, room, "bytes of arguments (SPIRVM_PARAMETER_SIZE)"),
+            (len(parameters), 255 if room > 1024 else 128, "arguments (SPIRVM_PARAMETER_SIZE)"),
+            (
+                kinds[Passing.CONSTANT],
+                settings.constant_arguments,
+                "constant buffers (SPIRVM_CONSTANT_ARGUMENTS)",
+            ),
+            (kinds[Passing.IMAGE] - written, MOST_READ_IMAGES, "read-only images"),
+            (written, MOST_WRITTEN_IMAGES, "images that it may write"),
+            (kinds[Passing.SAMPLER], MOST_SAMPLERS, "samplers"),
+            (kinds[Passing.PIPE], MOST_PIPES, "pipes"),
+        ):
+            if count > most:
+                return (
+                    f"kernel {quoted(self.name)} takes {count} {what}, and the device allows {most}"
+                )
+        return None
 
     def may_write(self, parameter: Parameter) -> bool:
         return parameter.index_ in self.executable.written_arguments(self.name)

@@ -152,7 +152,7 @@ class Program(Member):
         with self._step(options, c.CL_LINK_PROGRAM_FAILURE):
             self.code = link([program.code for program in inputs])
             self.module = _decode(self.code)
-            self.uniform = any(p.uniform for p in inputs if p.module and p.module.kernels)
+            self.uniform = any(program.uniform for program in inputs)
             if library:
                 self.binary_type = c.CL_PROGRAM_BINARY_TYPE_LIBRARY
             else:

@@ -7,7 +7,7 @@ from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.tasks import Backlog, Task
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.hazards.watch import perform
+from spirvm.runtime.hazards.watch import lend, perform
 from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.device import Device
@@ -73,6 +73,8 @@ class Queue(Member, Backlog):
         self.require_peers(wait)
         event = self.event_for(command)
         try:
+            if command.borrows and not blocking:
+                lend(command, event)
             self._submit(event, command, wait)
             if blocking:
                 wait_for([event])
