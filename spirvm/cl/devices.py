@@ -36,6 +36,7 @@ _OPENCL_C = ((1, 0, 0), (1, 1, 0), (1, 2, 0), (3, 0, 0), (3, 1, 0))
 # SPIR-V can choose a rounding mode only for a conversion, and each is exact there.
 _ROUNDINGS = c.CL_FP_ROUND_TO_NEAREST | c.CL_FP_ROUND_TO_ZERO | c.CL_FP_ROUND_TO_INF
 _IEEE = c.CL_FP_DENORM | c.CL_FP_INF_NAN | c.CL_FP_FMA | _ROUNDINGS
+_SINGLE = _IEEE | c.CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
 _ATOMICS = (
     c.CL_DEVICE_ATOMIC_ORDER_RELAXED
     | c.CL_DEVICE_ATOMIC_ORDER_ACQ_REL
@@ -185,7 +186,10 @@ _ARITHMETIC: info.InfoTable = {
         1,
         *(v for k, v in vars(c).items() if k.startswith("CL_DEVICE_") and "_VECTOR_WIDTH_" in k),
     ),
-    c.CL_DEVICE_SINGLE_FP_CONFIG: fixed(BITFIELD, _IEEE | c.CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+    c.CL_DEVICE_SINGLE_FP_CONFIG: Query(
+        BITFIELD,
+        lambda d: _SINGLE & ~c.CL_FP_DENORM if d.settings.options.denormals == "flush" else _SINGLE,
+    ),
     **_all(BITFIELD, _IEEE, c.CL_DEVICE_DOUBLE_FP_CONFIG, c.CL_DEVICE_HALF_FP_CONFIG),
     c.CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES: fixed(BITFIELD, _DOT_PRODUCTS),
     c.CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT: _NOT_ACCELERATED,

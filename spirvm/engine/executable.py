@@ -13,7 +13,7 @@ from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.interpreter.run import Run
 from spirvm.engine.interpreter.tuning import NO_SHORT_CUTS, Tuning
 from spirvm.engine.outcomes import Total
-from spirvm.engine.request import SUB_GROUP_SIZES, Engine, NDRange, Options, Outcome
+from spirvm.engine.request import SUB_GROUP_SIZES, Denormals, Engine, NDRange, Options, Outcome
 from spirvm.ir.collector import collector_paused
 from spirvm.ir.interface import Kernel
 from spirvm.ir.module import Module
@@ -142,6 +142,8 @@ class Executable:
         self, kernel: Kernel | str, arguments: Given, ndrange: NDRange, options: Options
     ) -> Outcome:
         plan = self.plan(kernel)
+        if options.denormals is Denormals.FLUSH:
+            plan = plan.flushing
         try:
             run = Run(plan, arguments, ndrange, options)
             tuning = options.tuning

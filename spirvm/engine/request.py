@@ -33,6 +33,12 @@ class Engine(StrEnum):
     REFERENCE = "reference"  # the interpreter with every short cut off
 
 
+class Denormals(StrEnum):
+    KEEP = "keep"
+    AS_BUILT = "as-built"  # the runtime makes it one of the others, by a program's build options
+    FLUSH = "flush"
+
+
 def _parse_checks(value: str | Iterable[str]) -> frozenset[Kind]:
     if isinstance(value, str) and not value.strip(" ,"):  # as from an unset shell variable
         raise ValueError("they are all, none or some kinds, and cannot be empty")
@@ -81,6 +87,14 @@ class Options(NamedTuple):
             "What runs kernels. reference is the interpreter with every short cut off.",
         ),
     ] = Engine.AUTO
+    denormals: Annotated[
+        Denormals,
+        Setting(
+            "|".join(Denormals),
+            one_of({each.value: each for each in Denormals}),
+            "Flush denormal floats to zero: never, under -cl-denorms-are-zero, or always.",
+        ),
+    ] = Denormals.KEEP
     printf_bytes: int = 1 << 20
     # Called a few times a second with the work-items finished and their total. It may raise.
     poll: Callable[[int, int], None] | None = None

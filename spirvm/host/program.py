@@ -134,6 +134,7 @@ class Program:
         seed: int = 0,
         timeout: float | None = None,
         engine: str | None = None,
+        denormals: str = "keep",
     ) -> Result:
         """Launches a kernel and waits for it. Arrays are changed in place.
 
@@ -148,6 +149,7 @@ class Program:
                 seed=seed,
                 timeout=timeout,
                 engine=engine,
+                denormals=denormals,
             )._replace(kept_addresses=self._context.kept_addresses)
             for warning in argument_warnings(find_kernel(self.kernels, kernel), arguments):
                 warnings.warn(warning, stacklevel=2)

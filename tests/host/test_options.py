@@ -20,6 +20,7 @@ VALUES = {
     "sub_group_size": ("8", np.int32(8), "3"),
     "seed": (str(2**64 - 1), 2**64 - 1, "-1"),
     "timeout": ("1e3", 1000, "nan"),
+    "denormals": ("flush", "flush", "zero"),
     "engine": ("reference", "reference", "native code"),
 }
 

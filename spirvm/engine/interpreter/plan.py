@@ -41,6 +41,15 @@ class Plan:
         limits.PRIVATE_BYTES.check(self.private_bytes)
         self.addresses = [addresses.take(variable.held.size) for variable in self.variables]
 
+    @cached_property
+    def flushing(self) -> "Plan":
+        """The same, for a device without denormal floats."""
+        from spirvm.ops.arithmetic.denormals import flushing  # rare
+
+        plan = copy(self)
+        plan.codes = {node: flushing(node, code) for node, code in self.codes.items()}
+        return plan
+
     def constant(self, node: Node, tracks_undefined: bool) -> Value:
         if isinstance(node, Variable) and node in self.numbers:
             return Pointer(self.numbers[node], 0)

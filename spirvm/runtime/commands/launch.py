@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from spirvm.diagnostics import Error, Kind
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.outcomes import kept
-from spirvm.engine.request import Outcome
+from spirvm.engine.request import Denormals, Outcome
 from spirvm.ir.interface import Passing
 from spirvm.lanes.launch import Launch
 from spirvm.memory.storage import Window
@@ -86,6 +86,9 @@ class KernelCommand(Command):
         self.ndrange = checked_range(queue, kernel, offset, size, local)
         _check_memory(queue, kernel, self.arguments)
         self.kernel, self.options, self.exec_info = kernel, queue.options, dict(kernel.exec_info)
+        if self.options.denormals is Denormals.AS_BUILT:
+            denormals = Denormals.FLUSH if kernel.program.may_flush else Denormals.KEEP
+            self.options = self.options._replace(denormals=denormals)
 
     @property
     def title(self) -> str:

@@ -30,6 +30,9 @@ _COMPILE = _PERMISSIONS | {
     *(f"-cl-std=CLC++{v}" for v in ("", "1.0", "2021")),
 }
 _LINK = _PERMISSIONS | {"-create-library", "-enable-link-options"}
+FLUSHING = frozenset(
+    {"-cl-denorms-are-zero", "-cl-unsafe-math-optimizations", "-cl-fast-relaxed-math"}
+)
 _WITH_VALUE = ("-D", "-U", "-I")
 
 

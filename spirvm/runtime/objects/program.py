@@ -13,7 +13,7 @@ from spirvm.ir.interface import SpecConstant
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.finalizers import finalize_and_tell
 from spirvm.runtime.errors import CLError
-from spirvm.runtime.objects.build_options import compile_options
+from spirvm.runtime.objects.build_options import FLUSHING, compile_options
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.device import Device
 
@@ -59,6 +59,7 @@ class Program(Member):
     executable: "Executable | None" = None
     binary_type = c.CL_PROGRAM_BINARY_TYPE_NONE
     uniform = False  # whether a local size must divide the global size
+    may_flush = False  # whether its options let denormals be flushed to zero
     status = c.CL_BUILD_NONE
     options = ""
     _log = ""  # of compiling and linking
@@ -130,6 +131,7 @@ class Program(Member):
             raise CLError(c.CL_INVALID_OPERATION, "a linked program cannot be built again")
         words = self._words_of(options, c.CL_INVALID_BUILD_OPTIONS)
         with self._step(options, c.CL_BUILD_PROGRAM_FAILURE):
+            self.may_flush = not FLUSHING.isdisjoint(words)
             if not self.from_binary:
                 self._compile(words, {})
             self._make_executable()
@@ -139,6 +141,7 @@ class Program(Member):
             raise CLError(c.CL_INVALID_OPERATION, "the program has neither IL nor source")
         words = self._words_of(options, c.CL_INVALID_COMPILER_OPTIONS)
         with self._step(options, c.CL_COMPILE_PROGRAM_FAILURE):
+            self.may_flush = not FLUSHING.isdisjoint(words)
             self._compile(words, headers)
             self.binary_type = c.CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT
 
@@ -153,6 +156,8 @@ class Program(Member):
             self.code = link([program.code for program in inputs])
             self.module = _decode(self.code)
             self.uniform = any(program.uniform for program in inputs)
+            asked = not FLUSHING.isdisjoint(options.split())
+            self.may_flush = asked or all(program.may_flush for program in inputs)
             if library:
                 self.binary_type = c.CL_PROGRAM_BINARY_TYPE_LIBRARY
             else:
