@@ -1,4 +1,4 @@
-"""Compiled modules on disk. A cache that is damaged or cannot be written only costs time."""
+"""Compiled code on disk. A cache that is damaged or cannot be written only costs time."""
 
 import hashlib
 import os
@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 VERSION = 3
+MOST_BYTES = 256 << 20  # of each kind: modules, and native objects
 _DIGEST_BYTES = 32
 
 
@@ -41,16 +42,32 @@ def write(path: Path, data: bytes) -> bool:
     return True
 
 
-def store(folder: Path, key: str, module: bytes, log: str) -> None:
+def _prune(folder: Path) -> None:
+    """Removes the files that were used longest ago, down to half the limit."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        files = sorted((each.stat().st_mtime, each.stat().st_size, each.path) for each in entries)
+        total = sum(size for _, size, _ in files)
+        for _, size, path in files if total > MOST_BYTES else ():
+            if total > MOST_BYTES // 2:
+                total -= size
+                os.unlink(path)
+
+
+def store(folder: Path, key: str, module: bytes, log: str, kind: str = "modules") -> None:
     body = len(module).to_bytes(8, "little") + module + log.encode()
-    write(folder / "modules" / key, hashlib.sha256(body).digest() + body)
+    write(folder / kind / key, hashlib.sha256(body).digest() + body)
+    # Keys are random, so this looks about once for each 1/64 of the limit that is written.
+    if int(key[:8], 16) * MOST_BYTES < (64 * len(body)) << 32:
+        _prune(folder / kind)
 
 
-def fetch(folder: Path, key: str) -> tuple[bytes, str] | None:
+def fetch(folder: Path, key: str, kind: str = "modules") -> tuple[bytes, str] | None:
     try:
-        data = (folder / "modules" / key).read_bytes()
+        data = (folder / kind / key).read_bytes()
     except OSError:
         return None
+    with suppress(OSError):
+        os.utime(folder / kind / key)
     digest, body = data[:_DIGEST_BYTES], data[_DIGEST_BYTES:]
     if hashlib.sha256(body).digest() != digest:
         return None

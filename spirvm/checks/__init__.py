@@ -15,10 +15,12 @@ from spirvm.checks.printf import Printf
 from spirvm.checks.promises import Promises
 from spirvm.checks.races import race_detector
 from spirvm.checks.read_only import ReadOnly
+from spirvm.checks.screened import SCREENED
 from spirvm.checks.uninitialized import Uninitialized
 from spirvm.diagnostics import Kind
 from spirvm.lanes.events import Observer
 from spirvm.lanes.launch import Launch
+from spirvm.lanes.screens import Screened
 
 _FAULT_CHECKERS = (
     Bounds,
@@ -40,12 +42,12 @@ _FAULT_CHECKERS = (
 def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Launch], Observer], ...]:
     """The checkers that can find these kinds."""
     found: list[Callable[[Launch], Observer]] = [
-        checker
+        Screened(checker) if SCREENED.issuperset(checker.wordings) else checker
         for checker in _FAULT_CHECKERS
         if any(wording.kind in kinds for wording in checker.wordings.values())
     ]
     if kinds & {Kind.DATA_RACE, Kind.SAME_VALUE_RACE}:
-        found.append(race_detector)
+        found.append(Screened(race_detector))
     if Kind.IMAGE_MISUSE in kinds:
-        found.append(fence_observer)
+        found.append(Screened(fence_observer))
     return tuple(found)

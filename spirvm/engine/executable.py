@@ -1,12 +1,13 @@
 """A module that kernels can be launched from."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from threading import RLock
 
 from spirvm.binary.gaps import naming_gaps
 from spirvm.diagnostics import Error, LimitReached, Unsupported
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.arguments import Given
+from spirvm.engine.choice import Choice
 from spirvm.engine.globals import Globals
 from spirvm.engine.interpreter.blocks import Blocks
 from spirvm.engine.interpreter.plan import Plan
@@ -32,6 +33,7 @@ class Executable:
         self.module = module
         self._plans: dict[tuple[str, int], Plan] = {}
         self._blocks: dict[tuple[Plan, bool, Tuning], Blocks] = {}
+        self._choices: dict[Plan, Choice] = {}
         self._unconstructed = list(module.constructors)
         self._refusals: dict[str, Error] = {}
         self._lock = RLock()
@@ -145,16 +147,23 @@ class Executable:
         if options.denormals is Denormals.FLUSH:
             plan = plan.flushing
         try:
-            run = Run(plan, arguments, ndrange, options)
-            tuning = options.tuning
-            if options.engine is Engine.REFERENCE:
-                tuning = tuning._replace(short_cuts=NO_SHORT_CUTS)
-            key = (plan, run.launch.tracks_undefined, tuning)
-            if options.probe:
-                return run.run(Blocks(*key, options.probe))
-            if key not in self._blocks:
-                self._blocks[key] = Blocks(*key)
-            return run.run(self._blocks[key])
+            start = partial(Run, plan, arguments, ndrange, options)
+            if options.engine in (Engine.INTERPRETER, Engine.REFERENCE) or callable(arguments):
+                return self._interpret(start())
+            if plan not in self._choices:
+                self._choices[plan] = Choice(plan)
+            return self._choices[plan].launch(start, self._interpret)
         except MemoryError:
             name = quoted(plan.program.kernel.name)
             raise LimitReached(f"kernel {name} ran out of memory") from None
+
+    def _interpret(self, run: Run) -> Outcome:
+        options, tuning = run.options, run.options.tuning
+        if options.engine is Engine.REFERENCE:
+            tuning = tuning._replace(short_cuts=NO_SHORT_CUTS)
+        key = (run.plan, run.launch.tracks_undefined, tuning)
+        if options.probe:
+            return run.run(Blocks(*key, options.probe))
+        if key not in self._blocks:
+            self._blocks[key] = Blocks(*key)
+        return run.run(self._blocks[key])

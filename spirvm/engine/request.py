@@ -30,6 +30,7 @@ class NDRange(NamedTuple):
 class Engine(StrEnum):
     AUTO = "auto"
     INTERPRETER = "interpreter"
+    NATIVE = "native"  # compiled at the first launch, where that can be done
     REFERENCE = "reference"  # the interpreter with every short cut off
 
 
@@ -106,6 +107,7 @@ class Options(NamedTuple):
     probe: "Probe | None" = None  # for traces, counts and coverage
     services: "Callable[[Launch], object] | None" = None  # the runtime's, for device-side enqueue
     tuning: Tuning = Tuning()  # for tests: results must not depend on it
+    threads: int | None = None  # of native code, likewise
 
 
 LAUNCH_SETTINGS = settings_of(Options)
@@ -117,3 +119,4 @@ class Outcome(NamedTuple):
     printed: bytes
     printf_overflowed: bool = False
     incomplete: tuple[str, ...] = ()  # what was left unchecked, as `Launch.give_up` was told
+    interpreted: str | None = ""  # None if native code ran it; else why not, continuing "it ..."

@@ -85,10 +85,14 @@ class AddressSpace:
             return int(getattr(self.allocations[pointer.allocation], name))
         return self._table(name).take(pointer.allocation)
 
-    def to_address(self, pointer: Pointer) -> Ints:
+    def expose(self) -> None:
+        """The kernel may see an address."""
         if tell := self.on_first_address:
             self.on_first_address = None
             tell()
+
+    def to_address(self, pointer: Pointer) -> Ints:
+        self.expose()
         addresses = pointer.offsets() + self.attribute(pointer, "address")
         if isinstance(addresses, int):
             return addresses & (1 << self.bits) - 1

@@ -185,7 +185,8 @@ def test_a_forgotten_use_is_owned_up_to(ordered):
     if ordered:
         cl.clEnqueueBarrierWithWaitList(host.b, [cl.clEnqueueMarkerWithWaitList(host.a)])
     host.fill(host.b, 0)
-    assert ("only the last 256 uses" in host.finish()) != ordered
+    heard = host.finish()  # the race itself is found if queue b happens to run early
+    assert ("only the last 256 uses" in heard or "unordered-commands" in heard) != ordered
 
 
 @pytest.mark.parametrize("ordered", [False, True])

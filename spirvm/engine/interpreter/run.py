@@ -1,7 +1,7 @@
 """One launch: its batches in turn, under the clock."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from math import gcd
@@ -40,10 +40,21 @@ class Run:
         self.launch = Launch(program.kernel.name, self.grid, self.space, options)
         self.launch.program = program
         self.values = Arguments(plan, self.launch).values(arguments)
-        self.finished = 0
+        self.arguments, self.ndrange, self.finished = arguments, ndrange, 0
         now = time.monotonic()
         self.deadline = float("inf") if options.timeout is None else now + options.timeout
         self.next_look = min(now + _POLL_SECONDS, self.deadline)
+        self._alarm: tuple[float, Callable[[], None]] | None = None
+
+    def continuing(self, earlier: "Run") -> "Run":
+        """The same launch begun again, on the same clock."""
+        self.deadline = earlier.deadline
+        self.next_look = min(self.next_look, self.deadline)
+        return self
+
+    def alarm(self, seconds: float, ring: Callable[[], None]) -> None:
+        """`ring` is called once, at a look at the clock after so long. It may raise."""
+        self._alarm = time.monotonic() + seconds, ring
 
     def tick(self) -> None:
         now = time.monotonic()
@@ -58,6 +69,9 @@ class Run:
         self.next_look = min(now + _POLL_SECONDS, self.deadline)
         if self.options.poll:
             self.options.poll(self.finished, self.grid.item_count)
+        if self._alarm and now >= self._alarm[0]:
+            (_, ring), self._alarm = self._alarm, None
+            ring()
 
     def groups_per_batch(self) -> int:
         """From the module and the launch alone, so that runs repeat on any machine."""
@@ -119,6 +133,7 @@ class Run:
         finally:  # break the cycles, so that shadows do not wait for the collector
             launch.listeners, launch.tick, self.space.on_add = {}, never_stop, None
             launch.repeats.clear()
+            self._alarm = None
         return outcome_of(launch)
 
     def run_batch(self, blocks: Blocks, batch: Batch) -> None:

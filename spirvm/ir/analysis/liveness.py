@@ -11,7 +11,7 @@ def is_constant(node: Node) -> bool:
     return node.function is None or isinstance(node, Variable)
 
 
-def _live_in(
+def live_in(
     successors: Sequence[Sequence[int]], used: list[frozenset[int]], defined: list[frozenset[int]]
 ) -> list[frozenset[int]]:
     live = list(used)
@@ -53,7 +53,7 @@ class Liveness:
             used.append(frozenset([numbers[node] for node in self.reads[at]]) - {*self.phis[at]})
         successors = [[position[edge.target] for edge in block.edges] for block in blocks]
         # On entry to each block, but for its phis.
-        self.live = [tuple(sorted(live)) for live in _live_in(successors, used, defined)]
+        self.live = [tuple(sorted(live)) for live in live_in(successors, used, defined)]
         for number in self.live[0]:
             if number >= len(body.parameters):
                 raise self.values[number].invalid("is used where it may not have been defined")

@@ -10,9 +10,11 @@ from spirvm.engine.outcomes import kept
 from spirvm.engine.request import Denormals, Outcome
 from spirvm.ir.interface import Passing
 from spirvm.lanes.launch import Launch
+from spirvm.lanes.screens import Screened
 from spirvm.memory.storage import Window
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, MakeObserver, Use, checkers
+from spirvm.runtime.commands.engines import note_launch
 from spirvm.runtime.commands.sizes import Sizes, checked_range
 from spirvm.runtime.commands.telling import Teller
 from spirvm.runtime.errors import CLError
@@ -122,7 +124,7 @@ class KernelCommand(Command):
         teller = None
         if event.queue and not event.queue.quiet:
             teller = Teller(context, kernel.name, hash(kernel.program.code), self.options)
-            observers = (*observers, teller.follow)
+            observers = (*observers, Screened(teller.follow))
 
         def poll(finished: int, total: int) -> None:
             if teller:
@@ -148,6 +150,7 @@ class KernelCommand(Command):
             values = join_neighbours(values)
         try:
             event.outcome = kernel.executable.launch(kernel.name, values, self.ndrange, options)
+            note_launch(kernel.name, options, event.outcome, time.monotonic() - started)
             if families:
                 event.kernel_ended = time.monotonic_ns()
                 event.outcome = families[0].finish(event.outcome, options, started)

@@ -14,6 +14,7 @@ from functools import partial
 from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.launch import Launch
+from spirvm.lanes.screens import Screened
 from spirvm.memory.allocation import Allocation
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, MakeObserver, Use
@@ -93,7 +94,8 @@ def check(command: Command, event: Event) -> Sequence[MakeObserver]:
             tell_of_command(
                 event, Finding(Kind.USE_AFTER_FREE, "", message, *details), command.title
             )
-    return [partial(_Undeclared, context, command)] if command.is_kernel else ()
+    make = partial(_Undeclared, context, command)
+    return [Screened(make, lambda launch: not make(launch).undeclared)] if command.is_kernel else ()
 
 
 def check_free(context: Context, allocation: SharedAllocation, past: Past) -> None:

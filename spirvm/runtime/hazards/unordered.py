@@ -15,12 +15,15 @@ It misses:
 
 from collections import deque
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.ir.types import Space
 from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.launch import Launch
+from spirvm.lanes.screens import Replay, Screened
 from spirvm.memory.allocation import Allocation
 from spirvm.memory.storage import Storage
 from spirvm.runtime.commands.command import Command, Use
@@ -40,14 +43,40 @@ _FORGOTTEN = (
 _HELP = "put the event of one in the wait list of the other, or wait for it on the host in between"
 
 
+class _Deferred:
+    """A launch that ran natively. It is interpreted only if what it could touch may clash."""
+
+    def __init__(self, replay: Replay) -> None:
+        self.replay = replay
+
+    @cached_property
+    def footprints(self) -> list[tuple[Storage, Footprint]]:
+        seen: _Footprints = {}
+        originals = self.replay.run(lambda launch: _Recorder(launch, seen))
+        return [(originals[storage], each.close()) for (storage, _), each in seen.items()]
+
+
 class _Touch(NamedTuple):
     number: int
     title: str
     description: str
     footprint: Footprint
+    deferred: _Deferred | None = None  # if the footprint is only a bound
+
+    def exact(self, storage: Storage) -> list["_Touch"]:
+        if not self.deferred:
+            return [self]
+        found = (each for other, each in self.deferred.footprints if other is storage)
+        return [self._replace(footprint=each, deferred=None) for each in found]
+
+    def clash(self, other: "_Touch") -> tuple[int, int] | None:
+        writes = self.footprint.writes or other.footprint.writes
+        return self.footprint.common(other.footprint) if writes else None
 
     @property
     def mark_bytes(self) -> int:
+        if self.deferred:
+            return self.deferred.replay.size
         return 0 if self.footprint.marks is None else len(self.footprint.marks)
 
 
@@ -104,9 +133,14 @@ class Recording:
     def __init__(self, command: Command, event: Event) -> None:
         self.command, self.event, self.past = command, event, event.past
         self._seen: _Footprints = {}
+        self._deferred: _Deferred | None = None
 
-    def observer(self, launch: Launch) -> Observer:
-        return _Recorder(launch, self._seen)
+    @property
+    def observer(self) -> Screened:
+        return Screened(lambda launch: _Recorder(launch, self._seen), later=self._defer)
+
+    def _defer(self, replay: Replay) -> None:
+        self._deferred = _Deferred(replay)
 
     def _footprints(self) -> Iterator[tuple[Storage, Footprint]]:
         for (storage, _), footprint in self._seen.items():
@@ -119,16 +153,19 @@ class Recording:
         history, past = self.event.context.scheduler.history, self.past
         who = past.last, self.command.title, describe(self.command, self.event)
         touches = [(storage, _Touch(*who, each)) for storage, each in self._footprints()]
+        for window, writes in self._deferred.replay.uses if self._deferred else ():
+            bound = Footprint(window.start, window.start + window.size, writes)
+            touches.append((window.storage, _Touch(*who, bound, self._deferred)))
         for storage, mine in touches:
             if history.setdefault(storage, Uses()).forgot_rival(mine.footprint.writes, past):
                 self.event.context.give_up(_FORGOTTEN)
         clashes = [
             (storage, theirs, mine, common)
-            for storage, mine in (touches if past.gaps else ())
-            for theirs in history[storage].touches
-            if not past.has(theirs.number)
-            and (mine.footprint.writes or theirs.footprint.writes)
-            and (common := mine.footprint.common(theirs.footprint))
+            for storage, new in (touches if past.gaps else ())
+            for old in history[storage].touches
+            if not past.has(old.number) and new.clash(old)
+            for mine, theirs in product(new.exact(storage), old.exact(storage))
+            if (common := mine.clash(theirs))
         ]
         talking = {a.number for _, a, b, _ in clashes if a.footprint.atomic and b.footprint.atomic}
         for storage, touch in touches:

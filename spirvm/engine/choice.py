@@ -1,0 +1,164 @@
+"""Chooses the engine for each launch of a kernel: the interpreter first, native code once hot."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from spirvm.diagnostics import Error
+from spirvm.engine.interpreter.plan import Plan
+from spirvm.engine.interpreter.run import Run
+from spirvm.engine.native.obstacles import obstacle
+from spirvm.engine.native.verdicts import Declined
+from spirvm.engine.outcomes import keep, kept
+from spirvm.engine.replay import Replay
+from spirvm.engine.request import Engine, Outcome
+from spirvm.lanes.screens import Screened
+from spirvm.memory.storage import Bytes, Storage
+
+if TYPE_CHECKING:
+    from spirvm.engine.native.running import NativeKernel
+
+_COLD = "has not run for long enough"
+_STEP_SECONDS = 1e-9  # the least that the interpreter takes for one lane's instruction
+_COMPILE_SECONDS, _NODE_SECONDS = 0.03, 2e-4  # a guess at what compiling takes
+_EXPECTED_LAUNCHES = 10  # of a kernel that is launched again, for each that it has had
+_LONG_SECONDS = 0.3  # after which a first launch is begun again natively
+_BYTES_A_SECOND = 5e9  # of copying, to be able to roll back
+_FREE_BACKUP, _BACKUP_AN_ITEM = 4 << 20, 256  # bytes that an interpreted launch copies first
+_GRACE_SECONDS = 0.25  # for the interpreter to find why a native launch had to be stopped
+_MOST_SKIPPED = 64  # launches after a doubt
+
+
+class _Hot(BaseException):
+    """Leaves the interpreter, once native code is ready."""
+
+
+def written(run: Run) -> list[Storage]:
+    changing = (each for each in run.space.allocations if each.written and not each.read_only)
+    return [*{each.storage: None for each in changing if len(each.storage.data)}]
+
+
+class Choice:
+    """For one kernel. `start()` sets up the launch afresh, and `interpret` runs that."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._native: NativeKernel | None = None
+        self._cost = _COMPILE_SECONDS + _NODE_SECONDS * len(plan.program.effects)
+        self._spent = self._longest = 0.0  # seconds in the interpreter
+        self._skipping = self._setbacks = 0
+        self._reason = ""
+
+    def native(self) -> "NativeKernel":
+        if self._native is None:
+            try:
+                from spirvm.engine.native.running import NativeKernel
+            except (ImportError, OSError) as error:
+                raise Declined(f"needs llvmlite, which cannot be loaded: {error}") from None
+            self._native = NativeKernel(self._plan)
+        return self._native
+
+    def launch(self, start: Callable[[], Run], interpret: Callable[[Run], Outcome]) -> Outcome:
+        run = start()
+        eager = run.options.engine is Engine.NATIVE
+        if reason := obstacle(run):
+            return interpret(run)._replace(interpreted=reason)
+        if self._skipping and not eager:
+            self._skipping -= 1
+            return interpret(run)._replace(interpreted=self._reason)
+        storages = written(run)
+        size = sum(len(storage.data) for storage in storages)
+        hot = (
+            self._spent * _EXPECTED_LAUNCHES > self._cost and size < self._longest * _BYTES_A_SECOND
+        )
+        hot |= run.grid.item_count * len(self._plan.codes) * _STEP_SECONDS > max(
+            _LONG_SECONDS, self._cost
+        )
+        if not (eager or hot):
+            began = time.perf_counter()
+            try:
+                if size > _FREE_BACKUP + _BACKUP_AN_ITEM * run.grid.item_count:
+                    return interpret(run)._replace(interpreted="writes little of much memory")
+                if any(
+                    storage.address is not None for storage in storages
+                ):  # the host may write too
+                    return interpret(run)._replace(interpreted=_COLD)
+                with suppress(_Hot):
+                    return self._interpret_until_hot(run, start, interpret)
+            finally:
+                seconds = time.perf_counter() - began
+                self._spent, self._longest = self._spent + seconds, max(self._longest, seconds)
+            run = start().continuing(run)
+        return self._natively(run, start, interpret)
+
+    def _interpret_until_hot(
+        self, run: Run, start: Callable[[], Run], interpret: Callable[[Run], Outcome]
+    ) -> Outcome:
+        saved: list[tuple[Storage, Bytes, Bytes | None]] = [
+            (each, each.data.copy(), None if each.defined is None else each.defined.copy())
+            for each in written(run)
+        ]
+        allocations, reason = len(run.space.allocations), _COLD
+
+        def restart() -> None:
+            nonlocal reason
+            launch = run.launch
+            unsaved = len(run.space.allocations) > allocations  # found by their addresses
+            if launch.findings or launch.incomplete or unsaved:
+                return
+            try:
+                self.native().prepare(start())
+            except Declined as error:
+                reason = str(error)
+                return
+            for storage, data, defined in saved:
+                storage.data[:], storage.defined = data, defined
+            raise _Hot
+
+        run.alarm(max(_LONG_SECONDS, self._cost), restart)
+        return interpret(run)._replace(interpreted=reason)
+
+    def _natively(
+        self, run: Run, start: Callable[[], Run], interpret: Callable[[Run], Outcome]
+    ) -> Outcome:
+        makers = run.options.observers
+        waiting = [make.later for make in makers if isinstance(make, Screened) and make.later]
+        try:
+            if waiting:
+                self.native().prepare(run)  # which finds the allocations that structs point into
+            replays = [Replay(run, interpret) for _ in waiting]
+            doubt = self.native().launch(run)
+        except Declined as error:
+            self._reason = str(error)
+        except (Error, KeyboardInterrupt) as error:
+            self._look_for_the_cause(error, start(), interpret)
+            raise
+        else:
+            if doubt is None:
+                self._setbacks = 0
+                for later, replay in zip(waiting, replays, strict=True):
+                    later(replay)
+                return Outcome([], [], b"", interpreted=None)
+            self._reason = doubt.value
+        self._skipping = min((1 << self._setbacks) - 1, _MOST_SKIPPED)
+        self._setbacks += self._skipping < _MOST_SKIPPED
+        return interpret(start().continuing(run))._replace(interpreted=self._reason)
+
+    @staticmethod
+    def _look_for_the_cause(
+        error: BaseException, run: Run, interpret: Callable[[Run], Outcome]
+    ) -> None:
+        """Native code may have hung in one work-item before another could show a fault."""
+
+        def end() -> None:
+            raise _Hot
+
+        run.deadline, run.options = float("inf"), run.options._replace(poll=None)
+        run.alarm(_GRACE_SECONDS, end)
+        try:
+            outcome: Outcome | None = interpret(run)
+        except _Hot as stopped:
+            outcome = kept(stopped)
+        if outcome:
+            keep(error, outcome)

@@ -1,0 +1,1 @@
+"""A graph of operations on single numbers, between a Program and LLVM."""

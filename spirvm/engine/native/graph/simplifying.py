@@ -1,0 +1,113 @@
+"""Turns variables into phis, and drops the phis and operations that are not needed."""
+
+from spirvm.engine.native.graph.building import Graph
+from spirvm.engine.native.graph.ops import EFFECTS, Block, Op, Variable
+
+
+class _Variables:
+    """Looks a value up through predecessors, on demand."""
+
+    def __init__(self) -> None:
+        self.at_start: dict[tuple[Block, Variable], Op] = {}
+        self.at_end: dict[tuple[Block, Variable], Op] = {}
+        self.unfed: list[tuple[Block, Variable, Op]] = []
+
+    def on_entry(self, block: Block, variable: Variable) -> Op:
+        path = []
+        while (value := self.at_start.get((block, variable))) is None:
+            path.append(block)
+            if len(block.predecessors) > 1:
+                value = Op("phi", variable.initial.type, (), None, block)
+                block.phis.append(value)
+                self.unfed.append((block, variable, value))
+                break
+            if not block.predecessors:
+                value = variable.initial
+                break
+            [block] = block.predecessors
+            if value := self.at_end.get((block, variable)):
+                break
+        self.at_start.update(dict.fromkeys(((block, variable) for block in path), value))
+        return value
+
+    def remove(self, graph: Graph) -> None:
+        exposed = []
+        for block in graph.blocks:
+            for op in block.ops:
+                if isinstance(variable := op.detail, Variable):
+                    if op.name == "set":
+                        self.at_end[block, variable] = op.args[0]
+                    elif value := self.at_end.get((block, variable)):
+                        op.replacement = value
+                    else:
+                        exposed.append((block, variable, op))
+            block.ops = [op for op in block.ops if not isinstance(op.detail, Variable)]
+        for block, variable, op in exposed:
+            op.replacement = self.on_entry(block, variable)
+        for block, variable, phi in self.unfed:  # which grows as we go
+            phi.args = tuple(
+                self.at_end.get((source, variable)) or self.on_entry(source, variable)
+                for source in block.predecessors
+            )
+
+
+def _merge_choices(graph: Graph) -> bool:
+    """Replace each web of phis and selects that only one value enters. Says whether one was."""
+    choices = {
+        op: [arg.final() for arg in op.args[op.name == "select" :]]
+        for op in graph.ops()
+        if op.name in ("phi", "select") and not op.replacement
+    }
+    values: dict[Op, Op | None] = dict.fromkeys(choices)  # None until something has entered
+    changed = True
+    while changed:
+        changed = False
+        for op, args in choices.items():
+            entering = {values.get(arg, arg) for arg in args} - {None, op}
+            value = op if len(entering) > 1 else next(iter(entering), None)
+            if value is not values[op]:
+                values[op], changed = value, True
+    merged = [(op, value) for op, value in values.items() if value and value is not op]
+    for op, value in merged:
+        op.replacement = value
+        if op.name == "select" and op.block:
+            op.block.ops.append(Op("keep", "void", op.args[:1], None, op.block))
+    return bool(merged)
+
+
+def drop_unused(graph: Graph, roots: frozenset[str] = EFFECTS) -> None:
+    work = [op for op in graph.ops() if op.name in roots]
+    work += [block.condition for block in graph.blocks if block.condition]
+    used = set(work)
+    for op in work:
+        for arg in op.args:
+            if arg not in used:
+                used.add(arg)
+                work.append(arg)
+    for block in graph.blocks:
+        block.phis = [op for op in block.phis if op in used]
+        block.ops = [op for op in block.ops if op in used]
+
+
+def simplify(graph: Graph) -> None:
+    _Variables().remove(graph)
+    _merge_choices(graph)
+    graph.rewrite(lambda _: None)
+    while _merge_choices(graph):
+        graph.rewrite(lambda _: None)
+    drop_unused(graph)
+
+
+def choices_of(op: Op) -> list[Op]:
+    """All that a web of phis and selects may give."""
+    work, found = {op: None}, []
+    queue = [op]
+    for each in queue:
+        if each.name not in ("phi", "select"):
+            found.append(each)
+            continue
+        for arg in each.args[each.name == "select" :]:
+            if (arg := arg.final()) not in work:
+                work[arg] = None
+                queue.append(arg)
+    return found

@@ -1,0 +1,108 @@
+"""Pointer arithmetic, casts and comparisons."""
+
+from spirvm.engine.native.graph.ops import Op
+from spirvm.engine.native.graph.ufuncs import is_nonzero, reinterpret, resized, type_of
+from spirvm.engine.native.lowering.context import Context, Leaf, Lower, Value, leaf_types
+from spirvm.ir import types
+from spirvm.ir.ssa import Node
+from spirvm.ops.memory.pointers import chain_steps
+
+Place = tuple[Op, Op]  # an allocation's number, and an offset
+
+
+def used(context: Context, pointer: Node) -> Place:
+    offset, number = context.decided(pointer), context[pointer][0].number
+    assert number
+    return number, offset
+
+
+def scaled(context: Context, index: Node, stride: int) -> Op:
+    """A signed index in bytes."""
+    graph, [leaf], [of] = context.graph, context[index], leaf_types(index.type)
+    wide = resized(graph, leaf.bits, "i64", signed=True)
+    if of.bits != leaf.bits.bits:
+        spare = graph.const("i64", 64 - of.bits)
+        wide = graph.make("ashr", "i64", graph.make("shl", "i64", wide, spare), spare)
+    return graph.make("mul", "i64", wide, graph.const("i64", stride))
+
+
+def to_raw(context: Context, leaf: Leaf, of: types.Leaf) -> Op:
+    """A leaf's bits as they are in memory."""
+    graph = context.graph
+    if leaf.number is None:
+        return reinterpret(graph, leaf.bits, type_of(of.raw))
+    start = graph.make("attribute", "i64", leaf.number, detail="address")
+    return resized(graph, graph.make("add", "i64", start, leaf.bits), type_of(of.raw))
+
+
+def from_raw(context: Context, bits: Op, mask: Op, of: types.Leaf) -> Leaf:
+    graph = context.graph
+    if of is types.BOOL:
+        return Leaf(is_nonzero(graph, bits), resized(graph, mask, "i1"))
+    if not isinstance(of, types.Pointer):
+        bits, mask = (
+            graph.make("and", x.type, x, graph.const(x.type, of.mask)) for x in (bits, mask)
+        )
+        return Leaf(reinterpret(graph, bits, type_of(of.dtype)), mask)
+    address = resized(graph, bits, "i64")
+    number = graph.make("locate", "i32", address)
+    return Leaf(graph.make("offset", "i64", address, number), mask, number)
+
+
+def _chain(context: Context, node: Node) -> Value:
+    graph, inputs = context.graph, node.inputs
+    distance, steps = chain_steps(node)
+    [base] = context[inputs[0]]
+    offset = graph.make("add", "i64", base.bits, graph.const("i64", distance))
+    for position, stride, _ in steps:
+        offset = graph.make("add", "i64", offset, scaled(context, inputs[position], stride))
+    return [context.computed(offset, (context[each][0] for each in inputs), base.number)]
+
+
+def is_in(context: Context, pointer: Leaf, space: int) -> Op:
+    graph = context.graph
+    assert pointer.number
+    found = graph.make("attribute", "i64", pointer.number, detail="space")
+    same = graph.make("icmp eq", "i1", found, graph.const("i64", space))
+    return context.computed(same, [pointer]).bits
+
+
+def _explicit_cast(context: Context, node: Node) -> Value:
+    [pointer], [of] = context[node.inputs[0]], leaf_types(node.type)
+    return [context.select(is_in(context, pointer, *node.words()), pointer, context.zero(of))]
+
+
+def _address(context: Context, pointer: Node) -> Op:
+    [leaf] = context[pointer]
+    return context.computed(to_raw(context, leaf, *leaf_types(pointer.type)), [leaf]).bits
+
+
+def _to_integer(context: Context, node: Node) -> Value:
+    graph, [of] = context.graph, leaf_types(node.type)
+    bits = resized(graph, _address(context, node.inputs[0]), type_of(of.raw))
+    return [from_raw(context, bits, context.zero(of).mask, of)]
+
+
+def _from_integer(context: Context, node: Node) -> Value:
+    [leaf], [of] = context[node.inputs[0]], leaf_types(node.type)
+    bits = resized(context.graph, context.computed(leaf.bits, [leaf]).bits, type_of(of.raw))
+    return [from_raw(context, bits, context.zero(of).mask, of)]
+
+
+def _equality(context: Context, node: Node) -> Value:
+    a, b = (_address(context, pointer) for pointer in node.inputs)
+    test = "icmp eq" if node.op == "OpPtrEqual" else "icmp ne"
+    return [context.defined(context.graph.make(test, "i1", a, b))]
+
+
+_CHAINS = ("OpAccessChain", "OpInBoundsAccessChain", "OpPtrAccessChain", "OpInBoundsPtrAccessChain")
+LOWER: dict[str, Lower] = {
+    **dict.fromkeys(_CHAINS, _chain),
+    "OpPtrCastToGeneric": lambda context, node: context[node.inputs[0]],
+    "OpGenericCastToPtr": lambda context, node: context[node.inputs[0]],
+    "OpGenericCastToPtrExplicit": _explicit_cast,
+    "OpConvertPtrToU": _to_integer,
+    "OpConvertUToPtr": _from_integer,
+    "OpPtrEqual": _equality,
+    "OpPtrNotEqual": _equality,
+}

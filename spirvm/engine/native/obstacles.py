@@ -1,0 +1,25 @@
+"""What keeps a launch in the interpreter whatever its kernel does. This needs no llvmlite."""
+
+from functools import cache
+from importlib.util import find_spec
+
+from spirvm.engine.interpreter.run import Run
+from spirvm.lanes.screens import Screened
+
+NO_LLVMLITE = "needs llvmlite, which is not installed"
+
+
+@cache
+def _has_llvmlite() -> bool:
+    return find_spec("llvmlite") is not None
+
+
+def obstacle(run: Run) -> str | None:
+    """It continues "it ..."."""
+    options = run.options
+    if options.probe or options.seed:
+        return "runs under a probe or a seed"
+    for make in options.observers:
+        if not isinstance(make, Screened) or not make.applies(run.launch):
+            return "runs under a check that only the interpreter makes"
+    return None if _has_llvmlite() else NO_LLVMLITE

@@ -1,0 +1,30 @@
+"""How an attempt at running a launch natively can end."""
+
+from enum import Enum
+
+
+class Declined(Exception):
+    """The kernel or the launch is not compiled. The text continues "it ..."."""
+
+
+class Doubt(Enum):
+    """Why native code stopped. A value continues "it ..."."""
+
+    BOUNDS = "may access memory that it must not"
+    UNDEFINED = "may use an undefined value"
+    ARITHMETIC = "may overflow, divide by zero or break a promise"
+    RACE = "may race"
+    DIVERGENCE = "may misuse a barrier or a group function"
+    NAN = "exposes the bits of a NaN that it computed"
+    WAITING = "may be waiting for another work-item"
+    TICKETS = "has too many work-items and barriers to tell apart"
+    STOPPED = "was stopped"
+    # These only show that the code assumed too much, and other code may finish.
+    WRAPS = "has an index that wraps between neighbouring work-items"
+    INTERLEAVED = "has work-items whose elements are not in ascending order"
+    PADDING = "stores undefined padding"
+    SHARED = "has work-groups that touch the same range of memory"
+
+    @property
+    def code(self) -> int:
+        return list(Doubt).index(self) + 1

@@ -1,0 +1,108 @@
+"""The threads that run native code, so that the launch's own thread can watch the clock."""
+
+import atexit
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+
+from spirvm.engine.native.verdicts import Declined
+
+_LOOK_SECONDS = 0.05
+
+
+class Job:
+    def __init__(self, run: Callable[[int], int], slots: int, stop: Callable[[], None]) -> None:
+        self._run, self._slots, self.stop = run, slots, stop
+        self.code, self.seconds = 0, 0.0
+        self.finished = False
+        self._done = threading.Lock()
+        self._done.acquire()
+
+    def run(self) -> None:
+        start = time.perf_counter()
+        self.code = self._run(self._slots)
+        self.seconds, self.finished = time.perf_counter() - start, True
+        self._done.release()
+
+    def wait(self, tick: Callable[[], None]) -> None:
+        while not self.finished:
+            if not self._done.acquire(timeout=_LOOK_SECONDS):
+                tick()
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.queue: SimpleQueue[Job] = SimpleQueue()
+        self.size = 0
+        self.running: Sequence[Job] = ()
+        self.lock = threading.Lock()  # one launch at a time has the threads and the shadows
+
+    def _serve(self) -> None:
+        if hasattr(signal, "pthread_sigmask"):  # signals are the host's
+            faults = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - faults)
+        while True:
+            self.queue.get().run()
+
+    def grow(self, size: int) -> None:
+        try:
+            while self.size < size:
+                threading.Thread(target=self._serve, name="spirvm native", daemon=True).start()
+                self.size += 1
+        except RuntimeError:
+            raise Declined("needs threads, and none can be started") from None
+
+
+_pool = _Pool()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def lock() -> threading.Lock:
+    return _pool.lock
+
+
+def _settle(jobs: Sequence[Job]) -> None:
+    """Memory must not be rolled back or freed under a thread, whatever interrupts the wait."""
+    for job in jobs:
+        while not job.finished:
+            try:
+                job.stop()
+                job.wait(lambda: None)
+            except BaseException:  # the first interrupt is on its way up already
+                continue
+
+
+def run(jobs: Sequence[Job], here: bool, tick: Callable[[], None]) -> None:
+    """If `here`, the first job runs on this thread. `tick` may raise."""
+    pool, given = _pool, list[Job]()
+    pool.grow(len(jobs) - here)
+    pool.running = given
+    try:
+        for job in jobs[here:]:
+            given.append(job)
+            pool.queue.put(job)
+        if here:
+            jobs[0].run()
+        for job in given:
+            job.wait(tick)
+    except BaseException:
+        _settle(given)
+        raise
+    finally:
+        pool.running = ()
+
+
+def _forget_threads() -> None:
+    global _pool
+    _pool = _Pool()
+
+
+atexit.register(lambda: _settle(_pool.running))
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)

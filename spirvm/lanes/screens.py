@@ -1,0 +1,42 @@
+"""How a check says that the compiled tier may run in its place."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from spirvm.lanes.events import Observer
+from spirvm.lanes.launch import Launch
+from spirvm.memory.storage import Storage, Window
+
+
+class Replay(Protocol):
+    """A launch that ran natively, with a copy of its memory as it was before."""
+
+    size: int  # of the copy, in bytes
+    uses: list[tuple[Window, bool]]  # all that it could touch, and whether it could write there
+
+    def run(self, make: Callable[[Launch], Observer]) -> Mapping[Storage, Storage]:
+        """Interprets it on the copy. Gives the original of each storage that the observer met."""
+        ...
+
+
+def _always(_: Launch) -> bool:
+    return True
+
+
+class Screened:
+    """Makes an observer that could find nothing in a launch that native code ends without a doubt.
+
+    Any other observer keeps the launch in the interpreter, and so does this unless it `applies`.
+    `later` is for one that may yet need to see a launch that ran natively.
+    """
+
+    def __init__(
+        self,
+        make: Callable[[Launch], Observer],
+        applies: Callable[[Launch], bool] = _always,
+        later: Callable[[Replay], None] | None = None,
+    ) -> None:
+        self.make, self.applies, self.later = make, applies, later
+
+    def __call__(self, launch: Launch) -> Observer:
+        return self.make(launch)

@@ -1,0 +1,25 @@
+"""Tells the user about the choice of engine, where that is worth a line."""
+
+from spirvm.diagnostics.text import printable, quoted
+from spirvm.engine.native.obstacles import NO_LLVMLITE
+from spirvm.engine.request import Engine, Options, Outcome
+from spirvm.runtime.output import to_stderr
+
+_LONG_SECONDS = 2.0
+_HINT = "spirvm: the extra 'native' (llvmlite) makes most long launches many times faster"
+_said: set[str] = set()
+
+
+def note_launch(kernel: str, options: Options, outcome: Outcome, seconds: float) -> None:
+    reason = outcome.interpreted
+    if reason and options.engine is Engine.NATIVE:
+        line = (
+            f"spirvm: kernel {quoted(kernel)} ran in the interpreter: it {printable(reason, 400)}"
+        )
+    elif reason == NO_LLVMLITE and seconds > _LONG_SECONDS:
+        line = _HINT
+    else:
+        return
+    if line not in _said:
+        _said.add(line)
+        to_stderr(line)
