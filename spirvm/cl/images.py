@@ -28,8 +28,8 @@ from spirvm.runtime.objects import images as runtime
 from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.images import IMAGE_TYPES, Image
-from spirvm.runtime.objects.kernel import MOST_READ_IMAGES, MOST_SAMPLERS, MOST_WRITTEN_IMAGES
 from spirvm.runtime.objects.memory import Buffer, MemObject, check_flags, inherit_flags
+from spirvm.runtime.objects.needs import MOST_READ_IMAGES, MOST_SAMPLERS, MOST_WRITTEN_IMAGES
 
 Numbers = tuple[int, int]  # a cl_image_format
 _FORMAT = struct.Struct("=II")

@@ -148,9 +148,11 @@ def _read_range(dimensions: int, offset: int, size: int, local: int = 0) -> list
     dimensions &= kinds.UINT_MASK
     if not 1 <= dimensions <= 3:
         raise CLError(c.CL_INVALID_WORK_DIMENSION, f"{dimensions} dimensions are not 1, 2 or 3")
-    found = [tuple(native.words_at(a, dimensions)) if a else None for a in (offset, size, local)]
-    found[1] = found[1] or (0,) * dimensions
-    return found
+    return [
+        tuple(native.words_at(offset, dimensions)) if offset else None,
+        tuple(native.words_at(size, dimensions)) if size else (0,) * dimensions,
+        tuple(native.words_at(local, dimensions)) if local else None,
+    ]
 
 
 def _check_offset(value: object) -> Sizes | None:

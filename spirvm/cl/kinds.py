@@ -127,6 +127,8 @@ def _handle(type: type[Object], code: int | None = None) -> ParameterKind:
 
     def read(address: int) -> Object:
         value = native.OBJECTS.get(address)
+        if isinstance(value, type) and value.references:
+            return value
         if value is None and address:
             raise CLError(code or type.invalid, f"the {type.noun} was released, or never existed")
         return check(value)
@@ -154,6 +156,8 @@ def handles(type: type[Object], code: int | None = None, least: int = 0) -> Para
         return values
 
     def read(count: int, address: int) -> list[Object]:
+        if not (count or address or least):
+            return []
         words = counted_words(count, address, code or c.CL_INVALID_VALUE)
         return enough([one.read(word) for word in words])
 

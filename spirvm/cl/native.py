@@ -1,6 +1,8 @@
 """Reads and writes a C caller's memory, and gives objects the addresses that C knows them by."""
 
 import ctypes
+import struct
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -23,6 +25,14 @@ _chunks: "list[ctypes.Array[ctypes.c_uint64]]" = []
 _fresh: list[int] = []
 _dead: deque[int] = deque()
 _lock = threading.RLock()
+
+_VIEW = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int)
+_WRITEABLE = 0x200
+# All addresses from 1 up. Slicing it takes a tenth of the time of a call through ctypes.
+_MEMORY: memoryview = _VIEW(("PyMemoryView_FromMemory", ctypes.pythonapi))(
+    1, sys.maxsize, _WRITEABLE
+)
+_unpack_word = struct.Struct("Q").unpack_from
 
 
 def _bury(address: int) -> None:
@@ -49,7 +59,8 @@ def handle_of(value: Object | None) -> int:
 
 
 def word_at(address: int) -> int:
-    return ctypes.c_uint64.from_address(address).value
+    word: int = _unpack_word(_MEMORY, address - 1)[0]
+    return word
 
 
 def words_at(address: int, count: int) -> list[int]:
@@ -66,17 +77,11 @@ def text_at(address: int, size: int = 0) -> str:
     return data.decode(errors="surrogateescape")
 
 
-@cache
-def _from_memory() -> Callable[[int, int, int], memoryview]:
-    signature = (ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int)
-    return ctypes.PYFUNCTYPE(*signature)(("PyMemoryView_FromMemory", ctypes.pythonapi))
-
-
 def memory_at(address: int, size: int) -> memoryview:
     """A writeable memoryview."""
     if size >> 62:
         raise MemoryError
-    return _from_memory()(address, size, 0x200)
+    return _MEMORY[address - 1 : address - 1 + size] if size else _MEMORY[:0]
 
 
 def array_at(address: int, size: int) -> Bytes:

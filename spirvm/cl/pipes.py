@@ -11,8 +11,8 @@ from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import pipes
 from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
-from spirvm.runtime.objects.kernel import MOST_PIPES
 from spirvm.runtime.objects.memory import check_flags
+from spirvm.runtime.objects.needs import MOST_PIPES
 from spirvm.runtime.objects.pipes import Pipe
 
 _LARGEST_PACKET = 4096

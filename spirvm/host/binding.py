@@ -10,6 +10,7 @@ from spirvm.host.errors import BadInput, about
 from spirvm.host.signatures import BUFFERS, Array, check_count, declared_dtype, label
 from spirvm.host.values import Local, check_buffer, describe, pack
 from spirvm.ir.interface import Parameter, Passing
+from spirvm.memory.storage import Bytes
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.kernel import Kernel
 from spirvm.runtime.objects.memory import Buffer
@@ -58,17 +59,23 @@ def _overlapping(arrays: dict[int, Array]) -> list[dict[int, Array]]:
     return groups
 
 
+def _buffer(context: Context, flags: int, data: Bytes) -> Buffer:
+    """What clCreateBuffer makes, less its checks of arguments that are right here."""
+    context.platform.require_size(len(data))
+    return Buffer(context, flags, len(data), data)
+
+
 def _buffers(context: Context, group: dict[int, Array]) -> dict[int, Buffer]:
     """Arrays that overlap become parts of one buffer, so that a race between them is seen."""
     first = next(iter(group.values()))
     whole = np.asarray(first).reshape(-1).view(np.uint8)
     if len(group) == 1:
         flags = _access(first) | cl.CL_MEM_USE_HOST_PTR
-        return dict.fromkeys(group, cl.clCreateBuffer(context, flags, whole.nbytes, whole))
+        return dict.fromkeys(group, _buffer(context, flags, whole))
     start = _span(first)[0]
     size = max(_span(array)[1] for array in group.values()) - start
     whole = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(start))
-    parent = cl.clCreateBuffer(context, cl.CL_MEM_USE_HOST_PTR, size, whole)
+    parent = _buffer(context, cl.CL_MEM_USE_HOST_PTR, whole)
     # clCreateSubBuffer would insist on an aligned origin.
     return {
         index: Buffer(context, _access(a), a.nbytes, parent=parent, offset=_span(a)[0] - start)

@@ -1,8 +1,5 @@
 """The error for a launch that is described wrongly."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from spirvm import cl
 
 
@@ -19,10 +16,15 @@ class BadInput(cl.CLError, ValueError):
         return BadInput, (self.reason, self.code)
 
 
-@contextmanager
-def about(subject: str) -> Iterator[None]:
+class about:
     """Says what any BadInput raised inside is about."""
-    try:
-        yield
-    except BadInput as error:
-        raise BadInput(f"{subject}: {error.reason}", error.code) from None
+
+    def __init__(self, subject: str) -> None:
+        self.subject = subject
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, BadInput):
+            raise BadInput(f"{self.subject}: {error.reason}", error.code) from None

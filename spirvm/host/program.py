@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spirvm import cl
+from spirvm.cl.kernels import argument_for
 from spirvm.diagnostics import (
     Finding,
     InvalidModule,
@@ -26,7 +27,9 @@ from spirvm.host.files import read_module
 from spirvm.host.signatures import BUFFERS, find_kernel
 from spirvm.host.values import describe, pack, width_warning
 from spirvm.ir.interface import Kernel
+from spirvm.runtime.commands.launch import KernelCommand
 from spirvm.runtime.float_mode import DefaultFloatMode
+from spirvm.runtime.objects.queue import Queue
 
 Sizes = int | Sequence[int]
 SpecConstants = Mapping[Any, Any]  # an id or a name, to a number
@@ -51,7 +54,9 @@ def _own_errors() -> Iterator[None]:
 
 def _sizes(name: str, sizes: Any, least: int, count: int | None = None) -> tuple[int, ...]:
     try:
-        numbers = tuple(map(operator.index, sizes if np.ndim(sizes) else [sizes]))
+        numbers = tuple(
+            map(operator.index, sizes if type(sizes) is not int and np.ndim(sizes) else [sizes])
+        )
     except (TypeError, ValueError):
         numbers = ()
     if not 1 <= len(numbers) <= 3 or not all(least <= n < 1 << 64 for n in numbers):
@@ -190,28 +195,29 @@ def enqueue(
     with _own_errors():
         kernel = cl.clCreateKernel(program._program, signature.name)
     bound = bind(kernel, arguments)
-    for index, value in enumerate(bound):
-        cl.clSetKernelArg(kernel, index, value)
-    queue = cl.clCreateCommandQueueWithProperties(program._context, program._device)
+    kernel.arguments = [argument_for(kernel, index, value) for index, value in enumerate(bound)]
+    queue = Queue(program._context, program._device, 0)
     queue.options, queue.quiet, queue.deferred = options, True, True
 
     whole = _sizes("global size", global_size, 0)
     offset = (0,) * len(whole)
     if global_offset is not None:
         offset = _sizes("global offset", global_offset, 0, len(whole))
+    group = None
     if local_size is not None:
         group = _sizes("local size", local_size, 1, len(whole))
-    else:
+    elif not all(whole):
         some = tuple(max(size, 1) for size in whole)
         group = tuple(cl.clGetKernelSuggestedLocalWorkSize(queue, kernel, offset, some))
 
     with _own_errors():
-        event = cl.clEnqueueNDRangeKernel(queue, kernel, offset, whole, group)
+        command = KernelCommand(cl.CL_COMMAND_NDRANGE_KERNEL, queue, kernel, offset, whole, group)
+        event = queue.enqueue(command)
     try:
         cl.clWaitForEvents([event])
     except cl.CLError as error:
         raise event.error or error from None
-    return NDRange(whole, group, offset), event.outcome or Outcome([], [], b"")
+    return command.ndrange, event.outcome or Outcome([], [], b"")
 
 
 def load(

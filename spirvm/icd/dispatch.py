@@ -61,10 +61,11 @@ def _for_c(entry: Entry, watchers: Sequence[Watcher]) -> Callable[..., int]:
         entry.result.write,
         entry.result.style,
     )
-    readers, end = [], 0
+    readers: list[tuple[Callable[..., Any], int, int, bool]] = []
+    end = 0
     for kind in entry.kinds:
         if kind.words:
-            readers.append((kind.read, slice(end, end := end + kind.words), kind.values > 1))
+            readers.append((kind.read, end, end := end + kind.words, kind.values > 1))
     errcode = style is Style.ERRCODE
 
     def fail(words: tuple[int, ...], values: list[Any], error: CLError) -> int:
@@ -79,11 +80,13 @@ def _for_c(entry: Entry, watchers: Sequence[Watcher]) -> Callable[..., int]:
     def call(*words: int) -> int:
         values: list[Any] = []
         try:
-            for read, place, many in readers:
+            for read, first, last, many in readers:
                 if many:
-                    values += read(*words[place])
+                    values += read(*words[first:last])
+                elif last - first == 1:
+                    values.append(read(words[first]))
                 else:
-                    values.append(read(*words[place]))
+                    values.append(read(*words[first:last]))
             result = function(*values)
             answer = write(result, *words[end:])
         except Exception as error:

@@ -21,7 +21,8 @@ from spirvm.ops.enqueue.instructions import Request, Services
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.sizes import moderate_local_size
 from spirvm.runtime.objects.device_queues import MOST_EVENTS, DeviceEvent, DeviceQueue
-from spirvm.runtime.objects.kernel import Argument, Kernel, items_that_fit
+from spirvm.runtime.objects.kernel import Argument, Kernel
+from spirvm.runtime.objects.needs import items_that_fit
 
 _COMMAND_BYTES = 32  # of a queue; a block's captured variables take more
 

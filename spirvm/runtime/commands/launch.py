@@ -8,7 +8,6 @@ from spirvm.diagnostics import Error, Kind
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.outcomes import kept
 from spirvm.engine.request import Denormals, Outcome
-from spirvm.ir.interface import Passing
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.screens import Screened
 from spirvm.memory.storage import Window
@@ -47,16 +46,16 @@ def bound_arguments(queue: Queue, kernel: Kernel) -> list[Argument]:
 
 def _check_memory(queue: Queue, kernel: Kernel, arguments: Sequence[Argument]) -> None:
     settings = queue.device.settings
-    if not queue.quiet and kernel.excess:  # the short form has no way to ask for these limits
-        raise CLError(c.CL_OUT_OF_RESOURCES, kernel.excess)
+    if not queue.quiet and kernel.needs.excess:  # the short form has no way to ask for these limits
+        raise CLError(c.CL_OUT_OF_RESOURCES, kernel.needs.excess)
     if (needed := kernel.local_bytes()) > settings.local_memory:
         raise CLError(
             c.CL_OUT_OF_RESOURCES,
             f"kernel {quoted(kernel.name)} needs {needed} bytes of local memory, and the device"
             f" has {settings.local_memory} (SPIRVM_LOCAL_MEMORY)",
         )
-    for parameter, (value, _) in zip(kernel.signature.parameters, arguments, strict=True):
-        if parameter.passing is Passing.CONSTANT and value:
+    for parameter in kernel.needs.constant_parameters:
+        if value := arguments[parameter.index_].value:
             if (needed := value.size - value.pointer) > settings.constant_memory:
                 raise CLError(
                     c.CL_OUT_OF_RESOURCES,
@@ -81,9 +80,9 @@ class KernelCommand(Command):
     ) -> None:
         self.arguments = bound_arguments(queue, kernel)
         self.default_queue = queue.context.default_queues.get(queue.device)
-        owners = [*(owner for _, owner in self.arguments), self.default_queue, kernel.program]
-        addresses = kernel.exec_info.get(c.CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT, ())
-        owners += map(queue.context.svm.buffer_at, addresses)
+        owners = [owner for _, owner in self.arguments] + [self.default_queue, kernel.program]
+        if addresses := kernel.exec_info.get(c.CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT):
+            owners += map(queue.context.svm.buffer_at, addresses)
         super().__init__(type, [owner for owner in owners if owner])
         self.ndrange = checked_range(queue, kernel, offset, size, local)
         _check_memory(queue, kernel, self.arguments)
@@ -107,7 +106,7 @@ class KernelCommand(Command):
         ]
 
     def uses(self) -> Iterable[Use]:
-        written = self.kernel.executable.written_arguments(self.kernel.name)
+        written = self.kernel.needs.written
         for index, value in enumerate(self.values()):
             if isinstance(value, Window):
                 writes = index in written and not value.read_only
@@ -143,9 +142,10 @@ class KernelCommand(Command):
             return families[0]
 
         observers = (*checkers(self.options.checks), *self.options.observers, *observers)
-        options = self.options._replace(poll=poll, resolve=context.svm.resolve, observers=observers)
-        options, started = options._replace(services=family), time.monotonic()
-        values = self.values()
+        options = self.options._replace(
+            poll=poll, resolve=context.svm.resolve, observers=observers, services=family
+        )
+        values, started = self.values(), time.monotonic()
         if context.svm.in_use:
             values = join_neighbours(values)
         try:

@@ -28,6 +28,7 @@ from spirvm.runtime.errors import CLError
 from spirvm.runtime.output import call_host, report_exception
 
 _TICK = 0.001
+_FRESH = 200_000  # nanoseconds
 _IDLE_TICKS = 50
 _EXIT_PATIENCE = 5.0
 _INTERRUPTED = "the host was interrupted"
@@ -64,7 +65,7 @@ class Scheduler:
         """The host has seen these commands end, so they precede all that it does from now on."""
         with self.lock:
             self.known = self.known.join(past)
-            if not self.unfinished and self.known == (self.count, 0):
+            if not self.unfinished and self.known == (self.count, 0) and self.history:
                 self.history.clear()
         if self.on_learn:
             self.on_learn()
@@ -210,7 +211,8 @@ class Scheduler:
         with self.lock:
             if self._running or not self._ready:
                 return None
-            event = next((e for e in self._ready if e.queue is awaited), self._ready[0])
+            if (event := self._ready[0]).queue is not awaited:
+                event = next((e for e in self._ready if e.queue is awaited), event)
             self._runner, self._running = threading.get_ident(), event
             self._ready.remove(event)
             self._advance(event, c.CL_RUNNING)
@@ -303,15 +305,22 @@ class Scheduler:
         if collection_is_overdue():
             threads.start(partial(gc.collect, 1), "collector")
 
+    @staticmethod
+    def _is_fresh(event: Task) -> bool:
+        """A host that is about to wait for a command runs it sooner itself."""
+        return time.monotonic_ns() - event.times[c.CL_SUBMITTED] < _FRESH
+
     def _work(self) -> None:
+        busy = False
         while True:
             with self.lock:
                 if threads.exiting or self._idle > _IDLE_TICKS:
                     self._worker = None
                     return
                 self._idle = 0 if self._ready or self._running else self._idle + 1
-                busy = self._worker_busy = bool(self._ready) and not self._running
-                if self._running:
+                due = bool(self._ready) and (busy or not self._is_fresh(self._ready[0]))
+                busy = self._worker_busy = due and not self._running
+                if self._running and not self._is_fresh(self._running):
                     self._changed.wait()
             if busy:
                 self._run_next()

@@ -84,10 +84,15 @@ def _check_local_size(queue: Queue, kernel: Kernel, size: Sizes, local: Sizes) -
 def checked_range(
     queue: Queue, kernel: Kernel, offset: Sizes | None, size: Sizes, local: Sizes | None
 ) -> NDRange:
+    """Hosts repeat their launches, so the last answer is kept."""
+    asked = offset, size, local, queue.quiet, queue.options.sub_group_size, kernel.local_bytes()
+    if (last := kernel.needs.last_range) and last[0] == asked:
+        return last[1]
     offset = (0,) * len(size) if offset is None else offset
     check_range(kernel, offset, size)
     if local is None:
         local = suggested_local_size(queue, kernel, size)
     if all(size):
         _check_local_size(queue, kernel, size, local)
-    return NDRange(size, local, offset)
+    kernel.needs.last_range = last = asked, NDRange(size, local, offset)
+    return last[1]

@@ -19,7 +19,7 @@ class Teller:
         """`origin` keeps apart the kernels of different modules."""
         self.context, self.name, self.origin, self.options = context, kernel, origin, options
         self.current: Launch | None = None
-        self.earlier = Total(options)  # of constructors, the parent and its children
+        self.earlier: Total | None = None  # of constructors, the parent and its children
         self.sent: set[object] = set()  # the causes that `spirvm exec` holds
         self.state: object = None  # of the launch, when it was last looked at
         self.key = ""  # by which `spirvm exec` knows the launch, once it does
@@ -27,6 +27,7 @@ class Teller:
     def follow(self, launch: Launch) -> Observer:
         """Given as an observer, it meets each of the command's launches in turn."""
         if self.current:
+            self.earlier = self.earlier or Total(self.options)
             self.earlier.join(outcome_of(self.current))
         self.current = launch
         return Observer(launch)
@@ -35,7 +36,7 @@ class Teller:
         """Called now and then while the command runs."""
         if not (launch := self.current) or not (tally.PATH or threads.exiting):
             return
-        earlier = self.earlier
+        earlier = self.earlier or Total(self.options)
         parts = (launch.findings, launch.printed, launch.printing, launch.incomplete)
         state = threads.exiting, *map(len, (*parts, earlier.findings, earlier.printed))
         if state == self.state:
@@ -78,6 +79,7 @@ class Teller:
                 f"spirvm: kernel {quoted(self.name)} printed more than {self.options.printf_bytes}"
                 " bytes; the rest is lost"
             )
-        self._report(outcome)
+        if outcome.findings or outcome.incomplete:
+            self._report(outcome)
         if self.key:
             tally.send(tally.Ended(self.key))

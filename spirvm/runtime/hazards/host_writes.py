@@ -19,6 +19,7 @@ import numpy as np
 from spirvm.diagnostics import Finding, Kind, Place, Step
 from spirvm.lanes.events import Observer
 from spirvm.lanes.launch import Launch
+from spirvm.lanes.screens import Screened
 from spirvm.memory.storage import Bytes, Storage
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, MakeObserver, Use
@@ -237,7 +238,9 @@ class HostWrites:
             if isinstance(command, Copy) and not command.target.owner:
                 for storage in self._mapped_under(command.target):
                     visit.meet(storage, True)
-            yield [partial(_Reached, visit)] if command.is_kernel and context.svm.in_use else []
+            make = partial(_Reached, visit)
+            follows = command.is_kernel and context.has_coarse_svm
+            yield [Screened(make, lambda launch: bool(make(launch)))] if follows else []
         finally:
             self._after(visit, own, writes)
             with self._lock:

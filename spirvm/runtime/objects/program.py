@@ -16,6 +16,7 @@ from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.build_options import FLUSHING, compile_options
 from spirvm.runtime.objects.context import Context, Member
 from spirvm.runtime.objects.device import Device
+from spirvm.runtime.objects.needs import Needs
 
 if TYPE_CHECKING:  # a host that builds nothing loads no decoder and no instruction
     from spirvm.engine.executable import Executable
@@ -71,6 +72,7 @@ class Program(Member):
         self.spec_constants: Mapping[int, SpecConstant] = {}
         self.specialisations: dict[int, bytes] = {}
         self.attached: list[None] = []  # an entry for each live kernel object
+        self.needs: dict[str, Needs] = {}  # of the executable's kernels, as they are created
         self._building = threading.Lock()
 
     def load_il(self, il: bytes) -> None:
@@ -181,6 +183,7 @@ class Program(Member):
             if self._finalize:
                 self._finalize()
             self.executable = self._finalize = None
+            self.needs = {}
             if not self.from_binary:
                 self.binary_type = c.CL_PROGRAM_BINARY_TYPE_NONE
             yield
