@@ -38,6 +38,6 @@ class Arithmetic(FaultChecker):
         Cause.DEVICE_CHOICE: Wording(
             Kind.NON_PORTABLE,
             "uses a result that differs between devices {use}",
-            "keep the operands in range, or use convert_TYPE_sat for a cast and * for mul24",
+            "keep the operands in range; for a cast, convert_TYPE_sat does so",
         ),
     }

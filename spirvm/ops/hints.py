@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from spirvm.diagnostics.events import Cause
+from spirvm.diagnostics.events import Cause, Scope
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
@@ -44,6 +44,8 @@ def _clock(_: Launch) -> Iterator[int]:
 def read_clock(node: Node) -> Code:
     """The clock ticks once whenever lanes read it, so that runs repeat."""
     typed(node, inputs(node, 1)[0].type, Int)
+    if node.inputs[0].literal not in (None, Scope.DEVICE, Scope.WORKGROUP, Scope.SUBGROUP):
+        raise node.unsupported("reads the clock of a scope that OpenCL has none for")
     split = node.type == types.Vector(_WORD, 2)
     node.require(split or node.type == Int(64), "gives neither a long nor two ints")
 

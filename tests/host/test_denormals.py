@@ -56,3 +56,10 @@ def test_a_device_that_always_flushes_says_so(denormals, has):
 print(cl.clGetDeviceInfo(device, cl.CL_DEVICE_SINGLE_FP_CONFIG) & cl.CL_FP_DENORM)"""
     environment = os.environ | {"SPIRVM_DENORMALS": denormals}
     assert int(subprocess.check_output([sys.executable, "-c", script], env=environment)) == has
+
+
+def test_the_compiled_tier_does_not_keep_what_the_interpreter_flushes():
+    source = "kernel void k(global float2 *x) { x->x = dot(*x, (float2)0x1p30f); }"
+    x = np.float32([TINY, TINY])
+    spirvm.load(compile_cl(source)).run("k", x, global_size=1, denormals="flush", engine="native")
+    assert x[0] == 0

@@ -4,6 +4,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from spirvm.engine.interpreter.run import Run
+from spirvm.engine.request import Denormals
 from spirvm.lanes.screens import Screened
 
 NO_LLVMLITE = "needs llvmlite, which is not installed"
@@ -19,6 +20,8 @@ def obstacle(run: Run) -> str | None:
     options = run.options
     if options.probe or options.seed:
         return "runs under a probe or a seed"
+    if options.denormals is Denormals.FLUSH:
+        return "flushes denormals"
     for make in options.observers:
         if not isinstance(make, Screened) or not make.applies(run.launch):
             return "runs under a check that only the interpreter makes"

@@ -33,6 +33,7 @@ _PROMISES: dict[int, tuple[Callable[[Array], Array], str, str]] = {
 _PROPAGATING = frozenset(
     f"OpFAdd OpFSub OpFMul OpFNegate {STD_SET}.fma {STD_SET}.mad {STD_SET}.sqrt".split()
 )
+_POWERS = tuple(f"{STD_SET}.{name}" for name in ("pow", "pown", "powr"))
 
 
 def _promised(node: Node) -> int:
@@ -53,6 +54,24 @@ def broken_promise(node: Node) -> Hazard | None:
         return reduce(or_, found) if found else None
 
     return Hazard(Kind.FAST_MATH, Cause.FAST_MATH, find, f"takes or gives {words}")
+
+
+def unsafe_power(node: Node) -> Hazard | None:
+    """Of the options, only -cl-unsafe-math-optimizations allows reciprocals."""
+    if (
+        node.op not in _POWERS
+        or not (node.decoration("FPFastMathMode") or 0) & _FLAGS["AllowRecip"]
+    ):
+        return None
+
+    def find(_: Array, x: Array, y: Array) -> Array:
+        found: Array = (x == 0) & (y == 0)
+        if node.op.endswith("pow"):
+            return found | (x < 0) & ((y != np.trunc(y)) | (np.abs(y) > 2.0**24))
+        return found | (x < 0) if node.op.endswith("powr") else found
+
+    why = "has operands that -cl-unsafe-math-optimizations leaves undefined"
+    return Hazard(Kind.NON_PORTABLE, Cause.DEVICE_CHOICE, find, why)
 
 
 def promising(node: Node, rule: Rule) -> Rule:

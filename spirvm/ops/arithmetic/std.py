@@ -36,13 +36,14 @@ from spirvm.lanes.values import (
 )
 from spirvm.memory.access import Accessor
 from spirvm.ops.arithmetic import masks
-from spirvm.ops.arithmetic.fast_math import broken_promise, promising
+from spirvm.ops.arithmetic.fast_math import broken_promise, promising, unsafe_power
 from spirvm.ops.code import Code, Hazard, Rule, instruction
 from spirvm.ops.lanewise import lanewise, leaf_call, over_components
 from spirvm.ops.operands import alike, component, inputs, typed
 
 # LLVM has intrinsics for these, which producers turn into OpenCL.std at any width.
 _COUNTING = ("clz", "ctz", "popcount")
+_OF_24_BITS = ("mul24", "mad24")
 _ANY_WIDTH = {*_COUNTING} | {
     f"{sign}_{name}" for sign in "su" for name in ("abs", "min", "max", "add_sat", "sub_sat")
 }
@@ -95,7 +96,7 @@ def _integer_hazard(node: Node, function: Function, of: Int) -> Hazard | None:
     if function.name == "s_abs" and "NoSignedWrap" in node.decorations:
         why = "overflows, though marked NoSignedWrap"
         return Hazard(Kind.SIGNED_OVERFLOW, Cause.SIGNED_WRAP, lambda _, x: x == of.sign, why)
-    if function.name.endswith(("mul24", "mad24")):
+    if function.name.endswith(_OF_24_BITS):
         bias = 1 << 23 if function.name.startswith("s_") else 0
 
         def too_wide(_: Array, a: Array, b: Array, *rest: Array) -> Array:
@@ -108,7 +109,7 @@ def _integer_hazard(node: Node, function: Function, of: Int) -> Hazard | None:
 
 def _rule(node: Node, function: Function, compute: Callable[..., Array]) -> Rule:
     of = component(node, node.type, Scalar)
-    hazard = _outside_domain(function)
+    hazard = _outside_domain(function) or unsafe_power(node)
     if isinstance(of, Int):
         hazard = hazard or _integer_hazard(node, function, of)
     return Rule(compute, masks=_masks(function, of), hazards=[hazard] if hazard else (), flat=True)
@@ -120,10 +121,10 @@ def _elementwise(node: Node, function: Function) -> Code:
         rule = rule._replace(scalar=INTEGER[function.name](of.bits))
     elif function.name in FLOAT:
         rule = rule._replace(scalar=FLOAT[function.name])
-    if any(hazard.kind is not Kind.NON_PORTABLE for hazard in rule.hazards):
-        rule = rule._replace(scalar=None)
-    elif rule.hazards and (scalar := rule.scalar):
+    if function.name.endswith(_OF_24_BITS) and (scalar := rule.scalar):
         rule = rule._replace(scalar=lambda *x: scalar(*x) if x[0] | x[1] < 1 << 23 else None)
+    elif rule.hazards:
+        rule = rule._replace(scalar=None)
     return lanewise(node, promising(node, rule))._replace(cost=8 if isinstance(of, Float) else 2)
 
 

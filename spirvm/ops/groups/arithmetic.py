@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from spirvm.binary.grammar import enum_name
+from spirvm.diagnostics import Kind
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Bool, Float, Int, Scalar
@@ -17,8 +18,10 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import (
     MaskedInteger,
+    MaskedNumber,
     Number,
     Numbers,
+    Origin,
     Undefined,
     Value,
     as_lanes,
@@ -96,6 +99,7 @@ class Fold:
     """One operator and one operation, on a scalar type."""
 
     def __init__(self, name: str, of: Scalar, operation: str, scope: int) -> None:
+        self.of_nans: Origin | None = None  # where a result that is NaN is undefined
         self.name, self.of, self.operation, self.scope = name, of, operation, scope
         _, self.combine, identity, neutral = _OPERATORS[name]
         self.identity = identity(cast("Int", of)) if callable(identity) else identity
@@ -116,9 +120,13 @@ class Fold:
         if self.operation == "ExclusiveScan":
             result[layout.firsts] = self.identity
         result = result.view(of.dtype)
-        total = from_array(result & of.mask if isinstance(of, Int) and of.odd else result)
+        total: MaskedNumber = from_array(
+            result & of.mask if isinstance(of, Int) and of.odd else result
+        )
         if type(value) is Undefined:
-            return undefined(total, self._mask(layout, values, value, cluster), value.origin)
+            total = undefined(bare(total), self._mask(layout, values, value, cluster), value.origin)
+        if self.of_nans and Kind.UNINITIALIZED in lanes.launch.checks:
+            total = undefined_where(total, np.isnan(result), of, self.of_nans)
         return total
 
     def _mask(self, layout: Layout, values: Array, value: Undefined[Number], cluster: int) -> Array:
@@ -164,6 +172,8 @@ def arithmetic(node: Node) -> Code:
     _, *operands = node.inputs
     node.require(operands and operands[0].type == node.type)
     fold = Fold(name, component(node, node.type, _OPERATORS[name].kind), operation, scope)
+    if node.op in ("OpGroupNonUniformFMin", "OpGroupNonUniformFMax"):
+        fold.of_nans = Origin(node, "has only NaNs to choose from")
     if operation != "ClusteredReduce":
         return Code(lambda lanes, _, value, *unused: fold(lanes, value))
     node.require(len(operands) == 2, "has no cluster size")

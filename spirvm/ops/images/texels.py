@@ -8,6 +8,8 @@ from functools import reduce
 
 import numpy as np
 
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.lanes.events import Access
@@ -116,6 +118,11 @@ class Texels:
             rows = np.broadcast_to(self._unwritten, channels.shape)
             for letter, row in zip(stored, rows, strict=True):
                 values[letter] = undefined_where(values[letter], from_integers(row), of, origin)
+        filters = any(axis.weight is not None for axis in axes)
+        if filters and Kind.NON_PORTABLE in self.lanes.launch.checks:
+            origin = Origin(self.node, "filters an infinity or a NaN", Cause.DEVICE_CHOICE)
+            for letter, row in zip(stored, channels, strict=True):
+                values[letter] = undefined_where(values[letter], ~np.isfinite(row), of, origin)
         values |= {str(n): from_array(np.array([n], of.dtype)) for n in (0, 1)}
         return [values[letter] for letter in self.format.order.colour]
 

@@ -42,6 +42,7 @@ def _packet(node: Node) -> tuple[int, int]:
     """The last two operands of every instruction: a packet's size and its alignment."""
     size, alignment = (constant(node, len(node.operands) - back) for back in (2, 1))
     node.require(size and alignment and not alignment & alignment - 1, "has a bad packet size")
+    node.require(size % alignment == 0, "has an alignment that does not divide its packet size")
     return size, alignment
 
 

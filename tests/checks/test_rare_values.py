@@ -1,0 +1,117 @@
+"""Undefined values and operands that few kernels meet, each beside its innocent twin."""
+
+import numpy as np
+import pytest
+
+import spirvm
+from tests.support import Out, assemble, run
+
+NAN, INF = float("nan"), float("inf")
+
+
+def kinds(source, *arguments, **settings):
+    return [finding.kind for finding in run(source, *arguments, **settings).findings]
+
+
+# A body, a value of n that it can take, and one that it cannot.
+KERNELS = {
+    "a_fourth_component": ("int3 v = n; int2 high = v.hi; out[i] = n ? high.y : high.x;", 0, 1),
+    "a_fourth_of_a_cast": ("int4 v = as_int4((int3)n); out[i] = n ? v.w : v.z;", 0, 1),
+    "a_bit_beyond_a_ballot": ("out[i] = sub_group_ballot_bit_extract((uint4)1, n);", 3, 4),
+    "a_broadcast_from_nobody": ("if (i) out[i] = sub_group_non_uniform_broadcast(i, n);", 1, 0),
+    "a_rotation_from_nobody": ("if (i & 1) out[i] = sub_group_rotate(i, n);", 2, 1),
+    "a_minimum_of_nans": ("out[i] = sub_group_non_uniform_reduce_min(i < n ? NAN : 1.0f);", 3, 4),
+}
+SOURCE = "".join(
+    f"kernel void {name}(global int *out, int n) {{ int i = get_global_id(0); {case[0]} }}\n"
+    for name, case in KERNELS.items()
+)
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_value_that_nothing_defines(name):
+    values = map(np.int32, KERNELS[name][1:])
+    settings = {"kernel": name, "items": 4, "sub_group_size": 4}
+    found = [kinds(SOURCE, Out(np.int32, 4), n, **settings) for n in values]
+    assert found == [[], ["uninitialized"]]
+
+
+@pytest.mark.parametrize(("x", "y"), [(0, 0), (-2, 0.5), (-1, 2**25)])
+def test_a_power_that_unsafe_math_leaves_undefined(x, y):
+    source = "kernel void k(global float *out, float x, float y) { *out = pow(x, y); }"
+
+    def found(x, y, *options):
+        arguments = Out(np.float32, 1), np.float32(x), np.float32(y)
+        return kinds(source, *arguments, options=options, checks="non-portable")
+
+    assert found(x, y, "-cl-unsafe-math-optimizations") == ["non-portable"]
+    assert found(x, y) == found(x, 3, "-cl-unsafe-math-optimizations") == []
+
+
+@pytest.mark.parametrize("texel", [NAN, INF])
+def test_a_linear_filter_over_a_texel_that_is_not_finite(texel, producer):
+    source = """kernel void k(global float *out, read_only image2d_t image, float x) {
+        const sampler_t linear = CLK_FILTER_LINEAR | CLK_ADDRESS_CLAMP_TO_EDGE;
+        *out = read_imagef(image, linear, (float2)(x, 0.5f)).x;
+    }"""
+
+    def found(x, checks):
+        arguments = Out(np.float32, 1), np.float32([[1, 2, texel]]), np.float32(x)
+        return kinds(source, *arguments, producer=producer, checks=checks)
+
+    assert found(2, "non-portable") == ["non-portable"]
+    assert found(1, "non-portable") == found(2, "all") == []
+
+
+MODULE = """OpCapability Addresses OpCapability Kernel OpCapability Int8 OpCapability Int64
+OpCapability Pipes OpCapability DotProduct OpCapability DotProductInput4x8BitPacked
+OpCapability ShaderClockKHR OpCapability UniformDecoration
+OpExtension "SPV_KHR_integer_dot_product" OpExtension "SPV_KHR_shader_clock"
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %k "k" %ids
+OpDecorate %ids BuiltIn LocalInvocationId
+{decoration}
+%void = OpTypeVoid %char = OpTypeInt 8 0 %int = OpTypeInt 32 0 %long = OpTypeInt 64 0
+%int2 = OpTypeVector %int 2 %long3 = OpTypeVector %long 3 %pipe = OpTypePipe ReadOnly
+%pointer = OpTypePointer CrossWorkgroup %int %input = OpTypePointer Input %long3
+%ids = OpVariable %input Input %none = OpConstantNull %pipe %zero = OpConstant %char 0
+%naught = OpConstant %int 0 %2 = OpConstant %int 2 %4 = OpConstant %int 4 %8 = OpConstant %int 8
+%signature = OpTypeFunction %void %pointer %int
+%k = OpFunction %void None %signature
+%out = OpFunctionParameter %pointer %n = OpFunctionParameter %int
+%start = OpLabel %id3 = OpLoad %long3 %ids %id = OpCompositeExtract %long %id3 0
+%i = OpUConvert %int %id %mine = OpPtrAccessChain %pointer %out %id
+{body}
+OpStore %mine %r OpReturn OpFunctionEnd"""
+
+
+def module(body, decoration=""):
+    return assemble(MODULE.format(body=body, decoration=decoration), "spv1.6")
+
+
+def test_a_dot_product_that_overflows_before_its_last_addition():
+    dot = "%dot = OpUDotAccSat %char %n %n %zero PackedVectorFormat4x8Bit %r = OpUConvert %int %dot"
+    found = [kinds(module(dot), Out(np.int32, 1), np.int32(n)) for n in (15, 16)]
+    assert found == [[], ["uninitialized"]]
+
+
+def test_a_component_that_a_shuffle_leaves_out():
+    body = """%pair = OpCompositeConstruct %int2 %n %n
+    %some = OpVectorShuffle %int2 %pair %pair 0 0xFFFFFFFF
+    %r = OpVectorExtractDynamic %int %some %n"""
+    found = [kinds(module(body), Out(np.int32, 1), np.int32(n)) for n in (0, 1)]
+    assert found == [[], ["uninitialized"]]
+
+
+@pytest.mark.parametrize(
+    ("body", "good", "bad"),
+    [
+        ("%now = OpReadClockKHR %long {} %r = OpUConvert %int %now", "%2", "%naught"),
+        ("%r = OpGetNumPipePackets %int %none %4 {}", "%4", "%8"),
+    ],
+    ids=["clock_scope", "packet_alignment"],
+)
+def test_a_constant_operand_that_is_undefined_is_refused(body, good, bad):
+    assert "k" in spirvm.load(module(body.format(good))).kernels
+    with pytest.raises(spirvm.Error, match="scope|alignment"):
+        spirvm.load(module(body.format(bad)))
