@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from frontends import cache
 from frontends.flags import Settings, commands, front_end, wants_variables
 from frontends.producers import Producer, find_producer
 from frontends.programs import ToolFailed, execute
-from frontends.repairs import repaired
+from frontends.repairs import repaired, symbols, without_exports
 from frontends.scratch import require_room, scratch_folder
 
 # Failures that further options cure, at a price that other sources should not pay.
@@ -26,8 +27,13 @@ _REMEDIES = {
     # The vectoriser gathers unrolled statements into vectors of 32 components and more.
     "translate source of bitcast|Unsupported vector type": ("-fno-slp-vectorize",),
 }
-# The last resort, as for the i3 in `switch (x & 7)`: few other devices take such a module.
-_ANY_WIDTH = "SPV_INTEL_arbitrary_precision_integers"
+# The last resorts, as for the i3 in `switch (x & 7)`: few other devices take such a module.
+_RARE_EXTENSIONS = {
+    "InvalidBitWidth": "SPV_INTEL_arbitrary_precision_integers",
+    "function.?pointer|indirect call": "SPV_INTEL_function_pointers",
+}
+_WITHOUT_INLINE = ("-w", "-Dinline=", "-D__inline=", "-D__inline__=")
+_MAY_HAVE_INLINE = re.compile(rb"inline|include")
 _READS_OTHER_FILES = re.compile(rb"include|import|imacros")
 # The result depends on something that the preprocessor's copy of the headers does not show.
 _UNREPEATABLE = re.compile(rb"__TIME|__DATE__|#\s*embed")
@@ -40,7 +46,7 @@ class Compiled(NamedTuple):
     producer: Producer
 
 
-def _build(producer: Producer, settings: Settings, source: str) -> tuple[bytes, str]:
+def _run(producer: Producer, settings: Settings, source: str) -> tuple[bytes, str]:
     with scratch_folder() as folder:
         output = folder / "module.spv"
         try:
@@ -53,6 +59,20 @@ def _build(producer: Producer, settings: Settings, source: str) -> tuple[bytes, 
     if len(module) % 4 or module[:4] not in (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03"):
         raise ToolFailed(f"{log}with these options the compiler writes no SPIR-V module")
     return repaired(module, wants_variables(settings)), log
+
+
+def _build(producer: Producer, settings: Settings, source: str) -> tuple[bytes, str]:
+    """C99 lets a compiler call a plain `inline` function as an import, and clang does unless it
+    inlines it. Those are compiled again as ordinary functions, and kept within the module."""
+    module, log = _run(producer, settings, source)
+    exported, imported = symbols(module)
+    if imported and _MAY_HAVE_INLINE.search(Path(source).read_bytes()):
+        with suppress(ToolFailed):
+            plain = settings._replace(options=(*settings.options, *_WITHOUT_INLINE))
+            whole = _run(producer, plain, source)[0]
+            if imported & (inline := symbols(whole)[0] - exported):
+                return without_exports(whole, inline), log
+    return module, log
 
 
 def _key(producer: Producer, settings: Settings, source: str) -> str | None:
@@ -103,10 +123,11 @@ def compile_file(
         except ToolFailed as error:
             symptom = next((s for s in untried if re.search(s, error.log, re.IGNORECASE)), None)
             extensions = settings.spirv_extensions
+            rare = [name for s, name in _RARE_EXTENSIONS.items() if re.search(s, error.log, re.I)]
             if symptom is not None:
                 settings = settings._replace(options=(*settings.options, *untried.pop(symptom)))
-            elif "InvalidBitWidth" in error.log and _ANY_WIDTH not in extensions:
-                settings = settings._replace(spirv_extensions=(*extensions, _ANY_WIDTH))
+            elif missing := [name for name in rare if name not in extensions]:
+                settings = settings._replace(spirv_extensions=(*extensions, *missing))
             else:
                 raise
 

@@ -66,16 +66,17 @@ def _standard(settings: Settings) -> str:
 
 def _language(producer: Producer, standard: str) -> list[str]:
     if standard.startswith("CLC++"):
-        return ["-x", "clcpp", f"-cl-std={standard}"]
-    # A C99 `inline` function would otherwise be an import with no body at -O0.
-    flags = ["-x", "cl", "-fgnu89-inline"]
+        # A virtual table would otherwise refer to a host's C++ library.
+        return ["-x", "clcpp", f"-cl-std={standard}", "-Xclang", "-fno-rtti"]
+    flags = ["-x", "cl"]
     if standard == "CL3.1" and producer.version < _FIRST_WITH_CL31:
         return [*flags, "-cl-std=CL3.0", "-DCL_VERSION_3_1=310"]
     return [*flags, f"-cl-std={standard}"]
 
 
 def _device(features: Sequence[str], standard: str) -> list[str]:
-    flags = ["-Xclang", "-cl-ext=" + ",+".join(["-all", *features]), "-D__OPENCL_VERSION__=310"]
+    known = ["-all", *features, "__cl_clang_function_pointers"]  # a source must enable the last
+    flags = ["-Xclang", "-cl-ext=" + ",+".join(known), "-D__OPENCL_VERSION__=310"]
     # clang defines macros only for the names that it knows.
     flags += [f"-D{name}=1" for name in features if name.startswith("cl_")]
     if "__opencl_c_images" in features:

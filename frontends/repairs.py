@@ -7,7 +7,8 @@ Instruction = list[int]
 
 _HEADER_WORDS, _BOUND = 5, 3
 _OP_EXT_INST_IMPORT, _OP_EXT_INST, _OP_SPEC_CONSTANT_OP, _OP_VARIABLE = 11, 12, 52, 59
-_OP_BITCAST = 124
+_OP_DECORATE, _OP_BITCAST = 71, 124
+_LINKAGE_ATTRIBUTES, _IMPORT = 41, 1
 _POINTER_CHAINS = (67, 70)  # OpPtrAccessChain and OpInBoundsPtrAccessChain
 _DEBUG_SET, _LEGACY_DEBUG_SET = b"OpenCL.DebugInfo.100", b"SPIRV.debug"
 _DEBUG_INLINED_AT = 25
@@ -78,6 +79,28 @@ def _with_bases_cast(
                 header[_BOUND] += 1
                 yield [5 << 16 | _OP_SPEC_CONSTANT_OP, result_type, words[4], _OP_BITCAST, base]
         yield words
+
+
+def _symbol(words: Instruction) -> bytes | None:
+    """The name that a LinkageAttributes decoration gives."""
+    if words[0] & 0xFFFF == _OP_DECORATE and words[2] == _LINKAGE_ATTRIBUTES:
+        return array("I", words[3:-1]).tobytes().rstrip(b"\0")
+    return None
+
+
+def symbols(module: bytes) -> tuple[set[bytes], set[bytes]]:
+    """Those that a module exports, and those that it imports but for the built-in variables."""
+    found: tuple[set[bytes], set[bytes]] = set(), set()
+    for words in _instructions(array("I", module).tolist()):
+        if (name := _symbol(words)) and not name.startswith(b"__spirv_"):
+            found[words[-1] == _IMPORT].add(name)
+    return found
+
+
+def without_exports(module: bytes, names: set[bytes]) -> bytes:
+    words = array("I", module).tolist()
+    kept = (each for each in _instructions(words) if _symbol(each) not in names)
+    return array("I", words[:_HEADER_WORDS] + [word for each in kept for word in each]).tobytes()
 
 
 def repaired(module: bytes, variables: bool = False) -> bytes:

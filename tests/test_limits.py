@@ -74,6 +74,19 @@ PAST = {
     "PRIVATE_BYTES": lambda: array(2**31),
     "GROUP_BYTES": lambda: array(2**22 - 1),
     "PROGRAM_BYTES": lambda: array(2**31, "CrossWorkgroup"),
+    "ARRAY_BYTES": lambda: (
+        "OpCapability VariableLengthArrayINTEL\n"
+        + module(
+            "%v = OpVariableLengthArrayINTEL %private %n", "%x0", "%n = OpConstant %u32 4000000"
+        )
+    ),
+    "FUNCTION_POINTERS": lambda: module(
+        "%a = OpConvertPtrToU %u32 %c1",
+        "%a",
+        repeated("%c{j} = OpConstantFunctionPointerINTEL %private %f{j}", 8193)
+        + "\n"
+        + repeated(function("%r{j} = OpCopyObject %u32 %a{j}"), 8193),
+    ),
 }
 LIMITS = {name: limit for name, limit in vars(limits).items() if isinstance(limit, limits.Limit)}
 

@@ -26,6 +26,16 @@ class Bounds(FaultChecker):
             "{action}s through a null pointer, at offset {address:#x}",
             "test the pointer first, or pass a buffer for it",
         ),
+        Cause.NULL_CALL: Wording(
+            Kind.NULL_POINTER,
+            "calls through a null function pointer",
+            "test the pointer first; for a virtual call, construct the object on the device",
+        ),
+        Cause.WILD_CALL: Wording(
+            Kind.OUT_OF_BOUNDS,
+            "calls the address {address:#x}, where there is no function of the call's type",
+            "take the address on the device, and call it with the function's own type",
+        ),
         Cause.INDEX_PAST_VECTOR: Wording(
             Kind.OUT_OF_BOUNDS,
             "picks a component past the end of a vector of {count}",

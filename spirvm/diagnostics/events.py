@@ -39,6 +39,8 @@ class Cause(Enum):
     OUTSIDE_ALLOCATION = auto()
     WILD_POINTER = auto()
     NULL_POINTER = auto()
+    NULL_CALL = auto()
+    WILD_CALL = auto()
     INDEX_PAST_VECTOR = auto()
     INDEX_PAST_ARRAY = auto()  # but inside the allocation
     MISALIGNED = auto()

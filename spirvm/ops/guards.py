@@ -15,7 +15,7 @@ def bad_call(node: Node) -> Code:
 
     def run(lanes: Lanes, address: MaskedInteger) -> None:
         addresses = np.broadcast_to(np.asarray(plain(address), np.uint64), lanes.count)
-        for cause, is_null in ((Cause.NULL_POINTER, True), (Cause.WILD_POINTER, False)):
+        for cause, is_null in ((Cause.NULL_CALL, True), (Cause.WILD_CALL, False)):
             faulty = ((addresses == 0) == is_null) & (mask_of(address) == 0)
             if faulty.any():
                 lanes.fault(cause, node, faulty, "call", address=addresses.item(faulty.argmax()))

@@ -82,7 +82,8 @@ def _untyped_async_copy(to: Lowering) -> None:
     whole = to.emit(
         "OpIEqual", BOOL, to.emit("OpUMod", of, stride, size), Node("OpConstantNull", of)
     )
-    to.emit("Require", VOID, whole, "has a stride that is not a whole number of elements")
+    why = "has a stride that is not a whole number of elements"
+    to.emit("Require", VOID, whole, why).original = to.node
     ends = [to.pointing_to(element, each) for each in (target, source)]
     to.become("OpGroupAsyncCopy", scope, *ends, count, to.emit("OpUDiv", of, stride, size), event)
 

@@ -194,8 +194,8 @@ def _expand(call: Node, callee: Function) -> list[Node]:
         known_as = f" ({quoted(name)})" if parameters else ""
         raise call.unsupported(
             f"calls {quoted(callee.name)}{known_as}, which the module imports and nothing defines."
-            " Link the module that exports it; for a C99 inline function, compile with"
-            " -fgnu89-inline"
+            " Link the module that exports it. `spirvm cc` gives a C99 inline function its body,"
+            " as does clang's -fgnu89-inline"
         )
     rewrite = Rewrite(call, parameters)
     BUILT_INS[name](rewrite)

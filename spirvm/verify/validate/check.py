@@ -137,22 +137,21 @@ def check_module(data: bytes) -> list[Problem]:
             problems.append(problem)  # one by one, to keep those found before an error
     except (InvalidModule, Unsupported, LimitReached) as error:
         problems.append(Problem(Stage.CANNOT_RUN, str(error), type(error)))
-    return _excused(data, problems) if problems else problems
+    return _excused(data, problems)
 
 
 def _excused(data: bytes, problems: list[Problem]) -> list[Problem]:
     """What spirvm lacks may allow what the rules forbid, so such a module is never invalid."""
     try:
-        names = gaps(parse(data))
-    except Unsupported:
-        names = []
+        if not (names := gaps(parse(data))):
+            return problems
+        if not any(explained(names, "") in problem.message for problem in problems):
+            text = explained(names, "a kernel runs only if it shows no use of that")
+            problems = [*problems, Problem(Stage.CANNOT_RUN, text)]
+    except Unsupported:  # the parser has named what it lacks
+        pass
     except Error:
         return problems
-    else:
-        if not names:
-            return problems
-    if names and not any(explained(names, "") in problem.message for problem in problems):
-        problems.append(Problem(Stage.CANNOT_RUN, explained(names, "it cannot be judged")))
     return [p._replace(error=Unsupported) if p.error is InvalidModule else p for p in problems]
 
 
