@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import click
 
 from spirvm.commands.options import LaunchFlags, spec_constants
+from spirvm.host.files import SOURCE_SUFFIXES
 from spirvm.host.launch import SAVED_SUFFIX
 from spirvm.verify.diff.rounds import Settings
-from spirvm.verify.diff.sources import SOURCE_SUFFIXES
 
 # What an argument looks like, and a module's name does not.
 _ARGUMENT = re.compile(

@@ -8,9 +8,9 @@ import click
 
 from spirvm.commands.corpus import each_file, each_pair, run_corpus
 from spirvm.commands.corpus_options import CorpusFlags
+from spirvm.host.files import SOURCE_SUFFIXES
 from spirvm.verify.corpus.jobs import MODULE_SUFFIXES
 from spirvm.verify.diff.rounds import Settings
-from spirvm.verify.diff.sources import SOURCE_SUFFIXES
 
 
 def _include_folders(options: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:

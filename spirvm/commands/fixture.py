@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import frontends
 from spirvm.commands.check import check_file, report_text
-from spirvm.commands.modules import SOURCE_SUFFIXES, module_bytes
+from spirvm.commands.modules import module_bytes
+from spirvm.host.files import SOURCE_SUFFIXES
 from spirvm.host.program import Program, SpecConstants
 from spirvm.runtime.features import offered
 from spirvm.runtime.float_mode import DefaultFloatMode

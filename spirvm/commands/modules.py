@@ -8,7 +8,7 @@ import click
 
 from spirvm.diagnostics import InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable
-from spirvm.verify.diff.sources import SOURCE_SUFFIXES, read_entry
+from spirvm.host.files import SOURCE_SUFFIXES, read_module
 
 
 def shell_word(text: str) -> str:
@@ -27,7 +27,11 @@ def module_bytes(path: str) -> bytes:
             f"{printable(path)} is source, and spirvm runs only SPIR-V. Compile it first:\n"
             f"  spirvm cc {shell_word(path)} -o {shell_word(compiled)}"
         )
-    return read_entry(path).code
+    if not path.lower().endswith(".spvasm"):
+        return read_module(path)
+    from spirvm.verify.diff.sources import assemble_file  # which a plain run does not load
+
+    return assemble_file(path)
 
 
 @contextmanager

@@ -31,6 +31,7 @@ from spirvm.diagnostics.text import printable
 from spirvm.host import files, saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput, about
+from spirvm.host.files import SOURCE_SUFFIXES
 from spirvm.host.launch import SAVED_SUFFIX
 from spirvm.verify.diff.comparison import Compared, Comparison
 from spirvm.verify.diff.rounds import (
@@ -39,7 +40,6 @@ from spirvm.verify.diff.rounds import (
     gravest,
     saved_comparison,
 )
-from spirvm.verify.diff.sources import SOURCE_SUFFIXES
 from spirvm.verify.diff.tally import tally
 from spirvm.verify.diff.text import render_comparison
 from spirvm.verify.diff.verdicts import Verdict

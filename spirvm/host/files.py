@@ -17,6 +17,7 @@ from spirvm.host.signatures import Array, Dtype, dtype_name
 _MAGIC_NUMBERS = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 _ENOUGH_TO_DIAGNOSE = 4096
 LARGEST_MODULE_FILE = 1 << 28
+SOURCE_SUFFIXES = (".cl", ".clcpp")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 

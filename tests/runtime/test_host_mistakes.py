@@ -20,6 +20,7 @@ kernel void get(global const int *x, int start, int step) { if (x[I] == -1) prin
 kernel void count(global int *x, int start, int step) { atomic_inc(x + I); }
 kernel void idle(global int *x, int start, int step) { if (start < 0) *x = 1; }
 kernel void follow(global ulong *x, int start, int step) { ((global int *)*x)[I] = 1; }
+kernel void both(global int *x, int start, int step, global int *y) { *y = *x; }
 """
 UNORDERED, MAPPED, FREED = ["unordered-commands"], ["mapped-buffer"], ["use-after-free"]
 OUT_OF_ORDER = {cl.CL_QUEUE_PROPERTIES: cl.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE}

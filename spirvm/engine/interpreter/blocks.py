@@ -6,8 +6,6 @@ from itertools import count
 from spirvm.engine.interpreter.cohort import Cohort
 from spirvm.engine.interpreter.exits import Exit, Runner, Slots
 from spirvm.engine.interpreter.plan import Plan
-from spirvm.engine.interpreter.short_cuts.block_builder import build_block
-from spirvm.engine.interpreter.short_cuts.loop_builder import SingleLaneLoop
 from spirvm.engine.interpreter.stepper import stepper
 from spirvm.engine.interpreter.tuning import Tuning
 from spirvm.engine.probe import Probe
@@ -30,9 +28,13 @@ class Blocks:
             for reads, block in zip(plan.reads, blocks, strict=True)
         ]
         self.costs = [*map(plan.cost, range(len(blocks)))] if short_cuts.speculation else []
-        loops = plan.program.loops if short_cuts.single_lane_loops else ()
-        single = (SingleLaneLoop(plan, loop, tracks_undefined, tuning) for loop in loops)
-        self.single_lane_loops = {each.loop.start: each for each in single if each.most_lanes}
+        self.single_lane_loops = {}
+        if short_cuts.single_lane_loops and (loops := plan.program.loops):
+            # The builders are loaded when they are needed, which a small launch spares.
+            from spirvm.engine.interpreter.short_cuts.loop_builder import SingleLaneLoop
+
+            single = (SingleLaneLoop(plan, loop, tracks_undefined, tuning) for loop in loops)
+            self.single_lane_loops = {each.loop.start: each for each in single if each.most_lanes}
         self.bare_returns = {
             at
             for at, block in enumerate(blocks if short_cuts.lazy_splits and not probe else ())
@@ -56,6 +58,8 @@ class Blocks:
 
         def run(lanes: Lanes, slots: Slots) -> Exit:
             if next(runs) == tuning.cold_runs:
+                from spirvm.engine.interpreter.short_cuts.block_builder import build_block
+
                 self.runners[position] = build_block(plan, position, self._tracks_undefined, tuning)
             return step(lanes, slots)
 

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spirvm import __version__
 from spirvm.diagnostics import LimitReached
-from spirvm.host.files import LARGEST_MODULE_FILE
+from spirvm.host.files import LARGEST_MODULE_FILE, SOURCE_SUFFIXES
 from spirvm.ir.producers import table
-from spirvm.verify.diff.sources import SOURCE_SUFFIXES
 
 if TYPE_CHECKING:
     from spirvm.verify.diff.rounds import Settings

@@ -10,13 +10,14 @@ from spirvm.engine.request import Engine, Options
 from spirvm.host import saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput
+from spirvm.host.files import SOURCE_SUFFIXES
 from spirvm.host.launch import SAVED_SUFFIX, LaunchSpec
 from spirvm.host.program import make_options
 from spirvm.host.signatures import BUFFERS, find_kernel, spell
 from spirvm.ir.interface import Kernel, Passing
 from spirvm.verify.diff.comparison import Compared, Comparison, Stopped
 from spirvm.verify.diff.judge import identical, may_drop_saturation, outputs_of
-from spirvm.verify.diff.sources import SOURCE_SUFFIXES, Entry, builds, is_relaxed, read_entry
+from spirvm.verify.diff.sources import Entry, builds, is_relaxed, read_entry
 from spirvm.verify.diff.tally import Report, Round, tally
 from spirvm.verify.diff.tolerance import Tolerances
 from spirvm.verify.diff.verdicts import Data, Refusal, Verdict, blank, gravity, report

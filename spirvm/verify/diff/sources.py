@@ -8,11 +8,10 @@ from typing import NamedTuple
 from spirvm.diagnostics import InvalidModule
 from spirvm.diagnostics.text import printable
 from spirvm.host.errors import BadInput
-from spirvm.host.files import read_module
+from spirvm.host.files import SOURCE_SUFFIXES, read_module
 from spirvm.runtime.features import offered
 from spirvm.verify.diff.verdicts import Refusal, Verdict
 
-SOURCE_SUFFIXES = (".cl", ".clcpp")
 _RELAXING = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "-ffast-math")
 # A driver outlives the crash of the compiler that it started, and then only its log tells.
 _CRASHED = re.compile(
@@ -28,7 +27,7 @@ class Entry(NamedTuple):
 
 
 def assemble_file(path: str) -> bytes:
-    import frontends  # not at the top: every command imports this file
+    import frontends  # not at the top: a comparison of two files needs no tool
 
     with open(path, "rb") as file:
         text = file.read()
