@@ -24,6 +24,11 @@ class Divergence(FaultChecker):
             "gives a work-group function {what}",
             "pass the same, valid operand in every work-item of the group",
         ),
+        Cause.UNPAIRED_HALF: Wording(
+            Kind.BARRIER_DIVERGENCE,
+            "{what}",
+            "arrive and wait by turns, starting with arrive",
+        ),
         Cause.COPY_NOT_AWAITED: Wording(
             Kind.DATA_RACE,
             "ends without waiting for an async copy",

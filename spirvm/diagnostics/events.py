@@ -68,6 +68,7 @@ class Cause(Enum):
     WORK_GROUP_OPERAND = auto()  # differs within the group, or is out of range
     WORK_GROUP_ITERATIONS = auto()
     SUB_GROUP_ITERATIONS = auto()
+    UNPAIRED_HALF = auto()  # of a split barrier
     SUB_GROUP_DIVERGED = auto()
     SUB_GROUP_OPERAND = auto()
     COPY_NOT_AWAITED = auto()

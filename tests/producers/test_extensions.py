@@ -108,6 +108,14 @@ def test_a_split_barrier_orders_only_what_lies_outside_it(order, races, seed):
     assert kinds == ({"data-race"} if races else set())
 
 
+@pytest.mark.parametrize("halves", ["Wait", "Arrive Arrive Wait", "Arrive Wait Wait"])
+def test_the_halves_of_a_split_barrier_take_turns(halves):
+    k, _, _ = kernel("SplitBarrierINTEL")
+    for half in halves.split():
+        k.do(f"ControlBarrier{half}INTEL", WORKGROUP, WORKGROUP, k.const(u32, 0))
+    assert faults(k) == [("barrier-divergence", 8)]
+
+
 def test_the_whole_group_must_arrive():
     k, _, i = kernel("SplitBarrierINTEL")
     with k.when(i < 3):

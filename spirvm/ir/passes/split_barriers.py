@@ -24,6 +24,7 @@ def _steps(node: Node, arrivals: Variable) -> list[Node]:
     if execution.literal != Scope.WORKGROUP:
         raise node.unsupported("has an execution scope other than Workgroup")
     meeting = ("OpControlBarrier", VOID, _GROUP, _ALONE, _NONE)  # which orders no memory
+    to.emit("BarrierHalf", VOID, node.op == ARRIVE)
     if node.op == ARRIVE:
         to.emit("OpMemoryBarrier", VOID, *ordering)
         to.emit("OpAtomicExchange", _INT, arrivals, _GROUP, _RELAXED, _NONE)
