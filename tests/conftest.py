@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests import support
+from tests.catalogue.watching import pytest_runtest_call  # noqa: F401
 
 # Compiled modules outlive a run, so that a rerun is quick. Child processes share them.
 os.environ["SPIRVM_CACHE"] = str(Path(__file__).parents[1] / ".pytest_cache" / "spirvm")

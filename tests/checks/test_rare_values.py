@@ -115,3 +115,57 @@ def test_a_constant_operand_that_is_undefined_is_refused(body, good, bad):
     assert "k" in spirvm.load(module(body.format(good))).kernels
     with pytest.raises(spirvm.Error, match="scope|alignment"):
         spirvm.load(module(body.format(bad)))
+
+
+@pytest.mark.parametrize(
+    ("load", "good", "bad"),
+    [("vload2(0, (global float *)", 4, 2), ("vload_half2(0, (global half *)", 2, 1)]
+    + [("vloada_half2(0, (global half *)", 4, 2)],
+)
+def test_a_vector_access_that_is_not_aligned(load, good, bad):
+    source = f"""kernel void k(global char *bytes, int n) {{
+        *(global float2 *)bytes = {load}(bytes + n));
+    }}"""
+    found = [kinds(source, Out(np.int8, 16), np.int32(n)) for n in (good, bad)]
+    assert found == [[], ["misaligned"]]
+
+
+def test_a_broadcast_from_several():
+    source = """kernel void k(global int *out, int n) {
+        int i = get_global_id(0);
+        out[i] = sub_group_non_uniform_broadcast(i, i & n);
+    }"""
+    found = [kinds(source, Out(np.int32, 4), np.int32(n), items=4) for n in (0, 1)]
+    assert found == [[], ["sub-group-misuse"]]
+
+
+def test_a_layer_outside_an_array_of_images(producer):
+    source = """kernel void k(global float *out, read_only image1d_array_t image, int n) {
+        *out = read_imagef(image, (int2)(0, n)).x;
+    }"""
+    given = Out(np.float32, 1), np.ones((2, 4), np.float32)
+    found = [kinds(source, *given, np.int32(n), producer=producer) for n in (1, 2)]
+    assert found == [[], ["out-of-bounds"]]
+
+
+def test_a_reservation_that_a_group_does_not_agree_on():
+    source = """kernel void k(write_only pipe int p, int n) {
+        int i = get_local_id(0);
+        reserve_id_t id = work_group_reserve_write_pipe(p, 2 + (i & n));
+        write_pipe(p, id, i, &i);
+        work_group_commit_write_pipe(p, id);
+    }"""
+    found = [kinds(source, np.zeros(8, np.int32), np.int32(n), items=2) for n in (0, 1)]
+    assert found == [[], ["barrier-divergence"]]
+
+
+def test_an_event_that_is_captured_twice():
+    source = """kernel void k(global ulong *out, int n) {
+        clk_event_t done;
+        enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), 0, NULL, &done, ^{ out[4] = 1; });
+        for (int k = 0; k < n; k++)
+            capture_event_profiling_info(done, CLK_PROFILING_COMMAND_EXEC_TIME, out + 2 * k);
+        release_event(done);
+    }"""
+    found = [kinds(source, Out(np.uint64, 5), np.int32(n)) for n in (1, 2)]
+    assert found == [[], ["enqueue-misuse"]]
