@@ -13,6 +13,11 @@ class Promises(FaultChecker):
             "correct the assumption or the input; an optimiser also assumes that a variable"
             " passed to a function has a value",
         ),
+        Cause.NOT_UNIFORM: Wording(
+            Kind.BROKEN_ASSUMPTION,
+            "computes a value that is decorated as uniform, and differs within a {group}",
+            "remove the decoration, or narrow its scope",
+        ),
         Cause.UNREACHABLE: Wording(
             Kind.UNREACHABLE,
             "reaches code that was declared unreachable",

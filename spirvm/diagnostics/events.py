@@ -61,6 +61,7 @@ class Cause(Enum):
     FAST_MATH = auto()
     DEVICE_CHOICE = auto()  # a result that OpenCL leaves to the device
     FALSE_ASSUMPTION = auto()
+    NOT_UNIFORM = auto()
     UNREACHABLE = auto()
     PRINTF_FORMAT = auto()
     PRINTF_LAX = auto()  # undefined, but with an evident meaning

@@ -13,6 +13,7 @@ from spirvm.ir.module import Module
 from spirvm.ir.passes.barriers import isolate_barriers
 from spirvm.ir.passes.fast_math import apply_fast_math_defaults
 from spirvm.ir.passes.inline import flatten, reached
+from spirvm.ir.passes.uniform_values import check_uniform_values
 from spirvm.ir.ssa import Block, Body, Node
 
 
@@ -24,6 +25,8 @@ def prepare(module: Module, kernel: Kernel) -> "Program":
     module.after_pass(body, "flatten")
     if defaults := module.fast_math_defaults(kernel.function):
         apply_fast_math_defaults(body, defaults)
+    check_uniform_values(module, body)
+    module.after_pass(body, "check_uniform_values")
     isolate_barriers(body)
     module.after_pass(body, "isolate_barriers")
     body.blocks, loops = schedule(body.blocks[0])

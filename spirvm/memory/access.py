@@ -9,7 +9,7 @@ import numpy as np
 
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
-from spirvm.ir.analysis.padding import stores_a_number
+from spirvm.ir.analysis.padding import stores_a_number, stores_a_result
 from spirvm.ir.producers.table import Mark
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Leaf, Space, Type
@@ -209,10 +209,17 @@ class Accessor:
     def _stores_a_number(self) -> bool:
         return stores_a_number(self.node)
 
+    @cached_property
+    def _stores_a_result(self) -> bool:
+        return stores_a_result(self.node)
+
     def _meaningless(self, values: list[MaskedLeaf]) -> Flags:
-        """The lanes in which no part of a stored value can be of use."""
+        """The lanes in which a store puts undefined bits where no padding can be."""
         if self.node.mark is Mark.PIECE:
             return False
+        if self._stores_a_result:  # many kernels use three components of four
+            used = values[:3] if len(values) == 4 else values
+            return reduce(or_, (mask_of(value) != 0 for value in used))
         if self._stores_a_number:
             return reduce(and_, (mask_of(value) != 0 for value in values))
         pairs = zip(values, self.pieces, strict=True)
@@ -234,7 +241,8 @@ class Accessor:
         if first is None or not lanes.launch.tracks_memory:
             return [bare(value) for value in values]
         if allocation.space is Space.GLOBAL and np.any(faulty := self._meaningless(values)):
-            lanes.decide(first, self.node, "as the value of a store to global memory", faulty)
+            culprit = next(value for value in values if np.any((mask_of(value) != 0) & faulty))
+            lanes.decide(culprit, self.node, "as the value of a store to global memory", faulty)
             return [bare(value) for value in values]  # readers need not say it again
         # A 3-vector's padding would take the blame for every unwritten byte around it.
         if not (len(values) == 4 and first is values[3] and first.origin.place is None):

@@ -11,8 +11,18 @@ from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
-from spirvm.lanes.values import MaskedInteger, Value, plain
+from spirvm.lanes.values import (
+    MaskedInteger,
+    Pointer,
+    Value,
+    as_lanes,
+    bare,
+    leaves,
+    mask_of,
+    plain,
+)
 from spirvm.ops.code import Code, instruction
+from spirvm.ops.groups.layout import layout_of
 from spirvm.ops.operands import alike, inputs, typed
 
 _WORD = Int(32)
@@ -32,6 +42,25 @@ def assume(node: Node) -> Code:
         false = np.logical_not(plain(lanes.decide(condition, node, "as an assumption")))
         if false.any():
             lanes.fault(Cause.FALSE_ASSUMPTION, node, false)
+
+    return Code(run)
+
+
+@instruction("AssumeUniform")
+def assume_uniform(node: Node) -> Code:
+    scope, kinds = node.operand(1, int), [of for _, of in types.leaves_of(node.inputs[0].type)]
+    group = "sub-group" if scope == Scope.SUBGROUP else "work-group"
+
+    def run(lanes: Lanes, value: Value) -> None:
+        leaders, differs = layout_of(lanes, scope).leaders, np.zeros(lanes.count, bool)
+        for leaf, of in zip(leaves(value), kinds, strict=True):
+            number = bare(leaf)
+            number = lanes.launch.memory.to_address(number) if type(number) is Pointer else number
+            bits = as_lanes(number, of.dtype, lanes.count).view(of.raw)
+            unknown = as_lanes(mask_of(leaf), of.raw, lanes.count)
+            differs |= (bits ^ bits[leaders]) & ~(unknown | unknown[leaders]) != 0
+        if differs.any():
+            lanes.fault(Cause.NOT_UNIFORM, node, differs, group=group)
 
     return Code(run)
 

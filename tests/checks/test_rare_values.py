@@ -169,3 +169,14 @@ def test_an_event_that_is_captured_twice():
     }"""
     found = [kinds(source, Out(np.uint64, 5), np.int32(n)) for n in (1, 2)]
     assert found == [[], ["enqueue-misuse"]]
+
+
+@pytest.mark.parametrize(
+    ("decoration", "agreeing"), [("OpDecorate %r Uniform", 4), ("OpDecorateId %r UniformId %2", 8)]
+)
+def test_a_value_that_is_declared_uniform(decoration, agreeing):
+    def found(n):
+        code = module("%r = OpUDiv %int %i %n", decoration)
+        return kinds(code, Out(np.int32, 8), np.int32(n), items=8, sub_group_size=4)
+
+    assert (found(agreeing), found(agreeing // 2)) == ([], ["broken-assumption"])

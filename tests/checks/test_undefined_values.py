@@ -38,6 +38,9 @@ INNOCENT = {
     "a_discarded_component": "int4 v; v.x = n; v.w = 1; v = v * 3 + 1; out[i] = v.x + v.w;",
     "a_discarded_float": "float2 v; v.x = n; out[i] = fma(sqrt(v), v, v).x;",
     "a_partly_set_vector": "int2 v; v.x = n; ((global int2 *)out)[i] = v;",
+    "an_unused_fourth": "int4 v; v.xyz = n; ((global int4 *)out)[i] = v * 3 + 1;",
+    "a_component_in_a_buffer": "int2 v; v.x = n; global int2 *p = (global int2 *)out + i; *p = v;"
+    " (*p)[n >> 9] += 1; *p *= 3;",
     "a_discarded_choice": "int u; out[i] = select(u, n, n >= 0);",
     "a_discarded_bit_choice": "int u; out[i] = bitselect(u, n, -1 + (n >> 9));",
     "a_discarded_shuffle": "int4 v; v.y = n; out[i] = shuffle(v, (uint2)(1, n & 3)).x;",
@@ -102,6 +105,8 @@ FAULTY = {
     "a_widened_byte": ("uchar c; out[i] = c;", "store"),
     "a_doubled_vector": ("int2 v; ((global int2 *)out)[i] = v * 2;", "store"),
     "a_doubled_vstore": ("int2 v; vstore2(v * 2, i, out);", "store"),
+    "a_computed_component": ("int2 v; v.x = n; ((global int2 *)out)[i] = v + 1;", "store"),
+    "a_whole_part": ("float4 f; f.xzw = n; fract(f, (global float4 *)out + i);", "store"),
     "a_count_of_ones": ("Word w; w.bytes[0] = n; out[i] = popcount(w.word);", "store"),
     "mix_outside_its_range": ("out[i] = mix(0.0f, 8.0f, n / 4.0f);", "store"),
     "half_sin_outside_its_range": ("out[i] = half_sin(65530.0f + n);", "store"),
