@@ -163,6 +163,7 @@ class Executable:
             tuning = tuning._replace(short_cuts=NO_SHORT_CUTS)
         key = (run.plan, run.launch.tracks_undefined, tuning)
         if options.probe:
+            options.probe.on_launch(run.plan, run.launch, run.values)
             return run.run(Blocks(*key, options.probe))
         if key not in self._blocks:
             self._blocks[key] = Blocks(*key)

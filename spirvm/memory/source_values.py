@@ -103,7 +103,7 @@ class Datum(NamedTuple):
 
 def one_lane(value: Value, position: int) -> Value:
     """The part of a value that belongs to the lane at a position among those that it spans."""
-    if isinstance(value, tuple):
+    if type(value) is tuple:
         return tuple(one_lane(member, position) for member in value)
     return take(value, 0 if isinstance(value, np.ndarray) and len(value) == 1 else position, {})
 

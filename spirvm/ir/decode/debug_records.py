@@ -102,6 +102,21 @@ class Records:
         embedded = text and not text.startswith(_CHECKSUM)
         return record.string("File"), text.split("\n") if embedded else self.sources.get(file, [])
 
+    def embedded(self, file: str) -> list[str]:
+        """The lines of a file that a decoded function is from, if the module holds them."""
+        return next((lines for name, lines in self._files.values() if name == file and lines), [])
+
+    def md5(self, file: str) -> str | None:
+        """The checksum that a file had when it was compiled."""
+        for instruction in self._instructions:
+            if instruction.op == "OpFunction":
+                break
+            record = Record(self, instruction)
+            if record.name == "DebugSource" and record.string("File") == file:
+                if (text := record.string("Text")).startswith(f"{_CHECKSUM}MD5:"):
+                    return text.partition(":")[2][:32]
+        return None
+
     def scope(self, id: int, inlined_at: int) -> DebugScope | None:
         if (id, inlined_at) not in self._scopes:
             self._scopes[id, inlined_at] = self._scope(id, self._inlined_at(inlined_at))

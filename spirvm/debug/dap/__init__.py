@@ -1,0 +1,1 @@
+"""The Debug Adapter Protocol, through which editors drive the debugger."""

@@ -1,0 +1,89 @@
+"""Notices the accesses that one instruction makes to what is watched."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from spirvm.debug.registers import position_of
+from spirvm.debug.source_program import Point
+from spirvm.debug.state import State, View
+from spirvm.debug.stops import Touch, Watch
+from spirvm.ir.ssa import Node
+from spirvm.lanes.events import Access
+from spirvm.lanes.lanes import Lanes
+from spirvm.memory.source_values import Address, Contents, Unreadable, one_lane
+
+
+def _view(state: State, watch: Watch) -> View | None:
+    """None while what is watched does not exist."""
+    home, lane = watch.datum.home, state.lane(watch.item)
+    if lane is None and state.batch and watch.item.launch == state.serial:
+        allocations = state.launch.memory.allocations
+        if isinstance(home, Address) and home.allocation < len(allocations):
+            lane = None if allocations[home.allocation].owned else 0
+    return None if lane is None else View(state, lane)
+
+
+def _contents(view: View, watch: Watch) -> Contents:
+    with suppress(Unreadable):
+        return view.now(watch.datum)
+    return Contents(undefined=(1 << watch.datum.width) - 1)
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self.watches: Sequence[Watch] = ()
+        self.touches: dict[Watch, Touch] = {}
+
+    def mark(self, state: State) -> None:
+        """Asks to hear of accesses. Any buffer may share the bytes of another."""
+        allocations = state.launch.memory.allocations
+        for watch in self.watches:
+            home = watch.datum.home
+            if isinstance(home, Address) and home.allocation < len(allocations):
+                target = allocations[home.allocation]
+                for each in allocations:
+                    each.watched |= each is target or each.storage is target.storage
+
+    def on_access(self, state: State, access: Access, time: int, point: Point) -> None:
+        region, writes = access.region, access.action != "read"
+        for watch in self.watches:
+            datum, wanted = watch.datum, watch.writes and writes
+            if not (wanted or watch.reads and access.action != "write"):
+                continue
+            if not isinstance(datum.home, Address) or not (view := _view(state, watch)):
+                continue
+            if datum.home.allocation >= len(view.allocations):
+                continue
+            if view.allocations[datum.home.allocation].storage is not region.allocation.storage:
+                continue
+            first = view.position(datum.home) + datum.start // 8
+            end = view.position(datum.home) - (-(datum.start + datum.width) // 8)
+            positions, lanes = region.positions(), region.lanes
+            hits = (positions < end) & (positions + access.size > first)
+            if watch.by:
+                hits &= lanes.items == watch.by.number
+            if hits.any():
+                turns = np.arange(lanes.count) if lanes.order is None else lanes.order
+                last = int(turns[hits[turns]][-1])  # whose store wins
+                earlier = self.touches.get(watch)
+                before = earlier.before if earlier else _contents(view, watch)
+                item, stored = state.item(lanes.index.item(last)), one_lane(access.value, last)
+                self.touches[watch] = Touch(time, item, point, writes, before, stored)
+
+    def on_store(self, state: State, variable: Node, lanes: Lanes, time: int, point: Point) -> None:
+        for watch in self.watches:
+            if watch.datum.holder is variable and (view := _view(state, watch)):
+                if position_of(lanes, view.lane) is not None:
+                    before = _contents(view, watch)
+                    self.touches[watch] = Touch(time, watch.item, point, True, before)
+
+    def take(self, state: State) -> dict[Watch, Touch]:
+        """Once the instruction has run."""
+        touches, self.touches = self.touches, {}
+        return {
+            watch: touch._replace(after=_contents(view, watch))
+            for watch, touch in touches.items()
+            if (view := _view(state, watch))
+        }
