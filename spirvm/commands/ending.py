@@ -1,14 +1,17 @@
 """What a command that launches a kernel reports of it, however the command ends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import click
 
 from spirvm.commands import output
 from spirvm.commands.describing import Described, Sorted
+from spirvm.commands.report_files import ReportFiles, Results, unused_rules
+from spirvm.commands.settings import Rules
 from spirvm.commands.status import Status, classify, report_failure
 from spirvm.diagnostics.errors import incomplete_text
+from spirvm.diagnostics.policy import covering
 from spirvm.diagnostics.render import as_data
 from spirvm.engine.outcomes import Total, kept
 from spirvm.host.program import PRINTF_OVERFLOWED
@@ -18,6 +21,7 @@ class Ending(Total):
     def __init__(self, described: Described, warnings: list[str]) -> None:
         super().__init__(described.launch.options)
         self.described, self.warnings = described, warnings
+        self.files = ReportFiles()
         for note in warnings:
             output.remark(f"spirvm: warning: {note}")
 
@@ -26,9 +30,33 @@ class Ending(Total):
         return self.described.sort(list(self.findings.values()))
 
     def _warn_of_overflow(self) -> None:
-        if self.overflowed:
-            self.warnings.append(PRINTF_OVERFLOWED)
-            output.remark(f"spirvm: warning: {PRINTF_OVERFLOWED}")
+        if self.overflowed and PRINTF_OVERFLOWED not in self.warnings:
+            self._warn(PRINTF_OVERFLOWED)
+
+    def _warn(self, warning: str) -> None:
+        self.warnings.append(warning)
+        output.remark(f"spirvm: warning: {warning}")
+
+    def _used_rules(self) -> set[str]:
+        found = self.allowed.values()
+        return {str(rule) for each in found for rule in covering(each, self.options.allow)}
+
+    def warn_of_unused(self, rules: Rules) -> None:
+        for warning in unused_rules(rules, self._used_rules()):
+            self._warn(warning)
+
+    def write_files(self, status: Status, data: Mapping[str, object], error: str | None) -> None:
+        """`data` is what the JSON report has besides the usual keys."""
+        if not any(self.files):
+            return
+        from spirvm.diagnostics.records import record_of
+
+        records, incomplete = [*map(record_of, self.found.certain)], list(self.incomplete)
+        whole = {"status": status.word, "exit_status": int(status), **self.data(), **data}
+        results = Results(
+            records, self._used_rules(), incomplete, self.warnings, error, int(status)
+        )
+        self.files.write(results, whole)
 
     def data(self) -> dict[str, object]:
         """For the JSON report."""
@@ -62,10 +90,14 @@ class Ending(Total):
             yield
         except (Exception, KeyboardInterrupt) as error:
             self.join(kept(error))
-            status, _ = classify(error)
+            status, message = classify(error)
             if self.found.certain and status in (Status.LIMIT_REACHED, Status.USAGE):
                 status = Status.UNDEFINED_BEHAVIOR
             if not as_json:
                 self.show()
             report_failure(error, status, self.data() if as_json else None)
+            try:
+                self.write_files(status, {"error": message}, message)
+            except OSError as failure:
+                output.remark(f"spirvm: error: {classify(failure)[1]}")
             raise click.exceptions.Exit(status) from None

@@ -10,10 +10,10 @@ import click
 
 from frontends.scratch import scratch_folder
 from spirvm.commands.made_by import made_by_option
-from spirvm.commands.output import emit_printed, remark
+from spirvm.commands.output import remark
+from spirvm.commands.report_files import ReportFiles, report_options
 from spirvm.commands.settings import Command, Rules, setting_option, suppressions_option
-from spirvm.commands.status import Status
-from spirvm.diagnostics.errors import incomplete_text
+from spirvm.commands.summary import Summary
 from spirvm.diagnostics.suppressions import read_suppressions
 from spirvm.diagnostics.text import quoted
 from spirvm.host.files import replacing
@@ -88,29 +88,10 @@ def _start_log(path: str) -> str:
         return os.path.abspath(path)
 
 
-def _sum_up(heard: Listener) -> bool:
-    """Tell what the command's processes had no time to, and whether there was any finding."""
-    for launch in heard.running.values():
-        emit_printed(launch.printed.encode("latin-1"))
-        for kind, text in launch.findings:
-            heard.kinds[kind] += 1
-            remark(text)
-        heard.incomplete |= dict.fromkeys(launch.incomplete)
-        remark(f"spirvm: kernel {quoted(launch.kernel)} was still running when the command ended")
-    parts = []
-    if heard.kinds:
-        kinds = ", ".join(f"{count} {kind}" for kind, count in heard.kinds.items())
-        parts.append(f"undefined behaviour: {kinds}")
-    if heard.incomplete:
-        parts.append(incomplete_text("; ".join(heard.incomplete)))
-    if parts:
-        remark(f"spirvm: {'; '.join(parts)}")
-    return bool(heard.kinds)
-
-
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @_setting_options
 @suppressions_option
+@report_options
 @made_by_option
 @click.option("--log", metavar="FILE", help="Write a line for each OpenCL call; - is stderr.")
 @click.option("--graph", metavar="FILE", help="Write the commands and their order as Graphviz DOT.")
@@ -120,6 +101,8 @@ def command(
     log: str | None,
     graph: str | None,
     suppressions: Rules | None,
+    report_path: str | None,
+    rules_path: str | None,
     **given: str | None,
 ) -> None:
     """Run an OpenCL program with spirvm as its only platform.
@@ -127,7 +110,7 @@ def command(
     Findings go to stderr, once for each cause. The exit status is the command's, except that 0
     becomes 3 if it or a child process had a finding.
 
-    Each option but --log and --graph is also an environment variable:
+    Each option but those that write a file is also an environment variable:
     --local-memory is SPIRVM_LOCAL_MEMORY.
     """
     if graph == "-" or (graph and log and os.path.realpath(graph) == os.path.realpath(log)):
@@ -147,6 +130,9 @@ def command(
             suppressions = read_suppressions(filter(None, paths))
     except ValueError as error:
         raise click.UsageError(str(error)) from None
+    reports = ReportFiles(report_path, rules_path)
+    reports.check(paths, (log, graph))
+    rules = dict.fromkeys(sorted(settings.options.allow), "--allow") | suppressions
     with scratch_folder() as folder, ExitStack() as files:
         # Opened now, so that a bad path is refused before the command runs.
         drawing = files.enter_context(replacing(graph)) if graph else None
@@ -170,7 +156,11 @@ def command(
             environment.setdefault("PYOPENCL_NO_CACHE", "1")
         with Listener(folder / "tally") as heard:
             status = _run(words, environment | {TALLY_VARIABLE: str(heard.path)})
-        found = _sum_up(heard)
+        summary = Summary(heard, rules, settings.check_kernels, status)
+        try:
+            reports.write(summary.results(), summary.data())
+        finally:
+            summary.show()
         if drawing:
             drawing.write(b"digraph commands {\n  node [shape=box];\n%s}\n" % pieces.read_bytes())
-    raise click.exceptions.Exit(status or (Status.UNDEFINED_BEHAVIOR if found else 0))
+    raise click.exceptions.Exit(summary.status)

@@ -18,6 +18,7 @@ from spirvm.commands.options import (
     launch_options,
     save_launch_option,
 )
+from spirvm.commands.report_files import ReportFiles, report_options
 from spirvm.commands.status import Status
 from spirvm.diagnostics.text import printable
 from spirvm.engine.outcomes import keep, kept
@@ -158,6 +159,7 @@ def _show(
 )
 @click.option("--strict", is_flag=True, help="Refuse a module that `spirvm check` faults.")
 @save_launch_option
+@report_options
 @output.json_option
 def command(
     module: str,
@@ -169,6 +171,8 @@ def command(
     shakes: bool,
     strict: bool,
     save_launch: str | None,
+    report_path: str | None,
+    rules_path: str | None,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -176,8 +180,8 @@ def command(
 
     Inputs that are not given are made up. A saved launch (.launch) is replayed.
     """
-    reader = ArgumentReader()
-    described = describe(module, arguments, LaunchFlags(**flags), reader)
+    reader, given = ArgumentReader(), LaunchFlags(**flags)
+    described = describe(module, arguments, given, reader)
     launch, program, stored = described.launch, described.program, described.saved
     if strict:
         from spirvm.verify.validate.check import check_module, refusal
@@ -187,6 +191,8 @@ def command(
     kernel = program.kernels[launch.kernel]
     expected = _expected(kernel, launch, expect, reader)
     destinations = _destinations(kernel, launch, save, reader.inputs)
+    reports = ReportFiles(report_path, rules_path)
+    reports.check(reader.inputs, [*destinations, save_launch])
     tolerance = Tolerance(rtol, atol)
     if stored:
         shakes, tolerance = (
@@ -202,6 +208,7 @@ def command(
         saved.write(save_launch, saved.Saved(launch.packed(kernel), wanted, tolerance, shakes))
 
     ending = Ending(described, reader.notes)
+    ending.files = reports
     with ending.guarded(as_json):
         with output.progress() as poll:
             polled = launch._replace(options=launch.options._replace(poll=poll))
@@ -222,10 +229,14 @@ def command(
 
     differs = not all(v["matches"] for v in verdicts) or bool(shaken and shaken["depends_on"])
     status = ending.found.status(Status.RESULTS_DIFFER if differs else Status.FINE)
-    if as_json:
-        head = {"status": status.word, "exit_status": int(status), **performed.ndrange._asdict()}
-        results = {"buffers": buffers, "expectations": verdicts, "shake": shaken}
-        output.emit_json({**head, **ending.data(), **results})
-    else:
+    sizes = performed.ndrange._asdict()
+    results = {"buffers": buffers, "expectations": verdicts, "shake": shaken}
+    if not as_json:
         _show(performed, buffers, verdicts, shaken, ending)
+    if not stopped:
+        ending.warn_of_unused(given.rules)
+    ending.write_files(status, sizes | results, None)
+    if as_json:
+        head = {"status": status.word, "exit_status": int(status), **sizes}
+        output.emit_json({**head, **ending.data(), **results})
     raise click.exceptions.Exit(status)

@@ -10,6 +10,7 @@ from spirvm.engine.settings import Setting, spell_bytes
 
 Command = TypeVar("Command", bound=Callable[..., object])
 Rules = dict[Allowance, str]  # each with where it was written
+RULE_FILES = "spirvm.suppressions"  # in the context's `meta`
 Given = bool | str | Sequence[str] | None
 
 
@@ -33,7 +34,8 @@ def setting_option(setting: Setting, multiple: bool) -> Callable[[Command], Comm
     )
 
 
-def _read_rules(_: click.Context, __: click.Parameter, paths: Sequence[str]) -> Rules | None:
+def _read_rules(ctx: click.Context, __: click.Parameter, paths: Sequence[str]) -> Rules | None:
+    ctx.meta[RULE_FILES] = paths
     if not paths:
         return None
     from spirvm.diagnostics.suppressions import read_suppressions

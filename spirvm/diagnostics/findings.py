@@ -5,11 +5,14 @@ import re
 from enum import StrEnum
 from typing import NamedTuple
 
+from spirvm.diagnostics.context import FindingContext
+
 Triple = tuple[int, int, int]
 # Where compilers and their runtimes keep their own headers and sources.
 _LIBRARY_FILE = re.compile(
     r"^/usr/(local/)?include/|/include/(sycl|CL|oneapi|hip|c\+\+)/|/lib/clang/|/libdevice/"
 )
+_HOSTS_SPACES = ("global", "constant")
 
 
 class Kind(StrEnum):
@@ -117,6 +120,7 @@ class Finding(NamedTuple):
     memory: Place | None = None
     occurrences: int = 1
     help: str = ""
+    context: FindingContext = FindingContext()
 
     @property
     def lines(self) -> tuple[int, ...]:
@@ -130,6 +134,8 @@ class Finding(NamedTuple):
         origins = [step.site for step in self.steps if step.site and step.action == "origin"]
         if self.memory and self.kind in (Kind.USE_AFTER_SCOPE, Kind.USE_AFTER_FREE):
             sites = sites if self.memory.name == "" else []
+        if self.kind is Kind.UNINITIALIZED and self.memory and self.memory.space in _HOSTS_SPACES:
+            sites = origins = []  # what is missing is a write before the launch, whoever reads
         # Where no variable tells two faults of one line apart, the column does.
         places = {(s.origin, None if self.memory else s.column) for s in origins[-1:] or sites}
         # A race may be met from either side, and its help differs with that.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from spirvm.diagnostics.demangler import demangled
@@ -52,6 +53,7 @@ def _matches(name: str, pattern: str) -> bool:
     return bool(name) and (name == pattern or fnmatchcase(name, pattern))
 
 
+@lru_cache(1 << 12)
 def symbol_matches(symbol: str, pattern: str) -> bool:
     """A C++ symbol also goes by its whole name, and by those that reports show."""
     spellings = (str, full_name, function_name, kernel_name)
@@ -101,6 +103,10 @@ def parse_allowance(text: str) -> Allowance:
 def parse_allowances(value: str | Iterable[str]) -> frozenset[Allowance]:
     """Commas part the rules of one string. Raises ValueError."""
     return frozenset(map(parse_allowance, _items(value)))
+
+
+def covering(finding: Finding, allowances: Iterable[Allowance]) -> frozenset[Allowance]:
+    return frozenset(rule for rule in allowances if rule.covers(finding))
 
 
 def is_allowed(finding: Finding, allowances: Iterable[Allowance]) -> bool:

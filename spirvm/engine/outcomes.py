@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from operator import itemgetter
 
 from spirvm.diagnostics import Finding
-from spirvm.diagnostics.policy import is_allowed
+from spirvm.diagnostics.policy import covering, is_allowed
 from spirvm.engine.request import Options, Outcome
 from spirvm.lanes.launch import Launch
 
@@ -47,7 +47,7 @@ class Total:
     def add(self, finding: Finding) -> None:
         if finding.kind in self.options.checks:
             into = self.allowed if is_allowed(finding, self.options.allow) else self.findings
-            cause = (finding.kernel, finding.cause)
+            cause = (finding.kernel, finding.cause, *sorted(covering(finding, self.options.allow)))
             if first := into.get(cause):
                 finding = first._replace(occurrences=first.occurrences + finding.occurrences)
             into[cause] = finding

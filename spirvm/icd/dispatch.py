@@ -9,9 +9,10 @@ from typing import Any
 from spirvm.cl import kinds, native, registry
 from spirvm.cl.registry import Entry
 from spirvm.cl.results import ResultKind, Style
+from spirvm.icd.native_sites import native_site
 from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY, FOUND_BUT_MISSING
+from spirvm.runtime import call_sites, output, tally
 from spirvm.runtime import constants as c
-from spirvm.runtime import output
 from spirvm.runtime.commands import scheduler
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import program
@@ -24,6 +25,9 @@ PROTOCOL = 1  # of `start` and `_Slot`; a registered copy of the shim may be old
 
 # After Python's shutdown a host's destructors still make these calls, and lose nothing by them.
 _HARMLESS_LATE = ("clRelease", "clRetain", "clFlush", "clFinish", "clWaitForEvents")
+
+# With these a host learns what there is, and has made no mistake.
+_ANSWERS_TO_QUESTIONS = (c.CL_DEVICE_NOT_FOUND, c.CL_INVALID_VALUE)
 
 # Told of every call: its name, its arguments, and its result or its error.
 Watcher = Callable[[str, list[Any], Any], None]
@@ -39,6 +43,9 @@ def _explain(name: str, values: list[Any], error: CLError) -> None:
     text = f"{name}: {error}"
     if the_platform().settings.explain:
         output.to_stderr(f"spirvm: {text}")
+    if tally.PATH and not (name.startswith("clGet") and error.code in _ANSWERS_TO_QUESTIONS):
+        site = call_sites.call_site()()
+        tally.send(tally.FailedCall(name, error.name, error.reason, str(site or "")))
     context = values and getattr(values[0], "context", values[0])
     if isinstance(context, Context) and context.notify:
         output.call_host(context.notify, text)
@@ -152,6 +159,7 @@ def start(protocol: int, table: int, slots: int, count: int) -> Callable[[], Non
         watchers.append(graph.on_call)
         the_platform().watch_command = graph.on_command
     output.stdout_writer = _write_stdout
+    call_sites.native = native_site
     native.dispatch_table = table
 
     addresses: dict[str, int] = {}

@@ -1,15 +1,30 @@
 """Hands a host's source program to the external clang, for `spirvm exec --source`."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 
 import frontends
 from spirvm import cl
 from spirvm.diagnostics import Error
+from spirvm.icd.embedding import with_source
 from spirvm.runtime import features
 from spirvm.runtime.objects.program import Program
 
 _DEFAULT_STANDARD = "CL1.2"  # OpenCL's rule, for a host that names none
+_KERNEL = re.compile(
+    r"\b(?:__)?kernel\s+(?:void\s+|__attribute__\s*\(\([^;{]{0,200}?\)\)\s*){1,4}"
+    r"([A-Za-z]\w{0,80})\s*\(",
+    re.ASCII,
+)
+
+
+def _name(source: str, headers: Mapping[str, str]) -> str:
+    """After its first kernel, unless it would then hide a file that it includes."""
+    name = f"{found[1]}.cl" if (found := _KERNEL.search(source)) else ""
+    includes = (line for text in (source, *headers.values()) for line in text.split("\n"))
+    is_taken = name in headers or any("include" in line and name in line for line in includes)
+    return name if name and not is_taken else "program.cl"
 
 
 def compile_program(
@@ -22,11 +37,14 @@ def compile_program(
     settings = frontends.Settings(
         standard=_DEFAULT_STANDARD, options=words, features=list(features.offered())
     )
+    source = program.source or ""
+    name = _name(source, headers)
     try:
-        compiled = frontends.compile_source(program.source or "", settings, headers=headers)
+        compiled = frontends.compile_source(source, settings, name=name, headers=headers)
     except (frontends.ToolError, OSError) as error:
         raise Error(str(error)) from error
-    result: Program = cl.clCreateProgramWithIL(program.context, compiled.module)
+    module = with_source(compiled.module, source, name)
+    result: Program = cl.clCreateProgramWithIL(program.context, module)
     standards = [word for word in words if word.startswith("-cl-std=")]
     result.uniform = not standards or standards[-1].startswith("-cl-std=CL1.")
     return result, compiled.log

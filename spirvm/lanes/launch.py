@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, Protocol, TypeVar, overload
 
 from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.events import Fault
-from spirvm.diagnostics.policy import Allowance, is_allowed
+from spirvm.diagnostics.policy import Allowance, covering, is_allowed
 from spirvm.ir.program import Program
 from spirvm.ir.ssa import Node
 from spirvm.lanes.events import Access, Barrier, CopiesDone, Entry, Findings, Observer
@@ -93,6 +93,7 @@ class Launch:
         # Loads and stores that no observer needs to hear again: lanes, allocation, byte and node.
         self.repeats: set[tuple[Lanes, Allocation, int, Node]] = set()
         self.tick: Callable[[], None] = never_stop  # raises if the launch must stop
+        self.add_context: Callable[[Finding, bool], Finding] | None = None
         self._features: Memo = {}
 
     def observe(self, observer: Observer) -> None:
@@ -134,24 +135,26 @@ class Launch:
             raise Abandoned
         for listener in self.listeners.get(hook, ()):
             for finding in listener(event) or ():
-                self.report(finding)
+                self.report(finding, hook == "on_fault")
             self.tick()
 
     def give_up(self, what: str) -> None:
         """Say that a cap or a search left something unchecked, so that silence is not trusted."""
         self.incomplete[what] = None
 
-    def report(self, finding: Finding) -> None:
-        """Keep one finding a cause."""
+    def report(self, finding: Finding, is_now: bool = False) -> None:
+        """Keep one finding a cause. `is_now` says that its first step is still running."""
         if finding.kind not in self.checks:
             return
-        cause = finding.cause
+        cause = finding.cause, covering(finding, self.options.allow)  # a rule may cover some paths
         if first := self.findings.get(cause):
             total = first.occurrences + finding.occurrences
             self.findings[cause] = first._replace(occurrences=total)
         elif self._kept[allowed := is_allowed(finding, self.options.allow)] < _MOST_FINDINGS:
             self._kept[allowed] += 1
             self.findings[cause] = finding
+            if self.add_context and not allowed:
+                self.findings[cause] = self.add_context(finding, is_now)
         else:
             self.give_up(
                 f"only the first {_MOST_FINDINGS:,}{' allowed' * allowed} findings are kept"

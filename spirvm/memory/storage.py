@@ -1,10 +1,12 @@
 """The bytes behind a buffer, which outlive launches."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 if TYPE_CHECKING:  # only a program with images pays for their tables
+    from spirvm.diagnostics.context import HostSite
     from spirvm.memory.images import Layout
 
 Bytes = np.ndarray[tuple[int, ...], np.dtype[np.uint8]]
@@ -24,6 +26,8 @@ class Storage:
     `defined` has a 1 for each such bit, and is None in the usual case that all were.
     `address` is set for SVM and USM, whose pointers are the host's own.
     """
+
+    created: "Callable[[], HostSite | None] | None" = None  # where the host made it
 
     def __init__(self, data: Bytes, written: bool = True, address: int | None = None) -> None:
         self.data = data

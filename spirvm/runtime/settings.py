@@ -21,6 +21,12 @@ _DEVICE_TYPES = {
 }
 
 
+def _patterns(text: str) -> tuple[str, ...]:
+    if not (patterns := tuple(filter(None, map(str.strip, text.split(","))))):
+        raise ValueError("there is no pattern")
+    return patterns
+
+
 class Settings(NamedTuple):
     options: Options = Options()
     source: Annotated[
@@ -29,6 +35,10 @@ class Settings(NamedTuple):
     source_options: Annotated[
         str, Setting("TEXT", str, "More options for that clang, such as -O2.")
     ] = ""
+    check_kernels: Annotated[
+        tuple[str, ...],
+        Setting("PATTERNS", _patterns, "Check only the kernels that these globs match.", True),
+    ] = ()
     explain: Annotated[
         bool, Setting("", parse_switch, "Say on stderr why each failed OpenCL call failed.")
     ] = False

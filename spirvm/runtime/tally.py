@@ -5,16 +5,37 @@ Unlike a file, a pipe needs no room on a disk.
 
 import os
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from spirvm.runtime.output import to_stderr
 from spirvm.runtime.settings import TALLY_VARIABLE
+
+if TYPE_CHECKING:
+    from spirvm.diagnostics.records import Record
 
 PATH = os.environ.get(TALLY_VARIABLE)
 
 
 class Found(NamedTuple):
-    kind: str
+    process: int
+    record: "Record"
+    stderr: tuple[int, int] | None  # the device and inode that the process wrote it to
+
+
+class Allowed(NamedTuple):
+    record: "Record"
+    rules: list[str]
+
+
+class Checked(NamedTuple):
+    pattern: str  # of --check-kernels, which a launch has matched
+
+
+class FailedCall(NamedTuple):
+    function: str
+    error: str
+    reason: str
+    site: str
 
 
 class GaveUp(NamedTuple):
@@ -25,8 +46,9 @@ class Running(NamedTuple):
     """What a long launch has not yet told, in case its process ends first."""
 
     launch: str
+    process: int
     kernel: str
-    findings: list[tuple[str, str]]  # kinds and texts, since the launch's last message
+    findings: list["Record"]  # since the launch's last message
     printed: str  # all of it, a character a byte
     incomplete: tuple[str, ...]
 
@@ -35,7 +57,7 @@ class Ended(NamedTuple):
     launch: str
 
 
-Message = Found | GaveUp | Running | Ended
+Message = Found | Allowed | Checked | FailedCall | GaveUp | Running | Ended
 
 
 @cache

@@ -108,8 +108,11 @@ EXAMPLES = {
 
 
 def report_of(kind):
-    """Without what depends on the compiler's version or on the host: ids, addresses and widths."""
+    """Without what depends on the compiler's version or on the host, and without context."""
     text = re.sub(r"%\d+", "%N", re.sub(r"0x[0-9a-f]{8,}", "ADDRESS", EXAMPLES[kind]()))
+    text = re.sub(r"(?<= in )(\w+)\(\w+=\S*(, \S+)*\)", r"'\1'", text)  # see test_context.py
+    text = re.sub(r"\n +(with \w+=|(launch|scalars|command|test|source): ).*", "", text)
+    text = re.sub(r"(?<=\)), (element -?\d+ of|created at) .*", "", text)
     return re.sub(r"(?<=\S)  +", "  ", text) + "\n"
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import frontends
 from spirvm.diagnostics import demangler
+from spirvm.diagnostics.context import FindingContext
 from spirvm.diagnostics.names import function_name, kernel_name, with_names
 from spirvm.diagnostics.render import as_data, render
 from tests.support import Out, compile_cl, run, spirvm_command
@@ -25,7 +26,8 @@ def stack(step):
 
 
 def words(finding):
-    return [line.split() for line in render(finding).splitlines()[1:]]
+    bare = finding._replace(context=FindingContext())
+    return [line.split() for line in render(bare).splitlines()[1:]]
 
 
 @pytest.mark.parametrize("level", [0, 2])

@@ -24,7 +24,9 @@ def outcome(done):
 )
 def test_scenario(spirvm, c_host, module, scenario, printed):
     done = spirvm("exec", "--", c_host, scenario, module, LC_ALL="C.UTF-8")
-    assert outcome(done) == (0, printed, "")
+    rest, summaries = re.subn(r"spirvm: \d+ OpenCL calls failed:\n(  cl.*\n)+", "", done.stderr)
+    assert (done.returncode, done.stdout, rest) == (0, printed, "")
+    assert bool(summaries) == (scenario in ("handles", "fork_at_work"))
 
 
 def test_a_childs_finding_is_told_once_and_turns_the_status_to_3(spirvm, c_host, module):

@@ -8,7 +8,7 @@ from math import gcd
 
 import numpy as np
 
-from spirvm.diagnostics import LimitReached, limits
+from spirvm.diagnostics import Finding, LimitReached, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.arguments import Arguments, Given, address_space
 from spirvm.engine.interpreter.blocks import Blocks
@@ -110,6 +110,11 @@ class Run:
         if allocation.written and not self.launch.tracks_memory:
             storage.defined = None
 
+    def add_context(self, finding: Finding, is_now: bool) -> Finding:
+        from spirvm.engine.context.variables import with_context
+
+        return with_context(self.plan, self.launch, self.values, finding, is_now)
+
     def run(self, blocks: Blocks) -> Outcome:
         _keep_arrays_on_the_heap()
         launch = self.launch
@@ -133,6 +138,7 @@ class Run:
         finally:  # break the cycles, so that shadows do not wait for the collector
             launch.listeners, launch.tick, self.space.on_add = {}, never_stop, None
             launch.repeats.clear()
+            launch.add_context = None
             self._alarm = None
         return outcome_of(launch)
 

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
-from spirvm.diagnostics import Error, Kind
+from spirvm.diagnostics import Error, Finding, Kind
+from spirvm.diagnostics.context import LaunchFacts
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.outcomes import kept
 from spirvm.engine.request import Denormals, Outcome
@@ -15,7 +17,7 @@ from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, MakeObserver, Use, checkers
 from spirvm.runtime.commands.engines import note_launch
 from spirvm.runtime.commands.sizes import Sizes, checked_range
-from spirvm.runtime.commands.telling import Teller
+from spirvm.runtime.commands.telling import Teller, options_for
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.kernel import Argument, Kernel
@@ -87,6 +89,8 @@ class KernelCommand(Command):
         self.ndrange = checked_range(queue, kernel, offset, size, local)
         _check_memory(queue, kernel, self.arguments)
         self.kernel, self.options, self.exec_info = kernel, queue.options, dict(kernel.exec_info)
+        if queue.device.settings.check_kernels and not queue.quiet:
+            self.options = options_for(queue.context, kernel.name, self.options)
         if self.options.denormals is Denormals.AS_BUILT:
             denormals = Denormals.FLUSH if kernel.program.may_flush else Denormals.KEEP
             self.options = self.options._replace(denormals=denormals)
@@ -112,6 +116,15 @@ class KernelCommand(Command):
                 writes = index in written and not value.read_only
                 yield Use(value.storage, value.start, value.size, True, writes)
 
+    def _with_context(
+        self, event: Event, number: int, finding: Finding, launch: Launch | None
+    ) -> Finding:
+        from spirvm.runtime.commands.launch_facts import scalars, with_facts
+
+        given = tuple(scalars(self.kernel.signature, self.arguments))
+        facts = LaunchFacts(self.kernel.name, number, *self.ndrange, given)
+        return with_facts(event.with_context(finding), launch, facts)
+
     def run(self, event: Event) -> None:
         self.run_observed(event, ())
 
@@ -122,7 +135,9 @@ class KernelCommand(Command):
         kernel, context, their_poll = self.kernel, event.context, self.options.poll
         teller = None
         if event.queue and not event.queue.quiet:
-            teller = Teller(context, kernel.name, hash(kernel.program.code), self.options)
+            context.launches[kernel.name] += 1
+            describe = partial(self._with_context, event, context.launches[kernel.name])
+            teller = Teller(context, kernel.name, hash(kernel.program.code), self.options, describe)
             observers = (*observers, Screened(teller.follow))
 
         def poll(finished: int, total: int) -> None:

@@ -7,7 +7,7 @@ from spirvm.diagnostics.policy import is_allowed
 from spirvm.lanes.launch import Launch
 from spirvm.memory.allocation import Allocation
 from spirvm.runtime.commands.command import Command, Use
-from spirvm.runtime.objects.context import Context
+from spirvm.runtime.objects.context import Context, in_test
 from spirvm.runtime.objects.event import Event
 
 
@@ -21,18 +21,23 @@ def place_of(use: Use, start: int, length: int) -> Place:
     return Place("", label, "global", len(use.storage.data), start, length)
 
 
-def tell(context: Context, finding: Finding, cause: object = None) -> bool:
+def tell(
+    context: Context, finding: Finding, cause: object = None, event: Event | None = None
+) -> bool:
     """Report it, unless the user does not want it. `cause` keeps apart findings with no site."""
     options = context.platform.settings.options
-    wanted = finding.kind in options.checks and not is_allowed(finding, options.allow)
-    if wanted:
-        context.report([finding], (finding.message, cause))
-    return wanted
+    if finding.kind not in options.checks:
+        return False
+    if is_allowed(finding, options.allow):
+        context.note_allowed([finding], options.allow)
+        return False
+    context.report([finding], (finding.message, cause), event.with_context if event else in_test)
+    return True
 
 
 def tell_of_command(event: Event, finding: Finding, cause: object = None) -> None:
     context = event.context
-    if tell(context, finding, cause) and context.platform.settings.options.fail_fast:
+    if tell(context, finding, cause, event) and context.platform.settings.options.fail_fast:
         raise Error("a command was stopped at its first finding")
 
 

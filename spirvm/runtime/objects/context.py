@@ -1,7 +1,7 @@
 """A context: the devices that share objects, and where their findings are reported."""
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import count
@@ -10,17 +10,27 @@ from weakref import WeakKeyDictionary
 
 from spirvm.diagnostics import Finding
 from spirvm.diagnostics.errors import incomplete_text
-from spirvm.diagnostics.render import render
+from spirvm.diagnostics.policy import Allowance, covering
 from spirvm.memory.kept_addresses import KeptAddresses
 from spirvm.memory.storage import Storage
 from spirvm.runtime import constants as c
 from spirvm.runtime import tally
+from spirvm.runtime.call_sites import current_test
 from spirvm.runtime.commands.scheduler import Scheduler
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Object, Properties
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.svm import SharedMemory
 from spirvm.runtime.output import call_host, to_stderr
+from spirvm.runtime.reporting import announce, note_allowed
+
+# Under `spirvm exec` a process's contexts share these, since some hosts make one for each task.
+_causes: set[Hashable] = set()
+_launches: Counter[str] = Counter()
+
+
+def in_test(finding: Finding) -> Finding:
+    return finding._replace(context=finding.context._replace(test=current_test()))
 
 
 def _say(notify: Callable[[str], object] | None, text: str) -> None:
@@ -54,7 +64,8 @@ class Context(Object):
         self.watches_host = self.has_coarse_svm = False  # for `host-write`
         self.device_queues: list[Any] = []
         self.default_queues: dict[Device, Any] = {}
-        self._causes: set[Hashable] = set()
+        self._causes = _causes if tally.PATH else set()
+        self.launches = _launches if tally.PATH else Counter()  # so far, by the kernel's name
         self._lock = threading.RLock()
 
     def require_device(self, device: Device) -> None:
@@ -70,12 +81,21 @@ class Context(Object):
             self._causes.add(cause)
         return not known
 
-    def report(self, findings: Iterable[Finding], origin: Hashable = None) -> None:
+    def report(
+        self,
+        findings: Iterable[Finding],
+        origin: Hashable = None,
+        add_context: Callable[[Finding], Finding] = in_test,
+    ) -> None:
         """Tell of each cause once. `origin` keeps apart the kernels of different modules."""
         for finding in findings:
             if self.is_new((origin, finding.kernel, finding.cause)):
-                tally.send(tally.Found(finding.kind))
-                self.say(render(finding))
+                announce(add_context(finding), self.notify)
+
+    def note_allowed(self, findings: Iterable[Finding], rules: frozenset[Allowance]) -> None:
+        for finding in findings if tally.PATH else ():
+            if self.is_new(("allowed", covering(finding, rules), finding.kernel, finding.cause)):
+                note_allowed(finding, rules)
 
     def has_reported(self, finding: Finding, origin: Hashable) -> bool:
         return (origin, finding.kernel, finding.cause) in self._causes

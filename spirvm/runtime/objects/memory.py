@@ -6,6 +6,7 @@ from typing import NamedTuple
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
+from spirvm.runtime.call_sites import call_site
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context, Member
@@ -106,10 +107,11 @@ class MemObject(Member):
         self.on_death(partial(context.platform.give_back, size))
         if host is not None and flags & c.CL_MEM_USE_HOST_PTR:
             self.storage = Storage(host)
-            return
-        self.storage = Storage(aligned_zeros(size), written=host is not None)
-        if host is not None:
-            self.storage.data[:] = host
+        else:
+            self.storage = Storage(aligned_zeros(size), written=host is not None)
+            if host is not None:
+                self.storage.data[:] = host
+        self.storage.created = call_site()
 
     @property
     def data(self) -> Bytes:

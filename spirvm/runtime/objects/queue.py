@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from spirvm.runtime import constants as c
+from spirvm.runtime.call_sites import call_site, current_test
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.tasks import Backlog, Task
 from spirvm.runtime.errors import CLError
@@ -72,6 +73,8 @@ class Queue(Member, Backlog):
         self.require_peers(command.objects)
         self.require_peers(wait)
         event = self.event_for(command)
+        if self.options.checks and not self.quiet:
+            event.enqueued, event.test = call_site(), current_test()
         try:
             if command.borrows and not blocking:
                 lend(command, event)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
+from spirvm.runtime.call_sites import call_site
 from spirvm.runtime.objects.device import Device, Platform
 
 # Freed memory is kept for a while, so that its address is not reused and a late access is seen.
@@ -76,6 +77,7 @@ class SharedMemory:
 
     def add(self, allocation: SharedAllocation) -> None:
         address = allocation.storage.address = address_of(allocation.storage.data)
+        allocation.storage.created = call_site()
         with self._lock:
             if address not in self._allocations:
                 insort(self._addresses, address)

@@ -2,7 +2,7 @@
 
 from spirvm.engine.interpreter.exits import End, Exit, Runner, Split
 from spirvm.engine.interpreter.plan import Plan
-from spirvm.engine.interpreter.short_cuts.source import Source
+from spirvm.engine.interpreter.short_cuts.source import Layout, Source
 from spirvm.engine.interpreter.tuning import Tuning
 from spirvm.ir.analysis.liveness import is_constant
 from spirvm.ir.ssa import Edge, Node
@@ -13,6 +13,7 @@ class _Builder(Source[Exit]):
         super().__init__(plan, tracks_undefined, tuning)
         self.position, self.block = position, plan.program.blocks[position]
         self.free: list[str] = []
+        self.scope["layout"] = self.layout = Layout(self.names, position, {})
 
     def define(self, node: Node) -> str:
         """Reusing names lets go of each array as soon as it is dead."""
@@ -40,6 +41,7 @@ class _Builder(Source[Exit]):
             targets = [self.define(node)] if node in last_use else []
             targets += [f"slots[{plan.slots[node]}]"] if node in plan.slots else []
             self.lines.append(" = ".join([*targets, expression]))
+            self.layout.nodes[len(self.lines) + 1] = node  # after the line with `def`
 
     def follow(self, edge: Edge) -> str:
         pairs = zip(edge.target.phis, edge.arguments, strict=True)

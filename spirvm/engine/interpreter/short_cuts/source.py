@@ -5,7 +5,7 @@ module ever enters it.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar, cast
+from typing import Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -30,6 +30,14 @@ def class_name(of: types.Type) -> str:
     return "Pointer" if isinstance(of, types.Pointer) else scalar_class(of).__name__
 
 
+class Layout(NamedTuple):
+    """For `live_values`, which reads a generated function's variables."""
+
+    names: dict[Node, str]
+    position: int | None = None  # of its one block. A loop keeps the position in `at`
+    nodes: dict[int, Node] = {}  # of that block, by the number of their line
+
+
 class Source(Generic[_Result]):
     """The body of one `run(lanes, slots)`."""
 
@@ -38,6 +46,7 @@ class Source(Generic[_Result]):
         self.scope: dict[str, object] = dict(_CLASSES)
         self.lines: list[str] = []
         self.names: dict[Node, str] = {}
+        self.scope["layout"] = Layout(self.names)
         self.classes: dict[str, str] = {}  # of the constants, by name
 
     def bound(self, value: object) -> str:

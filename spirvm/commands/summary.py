@@ -1,0 +1,82 @@
+"""What `spirvm exec` says, and writes down, once its command has ended."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from spirvm.commands.output import emit_printed, plural, remark
+from spirvm.commands.report_files import Results, unused_rules
+from spirvm.commands.settings import Rules
+from spirvm.commands.status import Status
+from spirvm.diagnostics.errors import incomplete_text
+from spirvm.diagnostics.text import printable, quoted
+from spirvm.icd.listener import Listener
+
+
+class Summary:
+    def __init__(self, heard: Listener, rules: Rules, kernels: Sequence[str], status: int) -> None:
+        """`kernels` are the patterns of --check-kernels, and `status` is the command's own."""
+        self.heard, self.command_status = heard, status
+        self.records = [*heard.records.values()]
+        self.status = status or (Status.UNDEFINED_BEHAVIOR if self.records else Status.FINE)
+        self.warnings = unused_rules(rules, heard.used_rules) + [
+            f"the pattern {quoted(pattern)} (--check-kernels) matched no kernel that was launched"
+            for pattern in kernels
+            if pattern not in heard.used_patterns
+        ]
+        self.unfinished = [
+            f"kernel {quoted(launch.kernel)} was still running when the command ended"
+            for launch in heard.running.values()
+        ]
+        self.failures = [
+            f"{call.function}: {call.error}: {call.reason}"
+            + f", at {call.site}" * bool(call.site)
+            + f" ({plural(count, 'time')})" * (count > 1)
+            for call, count in heard.failed_calls.values()
+        ]
+
+    def show(self) -> None:
+        heard = self.heard
+        for launch in heard.running.values():
+            emit_printed(launch.printed.encode("latin-1"))
+        for record in heard.unseen:
+            remark(record.text)
+        for text in self.unfinished:
+            remark(f"spirvm: {text}")
+        for warning in self.warnings:
+            remark(f"spirvm: warning: {warning}")
+        if self.failures:
+            count = sum(count for _, count in heard.failed_calls.values())
+            remark(f"spirvm: {plural(count, 'OpenCL call')} failed:")
+            remark("\n".join(f"  {printable(line, 600)}" for line in self.failures))
+        parts = []
+        if kinds := Counter(record.kind for record in self.records):
+            remark(f"spirvm: {plural(len(self.records), 'finding')}:")
+            for record in self.records:
+                remark(f"  {record.kind:<{max(map(len, kinds))}}  {record.place}")
+            counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+            parts.append(f"undefined behaviour: {counts}")
+        if heard.incomplete:
+            parts.append(incomplete_text("; ".join(heard.incomplete)))
+        if parts:
+            remark(f"spirvm: {'; '.join(parts)}")
+
+    def results(self) -> Results:
+        heard, own = self.heard, self.command_status
+        notes = [*self.warnings, *self.unfinished, *self.failures]
+        error = f"the command ended with the status {own}" if own else None
+        incomplete = list(heard.incomplete)
+        return Results(self.records, heard.used_rules, incomplete, notes, error, int(self.status))
+
+    def data(self) -> dict[str, object]:
+        """The JSON report."""
+        heard, word = self.heard, "command-failed" if self.command_status else Status.FINE.word
+        return {
+            "status": Status.UNDEFINED_BEHAVIOR.word if self.records else word,
+            "exit_status": int(self.status),
+            "command_status": self.command_status,
+            "findings": [record.data for record in self.records],
+            "allowed": [record.data for record in heard.allowed.values()],
+            "incomplete": list(heard.incomplete),
+            "failed_calls": [c._asdict() | {"count": n} for c, n in heard.failed_calls.values()],
+            "warnings": [*self.warnings, *self.unfinished],
+        }

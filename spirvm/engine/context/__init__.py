@@ -1,0 +1,1 @@
+"""What the source would show at a finding. It is loaded with the first one."""

@@ -1,0 +1,41 @@
+"""Tells of each cause once: on stderr, to the host's callback, and to `spirvm exec`."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+
+from spirvm.diagnostics import Finding
+from spirvm.diagnostics.policy import Allowance, covering
+from spirvm.diagnostics.render import headline, render
+from spirvm.runtime import tally
+from spirvm.runtime.output import call_host, to_stderr
+
+
+def _stderr_file() -> tuple[int, int] | None:
+    try:
+        found = os.fstat(sys.stderr.fileno())
+    except (OSError, ValueError, AttributeError):
+        return None
+    return found.st_dev, found.st_ino
+
+
+def announce(finding: Finding, notify: Callable[[str], object] | None) -> None:
+    if tally.PATH:
+        from spirvm.diagnostics.records import record_of
+
+        record = record_of(finding)
+        tally.send(tally.Found(os.getpid(), record, _stderr_file()))
+        # Many hosts print what they are told, and `spirvm exec` is there to show it once.
+        text, notice = record.text, f"spirvm reports {finding.kind} on stderr: {headline(finding)}"
+    else:
+        text = notice = render(finding)
+    to_stderr(text)
+    if notify:
+        call_host(notify, notice)
+
+
+def note_allowed(finding: Finding, rules: Iterable[Allowance]) -> None:
+    """So that `spirvm exec` knows which rules are of use."""
+    from spirvm.diagnostics.records import record_of
+
+    tally.send(tally.Allowed(record_of(finding), [*map(str, covering(finding, rules))]))
