@@ -122,7 +122,7 @@ class Run:
             self.admit(allocation)
         for make in self.options.observers:
             launch.observe(make(launch))
-        launch.tick = self.tick
+        launch.tick, launch.add_context = self.tick, self.add_context
         try:
             with np.errstate(all="ignore"), suppress(FirstFinding):
                 for batch in self.batches():
