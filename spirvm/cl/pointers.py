@@ -2,8 +2,8 @@
 
 from spirvm.cl import native
 from spirvm.cl.kinds import HostPointer, invalid
-from spirvm.memory.storage import Bytes, Storage
-from spirvm.runtime.commands.transfers import Box, Region
+from spirvm.memory.storage import Bytes
+from spirvm.runtime.commands.transfers import Box, HostStorage, Region
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.svm import address_of
 
@@ -28,14 +28,14 @@ def host_region(context: Context, pointer: HostPointer | None, box: Box, writes:
     assert pointer
     end = box.offset + box.extent
     if pointer.trusted:
-        return Region(Storage(native.array_at(pointer.address, end)), box)
+        return Region(HostStorage(native.array_at(pointer.address, end)), box)
     if pointer.array is None:
         raise invalid(f"{pointer.address:#x} is not in a shared allocation")
     if end > len(pointer.array):
         raise invalid(f"{end} bytes do not fit in the host's {len(pointer.array)}")
     if writes and not pointer.array.flags.writeable:
         raise invalid("the host's memory is read-only")
-    return Region(Storage(pointer.array), box)
+    return Region(HostStorage(pointer.array), box)
 
 
 def whole_region(context: Context, host: Bytes, writes: bool) -> Region:

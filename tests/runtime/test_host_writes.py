@@ -7,9 +7,11 @@ import pytest
 
 from spirvm import cl
 from spirvm.cl import native
-from spirvm.runtime.hazards import host_writes
+from spirvm.runtime.hazards import host_writes, loans
 from tests.runtime.test_host_mistakes import Host, run_unseen
+from tests.support import compile_cl
 
+VARIABLE = "global int n = 1; kernel void k() { n++; }"
 CHANGED, UNDEFINED = ["host-write"], ["uninitialized"]
 DISCARD = cl.CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
 both = pytest.mark.parametrize("faulty", [True, False])
@@ -141,6 +143,24 @@ def test_the_host_stores_through_a_buffers_mapped_pointer(host, mistake):
     assert host.kinds() == CHANGED * bool(mistake)
 
 
+@both
+@pytest.mark.parametrize("shared", [True, False])
+def test_the_host_stores_while_the_unmap_is_pending(host, shared, faulty):
+    host.a.deferred = True  # so nothing runs until a wait
+    if shared:
+        cl.clEnqueueSVMMap(host.a, True, cl.CL_MAP_WRITE, view := svm(host), 16)
+    else:
+        view, _ = cl.clEnqueueMapBuffer(host.a, host.x, True, cl.CL_MAP_WRITE, 0, 16)
+    view[0] = 1
+    cl.clEnqueueReadBuffer(host.a, host.buffer(), False, 0, view[:4])
+    if shared:
+        cl.clEnqueueSVMUnmap(host.a, view)
+    else:
+        cl.clEnqueueUnmapMemObject(host.a, host.x, view)
+    view[8] = faulty
+    assert host.kinds() == CHANGED * faulty
+
+
 def test_a_transfer_into_a_mapped_pointer_is_not_the_hosts_store(host):
     pinned = host.buffer()
     view, _ = cl.clEnqueueMapBuffer(host.a, pinned, True, cl.CL_MAP_READ, 0, 16)
@@ -151,7 +171,8 @@ def test_a_transfer_into_a_mapped_pointer_is_not_the_hosts_store(host):
 
 
 def test_what_is_too_large_to_watch_is_said_once(host, monkeypatch):
-    monkeypatch.setattr(host_writes, "LARGEST", 16)
+    for module in (host_writes, loans):
+        monkeypatch.setattr(module, "LARGEST", 16)
     for _ in range(2):
         cl.clEnqueueWriteBuffer(host.a, host.x, False, 0, bytes(17))
         svm_launch(host, "count", svm(host))
@@ -186,3 +207,11 @@ def test_a_migration_discards_only_its_range_of_svm(host, faulty):
     cl.clEnqueueSVMMigrateMem(host.a, [shared[0 if faulty else 16 :]], [16], DISCARD)
     svm_launch(host, "get", shared)
     assert host.kinds() == UNDEFINED * faulty
+
+
+def test_a_program_variable_is_not_the_hosts_memory(host):
+    program = cl.clCreateProgramWithIL(host.context, compile_cl(VARIABLE))
+    cl.clBuildProgram(program)
+    cl.clEnqueueReadGlobalVariableINTEL(host.a, program, "n", False, 4, 0, bytearray(4))
+    cl.clEnqueueTask(host.a, cl.clCreateKernel(program, "k"))
+    assert host.kinds() == []

@@ -45,7 +45,7 @@ class Command:
     """By itself, a command with nothing to do: a marker or a barrier."""
 
     is_kernel = False
-    borrows = False  # whether it may use the host's own memory
+    borrows = False  # whether the host must leave some memory alone once it is enqueued
     maps = False  # or unmaps
     exec_info: Mapping[int, Any] = {}  # a kernel's, from clSetKernelExecInfo
 

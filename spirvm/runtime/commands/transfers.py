@@ -63,6 +63,10 @@ def box_of(
     return Box(offset, width, height, depth, row_pitch, slice_pitch)
 
 
+class HostStorage(Storage):
+    """The host's own memory, for the time of one transfer."""
+
+
 class Region(NamedTuple):
     """A box in some storage: a memory object's, an SVM allocation's, or the host's own memory."""
 
@@ -111,7 +115,7 @@ class Copy(Command):
     def __init__(self, type: int, source: Region, target: Region) -> None:
         super().__init__(type, [side.owner for side in (source, target) if side.owner])
         self.source, self.target = source, target
-        self.borrows = not (source.owner and target.owner)
+        self.borrows = any(isinstance(side.storage, HostStorage) for side in (source, target))
         if target.owner:
             target.owner.require_mutable()
 
@@ -227,7 +231,7 @@ class Map(Command):
 
 
 class Unmap(Command):
-    maps = True
+    borrows = maps = True
 
     def __init__(self, memory: MemObject, mapping: Mapping) -> None:
         super().__init__(c.CL_COMMAND_UNMAP_MEM_OBJECT, [memory])
@@ -245,6 +249,8 @@ class Unmap(Command):
 
 
 class SharedUnmap(Command):
+    borrows = True
+
     def __init__(self, region: Region) -> None:
         super().__init__(c.CL_COMMAND_SVM_UNMAP)
         self.region = region

@@ -1,12 +1,17 @@
-"""Reads memory that a faulty host in C may already have given back to the system."""
+"""Copies and compares memory, which a faulty host in C may have given back to the system."""
 
 import ctypes
 import errno
 import os
 import sys
 
+import numpy as np
+
 from spirvm.memory.storage import Bytes
 from spirvm.runtime.objects.svm import address_of
+
+LARGEST = 16 << 20  # of an allocation or a transfer that is copied
+TOO_LARGE = f"the host's stores are not checked in {{}} of more than {LARGEST >> 20} MiB"
 
 _Span = ctypes.c_size_t * 2  # an iovec
 _read = None
@@ -15,6 +20,16 @@ if sys.platform == "linux":  # the ICD's only system; Python's own arrays are ke
 if _read:
     _read.restype = ctypes.c_ssize_t
     _read.argtypes = (ctypes.c_int, *(ctypes.c_void_p, ctypes.c_ulong) * 2, ctypes.c_ulong)
+
+
+def first_change(
+    changed: np.ndarray[tuple[int, ...], np.dtype[np.bool_]],
+) -> tuple[int, int] | None:
+    """The start and the length of the first run of changed bytes."""
+    first = int(changed.argmax())
+    if not changed[first]:
+        return None
+    return first, int(changed[first:].argmin()) or len(changed) - first
 
 
 def copy_of(data: Bytes) -> bytearray | None:

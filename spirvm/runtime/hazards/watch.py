@@ -9,11 +9,11 @@ from spirvm.runtime.objects.event import Event
 
 
 def lend(command: Command, event: Event) -> None:
-    """The host enqueues a transfer to or from its own memory, and does not wait for it."""
+    """The host enqueues a command that takes memory from it, and does not wait for it."""
     if event.queue and not event.queue.quiet and Kind.HOST_WRITE in event.queue.options.checks:
         from spirvm.runtime.hazards.host_writes import watch_of
 
-        watch_of(event.context).lend(command, event)
+        watch_of(event.context).loans.lend(command, event)
 
 
 def perform(command: Command, event: Event, in_order: bool = True) -> None:
