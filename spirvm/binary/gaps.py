@@ -33,7 +33,7 @@ def gaps(binary: Binary) -> list[str]:
     extensions, capabilities, rows = [], [], VALUE_ENUMS["Capability"]
     for each in takewhile(lambda i: i.op in ("OpCapability", "OpExtension"), binary.instructions):
         if each.op == "OpExtension":
-            if each.text(0) not in support.UNDERSTOOD:
+            if each.text(0).startswith("SPV_") and each.text(0) not in support.UNDERSTOOD:
                 extensions.append(printable(each.text(0), 100))
         elif each.operands[0] in rows and is_lacking(name := rows[each.operands[0]][0]):
             capabilities.append(f"the capability {name}")

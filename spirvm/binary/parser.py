@@ -172,7 +172,7 @@ def parse(data: bytes) -> Binary:
     limits.ID_BOUND.check(bound)
     parser = _Parser()
     binary = Binary(version, generator, bound, [], parser.tolerated, parser.unknown)
-    with naming_gaps(binary):
+    with naming_gaps(binary._replace(unknown=())):  # only an extension changes a known form
         _read(words, parser, binary)
     return binary
 
