@@ -8,7 +8,7 @@ from spirvm.engine.native.graph.ops import FLOATS, Op
 from spirvm.engine.native.graph.ufuncs import is_nan
 from spirvm.engine.native.verdicts import Doubt
 
-_MOVES = frozenset("phi select unless fneg llvm.fabs".split())
+_MOVES = frozenset("phi select unless fneg llvm.fabs llvm.copysign".split())
 _EXACT = frozenset("const bitcast sitofp uitofp".split())
 
 

@@ -113,7 +113,7 @@ def convert(graph: Graph, op: Op, source: DType, target: DType) -> Op:
     return graph.make("fpext" if BITS[type] > op.bits else "fptrunc", type, op)
 
 
-def _on_integers(graph: Graph, name: str, args: Sequence[Op], signed: bool) -> Op:
+def _on_integers(graph: Graph, name: str, args: Sequence[Op], signed: bool) -> Op | None:
     make, a, b, type = graph.make, args[0], args[-1], args[0].type
     zero, sign = graph.const(type, 0), "s" if signed else "u"
     if type == "i1" and name in _BOOLEAN:
@@ -143,7 +143,7 @@ def _on_integers(graph: Graph, name: str, args: Sequence[Op], signed: bool) -> O
             divisor = make("select", type, divides, b, graph.const(type, 1))
             result = make("udiv" if name == "floor_divide" else "urem", type, a, divisor)
             return make("select", type, divides, result, zero)
-    raise Untraceable(f"{name} of integers")
+    return None
 
 
 def _on_floats(graph: Graph, name: str, args: Sequence[Op]) -> Op | None:
@@ -167,9 +167,9 @@ def _on_floats(graph: Graph, name: str, args: Sequence[Op]) -> Op | None:
         case "signbit":
             return make("icmp slt", "i1", make("bitcast", raw, a), graph.const(raw, 0))
         case "copysign":
-            size = make("bitcast", raw, make("llvm.fabs", type, a))
-            sign = make("and", raw, make("bitcast", raw, b), graph.const(raw, 1 << a.bits - 1))
-            return make("bitcast", type, make("or", raw, size, sign))
+            seen = make("bitcast", raw, b)  # so that a NaN's sign counts as looked at
+            sign = make("and", raw, seen, graph.const(raw, 1 << a.bits - 1))
+            return make("llvm.copysign", type, a, make("bitcast", type, sign))
         case "maximum" | "minimum":
             beats = make("fcmp olt", "i1", *((b, a) if name == "maximum" else (a, b)))
             return make("select", type, make("or", "i1", beats, is_nan(graph, a)), a, b)
@@ -191,10 +191,15 @@ def apply(graph: Graph, ufunc: np.ufunc, args: Sequence[Op], dtypes: Sequence[DT
         if name == "logical_not":
             return [inverted(graph, *truths)]
         return [graph.make(_LOGICAL[name], "i1", *truths)]
-    if kind != "f":
-        return [_on_integers(graph, name, args, kind == "i")]
-    if result := _on_floats(graph, name, args):
-        return [result]
+    exact = (
+        _on_floats(graph, name, args)
+        if kind == "f"
+        else _on_integers(graph, name, args, kind == "i")
+    )
+    if exact:
+        return [exact]
+    if any(dtype.kind == "b" for dtype in dtypes):
+        raise Untraceable(f"{name} of bools")
     loop = Loop(name, "".join(dtype.char for dtype in dtypes))
     results = enumerate(dtypes[ufunc.nin :])
     return [graph.make("ufunc", type_of(of), *args, detail=(loop, at)) for at, of in results]

@@ -10,9 +10,8 @@ from frontends import cache as disk
 from spirvm.engine.native.verdicts import Declined
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
-_LONGEST_OPTIMISED = (
-    1_500_000  # characters; past it the passes cost more than they are likely to save
-)
+# LLVM's whole O2 takes ten times as long as these.
+_PASSES = ("sroa", "simplify_cfg", "instruction_combine", "simplify_cfg")
 _libraries = count()
 
 
@@ -46,10 +45,10 @@ def _object(text: str) -> bytes:
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()  # LLVM would abort the process on what this refuses
-        tuning = llvm.create_pipeline_tuning_options(2 if len(text) < _LONGEST_OPTIMISED else 1)
-        tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
-        builder = llvm.create_pass_builder(machine, tuning)
-        builder.getModulePassManager().run(module, builder)
+        passes = llvm.create_new_module_pass_manager()
+        for name in _PASSES:
+            getattr(passes, f"add_{name}_pass")()
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         data: bytes = machine.emit_object(module)
     return data
 
@@ -60,7 +59,7 @@ class Function:
     def __init__(self, text: str) -> None:
         """Raises Declined."""
         folder = disk.default_folder()
-        key = disk.key_of(text, _processor(), llvm.get_process_triple(), llvm.llvm_version_info)
+        key = disk.key_of(text, _PASSES, _processor(), llvm.get_process_triple(), llvm.llvm_version_info)
         found = folder and disk.fetch(folder, key, "objects")
         try:
             data = found[0] if found else _object(text)

@@ -1,0 +1,18 @@
+import pytest
+
+from spirvm.engine.choice import Choice
+from tests.native.comparing import launch_on_both
+
+
+@pytest.fixture
+def both(monkeypatch):
+    """Every launch runs on both engines. For each, the list gets None or native code's reason."""
+    reasons = []
+
+    def launch(*given):
+        outcome = launch_on_both(*given)
+        reasons.append(outcome.interpreted)
+        return outcome
+
+    monkeypatch.setattr(Choice, "launch", launch)
+    return reasons
