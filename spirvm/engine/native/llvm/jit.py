@@ -59,7 +59,9 @@ class Function:
     def __init__(self, text: str) -> None:
         """Raises Declined."""
         folder = disk.default_folder()
-        key = disk.key_of(text, _PASSES, _processor(), llvm.get_process_triple(), llvm.llvm_version_info)
+        key = disk.key_of(
+            text, _PASSES, _processor(), llvm.get_process_triple(), llvm.llvm_version_info
+        )
         found = folder and disk.fetch(folder, key, "objects")
         try:
             data = found[0] if found else _object(text)

@@ -39,7 +39,7 @@ def leaf_types(of: types.Type) -> list[types.Leaf]:
         raise Declined(f"has a value of more than {_MOST_LEAVES} numbers")
     found = [leaf for _, leaf in types.leaves_of(of)]
     for leaf in found:
-        if not isinstance(leaf, types.Scalar | types.Pointer):
+        if type(leaf) not in (types.Bool, types.Int, types.Float, types.Pointer):
             raise Declined(f"uses the type {leaf}")
     return found
 

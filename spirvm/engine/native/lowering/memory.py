@@ -7,7 +7,7 @@ from spirvm.engine.native.graph.ops import Op
 from spirvm.engine.native.graph.ufuncs import resized, type_of
 from spirvm.engine.native.lowering.context import Context, Leaf, Lower, Value, leaf_types
 from spirvm.engine.native.lowering.pointers import Place, from_raw, scaled, to_raw, used
-from spirvm.engine.native.memory.accesses import Access, Action, Atomic, Plane, moved
+from spirvm.engine.native.memory.accesses import Access, Action, Atomic, Plane, moved, regrouped
 from spirvm.engine.native.verdicts import Declined, Doubt
 from spirvm.ir import types
 from spirvm.ir.analysis.accesses import moves
@@ -56,17 +56,35 @@ def _read(context: Context, number: Op, offset: Op, of: types.Leaf) -> Leaf:
     return from_raw(context, bits, mask, of)
 
 
+def _as_words(of: types.Type) -> types.Type | None:
+    """A vector of small integers as a few larger ones, which are quicker to gather."""
+    element, size = types.scalar_of(of), of.size
+    if type(element) is not types.Int or element.bits not in (8, 16) or of.leaves in (1, 3):
+        return None
+    return types.Vector(types.Int(32), size // 4) if size > 4 else types.Int(8 * size)
+
+
+def _regrouped(context: Context, value: Value, of: types.Type) -> Value:
+    bits = leaf_types(of)[0].bits
+    planes = ([leaf.bits for leaf in value], [leaf.mask for leaf in value])
+    return [*map(Leaf, *(regrouped(context.graph, plane, bits) for plane in planes))]
+
+
 def load(context: Context, place: Place, of: types.Type, alignment: int) -> Value:
+    if words := _as_words(of):
+        return _regrouped(context, load(context, place, words, alignment), of)
     pieces = _pieces(context, place, of, alignment, Action.READ)
     return [_read(context, place[0], *piece) for piece in pieces]
 
 
 def store(context: Context, place: Place, of: types.Type, alignment: int, value: Value) -> None:
+    if (words := _as_words(of)) and not value[-1].mask.literal:  # unless that is padding
+        value, of = _regrouped(context, value, words), words
     graph, pieces = context.graph, _pieces(context, place, of, alignment, Action.WRITE)
     for at, ((offset, leaf_type), leaf) in enumerate(zip(pieces, value, strict=True)):
         bits = to_raw(context, leaf, leaf_type)
         graph.make("keep", "void", leaf.bits)
-        may_be_padding = at == 3 and types.count_of(of) == 4
+        may_be_padding = at == 3 and types.count_of(of) == 4 and of is not words
         mask = resized(graph, leaf.mask, bits.type)
         graph.make("write", "void", place[0], offset, bits, mask, detail=may_be_padding)
 

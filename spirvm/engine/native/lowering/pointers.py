@@ -103,6 +103,7 @@ LOWER: dict[str, Lower] = {
     "OpGenericCastToPtrExplicit": _explicit_cast,
     "OpConvertPtrToU": _to_integer,
     "OpConvertUToPtr": _from_integer,
+    "BadCall": lambda context, _: context.graph.doubt(context.graph.true, Doubt.BOUNDS),
     "OpPtrEqual": _equality,
     "OpPtrNotEqual": _equality,
 }
