@@ -6,8 +6,8 @@ import pytest
 from spirvm.host.mixed import mixed
 from tests.support import Out, run
 
-UNARY = """acos acosh acospi asin asinh asinpi atan atanh atanpi cbrt ceil cos cosh cospi degrees erf
-erfc exp exp2 exp10 expm1 fabs floor log log2 log10 log1p logb radians rint round rsqrt sign
+UNARY = """acos acosh acospi asin asinh asinpi atan atanh atanpi cbrt ceil cos cosh cospi degrees
+erf erfc exp exp2 exp10 expm1 fabs floor log log2 log10 log1p logb radians rint round rsqrt sign
 sin sinh sqrt tan tanh trunc""".split()
 BINARY = """atan2 atan2pi copysign fdim fmax fmin fmod hypot maxmag minmag nextafter pow powr
 remainder step""".split()

@@ -24,10 +24,13 @@ PLANTED = {
     "under_a_mask": ("out-of-bounds", "if (i % 3 || wrong) out[i] = in[i + (wrong << 20)];"),
     "private_table": ("out-of-bounds", "int t[4] = {1, 2, 3, 4}; out[i] = t[i % 4 + 4 * wrong];"),
     "local_tile": ("out-of-bounds", "tile[me + 32 * wrong] = 1;"),
-    "either_buffer": ("out-of-bounds", "global const int *p = i & 1 ? in : out; p[i + 64 * wrong]; out[i] = *(p + i + 64 * wrong);"),
+    "either_buffer": ("out-of-bounds", "out[i] = (i & 1 ? in : out)[i + 64 * wrong];"),
     "vector_component": ("out-of-bounds", "int4 v = (int4)(i); out[i] = v[i % 4 + 4 * wrong];"),
     "null": ("null-pointer", "global int *p = wrong ? 0 : out + i; *p = 1;"),
-    "misaligned": ("misaligned", "out[i] = *(global const int *)((global const char *)in + wrong);"),
+    "misaligned": (
+        "misaligned",
+        "out[i] = *(global const int *)((global const char *)in + wrong);",
+    ),
     "read_only": ("read-only-write", "if (wrong) *(global int *)in = 1;"),
     "out_of_scope": ("use-after-scope", "int *p = stale(i); if (wrong) out[i] = *p;"),
     "unset_variable": ("uninitialized", "int x; if (!wrong) x = i; out[i] = x;"),
@@ -35,7 +38,10 @@ PLANTED = {
     "unset_element": ("uninitialized", "int t[2]; t[wrong] = i; out[i] = t[in[0]];"),
     "unset_local": ("uninitialized", f"if (!wrong) tile[me] = i; {SYNC} out[i] = tile[31 - me];"),
     "unset_branch": ("uninitialized", "int x; if (!wrong) x = i; if (x > 99) out[i] = 1;"),
-    "unset_member": ("uninitialized", "Padded a, b; a.tag = 1; if (!wrong) a.count = i; b = a; out[i] = b.count;"),
+    "unset_member": (
+        "uninitialized",
+        "Padded a, b; a.tag = 1; if (!wrong) a.count = i; b = a; out[i] = b.count;",
+    ),
     "reversed_clamp": ("uninitialized", "out[i] = clamp(i, 2 * wrong, 1);"),
     "zero_divisor": ("division-by-zero", "int unused = 7 / !wrong;"),
     "sum_overflows": ("signed-overflow", "out[i] = INT_MAX - 63 + in[i] + 64 * wrong;"),
@@ -51,7 +57,10 @@ PLANTED = {
     "one_of_many_readers": ("data-race", "int x = out[0]; if (wrong) out[0] = x + 1;"),
     "no_barrier": ("data-race", f"tile[me] = i; int x = tile[me ^ wrong]; {SYNC} out[i] = x;"),
     "wrong_fence": ("data-race", f"out[i] = i; {SYNC} tile[me] = out[i ^ wrong];"),
-    "earlier_group": ("data-race", "out[i] = i; barrier(CLK_GLOBAL_MEM_FENCE); tile[me] = out[i ^ (wrong ? 32 : 1)];"),
+    "earlier_group": (
+        "data-race",
+        "out[i] = i; barrier(CLK_GLOBAL_MEM_FENCE); tile[me] = out[i ^ (wrong ? 32 : 1)];",
+    ),
     "plain_among_atomics": ("data-race", "atomic_inc(out + i); if (wrong) out[i ^ 1] = 0;"),
     "same_value_read": ("data-race", "out[0] = 1; if (wrong) tile[0] = out[0];"),
     "leaves_early": ("barrier-divergence", f"if (wrong) return; {SYNC}"),
@@ -60,7 +69,7 @@ PLANTED = {
     "absent_from_a_sum": ("sub-group-misuse", "if (!wrong) out[i] = sub_group_reduce_add(i);"),
     "another_source": ("sub-group-misuse", "out[i] = sub_group_broadcast(i, wrong);"),
     "absent_source": ("uninitialized", "out[i] = sub_group_shuffle(i, 1 + 40 * wrong);"),
-}  # fmt: skip
+}
 DOUBTS = {doubt.value for doubt in Doubt}
 
 

@@ -5,7 +5,7 @@ So to look at the bits of a NaN that was computed, as a store does, is a doubt. 
 
 from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.ops import FLOATS, Op
-from spirvm.engine.native.graph.ufuncs import is_nan
+from spirvm.engine.native.graph.ufuncs import UNSEEN, is_nan
 from spirvm.engine.native.verdicts import Doubt
 
 _MOVES = frozenset("phi select unless fneg llvm.fabs llvm.copysign".split())
@@ -17,7 +17,8 @@ def screen_nans(graph: Graph) -> None:
     computed = {op for op in floats if op.name not in _MOVES}
     while fresh := [op for op in floats if op not in computed and not computed.isdisjoint(op.args)]:
         computed.update(fresh)
-    looks = {op for op in graph.ops() if op.name == "bitcast" and op.args[0] in computed}
+    casts = (op for op in graph.ops() if op.name == "bitcast" and op.detail != UNSEEN)
+    looks = {op for op in casts if op.args[0] in computed}
 
     def change(op: Op) -> Op | None:
         if op not in looks:

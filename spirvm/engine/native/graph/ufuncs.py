@@ -40,6 +40,7 @@ _COMPARISONS = {
     "greater": ("lt", "olt", True),
     "greater_equal": ("le", "ole", True),
 }
+UNSEEN = "unseen"  # the detail of a bitcast after which a NaN is still only some NaN
 _INFINITY = {"half": 0x7C00, "float": 0x7F80_0000, "double": 0x7FF << 52}
 
 
@@ -82,7 +83,7 @@ def reinterpret(graph: Graph, op: Op, type: str) -> Op:
 def _to_odd_float(graph: Graph, x: Op) -> Op:
     """A double as a float that rounds to the same half. No processor converts it in one step."""
     make, near = graph.make, graph.make("fptrunc", "float", x)
-    back, bits = make("fpext", "double", near), make("bitcast", "i32", near)
+    back, bits = make("fpext", "double", near), make("bitcast", "i32", near, detail=UNSEEN)
     above = make(
         "fcmp olt", "i1", make("llvm.fabs", "double", x), make("llvm.fabs", "double", back)
     )

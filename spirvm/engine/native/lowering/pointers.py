@@ -3,6 +3,7 @@
 from spirvm.engine.native.graph.ops import Op
 from spirvm.engine.native.graph.ufuncs import is_nonzero, reinterpret, resized, type_of
 from spirvm.engine.native.lowering.context import Context, Leaf, Lower, Value, leaf_types
+from spirvm.engine.native.verdicts import Doubt
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ops.memory.pointers import chain_steps
