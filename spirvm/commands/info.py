@@ -11,6 +11,8 @@ import numpy as np
 from spirvm.commands import output
 from spirvm.commands.made_by import made_by_option
 from spirvm.commands.modules import module_bytes, naming, shell_word
+from spirvm.diagnostics.demangler import demangled
+from spirvm.diagnostics.names import kernel_name, with_names
 from spirvm.diagnostics.text import printable
 from spirvm.engine.executable import Executable
 from spirvm.host.compare import element_data
@@ -45,7 +47,7 @@ def _example_argument(parameter: Parameter, items: int) -> str | None:
 
 
 def _example(path: str, kernel: Kernel) -> str | None:
-    words = ["spirvm", "run", path, f"--kernel={kernel.name}", "--global"]
+    words = ["spirvm", "run", path, f"--kernel={kernel_name(kernel.name)}", "--global"]
     group = kernel.local_size or (_ITEMS,)
     sizes = re.sub("(,1)+$", "", ",".join(map(str, group)))
     words += [sizes, "--local", sizes]
@@ -132,7 +134,7 @@ def _lines(data: Data) -> Iterator[str]:
             if size := kernel[f"{space}_bytes"]:
                 yield f"  {space} memory: {output.plural(size, 'byte')}"
         if kernel["refusal"]:
-            yield f"  cannot run: {printable(kernel['refusal'], 1000)}"
+            yield f"  cannot run: {printable(with_names(kernel['refusal']), 1000)}"
         elif kernel["example"]:
             yield f"  {kernel['example']}"
 
@@ -146,6 +148,7 @@ def command(path: str, as_json: bool) -> None:
     with naming(path):
         module = decode(module_bytes(path))
         executable = Executable(module)
+    demangled(module.kernels)  # in one question
     kernels = [_kernel(path, kernel, executable) for kernel in module.kernels.values()]
     data = {
         "spirv_version": "{}.{}".format(*module.binary.version),

@@ -8,6 +8,8 @@ import click
 from spirvm.commands import output
 from spirvm.commands.options import ARGUMENT_HELP, LaunchCommand, launch_options
 from spirvm.commands.probing import Probing
+from spirvm.diagnostics.demangler import demangled
+from spirvm.diagnostics.names import function_name, with_names
 from spirvm.diagnostics.text import printable
 from spirvm.host import files
 from spirvm.host.errors import BadInput, about
@@ -31,7 +33,7 @@ def _table(headings: Sequence[str], rows: list[list[Any]]) -> Iterator[str]:
 
 
 def _place(block: Data) -> str:
-    text = f"%{block['label']} in {printable(block['function'])}"
+    text = f"%{block['label']} in {printable(function_name(block['function']))}"
     if lines := block["lines"]:
         own = [each["line"] for each in lines if each["file"] == lines[0]["file"]]
         text += f", {printable(lines[0]['file'])}:{own[0]}" + f"-{own[-1]}" * (len(own) > 1)
@@ -40,6 +42,7 @@ def _place(block: Data) -> str:
 
 def _lines(data: Data) -> Iterator[str]:
     total, blocks = data["instructions"], data["blocks"]
+    demangled(block["function"] for block in blocks)  # in one question
     ran = [block for block in blocks if block["entries"]]
     summary = f"{output.plural(total, 'instruction')}, {len(ran)} of {len(blocks)} blocks ran"
     yield summary + (f", lane occupancy {data['occupancy']:.1%}" if total else "")
@@ -47,7 +50,10 @@ def _lines(data: Data) -> Iterator[str]:
     yield from _table(("count", "share", "instruction"), opcodes)
     keys = ("read", "written", "updated")
     memory = sorted(data["memory"], key=lambda row: -sum(row[key] for key in keys))
-    traffic = [[*(m[key] for key in keys), f"{m['space']} {printable(m['name'])}"] for m in memory]
+    traffic = [
+        [*(m[key] for key in keys), f"{m['space']} {printable(with_names(m['name']))}"]
+        for m in memory
+    ]
     yield from _table(("bytes read", "written", "atomically", "memory"), traffic)
     ran.sort(key=lambda block: -block["entries"] * block["instructions"])
     busiest = [

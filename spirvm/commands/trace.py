@@ -9,6 +9,8 @@ import click
 from spirvm.commands import output
 from spirvm.commands.options import ARGUMENT_HELP, LaunchCommand, Sizes, launch_options
 from spirvm.commands.probing import Probing
+from spirvm.diagnostics.demangler import demangled
+from spirvm.diagnostics.names import function_name
 from spirvm.diagnostics.text import printable
 from spirvm.verify.inspect.lane_values import value_text
 from spirvm.verify.inspect.trace import Tracer
@@ -26,9 +28,10 @@ def _step_text(step: dict[str, Any]) -> str:
 
 
 def _lines(steps: list[dict[str, Any]]) -> Iterator[str]:
+    demangled(step["function"] for step in steps)  # in one question
     keys = ("function", "file", "line", "source")
     for (function, file, line, source), run in groupby(steps, lambda s: [s[k] for k in keys]):
-        heading = f"in {printable(function)}"
+        heading = f"in {printable(function_name(function))}"
         heading += f", {printable(file)}:{line}" if line else ""
         yield heading + (f"  {printable(source)}" if source else "")
         yield from (f"  {_step_text(step)}" for step in run)

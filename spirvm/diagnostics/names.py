@@ -1,7 +1,7 @@
 """C++ names, short enough for a report."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from zlib import crc32
 
 from spirvm.diagnostics.demangler import demangled
@@ -12,6 +12,9 @@ _TYPE_NAME = "typeinfo name for "  # SYCL names a kernel after a type
 _IMPLIED = re.compile(
     r"(?<=::)(?:_V1|__1|__cxx11)::|(?<=>) (?=>)|(?<=\})::operator\(\)\([^()]*\)(?: const)?(?=::)"
 )
+_QUALIFIERS = (" ", "&", "const", "volatile", "restrict")
+_NESTED_START = re.compile(r"_Z(?:TS)?Z*NK?(?=\d)")
+_LENGTH = re.compile(r"[1-9]\d{0,2}")
 _QUOTED_SYMBOL = re.compile(r"(?<=')_Z\w+(?=')")
 _TOKEN = re.compile(
     r"\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]{1,3} ?| )|\(anonymous namespace\)|->|\w+|.", re.DOTALL
@@ -38,7 +41,9 @@ def _without_parameters(name: str) -> str:
         if outermost == "(" or (token == "(" and not outermost):
             continue
         ends = token == ")" and not outermost
-        qualifying = ends or (qualifying and (token in (" ", "&") or token.isalnum()))
+        if qualifying and not around and token.isidentifier() and token not in _QUALIFIERS:
+            kept.clear()  # those were the brackets of a `decltype`, in the return type
+        qualifying = ends or (qualifying and token in _QUALIFIERS)
         if token == " " and not around and not qualifying:
             kept.clear()
         elif not qualifying:
@@ -60,6 +65,17 @@ def _clipped(name: str) -> str:
     return name if len(name) <= _WIDTH else f"{name[: _WIDTH // 3]}...{name[-_WIDTH // 2 :]}"
 
 
+def _outer_scopes(symbol: str) -> str | None:
+    """For a symbol that is too new for the demangler: the names before its first template."""
+    if not (start := _NESTED_START.match(symbol)):
+        return None
+    names, at = [], start.end()
+    while length := _LENGTH.match(symbol, at):
+        at = length.end() + int(length[0])
+        names.append(symbol[length.end() : at])
+    return _IMPLIED.sub("", "::".join(names)) + "<...>" if symbol[at : at + 1] == "I" else None
+
+
 def full_name(symbol: str) -> str:
     [name] = demangled([symbol])
     return symbol if name == symbol else _IMPLIED.sub("", name.removeprefix(_TYPE_NAME))
@@ -74,7 +90,7 @@ def function_name(symbol: str) -> str:
     if not symbol.startswith("_Z"):
         return symbol
     if (name := full_name(symbol)) == symbol:
-        return _clipped(symbol)
+        return _clipped(_outer_scopes(symbol) or symbol)
     return _fitted(_without_parameters(name).removesuffix("::operator()"))
 
 
@@ -94,4 +110,15 @@ def kernel_name(symbol: str) -> str:
         return symbol
     if len(name := full_name(symbol)) <= _WIDTH:
         return name
-    return f"{function_name(symbol)} [{crc32(symbol.encode(errors='surrogatepass')):08x}]"
+    return f"{function_name(symbol)} [{_checksum(symbol)}]"
+
+
+def _checksum(symbol: str) -> str:
+    return f"{crc32(symbol.encode(errors='surrogatepass')):08x}"
+
+
+def kernels_called(name: str, symbols: Collection[str]) -> list[str]:
+    """By its name as shown, in full or without its scopes, or by its checksum."""
+    demangled(symbols)  # in one question
+    whole = [s for s in symbols if name in (kernel_name(s), full_name(s), _checksum(s))]
+    return whole or [symbol for symbol in symbols if full_name(symbol).endswith(f"::{name}")]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from spirvm import cl
+from spirvm.diagnostics.names import kernel_name, kernels_called
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.host.errors import BadInput
 from spirvm.ir.interface import Kernel, Parameter, Passing
@@ -67,7 +68,7 @@ def spell_type(parameter: Parameter) -> str:
 def spell(kernel: Kernel) -> str:
     """`saxpy(float a, global float* x)`"""
     parameters = (f"{spell_type(p)} {printable(p.name)}".rstrip() for p in kernel.parameters)
-    return f"{printable(kernel.name)}({', '.join(parameters)})"
+    return f"{printable(kernel_name(kernel.name))}({', '.join(parameters)})"
 
 
 def label(parameter: Parameter) -> str:
@@ -75,16 +76,21 @@ def label(parameter: Parameter) -> str:
 
 
 def find_kernel(kernels: Mapping[str, Kernel], name: str | None) -> Kernel:
-    """The kernel of that name or, given None, the only one."""
+    """The kernel of that symbol or C++ name or, given None, the only one."""
     if name is None and len(kernels) == 1:
         return next(iter(kernels.values()))
     if name is not None and name in kernels:
         return kernels[name]
-    names = printable(", ".join(kernels), 1000)
+    called = kernels_called(str(name), kernels)
+    if len(called) == 1 and name is not None:
+        return kernels[called[0]]
+    names = printable(", ".join(map(kernel_name, kernels)), 1000)
     if not kernels:
         reason = "the module has no kernels"
     elif name is None:
         reason = f"the module has {len(kernels)} kernels, so choose one with --kernel: {names}"
+    elif called:
+        reason = f"{len(called)} kernels are called {quoted(name)}, so choose one of: {names}"
     else:
         reason = f"the module has no kernel {quoted(str(name))}, only: {names}"
     raise BadInput(reason, cl.CL_INVALID_KERNEL_NAME)
