@@ -7,7 +7,7 @@ from spirvm.host.mixed import mixed
 from tests.support import Out, run
 
 UNARY = """acos acosh acospi asin asinh asinpi atan atanh atanpi cbrt ceil cos cosh cospi degrees
-erf erfc exp exp2 exp10 expm1 fabs floor log log2 log10 log1p logb radians rint round rsqrt sign
+erfc exp exp2 exp10 expm1 fabs floor log log2 log10 log1p logb radians rint round rsqrt sign
 sin sinh sqrt tan tanh trunc""".split()
 BINARY = """atan2 atan2pi copysign fdim fmax fmin fmod hypot maxmag minmag nextafter pow powr
 remainder step""".split()
@@ -20,7 +20,7 @@ FLOAT = [
     *"length(V); distance(V, V.zxy); cross(V, V.zxy).x; dot(V, V.yzx)".split(";"),
     *(f"convert_{to}_sat_{mode}(x)" for to in ("char", "ulong") for mode in ("rte", "rtz", "rtn")),
     # These look at the sign of a NaN on their way, which is a doubt.
-    *(f"{name}(FINITE)" for name in "sinpi tanpi lgamma tgamma convert_half_rtp".split()),
+    *(f"{name}(FINITE)" for name in "erf sinpi tanpi lgamma tgamma convert_half_rtp".split()),
     *"rootn(FINITE, n); normalize((T3)(FINITE, 1, n)).y; convert_half(x)".split(";"),
     "convert_float_rtz(as_long((double)FINITE))",
 ]
