@@ -9,6 +9,7 @@ from spirvm.cl.info import INFO, Answer, InfoTable, Query, answer
 from spirvm.cl.kinds import CALLBACK, FLAGS, POINTER, PROPERTIES, SIZE, UINT, HostPointer, invalid
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
+from spirvm.diagnostics import Kind
 from spirvm.memory.storage import Bytes
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.past import Past
@@ -30,6 +31,7 @@ def initial_bytes(
         )
     if host is None:
         return None
+    context.uses_host_memory |= bool(flags & c.CL_MEM_USE_HOST_PTR)
     if host.array is None:
         shared = context.svm.resolve(host.address)
         if not host.trusted and (not shared or shared.pointer == shared.size):
@@ -89,15 +91,27 @@ def clCreateSubBuffer(
     return buffer.sub_buffer(flags, *region)
 
 
-clRetainMemObject, clReleaseMemObject = counted("MemObject", MemObject)
+clRetainMemObject, _ = counted("MemObject", MemObject)
+
+
+@entry(MemObject)
+def clReleaseMemObject(value: MemObject) -> None:
+    context = value.context
+    if Kind.NON_PORTABLE in context.platform.settings.options.checks and value.references == 1:
+        from spirvm.runtime.hazards.api_misuse import check_release
+
+        check_release(value)
+    value.release()
 
 
 @entry(MemObject, CALLBACK)
 def clSetMemObjectDestructorCallback(
     memory: MemObject, notify: Callable[[MemObject], object]
 ) -> None:
+    from spirvm.runtime.hazards.api_misuse import in_callback  # few hosts have callbacks
+
     scheduler = memory.context.scheduler
-    memory.on_death(partial(notify, memory))
+    memory.on_death(partial(in_callback, memory.context, "a destructor callback", notify, memory))
     # The callback tells the host that some commands have ended, and no record says which.
     memory.on_death(lambda: scheduler.learn(Past(scheduler.count)))
 

@@ -9,6 +9,7 @@ from spirvm.cl.kinds import CALLBACK, FLAGS, PROPERTIES, UINT, handle, handles, 
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED, FOUND
 from spirvm.runtime import constants as c
+from spirvm.runtime import threads
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
@@ -44,6 +45,11 @@ def clGetDeviceIDs(
     return [platform.device]
 
 
+def _create(devices: list[Device], properties: Properties | None, notify: Notify) -> Context:
+    threads.slow_call("creates a context")
+    return Context(devices, kinds.terminated(properties), notify)
+
+
 def _platform_in(properties: Properties | None) -> Platform | None:
     known = (c.CL_CONTEXT_PLATFORM, c.CL_CONTEXT_INTEROP_USER_SYNC)
     given = kinds.property_map(properties, known, c.CL_INVALID_PROPERTY)
@@ -60,7 +66,7 @@ def clCreateContext(
     properties: Properties | None, devices: list[Device], notify: Notify = None
 ) -> Context:
     _platform_in(properties)
-    return Context(devices, kinds.terminated(properties), notify)
+    return _create(devices, properties, notify)
 
 
 @entry(PROPERTIES, FLAGS, _NOTIFY, returns=CREATED)
@@ -68,7 +74,7 @@ def clCreateContextFromType(
     properties: Properties | None, device_type: int, notify: Notify = None
 ) -> Context:
     devices = clGetDeviceIDs(_platform_in(properties), device_type)
-    return Context(devices, kinds.terminated(properties), notify)
+    return _create(devices, properties, notify)
 
 
 clRetainContext, clReleaseContext = counted("Context", Context)

@@ -11,6 +11,7 @@ from spirvm.cl.results import CREATED, EVENT, ResultKind
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.hazards.api_misuse import in_callback
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.queue import Queue
@@ -20,7 +21,8 @@ clRetainEvent, clReleaseEvent = counted("Event", Event)
 
 @entry(Context, returns=CREATED)
 def clCreateUserEvent(context: Context) -> Event:
-    return Event(context)
+    context.unset_events.add(event := Event(context))
+    return event
 
 
 @entry(Event, INT)
@@ -29,6 +31,7 @@ def clSetUserEventStatus(event: Event, status: int) -> None:
         raise CLError(c.CL_INVALID_EVENT, "the event is not a user event")
     if status > c.CL_COMPLETE:
         raise invalid(f"the status {status} is neither CL_COMPLETE nor negative")
+    event.context.unset_events.discard(event)
     if not event.context.scheduler.signal(event, status):
         raise CLError(c.CL_INVALID_OPERATION, "the event's status has already been set")
 
@@ -37,7 +40,8 @@ def clSetUserEventStatus(event: Event, status: int) -> None:
 def clSetEventCallback(event: Event, status: int, notify: Callable[[Event, int], object]) -> None:
     if status not in (c.CL_SUBMITTED, c.CL_RUNNING, c.CL_COMPLETE):
         raise invalid(f"the status {status} is not CL_SUBMITTED, CL_RUNNING or CL_COMPLETE")
-    event.context.scheduler.add_callback(event, status, partial(notify, event))
+    call = partial(in_callback, event.context, "an event's callback", notify, event)
+    event.context.scheduler.add_callback(event, status, call)
 
 
 def _status(event: Event) -> int:

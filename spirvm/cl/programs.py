@@ -10,6 +10,7 @@ from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.diagnostics.text import quoted
 from spirvm.runtime import constants as c
+from spirvm.runtime import threads
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.build_options import link_options
 from spirvm.runtime.objects.context import Context
@@ -126,6 +127,8 @@ def _require_devices(program: Program, devices: list[Device] | None) -> None:
 @contextmanager
 def _notifying(program: Program, notify: Notify) -> Iterator[None]:
     """A build ends before its call returns, and the callback hears of success and of failure."""
+    if not notify:
+        threads.slow_call("makes a blocking call")
     try:
         yield
     except CLError as error:

@@ -6,6 +6,7 @@ from spirvm.cl.kinds import FLAGS, PROPERTIES, UINT, handles, invalid
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.runtime import constants as c
+from spirvm.runtime import threads
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
@@ -30,6 +31,7 @@ def clCreateCommandQueueWithProperties(
     context: Context, device: Device, properties: Properties | None = None
 ) -> Queue:
     context.require_device(device)
+    threads.slow_call("creates a queue")
     known = (c.CL_QUEUE_PROPERTIES, c.CL_QUEUE_SIZE, *_HINTS)
     given = kinds.property_map(properties, known, c.CL_INVALID_VALUE)
     flags = given.get(c.CL_QUEUE_PROPERTIES, 0)
@@ -53,6 +55,7 @@ def clCreateCommandQueueWithProperties(
 @entry(Context, Device, FLAGS, returns=CREATED)
 def clCreateCommandQueue(context: Context, device: Device, properties: int = 0) -> Queue:
     context.require_device(device)
+    threads.slow_call("creates a queue")
     if properties & ~ON_HOST:
         raise invalid(f"{properties & ~ON_HOST:#x} is not a property of a queue on the host")
     return Queue(context, device, properties)

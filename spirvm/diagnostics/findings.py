@@ -40,6 +40,7 @@ class Kind(StrEnum):
     UNORDERED_COMMANDS = "unordered-commands"
     UNDECLARED_POINTER = "undeclared-pointer"
     HOST_WRITE = "host-write"
+    API_MISUSE = "api-misuse"
     SAME_VALUE_RACE = "same-value-race"
     NON_PORTABLE = "non-portable"
 

@@ -7,6 +7,19 @@ from collections.abc import Callable
 exiting = False
 
 
+class _Current(threading.local):
+    on_slow_call: Callable[[str], None] | None = None  # set while it runs a host's callback
+
+
+current = _Current()
+
+
+def slow_call(what: str) -> None:
+    """The host does what a callback must not."""
+    if current.on_slow_call:
+        current.on_slow_call(what)
+
+
 def _leave_signals_to_the_host() -> None:
     if hasattr(os, "fork"):
         import signal

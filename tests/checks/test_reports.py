@@ -56,6 +56,11 @@ def refill_too_soon(made):
     staged[1] = -1
 
 
+def wait_in_callback(made):
+    cl.clWaitForEvents(event := made.fill(made.a))
+    cl.clSetEventCallback(event, cl.CL_COMPLETE, lambda *_: cl.clFinish(made.a))
+
+
 def read_too_soon(made):
     run_unseen(made.launch(made.a, "put"))
     made.read(made.b)
@@ -100,6 +105,7 @@ EXAMPLES = {
         "clk_event_t event = create_user_event();\nrelease_event(event);\nretain_event(event);"
     ),
     "mapped-buffer": host(use_mapped),
+    "api-misuse": host(wait_in_callback),
     "host-write": host(refill_too_soon),
     "unordered-commands": host(read_too_soon),
     "undeclared-pointer": host(follow_pointer),

@@ -253,6 +253,7 @@ class Scheduler:
 
     def wait(self, events: Sequence[Task]) -> None:
         """Return when all have ended, well or badly. An interrupt stops what is running."""
+        threads.slow_call("makes a blocking call")
         if self._runner == threading.get_ident() and any(event.status > 0 for event in events):
             raise CLError(
                 c.CL_INVALID_OPERATION,

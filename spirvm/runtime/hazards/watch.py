@@ -39,6 +39,10 @@ def perform(command: Command, event: Event, in_order: bool = True) -> None:
         from spirvm.runtime.hazards import discarded
 
         discarded.check(command, event)
+    if context.uses_host_memory and Kind.API_MISUSE in checks:
+        from spirvm.runtime.hazards.api_misuse import check_host_memory
+
+        check_host_memory(command, event)
     alone = in_order and queue.in_order and len(context.queues) < 2
     run = (
         type(command).run_observed

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from spirvm.diagnostics import Finding
 from spirvm.diagnostics.errors import incomplete_text
@@ -17,6 +17,7 @@ from spirvm.runtime import constants as c
 from spirvm.runtime import tally
 from spirvm.runtime.call_sites import current_test
 from spirvm.runtime.commands.scheduler import Scheduler
+from spirvm.runtime.commands.tasks import Task
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Object, Properties
 from spirvm.runtime.objects.device import Device
@@ -62,6 +63,8 @@ class Context(Object):
         self.mapped: WeakKeyDictionary[Storage, list[Any]] = WeakKeyDictionary()
         self.discarded: WeakKeyDictionary[Storage, str] | None = None  # by which migration
         self.watches_host = self.has_coarse_svm = False  # for `host-write`
+        self.uses_host_memory = False  # whether an object has had CL_MEM_USE_HOST_PTR
+        self.unset_events: WeakSet[Task] = WeakSet()  # user events
         self.device_queues: list[Any] = []
         self.default_queues: dict[Device, Any] = {}
         self._causes = _causes if tally.PATH else set()
