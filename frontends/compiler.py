@@ -112,6 +112,7 @@ def compile_file(
     path: str | os.PathLike[str],
     settings: Settings = _DEFAULTS,
     producer: Producer | str | None = None,
+    cached: bool = True,
 ) -> Compiled:
     """Raises ToolMissing, ToolFailed with the compiler's log, or OSError."""
     if not isinstance(producer, Producer):
@@ -119,7 +120,8 @@ def compile_file(
     source, untried = os.path.abspath(path), dict(_REMEDIES)
     while True:
         try:
-            return Compiled(*_build_cached(producer, settings, source), producer)
+            build = _build_cached if cached else _build
+            return Compiled(*build(producer, settings, source), producer)
         except ToolFailed as error:
             symptom = next((s for s in untried if re.search(s, error.log, re.IGNORECASE)), None)
             extensions = settings.spirv_extensions

@@ -28,6 +28,7 @@ COMMANDS = {
     "diff": "Run two modules on the same inputs, and say whether they agree.",
     "reduce": "Shrink a failing launch and its modules.",
     "debug": "Step through a kernel, forwards and backwards, and look at its variables.",
+    "hunt": "Generate programs, and find those that a compiler gets wrong.",
     "trace": "Show one work-item's instructions and values.",
     "profile": "Count a launch's instructions and memory traffic, and show its coverage.",
     "info": "Show a module's kernels and requirements.",

@@ -54,6 +54,13 @@ def split(first: str, rest: Sequence[str], device: str | None) -> tuple[str | No
     return None, rest
 
 
+def compile_words(texts: Sequence[str], flag: str = "--cc") -> tuple[str, ...]:
+    try:
+        return tuple(word for text in texts for word in shlex.split(text))
+    except ValueError as error:
+        raise click.UsageError(f"{flag}: {str(error).lower()}") from None
+
+
 def settings_of(
     flags: LaunchFlags,
     arguments: Sequence[str],
@@ -61,10 +68,6 @@ def settings_of(
     device: str | None,
     compile_options: Sequence[str],
 ) -> Settings:
-    try:
-        words = tuple(word for text in compile_options for word in shlex.split(text))
-    except ValueError as error:
-        raise click.UsageError(f"--cc: {str(error).lower()}") from None
     return Settings(
         kernel=flags.kernel,
         rounds=rounds,
@@ -75,7 +78,7 @@ def settings_of(
         engine=flags.options.engine,
         sub_group_size=flags.options.sub_group_size,
         device=device,
-        compile_options=words,
+        compile_options=compile_words(compile_options),
         arguments=tuple(arguments),
         global_size=flags.global_size,
         local_size=flags.local_size,

@@ -77,7 +77,9 @@ def _unfinished(task: str, given: Sequence[str], settings: object) -> str | None
     return None
 
 
-def _results(jobs: Sequence[Job], path: str | None, flags: CorpusFlags) -> list[Result]:
+def results_of(
+    jobs: Sequence[Job], path: str | None, flags: CorpusFlags, noun: str = "modules"
+) -> list[Result]:
     where = pools.local(min(flags.jobs or pools.cores(), len(jobs)))
     if flags.scheduler is not None:
         where = pools.cluster(flags.scheduler, output.remark)
@@ -85,7 +87,7 @@ def _results(jobs: Sequence[Job], path: str | None, flags: CorpusFlags) -> list[
     with (
         where as pool,
         journal(path, bool(flags.results)) as kept,
-        output.progress("modules") as show,
+        output.progress(noun) as show,
     ):
 
         def tick() -> None:
@@ -125,18 +127,10 @@ def _lines(data: dict[str, Any]) -> Iterator[str]:
     yield f"{output.plural(len(data['results']), 'module')}: {counts}{earlier}"
 
 
-def run_corpus(
-    task: str,
-    given: Sequence[str],
-    inputs: Inputs,
-    settings: "Settings | None",
-    flags: CorpusFlags,
-    as_json: bool,
-    include_folders: tuple[str, ...] = (),
-) -> NoReturn:
+def checked_limits(flags: CorpusFlags, paths: list[str]) -> Limits:
+    """Refuses flags that conflict, or that would write over one of the `paths`."""
     if flags.jobs and flags.scheduler is not None:
-        raise click.UsageError("--jobs is for this machine: a cluster runs one module a thread")
-    paths = [path for each in inputs.values() for path in each]
+        raise click.UsageError("--jobs is for this machine: a cluster runs one job a thread")
     for option, path in (("--results", flags.results), ("--junit", flags.junit)):
         if path is not None:
             with about(f"{option} {printable(path)}"):
@@ -148,10 +142,22 @@ def run_corpus(
     ):
         raise click.UsageError("--results and --junit name the same file")
     seconds, memory = _DEFAULT_LIMITS
-    limits = Limits(flags.time_limit or seconds, flags.memory_limit or memory)
+    return Limits(flags.time_limit or seconds, flags.memory_limit or memory)
+
+
+def run_corpus(
+    task: str,
+    given: Sequence[str],
+    inputs: Inputs,
+    settings: "Settings | None",
+    flags: CorpusFlags,
+    as_json: bool,
+    include_folders: tuple[str, ...] = (),
+) -> NoReturn:
+    limits = checked_limits(flags, [path for each in inputs.values() for path in each])
     jobs = [Job(_SERVER, task, *each, settings, limits, include_folders) for each in inputs.items()]
     kept_in = flags.results or _unfinished(task, given, settings)
-    results = _results(jobs, kept_in, flags)
+    results = results_of(jobs, kept_in, flags)
 
     counts = Counter(result["exit_status"] for result in results)
     status = Status(min(counts, key=STATUSES.index))

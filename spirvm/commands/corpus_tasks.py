@@ -2,6 +2,7 @@
 
 import gc
 import traceback
+from collections.abc import Callable
 
 from spirvm.commands.check import check_file, report_text
 from spirvm.commands.status import Status, classify, salvaged_text
@@ -23,10 +24,14 @@ def _diff(job: Job) -> Result:
     return {"summary": report["summary"], "text": render(report), "report": report}
 
 
-def handle(job: Job) -> Result:
+def _task(job: Job) -> Result:
+    result = {"check": _check, "diff": _diff}[job.task](job)
+    return {"exit_status": result["report"]["exit_status"], **result}
+
+
+def handle(job: Job, task: Callable[[Job], Result] = _task) -> Result:
     try:
-        result = {"check": _check, "diff": _diff}[job.task](job)
-        return {"exit_status": result["report"]["exit_status"], **result}
+        return task(job)
     except Exception as error:
         status, message = classify(error)
         text = traceback.format_exc() if status is Status.INTERNAL_ERROR else message

@@ -4,7 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -44,6 +44,7 @@ from spirvm.verify.diff.tally import tally
 from spirvm.verify.diff.text import render_comparison
 from spirvm.verify.diff.verdicts import Verdict
 from spirvm.verify.reduce.search import Reducer
+from spirvm.verify.reduce.source_failure import SourceFailure
 from spirvm.verify.subject import Subject
 
 _ERRORS: dict[Verdict, type[Error]] = {
@@ -51,9 +52,13 @@ _ERRORS: dict[Verdict, type[Error]] = {
     Verdict.COMPILER_CRASHED: InvalidModule,
     Verdict.LIMIT_REACHED: LimitReached,
 }
+_OF_BUILDS = (Verdict.INVALID_MODULE, Verdict.COMPILER_CRASHED, Verdict.BUILD_REFUSED)
 
 
-def _failure(first: str, second: str | None, flags: LaunchFlags, settings: Settings) -> Compared:
+def _failure(
+    first: str, second: str | None, flags: LaunchFlags, settings: Settings
+) -> Compared | tuple[str, str | None]:
+    """For a build of a source that has no valid module, its label and the kernel."""
     failure: Compared | None
     if first.lower().endswith(SAVED_SUFFIX):
         failure = saved_comparison(first, settings).run()
@@ -61,6 +66,9 @@ def _failure(first: str, second: str | None, flags: LaunchFlags, settings: Setti
         found = list(comparisons(first, second, settings))
         data, failure, _ = gravest([each for each in found if each.failure] or found)
         if not failure and data["reason"]:
+            labels = [label for label in data["modules"] if data["reason"].startswith(f"{label}: ")]
+            if labels and data["verdict"] in _OF_BUILDS and first.lower().endswith(SOURCE_SUFFIXES):
+                return labels[0], data["kernel"]
             raise _ERRORS.get(data["verdict"], Unsupported)(data["reason"])
     else:
         launch, program, *_ = describe(first, settings.arguments, flags, ArgumentReader())
@@ -103,12 +111,51 @@ def _write(best: Compared, target: str, paths: Sequence[str]) -> None:
             file.write(subject.code)
 
 
-def _show_progress(reducer: Reducer) -> None:
+def _show(progress: str) -> None:
     if sys.stderr.isatty():
-        sizes = " and ".join(f"{size:,}" for size in reducer.sizes)
-        click.echo(
-            f"\r{sizes} instructions after {reducer.tests:,} tests\x1b[K", nl=False, err=True
-        )
+        click.echo(f"\r{progress}\x1b[K", nl=False, err=True)
+
+
+def _show_progress(reducer: Reducer) -> None:
+    sizes = " and ".join(f"{size:,}" for size in reducer.sizes)
+    _show(f"{sizes} instructions after {reducer.tests:,} tests")
+
+
+def _reduce_source(source: SourceFailure, path: str) -> Status:
+    try:
+        source.run()
+    except (KeyboardInterrupt, Cancelled) as error:
+        return classify(error)[0]
+    finally:
+        with files.replacing(path) as file:
+            file.write(source.reducer.best.encode(errors="surrogateescape"))
+        _show("")
+    return Status.FINE
+
+
+def _source_data(source: SourceFailure, path: str) -> dict[str, Any]:
+    lines = [len(text.splitlines()) for text in (source.original, source.reducer.best)]
+    return {
+        "path": path,
+        "lines": lines,
+        "tests": source.reducer.tests,
+        "complete": source.complete,
+    }
+
+
+def _source_text(data: dict[str, Any]) -> str:
+    before, after = data["lines"]
+    more = ", and may shrink further" * (not data["complete"])
+    return f"lines of source: {before:,} -> {after:,}, in {printable(data['path'], 1000)}{more}"
+
+
+def _end_with_source(data: dict[str, Any], reason: str, status: Status, as_json: bool) -> NoReturn:
+    if as_json:
+        head = {"status": status.word, "exit_status": int(status), "complete": data["complete"]}
+        output.emit_json(head | {"source": data, "reason": reason})
+    else:
+        output.say(f"{printable(reason, 1000)}\n{_source_text(data)}")
+    raise click.exceptions.Exit(status)
 
 
 @click.command("reduce", cls=LaunchCommand, epilog=ARGUMENT_HELP)
@@ -125,7 +172,7 @@ def _show_progress(reducer: Reducer) -> None:
     default=f"reduced{SAVED_SUFFIX}",
     show_default=True,
     metavar=f"FILE{SAVED_SUFFIX}",
-    help="The saved launch to write. Its modules are written beside it.",
+    help="The saved launch to write. Its modules and source are written beside it.",
 )
 @click.option(
     "--effort",
@@ -147,22 +194,38 @@ def command(
 ) -> None:
     """Shrink what `diff` fails on, a saved launch, or one module with undefined behaviour.
 
-    If it is interrupted, it writes the smallest that it has found.
+    A source is shrunk first, and then its modules. If it is interrupted, it writes the smallest
+    that it has found.
     """
     second, arguments = split(first, rest, device)
     settings = settings_of(LaunchFlags(**flags), arguments, rounds, device, compile_options)
     inputs = [first, second or first]
     check_launch_file(target, inputs)
     failure = _failure(first, second, LaunchFlags(**flags), settings)
-    endings = (".a.spv", ".b.spv") if len(failure.comparison.subjects) == 2 else (".spv",)
-    paths = [os.path.splitext(target)[0] + ending for ending in endings]
-    for path in paths:
+    stem, status, shrunk = os.path.splitext(target)[0], Status.FINE, None
+    sides = len(failure.comparison.subjects) if isinstance(failure, Compared) else 0
+    paths = [stem + ending for ending in ([], [".spv"], [".a.spv", ".b.spv"])[sides]]
+    sources = [stem + os.path.splitext(first)[1]] * first.lower().endswith(SOURCE_SUFFIXES)
+    if sources and os.path.exists(sources[0]) and os.path.samefile(sources[0], first):
+        sources = [".reduced".join(os.path.splitext(sources[0]))]
+    for path in (*paths, *sources):
         with about(printable(path)):
             files.check_destination(path, inputs)
 
-    reducer, status = Reducer(failure, _show_progress, effort), Status.FINE
+    start = failure
+    if sources:
+        source = SourceFailure(first, settings.compile_options, failure, _show, effort)
+        status = _reduce_source(source, sources[0])
+        start, shrunk = source.best or start, _source_data(source, sources[0])
+        if source.refusal:
+            _end_with_source(shrunk, source.refusal.reason, status, as_json)
+    if not isinstance(failure, Compared) or not isinstance(start, Compared):
+        raise BadInput("there is nothing to reduce: the build did not fail again")
+
+    reducer = Reducer(start, _show_progress, effort)
     try:
-        reducer.run()
+        if status is Status.FINE:
+            reducer.run()
         _write(reducer.best, target, paths)
     except BaseException as error:  # which may have come in the middle of writing
         _write(reducer.best, target, paths)
@@ -172,19 +235,20 @@ def command(
         reducer.confirm()  # only now, since a kill may follow
         _write(reducer.best, target, paths)
     finally:
-        if sys.stderr.isatty():
-            click.echo("\r\x1b[K", nl=False, err=True)
+        _show("")
 
     described = tally(reducer.best.comparison, [(reducer.best, None)]).data
     described["modules"][: len(paths)] = paths
     sizes = {"before": _measure(failure), "after": _measure(reducer.best)}
     if as_json:
-        data = {"tests": reducer.tests, "saved_launch": target, "modules": paths}
+        data = {"tests": reducer.tests, "saved_launch": target, "modules": paths, "source": shrunk}
         data["complete"] = reducer.complete and status is Status.FINE
         head = {"status": status.word, "exit_status": int(status)}
         output.emit_json(head | sizes | data | {"comparison": described})
     else:
         output.say(f"{render_comparison(described)}\n{_change_text(**sizes)}")
+        if shrunk:
+            output.say(_source_text(shrunk))
         if status is not Status.FINE:
             output.say("it was interrupted, and may shrink further")
         elif reducer.complete and not reducer.listings:

@@ -36,6 +36,7 @@ class Job(NamedTuple):
     settings: "Settings | None"
     limits: Limits
     include_folders: tuple[str, ...] = ()
+    request: object = None  # for a task that reads no file: plain data, whose repr is all of it
 
 
 def failure(exit_status: int, message: str) -> Result:

@@ -52,7 +52,7 @@ def is_relaxed(options: Sequence[str]) -> bool:
     return any(option in _RELAXING for option in options)
 
 
-def _failure(label: str, log: str) -> Refusal:
+def refusal_of(label: str, log: str) -> Refusal:
     lines = log.strip().splitlines() or [""]
     errors = [line for line in lines if "error" in line.lower()]
     crashes = [line for line in lines if _CRASHED.search(line)]
@@ -61,10 +61,11 @@ def _failure(label: str, log: str) -> Refusal:
     return Refusal(verdict, f"{label}: {said}")
 
 
-def builds(path: str, options: Sequence[str]) -> list[Entry]:
+def builds(path: str, options: Sequence[str], only: Sequence[str] | None = None) -> list[Entry]:
     """By each installed producer, unoptimised and optimised. The most trusted comes first.
 
-    An `-O` among the options chooses the optimised levels.
+    An `-O` among the options chooses the optimised levels. A reducer names the builds that it
+    wants in `only`, and those are not worth caching.
     """
     import frontends
 
@@ -76,14 +77,19 @@ def builds(path: str, options: Sequence[str]) -> list[Entry]:
     for producer in frontends.installed_producers() or [frontends.find_producer()]:
         for level in dict.fromkeys(["0", *levels, "2"][: 1 + max(len(levels), 1)]):
             label = f"{producer.name} -O{level}"
+            if only is not None and label not in only:
+                continue
             settings = frontends.Settings(level, standard, options=rest, features=list(offered()))
             try:
                 entries.append(
-                    Entry(label, frontends.compile_file(path, settings, producer).module)
+                    Entry(
+                        label, frontends.compile_file(path, settings, producer, only is None).module
+                    )
                 )
             except frontends.ToolFailed as error:
                 errors.append(error)
-                entries.append(Entry(label, b"", _failure(label, error.log)))
-    if all(entry.refusal and entry.refusal.verdict is Verdict.BUILD_REFUSED for entry in entries):
+                entries.append(Entry(label, b"", refusal_of(label, error.log)))
+    verdicts = {entry.refusal and entry.refusal.verdict for entry in entries}
+    if only is None and verdicts == {Verdict.BUILD_REFUSED}:
         raise errors[0]  # the source itself is wrong
     return sorted(entries, key=lambda entry: bool(entry.refusal))

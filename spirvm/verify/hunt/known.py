@@ -1,0 +1,36 @@
+"""Recognises the faults that docs/compiler-faults.md lists."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from spirvm.verify.hunt.builds import OWN
+from spirvm.verify.hunt.trial import Failure
+
+
+class Known(NamedTuple):
+    """A failure is this fault if each of the last three patterns is found where it says."""
+
+    name: str
+    producers: list[str]
+    outcomes: list[str]
+    message: str = ""
+    source: str = ""
+    module: str = ""  # its disassembly
+
+
+@cache
+def known_faults() -> list[Known]:
+    table = tomllib.loads(Path(__file__).with_name("known.toml").read_text())
+    return [Known(name, **fields) for name, fields in table.items()]
+
+
+def recognise(failure: Failure, producer: str, source: str, listing: str) -> str | None:
+    for known in known_faults():
+        if failure.outcome in known.outcomes and producer in (*known.producers, OWN):
+            texts = f"{failure.symptom}\n{failure.text}", source, listing
+            if all(re.search(*pair, re.DOTALL) for pair in zip(known[3:], texts, strict=True)):
+                return known.name
+    return None

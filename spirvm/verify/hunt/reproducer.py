@@ -1,0 +1,135 @@
+"""Reduces one failure, and writes the report of it."""
+
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from spirvm import __version__
+from spirvm.diagnostics import LimitReached
+from spirvm.verify.hunt.builds import Build
+from spirvm.verify.hunt.generator import RESULTS, WORDS
+from spirvm.verify.hunt.known import recognise
+from spirvm.verify.hunt.oracle import Inputs
+from spirvm.verify.hunt.search import Hunt, Sighting, listing, program, recurrence, variant
+from spirvm.verify.hunt.trial import Failure, Outcome, Trial
+from spirvm.verify.reduce.source import MOST_LINES, SourceReducer
+
+_MOST_COMPILES = 600
+_TITLES = {
+    Outcome.DIFFER: "a wrong result",
+    Outcome.UNDEFINED: "undefined behaviour that the source does not have",
+    Outcome.ENDLESS: "a kernel that does not end",
+    Outcome.COMPILER_CRASHED: "the compiler crashes",
+    Outcome.INVALID_MODULE: "an invalid module",
+    Outcome.BUILD_REFUSED: "a valid source is refused",
+    Outcome.UNSUPPORTED: "a module that spirvm cannot run",
+    Outcome.INTERNAL_ERROR: "a bug in spirvm",
+    Outcome.DEVICE_DIFFERS: "a wrong result on the device",
+    Outcome.DEVICE_FAILED: "the device fails on a valid module",
+}
+_BEFORE_ANY_LAUNCH = (Outcome.COMPILER_CRASHED, Outcome.BUILD_REFUSED)
+
+
+class Reproducer(NamedTuple):
+    source: str
+    report: str
+    known: str | None
+    complete: bool
+
+
+class _Search:
+    """`whole` has every work-item, so that what is left stays a sound kernel for many."""
+
+    def __init__(self, whole: Trial, build: Build, sighting: Sighting, seconds: float) -> None:
+        self.whole, self.best, self.build, self.sighting = whole, whole, build, sighting
+        self.deadline, self.compiles = time.monotonic() + seconds, 0
+        self.failure: Failure | None = None
+
+    def holds(self, source: str, inputs: Inputs | None = None) -> bool:
+        if self.failure and (self.compiles >= _MOST_COMPILES or time.monotonic() > self.deadline):
+            raise TimeoutError
+        trial = variant(self.best._replace(inputs=inputs or self.best.inputs), source)
+        if not trial or (trial.inputs != self.whole.inputs and not variant(self.whole, source)):
+            return False
+        self.compiles += 1
+        failure = recurrence(trial, self.build, self.sighting.outcome, self.sighting.symptom)
+        if failure:
+            self.best, self.failure = trial, failure
+        return bool(failure)
+
+    def narrow(self) -> None:
+        """To one work-item, if its inputs are enough."""
+        assert self.failure
+        inputs, item = self.best.inputs, (self.failure.first_wrong or 0) // RESULTS
+        words = inputs.words[WORDS * item : WORDS * (item + 1)]
+        if inputs.global_size > 1:
+            self.holds(self.best.source, Inputs(words, RESULTS, 1, 1, inputs.sub_group_size))
+
+
+def _numbers(values: Sequence[int]) -> str:
+    return ",".join(str(value) if value < 1 << 16 else hex(value) for value in values)
+
+
+def _commands(trial: Trial, build: Build, failure: Failure) -> Iterator[str]:
+    yield build.command("k.cl", "k.spv")
+    if failure.outcome in _BEFORE_ANY_LAUNCH:
+        return
+    if failure.outcome is Outcome.INVALID_MODULE:
+        yield "spirv-val k.spv && spirvm check k.spv"
+        return
+    words, outputs, whole, group, sub_group = trial.inputs
+    launch = f"k.spv --global {whole} --local {group} --sub-group-size {sub_group}"
+    launch += f" u64:{_numbers(words)} zeros:u64:{outputs}"
+    if failure.outcome in (Outcome.DEVICE_DIFFERS, Outcome.DEVICE_FAILED):
+        yield f"spirvm diff {launch} --device {shlex.quote(trial.device or '')}"
+    else:
+        limit = " --timeout 10" * (failure.outcome is Outcome.ENDLESS)
+        yield f"spirvm run {launch}{limit} --expect 1=u64:{_numbers(trial.expected.out)}"
+
+
+def _report(trial: Trial, build: Build, failure: Failure, others: dict[str, str]) -> Iterator[str]:
+    yield f"# {build.label}: {_TITLES[failure.outcome]}"
+    yield f"`k.cl`:\n\n```c\n{trial.source}```"
+    yield "```sh\n" + "\n".join(_commands(trial, build, failure)) + "\n```"
+    if (wrong := failure.first_wrong) is None:
+        yield "\n".join(f"    {line}" for line in failure.text.splitlines())
+    else:
+        yield (
+            f"The result first differs at `out[{wrong}]`.\n\n"
+            f"    in:       {_numbers(trial.inputs.words)}\n"
+            f"    expected: {_numbers(failure.expected)}\n"
+            f"    actual:   {_numbers(failure.actual)} (on {failure.text})"
+        )
+    rows = [f"| {label} | {outcomes or 'right'} |" for label, outcomes in others.items()]
+    yield "\n".join(["| Build | Outcome |", "|---|---|", *rows])
+    if len(others) > 1 and len(set(others.values())) == 1:
+        yield "Every build fails alike, so suspect the front end, spirvm or the oracle."
+    yield "\n".join(f"- {each}" for each in [*build.versions(), f"spirvm {__version__}"])
+
+
+def reproduce(hunt: Hunt, sighting: Sighting, seconds: float) -> Reproducer:
+    whole, generated = program(hunt, sighting.program)
+    builds = {each.label: each for each in hunt.builds()}
+    build = builds[sighting.build]
+    search, complete = _Search(whole, build, sighting, seconds), False
+    if not search.holds(whole.source):
+        raise LimitReached("the failure did not happen again")
+    with suppress(TimeoutError):
+        fragments = range(len(generated.fragments) if generated else 0)
+        for index in sorted(fragments, key=lambda each: each != sighting.fragment):
+            if generated and search.holds(generated.source(index)):
+                break
+        search.narrow()
+        SourceReducer(search.best.source, search.holds).run()
+        search.narrow()
+        complete = search.best.source.count("\n") <= MOST_LINES
+    trial, failure = search.best, search.failure
+    assert failure
+    modules = {label: each.compile(trial.source) for label, each in builds.items()}
+    outcomes = {m: ", ".join(f.outcome for f in trial.failures(m)) for m in set(modules.values())}
+    others = {label: outcomes[module] for label, module in modules.items()}
+    known = recognise(failure, build.producer, trial.source, listing(modules[build.label]))
+    report = "\n\n".join(_report(trial, build, failure, others)) + "\n"
+    return Reproducer(trial.source, report, known, complete)

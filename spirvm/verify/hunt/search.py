@@ -1,0 +1,138 @@
+"""Tries one program with every build, and names the group of each failure."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from random import Random
+from typing import NamedTuple
+
+import frontends
+from spirvm.diagnostics import LimitReached
+from spirvm.diagnostics.text import printable
+from spirvm.host.errors import BadInput
+from spirvm.verify.diff.verdicts import Refusal
+from spirvm.verify.hunt import builds, csmith, generator
+from spirvm.verify.hunt.builds import Build
+from spirvm.verify.hunt.generator import Generated
+from spirvm.verify.hunt.known import recognise
+from spirvm.verify.hunt.oracle import NoResult, evaluate
+from spirvm.verify.hunt.trial import Failure, Outcome, Trial
+
+CSMITH = "csmith"
+_CSMITH_SHARE = 10  # one program in so many
+_ATTEMPTS = 50
+_NEED_A_FRAGMENT = (Outcome.UNDEFINED, Outcome.ENDLESS)  # their symptoms say too little
+
+
+class Hunt(NamedTuple):
+    seed: int = 0
+    compile_options: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    device: str | None = None
+    with_csmith: bool = False
+
+    def is_by_csmith(self, index: int) -> bool:
+        return self.with_csmith and index % _CSMITH_SHARE == _CSMITH_SHARE - 1
+
+    def builds(self) -> list[Build]:
+        return builds.spelled(self.commands) or builds.installed(self.compile_options)
+
+
+class Sighting(NamedTuple):
+    """A failure of one build of one program, as plain data."""
+
+    program: int
+    build: str
+    producer: str
+    outcome: str
+    symptom: str
+    fragment: int | None  # the one that fails, where that was found
+    fragment_name: str
+    known: str | None
+
+    @property
+    def group(self) -> str:
+        said = " ".join(
+            filter(None, (self.symptom, self.fragment_name and f"({self.fragment_name})"))
+        )
+        return self.known or f"{self.outcome}, {self.producer}: {said}"
+
+
+def program(hunt: Hunt, index: int) -> tuple[Trial, Generated | None]:
+    """The first for this index to which the oracle gives a result. Csmith's need not end."""
+    random = Random(f"{hunt.seed}/{index}")
+    for _ in range(_ATTEMPTS):
+        generated = None if hunt.is_by_csmith(index) else generator.generate(random)
+        source = generated.source() if generated else csmith.generate(random)
+        inputs = generator.inputs(random)
+        with suppress(NoResult):
+            return Trial(source, inputs, evaluate(source, inputs), hunt.device), generated
+    raise LimitReached(f"the oracle had no result for {_ATTEMPTS} programs in a row")
+
+
+def require_working(hunt: Hunt) -> None:
+    """A mistyped command or device would otherwise fail every program, and look like a fault."""
+    source = f"{generator.SIGNATURE} {{}}\n"
+    inputs = generator.inputs(Random(0))
+    trial = Trial(source, inputs, evaluate(source, inputs), hunt.device)
+    for build in hunt.builds() if hunt.commands else hunt.builds()[:1]:
+        for failure in trial.failures(build.compile(source)):
+            if failure.outcome in (Outcome.BUILD_REFUSED, Outcome.DEVICE_FAILED):
+                raise BadInput(
+                    f"{build.label} fails on an empty kernel: {printable(failure.text, 1000)}"
+                )
+
+
+def listing(built: bytes | Refusal) -> str:
+    with suppress(frontends.ToolFailed):
+        if isinstance(built, bytes):
+            return frontends.disassemble(built)
+    return ""
+
+
+def recurrence(trial: Trial, build: Build, outcome: str, symptom: str) -> Failure | None:
+    """The build's failure of this kind, if it has one."""
+    for failure in trial.failures(build.compile(trial.source)):
+        if (failure.outcome, failure.symptom) == (outcome, symptom):
+            return failure
+    return None
+
+
+def variant(trial: Trial, source: str) -> Trial | None:
+    try:
+        return trial._replace(source=source, expected=evaluate(source, trial.inputs))
+    except NoResult:
+        return None
+
+
+def _fragment(trial: Trial, generated: Generated, build: Build, failure: Failure) -> int | None:
+    """A wrong result names its fragment. For undefined behaviour each is tried alone."""
+    pairs = enumerate(zip(failure.expected, failure.actual, strict=True))
+    if wrong := [at % generator.RESULTS for at, (right, given) in pairs if right != given]:
+        return min(wrong)
+    if failure.outcome in _NEED_A_FRAGMENT and " in " not in failure.symptom:
+        for index in range(len(generated.fragments)):
+            alone = variant(trial, generated.source(index))
+            if alone and recurrence(alone, build, failure.outcome, failure.symptom):
+                return index
+    return None
+
+
+def sightings(hunt: Hunt, index: int) -> Iterator[Sighting]:
+    """Levels of one producer that fail alike count once."""
+    trial, generated = program(hunt, index)
+    seen: set[object] = set()
+    for build in hunt.builds():
+        if (built := build.compile(trial.source)) in seen:
+            continue
+        seen.add(built)
+        for failure in trial.failures(built):
+            if (key := (build.producer, *failure[:2], failure.actual)) in seen:
+                continue
+            seen.add(key)
+            fragment = generated and _fragment(trial, generated, build, failure)
+            source, name = trial.source, "" if generated or failure.symptom else CSMITH
+            if generated and isinstance(fragment, int):
+                source, name = generated.source(fragment), generated.fragments[fragment].name
+            known = recognise(failure, build.producer, source, listing(built))
+            place = fragment if isinstance(fragment, int) else None
+            yield Sighting(index, build.label, build.producer, *failure[:2], place, name, known)
