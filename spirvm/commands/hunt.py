@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 
@@ -42,8 +41,7 @@ class Fault:
 
 def _stamps(commands: Sequence[str]) -> tuple[int, ...]:
     """A rebuilt compiler may answer differently, so each file that a command names counts."""
-    words = [word for command in commands for word in shlex.split(command)]
-    paths = [which(word) or word for word in words]
+    paths = [which(word) or word for word in compile_words(commands, "--compiler")]
     return tuple(os.stat(path).st_mtime_ns for path in paths if os.path.isfile(path))
 
 

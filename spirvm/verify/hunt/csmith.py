@@ -40,12 +40,7 @@ def is_installed() -> bool:
     return bool(which("csmith"))
 
 
-def generate(random: Random) -> str:
-    seed = ["--seed", str(random.getrandbits(31))]
-    plain = ["--no-pointers"] * random.randrange(2)
-    with scratch_folder() as folder:  # it leaves a file where it runs
-        script = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', str(folder)]
-        text = execute([*script, which("csmith") or "csmith", *seed, *_OPTIONS, *plain])[0].decode()
+def as_kernel(text: str) -> str:
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
     calls = re.findall(rf"(safe_({'|'.join(_SAFE)})_func_(u?int\d+_t)\w+)", text)
@@ -53,3 +48,12 @@ def generate(random: Random) -> str:
         parameters = f"{type} a" + f", {type} b" * (op != "unary_minus")
         text = f"static {type} {name}({parameters}) {{ return {_SAFE[op]}; }}\n{text}"
     return re.sub(r"\b(u?)int(\d+)_t\b", lambda found: found[1] + _NAMES[found[2]], text)
+
+
+def generate(random: Random) -> str:
+    seed = ["--seed", str(random.getrandbits(31))]
+    plain = ["--no-pointers"] * random.randrange(2)
+    with scratch_folder() as folder:  # it leaves a file where it runs
+        script = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', str(folder)]
+        text = execute([*script, which("csmith") or "csmith", *seed, *_OPTIONS, *plain])[0].decode()
+    return as_kernel(text)

@@ -10,6 +10,7 @@ _TOKEN = re.compile(
     r"|\.?\d(?:[eEpP][-+]|[\w.])*|\w+|<<=|>>=|\.\.\.|->|::|\+\+|--|<<|>>|&&|\|\||[-+*/%&|^<>=!]=|\S)",
     re.DOTALL,
 )
+_TYPE = re.compile(r"(u?(char|short|int|long)|bool|half|float|double)\d*")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _HEADS = ("if", "for", "while", "switch")
 _BINARY = set("|| && | ^ & == != < <= > >= << >> + - * / % ? : ,".split())
@@ -147,20 +148,18 @@ def _simplifications(text: Text) -> Iterator[Edit]:
 
 
 def _joined(tokens: Sequence[str]) -> str:
-    line, last, is_prefix = "", "", False
-    for token in tokens:
-        tight = token in (",", ";", ")", "]", "[", ".", "->") or last in ("(", "[", ".", "->", "")
-        tight |= token == "(" and _is_name(last) or token in ("++", "--") and _is_name(last)
-        tight |= last == ")" and (token == "(" or token[0].isalnum()) and line.endswith("\0)")
-        tight |= is_prefix and (token == "(" or token[0].isalnum())
-        ends_operand = _is_name(last) or last[-1:].isalnum() or last in (")", "]", "++", "--")
-        is_prefix = token in ("!", "~") or (token in ("-", "*", "&") and not ends_operand)
-        is_cast = token == ")" and re.search(
-            r"\((u?(char|short|int|long)|bool|float|double)\d*$", line
-        )
-        line += " " * (not tight) + "\0" * bool(is_cast) + token
-        last = token
-    return line.replace("\0)", ")")
+    line, last, is_prefix = "", "", True
+    for at, token in enumerate(tokens):
+        tight = token in (",", ";", ")", "]", "[", ".", "->") or last in ("(", "[", ".", "->")
+        tight |= token in ("(", "++", "--") and _is_name(last)
+        tight |= is_prefix and (token in ("(", "*") or token[0].isalnum() or not last)
+        line += " " * (not tight) + token
+        after_type = bool(_TYPE.fullmatch(last))
+        after_operand = last[:1].isalnum() or last in (")", "]", "++", "--")
+        is_cast = token == ")" and after_type and tokens[max(at - 2, 0)] == "("
+        is_sign = token in ("-", "*", "&") and (after_type or not after_operand)
+        last, is_prefix = token, token in ("!", "~") or is_cast or is_sign
+    return line
 
 
 def _lines(text: Text, start: int, end: int, depth: int, deepest: int) -> Iterator[str]:

@@ -1,0 +1,117 @@
+"""`spirvm hunt`, with compilers whose faults are planted, and `spirvm reduce` of a source."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from spirvm.verify.hunt import csmith, generator
+from spirvm.verify.hunt.oracle import Inputs, evaluate
+from spirvm.verify.reduce.source import MOST_LINES, SourceReducer, Text, laid_out
+from tests.support import compile_cl, spirvm_command
+from tests.verify.comparing import kernel, report
+
+
+@pytest.fixture
+def idle(tmp_path):
+    """A compiler whose kernels do nothing, and which costs no time."""
+    (module := tmp_path / "idle.spv").write_bytes(compile_cl(generator.SIGNATURE + "{}"))
+    return f"cp {shlex.quote(str(module))} {{module}} # {{source}}"
+
+
+def hunt(folder, *words):
+    return report("hunt", "-o", folder / "found", "--jobs", 1, "--count", 1, *words)
+
+
+def test_a_wrong_result_is_reduced_and_its_report_shows_it_again(tmp_path, idle, monkeypatch):
+    data = hunt(tmp_path, "--compiler", idle)
+    [fault] = data["faults"]
+    assert (data["exit_status"], fault["outcome"], fault["known"]) == (1, "differ", False)
+    source, text = (Path(fault[key]).read_text() for key in ("source", "report"))
+    assert fault["complete"] and len(source.splitlines()) <= 6 and source in text
+    assert re.search(r"expected: .*[1-9].*\n +actual: +0,0,0,0", text)
+
+    monkeypatch.chdir(tmp_path)
+    words = shlex.split(re.search(r"^spirvm (run .*)", text, re.M)[1])
+    for module, status in ((compile_cl(source), 0), ((tmp_path / "idle.spv").read_bytes(), 1)):
+        (tmp_path / "k.spv").write_bytes(module)
+        assert spirvm_command(*words).exit_code == status
+
+
+def test_each_bad_build_has_its_own_outcome_and_a_hunt_resumes(tmp_path, idle):
+    marker = shlex.quote(str(tmp_path / "calls"))
+    faulty = ("sh -c 'kill -SEGV $$'", "echo error: no >&2; false", "echo junk > {module}")
+    words = ["--reduce", "none", "--count", 2]
+    for each in faulty:
+        script = f"if grep -q 'o.0.' {{source}}; then echo >> {marker}; {each}; else {idle}\nfi"
+        words += ["--compiler", script]
+    first = hunt(tmp_path, *words)
+    assert sorted((each["outcome"], each["programs"]) for each in first["faults"]) == [
+        ("build-refused", [0, 1]),
+        ("compiler-crashed", [0, 1]),
+        ("invalid-module", [0, 1]),
+    ]
+    (tmp_path / "calls").unlink()
+    assert hunt(tmp_path, *words) == first and not (tmp_path / "calls").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--compiler", "clang"], "needs both"),
+        (["--compiler", "no-such-clang {source} {module}"], "not found"),
+        (["--compiler", "cc '{source} {module}"], "quotation"),
+    ],
+)
+def test_a_bad_command_is_no_fault(tmp_path, words, message):
+    data = hunt(tmp_path, *words)
+    assert data["exit_status"] == 2 and message in data["error"]
+    assert not (tmp_path / "found").exists()
+
+
+def test_a_program_of_csmith_becomes_a_kernel():
+    text = """#include "csmith.h"
+        static int8_t g_1 = 0x7FLL;
+        int main (void)
+        {
+            int print_hash_value = 0;
+            platform_main_begin();
+            g_1 = safe_add_func_int8_t_s_s(g_1, 2);
+            transparent_crc(g_1, "g_1", print_hash_value);
+            platform_main_end(0, print_hash_value);
+        }"""
+    run = evaluate(csmith.as_kernel(text), Inputs((), 1, 1, 1, 1))
+    assert run.out == (2**64 - 127,)
+
+
+def test_layout_keeps_every_token():
+    source = """#define TWICE(x) \\\n (2 * (x))
+        struct S { int a; }; // a comment
+        int f(int *p) { do { *p = - -1 / *p + +2; } while (p[0]-- > 1.5e-3f);
+        #if 1
+        if (p) { printf("} ;"); } else return (int)-*p & &p;
+        #endif
+        }"""
+    text = Text.of(source)
+    assert Text.of(laid_out(text)).tokens == text.tokens
+
+
+def test_a_long_source_shrinks_to_what_the_test_needs():
+    filler = "".join(f"x += g(x, {n});\n" for n in range(200))
+    source = f"void f(int x) {{ {filler} if (x > 1) {{ x = (2 * (bad(x) + 3)); }} {filler} }}"
+    reducer = SourceReducer(source, lambda text: "void f(int x) {" in text and "bad(x)" in text)
+    reducer.run()
+    assert len(reducer.best.splitlines()) == 3 < MOST_LINES and reducer.tests < 200
+    assert "if" not in reducer.best and "3" not in reducer.best
+
+
+def test_reduce_writes_the_smallest_source(tmp_path):
+    """The back end zero-extends here. The first value of `x` stays, or it would be unwritten."""
+    path = tmp_path / "k.cl"
+    path.write_text(kernel("global int *out", "char x = -1; out[i] = 5;\nout[i] = convert_int(x);"))
+    data = report("reduce", path, "-o", tmp_path / "k.launch", "--rounds", 1)
+    smallest = Path(data["source"]["path"]).read_text()
+    assert data["source"]["path"] == str(tmp_path / "k.reduced.cl") and "5" in path.read_text()
+    assert "convert_int(x)" in smallest and "x = -1" in smallest and "5" not in smallest
+    assert data["comparison"]["verdict"] == "differ"
