@@ -25,6 +25,7 @@ class Hazard(NamedTuple):
     cause: Cause
     find: Find
     why: str = ""
+    is_absent: Callable[..., bool] | None = None  # quicker than `find`, and may deny it wrongly
 
 
 class Rule(NamedTuple):

@@ -6,6 +6,7 @@ A `Rule` gives the plain meaning on arrays. Its other fields are short cuts, whi
 from collections.abc import Sequence
 from functools import cache, reduce
 from itertools import repeat
+from typing import cast
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from spirvm.lanes.values import (
     undefined,
     undefined_where,
 )
-from spirvm.ops.code import Call, Code, NumberCall, Rule, ShortCut
+from spirvm.ops.code import Call, Code, Hazard, NumberCall, Rule, ShortCut
 from spirvm.ops.operands import component
 
 
@@ -86,15 +87,26 @@ def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> 
     return run
 
 
+def _meets(hazards: Sequence[Hazard], lanes: Lanes, *arrays: Array) -> bool:
+    """Of a result and its operands."""
+    for kind, _, find, _, is_absent in hazards:
+        if kind in lanes.launch.checks and not (is_absent and is_absent(*arrays)):
+            faulty = find(*arrays)
+            if faulty is not None and np.count_nonzero(faulty):
+                return True
+    return False
+
+
 def _unary(rule: Rule, general: NumberCall, scalar: ShortCut | None, uniform: type) -> NumberCall:
-    compute, linear = rule.varying or rule.compute, rule.linear
-    kinds = frozenset(hazard.kind for hazard in rule.hazards)
+    compute, linear, hazards = rule.varying or rule.compute, rule.linear, rule.hazards
 
     def run(lanes: Lanes, a: MaskedNumber) -> MaskedNumber:
         result = None
         if type(a) is ndarray:
-            if not kinds or kinds.isdisjoint(lanes.launch.checks):
-                return compute(a)
+            result = compute(a)
+            if not (hazards and _meets(hazards, lanes, cast("Array", result), a)):
+                return result
+            result = None
         elif type(a) is Linear:
             result = linear(a) if linear else None
         elif type(a) is uniform and scalar:
@@ -136,11 +148,8 @@ def _binary(
                 if seen is not b:
                     last = b, (y := np.array(b, b_dtype, ndmin=ndmin))
         computed = compute(x, y)
-        for hazard in hazards:
-            if hazard.kind in lanes.launch.checks:
-                faulty = hazard.find(computed, x, y)
-                if faulty is not None and np.count_nonzero(faulty):
-                    return general(lanes, a, b)
+        if hazards and _meets(hazards, lanes, computed, x, y):  # type: ignore[arg-type]
+            return general(lanes, a, b)
         return computed
 
     return run
@@ -162,11 +171,8 @@ def _ternary(
         y = b if type(b) is ndarray else as_array(b, b_dtype)
         z = c if type(c) is ndarray else as_array(c, c_dtype)
         computed = compute(x, y, z)
-        for hazard in hazards:
-            if hazard.kind in lanes.launch.checks:
-                faulty = hazard.find(computed, x, y, z)
-                if faulty is not None and np.count_nonzero(faulty):
-                    return general(lanes, a, b, c)
+        if hazards and _meets(hazards, lanes, computed, x, y, z):
+            return general(lanes, a, b, c)
         return element(computed, 0) if len(computed) == 1 else computed
 
     return run

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from math import isfinite
 from operator import or_
 
 import numpy as np
@@ -42,18 +43,29 @@ def _promised(node: Node) -> int:
     return _FINITE if implied else flags & _FINITE
 
 
+def _shows_in_result(node: Node) -> bool:
+    return node.op in _PROPAGATING and _promised(node) == _FINITE
+
+
 def broken_promise(node: Node) -> Hazard | None:
     """Its `find` takes any arrays, and looks at those of floats."""
     if not (promised := _promised(node)):
         return None
     breaks, _, words = _PROMISES[promised]
-    looked_at = 1 if promised == _FINITE and node.op in _PROPAGATING else None
+    looked_at = 1 if _shows_in_result(node) else None
 
     def find(*arrays: Array) -> Array | None:
         found = [breaks(x) for x in arrays[:looked_at] if x.dtype.kind == "f"]
         return reduce(or_, found) if found else None
 
-    return Hazard(Kind.FAST_MATH, Cause.FAST_MATH, find, f"takes or gives {words}")
+    def is_absent(*arrays: Array) -> bool:
+        """One pass each: a sum of squares is finite only if every term is."""
+        for x in arrays[:looked_at]:
+            if x.dtype.kind == "f" and not isfinite(x.dot(x)):
+                return False
+        return True
+
+    return Hazard(Kind.FAST_MATH, Cause.FAST_MATH, find, f"takes or gives {words}", is_absent)
 
 
 def unsafe_power(node: Node) -> Hazard | None:
@@ -80,7 +92,7 @@ def promising(node: Node, rule: Rule) -> Rule:
         return rule
     rule, keeps = rule._replace(hazards=[*rule.hazards, hazard]), _PROMISES[_promised(node)][1]
     if rule.inline:
-        texts = [f"{{{n}}}" for n in range(len(node.inputs))]
+        texts = [] if _shows_in_result(node) else [f"{{{n}}}" for n in range(len(node.inputs))]
         texts += [f"({rule.inline})"] * isinstance(scalar_of(node.type), Float)
         return rule._replace(guard=" and ".join(map(keeps.format, texts)))
     if not (scalar := rule.scalar):
