@@ -4,13 +4,23 @@ from collections.abc import Callable
 from functools import cache
 
 from spirvm.checks.alignment import Alignment
+from spirvm.checks.arguments import (
+    image_observer,
+    images_twice,
+    keeps_restrict,
+    leaves_write_only_unread,
+    restrict_observer,
+    write_only_observer,
+)
 from spirvm.checks.arithmetic import Arithmetic
+from spirvm.checks.async_copies import AsyncCopies
 from spirvm.checks.bounds import Bounds
 from spirvm.checks.device_events import DeviceEvents
 from spirvm.checks.divergence import Divergence
 from spirvm.checks.images import Images, fence_observer
 from spirvm.checks.lifetime import Lifetime
 from spirvm.checks.pipes import Pipes
+from spirvm.checks.pointers import Pointers
 from spirvm.checks.printf import Printf
 from spirvm.checks.promises import Promises
 from spirvm.checks.races import race_detector
@@ -26,12 +36,14 @@ _FAULT_CHECKERS = (
     Bounds,
     Alignment,
     ReadOnly,
+    Pointers,
     Lifetime,
     Uninitialized,
     Arithmetic,
     Promises,
     Printf,
     Divergence,
+    AsyncCopies,
     Images,
     Pipes,
     DeviceEvents,
@@ -49,5 +61,9 @@ def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Launch], Observer], ...
     if kinds & {Kind.DATA_RACE, Kind.SAME_VALUE_RACE}:
         found.append(Screened(race_detector))
     if Kind.IMAGE_MISUSE in kinds:
-        found.append(Screened(fence_observer))
+        found += Screened(fence_observer), Screened(image_observer, lambda x: not images_twice(x))
+    if Kind.BROKEN_RESTRICT in kinds:
+        found.append(Screened(restrict_observer, keeps_restrict))
+    if Kind.WRITE_ONLY_READ in kinds:
+        found.append(Screened(write_only_observer, leaves_write_only_unread))
     return tuple(found)

@@ -6,8 +6,8 @@ from spirvm.diagnostics.events import Cause
 class Bounds(FaultChecker):
     """Finds accesses outside their allocation, and through null pointers.
 
-    Misses an overrun from one member of a struct or row of an array into the next, and one that
-    goes through an integer and lands in another allocation.
+    Misses an overrun from one member or row into the next where ir/passes/subscripts.py cannot see
+    the subscript, and one that goes through an integer and lands in another allocation.
     """
 
     wordings = {
@@ -35,6 +35,11 @@ class Bounds(FaultChecker):
             Kind.OUT_OF_BOUNDS,
             "calls the address {address:#x}, where there is no function of the call's type",
             "take the address on the device, and call it with the function's own type",
+        ),
+        Cause.INDEX_PAST_ARRAY: Wording(
+            Kind.OUT_OF_BOUNDS,
+            "{action}s element {index} of an array of {count}, which is in its neighbour",
+            "keep the index inside its own row or member",
         ),
         Cause.INDEX_PAST_VECTOR: Wording(
             Kind.OUT_OF_BOUNDS,

@@ -4,10 +4,7 @@ from spirvm.diagnostics.events import Cause
 
 
 class DeviceEvents(FaultChecker):
-    """Finds the uses of device-side enqueue that OpenCL leaves undefined.
-
-    Misses races between a child kernel and its parent, or between two children.
-    """
+    """Finds the uses of device-side enqueue that OpenCL leaves undefined."""
 
     wordings = {
         Cause.ENQUEUE_OPERAND: Wording(

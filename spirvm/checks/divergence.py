@@ -9,8 +9,9 @@ from spirvm.lanes.launch import Launch
 class Divergence(FaultChecker):
     """Finds barriers and collectives that part of a group reaches, or with operands that differ.
 
-    Misses work-items that all reach one barrier equally often, but in different iterations. Once
-    a work-group has diverged, its later barriers are bound to, and they are not reported.
+    Misses different iterations of a loop with two entries, or of an optimised one that does not
+    end on a counter. Once a work-group has diverged, its later barriers are bound to, and they are
+    not reported.
     """
 
     wordings = {
@@ -18,6 +19,16 @@ class Divergence(FaultChecker):
             Kind.BARRIER_DIVERGENCE,
             "reaches {op} with only {arrived} of a work-group's {size} work-items",
             "the whole group must reach it, equally often: move it out of the condition",
+        ),
+        Cause.WORK_GROUP_ITERATIONS: Wording(
+            Kind.BARRIER_DIVERGENCE,
+            "reaches {op} in iteration {a} of a loop in one work-item, and {b} in another",
+            "the whole group must reach it in the same iterations: move it out of the condition",
+        ),
+        Cause.SUB_GROUP_ITERATIONS: Wording(
+            Kind.SUB_GROUP_MISUSE,
+            "reaches {op} in iteration {a} of a loop in one work-item, and {b} in another",
+            "the whole sub-group must reach it in the same iterations",
         ),
         Cause.WORK_GROUP_OPERAND: Wording(
             Kind.BARRIER_DIVERGENCE,

@@ -130,6 +130,7 @@ class Arguments:
         read_only = all(window.read_only for window in windows)
         hull = Allocation(Space.GLOBAL, first.name, first.label)
         hull.attach(Window(first.storage, start, size, read_only))
+        hull.write_only = all(window.write_only for window in windows)
         hull.argument, hull.written = first.argument, False
         hull.address = self.starts[first.storage] + start
         self.space.add(hull)

@@ -3,16 +3,20 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from spirvm.ir.analysis.barrier_loops import barrier_loops
 from spirvm.ir.analysis.effects import effects_of
 from spirvm.ir.analysis.flow import schedule
 from spirvm.ir.analysis.liveness import Liveness
 from spirvm.ir.analysis.provenance import Provenance
+from spirvm.ir.analysis.restrict import Restriction
 from spirvm.ir.analysis.uses import Uses, closure
 from spirvm.ir.interface import Kernel
 from spirvm.ir.module import Module
 from spirvm.ir.passes.barriers import isolate_barriers
 from spirvm.ir.passes.fast_math import apply_fast_math_defaults
 from spirvm.ir.passes.inline import flatten, reached
+from spirvm.ir.passes.promises import check_promises, promised
+from spirvm.ir.passes.subscripts import check_subscripts
 from spirvm.ir.passes.uniform_values import check_uniform_values
 from spirvm.ir.ssa import Block, Body, Node
 
@@ -27,11 +31,15 @@ def prepare(module: Module, kernel: Kernel) -> "Program":
         apply_fast_math_defaults(body, defaults)
     check_uniform_values(module, body)
     module.after_pass(body, "check_uniform_values")
+    restrictions = check_promises(module, body)
+    module.after_pass(body, "check_promises")
+    check_subscripts(body)
+    module.after_pass(body, "check_subscripts")
     isolate_barriers(body)
     module.after_pass(body, "isolate_barriers")
     body.blocks, loops = schedule(body.blocks[0])
     module.after_pass(body, "schedule")
-    return Program(module, kernel, body, loops)
+    return Program(module, kernel, body, loops, restrictions)
 
 
 def operands_of(block: Block) -> Iterator[Node]:
@@ -44,7 +52,15 @@ class Program:
     """One graph with no calls. A block's position is its index: each loop is a range of
     positions, which starts with its header and comes before its exits."""
 
-    def __init__(self, module: Module, kernel: Kernel, body: Body, loops: list[range]) -> None:
+    def __init__(
+        self,
+        module: Module,
+        kernel: Kernel,
+        body: Body,
+        loops: list[range],
+        restrictions: list[Restriction],
+    ) -> None:
+        self.restrictions = restrictions  # those of calls, which some launch could break
         self.module, self.kernel, self.body = module, kernel, body
         self.blocks, self.loops = body.blocks, loops  # the inner loops come first
         self.position = {block: at for at, block in enumerate(self.blocks)}
@@ -70,6 +86,24 @@ class Program:
     @cached_property
     def written(self) -> frozenset[Node]:
         return self.provenance.written()
+
+    @cached_property
+    def stored_only_arguments(self) -> frozenset[int]:
+        """The indexes of the kernel's own arguments that it surely never reads through."""
+        nodes = self.body.parameters[: len(self.kernel.parameters)]
+        return frozenset(
+            i for i, p in enumerate(nodes) if self.provenance.is_only_stored_through(p)
+        )
+
+    @cached_property
+    def barrier_loops(self) -> list[range]:
+        return barrier_loops(self.blocks, self.position, self.loops, self.barriers)
+
+    @cached_property
+    def aligned_parameters(self) -> list[tuple[int, int]]:
+        """The index of each that promises an alignment, and that alignment."""
+        found = (promised(self.module, node, "Alignment") for node in self.body.parameters)
+        return [(index, alignment) for index, alignment in enumerate(found) if alignment]
 
     @cached_property
     def polling_headers(self) -> dict[int, range]:

@@ -116,6 +116,12 @@ class Node:
         node.function, node.call, node.scope = self.function, self.call, self.scope
         return node
 
+    def guard(self, op: str, operands: Sequence[Operand]) -> "Node":
+        """A check of this node, whose findings name it."""
+        node = self.beside(op, types.VOID, operands)
+        node.original = self.original
+        return node
+
     def __str__(self) -> str:
         if self.id and self.type is not types.VOID:
             return f"%{self.id} = {self.op}"

@@ -1,6 +1,7 @@
 """What the engine tells its observers: one event an instruction, for all its lanes."""
 
 from collections.abc import Callable, Iterable
+from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from spirvm.diagnostics import Finding
@@ -14,6 +15,14 @@ if TYPE_CHECKING:  # a launch holds its observers, whose events lead back to it
     from spirvm.lanes.lanes import Lanes
     from spirvm.lanes.launch import Launch
     from spirvm.memory.region import Region
+
+
+class Wait(IntEnum):
+    """What of its parent a child waits for: the CLK_ENQUEUE_FLAGS_ values."""
+
+    NONE = 0
+    KERNEL = 1
+    WORK_GROUP = 2
 
 
 class Access(NamedTuple):

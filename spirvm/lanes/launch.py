@@ -29,6 +29,7 @@ _NEED_MASKS = frozenset(
         Kind.UNSIGNED_OVERFLOW,
         Kind.FAST_MATH,
         Kind.NON_PORTABLE,
+        Kind.POINTER_MISUSE,
     }
 )
 _MOST_FINDINGS = 1000

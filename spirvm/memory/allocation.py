@@ -50,6 +50,7 @@ class Allocation:
         "unswept",
         "views",
         "watched",
+        "write_only",
         "written",
     )
 
@@ -60,7 +61,7 @@ class Allocation:
         self.address = 0
         self.storage, self.start, self.stride = _NOTHING, 0, 0
         self.views: dict[np.dtype | None, Array] = {}
-        self.read_only = False
+        self.read_only = self.write_only = False
         self.written = True  # False if no instruction of the kernel can write it
         self.watched = False  # whether observers hear of its accesses
         self.direct = False  # whether a uniform access needs only a range check
@@ -75,7 +76,7 @@ class Allocation:
 
     def attach(self, window: Window) -> "Allocation":
         self.storage, self.start, self.size = window.storage, window.start, window.size
-        self.image = window.image
+        self.image, self.write_only = window.image, window.write_only
         self.read_only = window.read_only or not window.storage.data.flags.writeable
         return self
 

@@ -63,6 +63,19 @@ class AddressSpace:
             insort(self._reach, (first, last, number))
         return number
 
+    def each_allocation(self, visit: Callable[[Allocation], None]) -> None:
+        """Those that the launch has now, and the shared ones that it meets later."""
+        earlier = self.on_add
+
+        def on_add(allocation: Allocation) -> None:
+            if earlier:
+                earlier(allocation)
+            visit(allocation)
+
+        self.on_add = on_add
+        for allocation in self.allocations:
+            visit(allocation)
+
     def relocate(self, numbers: Collection[int], distance: int) -> None:
         """Move some allocations' addresses, before any has been given out."""
         for number in numbers:

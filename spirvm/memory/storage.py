@@ -65,6 +65,7 @@ class Window(NamedTuple):
     read_only: bool = False
     pointer: int = 0  # from `start`; an SVM pointer may point into the middle of its allocation
     image: "Layout | None" = None  # if the argument is an image
+    write_only: bool = False
 
 
 class LocalSize(NamedTuple):

@@ -20,6 +20,7 @@ FAMILIES = (
     "memory.pointers",
     "memory.variables",
     "built_ins",
+    "memory.guards",
     "groups.barriers",
     "arithmetic.rounding",  # the first that needs extinst
     "arithmetic.std",

@@ -31,7 +31,11 @@ def case(name):
 
 
 def kernel(body, parameter="global int *out", argument=None, **launch):
-    source = body if body is WRAP else f"kernel void k({parameter}) {{\n{body}\n}}"
+    source = (
+        body
+        if body is WRAP or "kernel void" in body
+        else f"kernel void k({parameter}) {{\n{body}\n}}"
+    )
     value = Out(np.int32, 4) if argument is None else argument
     return lambda: render_all(run(source, value, **launch).findings)
 
@@ -61,6 +65,11 @@ def wait_in_callback(made):
     cl.clSetEventCallback(event, cl.CL_COMPLETE, lambda *_: cl.clFinish(made.a))
 
 
+def read_write_only(made):
+    flags = cl.CL_MEM_WRITE_ONLY | cl.CL_MEM_COPY_HOST_PTR
+    made.launch(made.a, "get", cl.clCreateBuffer(made.context, flags, 16, bytes(16)))
+
+
 def read_too_soon(made):
     run_unseen(made.launch(made.a, "put"))
     made.read(made.b)
@@ -79,6 +88,16 @@ EXAMPLES = {
     "null-pointer": case("null_failed_lookup"),
     "misaligned": case("misaligned_packet_word"),
     "read-only-write": case("readonly_clamp_in_place"),
+    "write-only-read": host(read_write_only),
+    "pointer-misuse": kernel("int *p = out;\n*(local int *)p = 1;"),
+    "broken-restrict": kernel(
+        "void add(global int *restrict to, global int *from) {\n*to += *from;\n}\n"
+        "kernel void k(global int *out) {\nadd(out, out);\n}"
+    ),
+    "copy-misuse": kernel(
+        "local int tile[4];\nevent_t e = async_work_group_strided_copy(tile, out, 4, 0, 0);\n"
+        "wait_group_events(1, &e);"
+    ),
     "use-after-scope": case("scope_returned_digits"),
     "uninitialized": case("uninit_struct_field"),
     "data-race": lambda: "\n\n".join(

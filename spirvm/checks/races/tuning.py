@@ -22,6 +22,10 @@ SPARSE_RATIO = 4  # bytes for each that is touched, above which pages are hashed
 SPARSE_SAMPLE = 16  # cells, below which an access says nothing of the rest
 HASH_CHUNK = 1 << 15  # pages that are inserted at once
 
+# Kernels that are enqueued on the device.
+FAMILY_SPANS = 1 << 22  # lanes of accesses that are kept, at 40 bytes each
+FAMILY_COMPARISONS = 50_000  # of unordered kernels whose ranges of bytes meet
+
 # The filters.
 DEFERRED_LANES = 1 << 20  # whose arrays are kept alive
 DEFERRED_ACCESS_COST = 64  # counted as lanes

@@ -67,6 +67,8 @@ class Plan:
         block = program.blocks[position]
         if position in program.polling_headers or not block.edges:
             return None
+        if any(position == loop.start for loop in program.barrier_loops):  # it has a gate
+            return None
         if not all(program.effects[node].pure for node in block.nodes):
             return None
         return 2 + sum(self.codes[node].cost * node.type.leaves for node in block.nodes)

@@ -17,11 +17,14 @@ from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.interpreter.scheduler import Scheduler
 from spirvm.engine.outcomes import keep, outcome_of
 from spirvm.engine.request import NDRange, Options, Outcome
+from spirvm.ir.ssa import Node
 from spirvm.ir.types import Space
 from spirvm.lanes.grid import Batch, Grid
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import FirstFinding, Launch, never_stop
+from spirvm.lanes.values import Pointer
 from spirvm.memory.allocation import Allocation
+from spirvm.ops.memory.guards import check_alignment
 
 _POLL_SECONDS = 0.1
 
@@ -142,12 +145,24 @@ class Run:
             self._alarm = None
         return outcome_of(launch)
 
+    def misaligned_arguments(self) -> list[tuple[Node, Pointer, int]]:
+        """Each with its parameter, and the alignment that this promises."""
+        program, allocations = self.plan.program, self.space.allocations
+        return [
+            (program.body.parameters[index], pointer, alignment)
+            for index, alignment in program.aligned_parameters
+            if type(pointer := self.values[index]) is Pointer
+            and (allocations[pointer.allocation].address + pointer.offset) % alignment
+        ]
+
     def run_batch(self, blocks: Blocks, batch: Batch) -> None:
         launch = self.launch
         for allocation in self.space.allocations:
             allocation.begin_batch(launch, batch)
         launch.notify("on_batch", batch)
         everyone = Lanes(launch, batch, batch.shape.lane.values)
+        for misaligned in () if self.finished else self.misaligned_arguments():
+            check_alignment(everyone, *misaligned)
         try:
             Scheduler(blocks).run(Cohort(everyone, dict(enumerate(self.values)), {}))
         finally:

@@ -4,6 +4,7 @@ Most blocks simply run. A barrier and a loop's header have a gate, which sees th
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import repeat
 
 from spirvm.engine.interpreter.barriers import Barriers
@@ -35,6 +36,14 @@ class Scheduler:
             contends = self.tuning.short_cuts.contention
             self._put_gate(polling, (Contention(blocks, spinning) if contends else spinning).gate)
         self._put_gate(self.plan.program.barriers, self.barriers.gate)
+        for loop in self.plan.program.barrier_loops:
+            self.gates[loop.start] = partial(self._count, self.gates[loop.start])
+
+    def _count(self, gate: Gate | None, cohort: Cohort, header: int) -> Exit | None:
+        exit = gate(cohort, header) if gate else None
+        if exit is None:
+            self.barriers.iterations.start(cohort.lanes, header)
+        return exit
 
     def _put_gate(self, positions: Iterable[int], gate: Gate) -> None:
         for position in positions:

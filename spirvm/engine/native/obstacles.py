@@ -25,4 +25,6 @@ def obstacle(run: Run) -> str | None:
     for make in options.observers:
         if not isinstance(make, Screened) or not make.applies(run.launch):
             return "runs under a check that only the interpreter makes"
+    if run.misaligned_arguments():
+        return "has an argument that is less aligned than its parameter"
     return None if _has_llvmlite() else NO_LLVMLITE

@@ -12,6 +12,7 @@ from spirvm.ir.types import Type
 _STORE_A_FLOAT = ("fract", "modf", "sincos")
 _STORE_AN_INT = ("frexp", "remquo", "lgamma_r")
 _DEEPEST = 8
+CASTS = ("OpBitcast", "OpCopyObject", "OpPtrCastToGeneric", "OpGenericCastToPtr")
 
 
 class Move(NamedTuple):
@@ -21,6 +22,38 @@ class Move(NamedTuple):
     writes: bool
     value: Node | None = None  # the operand that is written
     stride: int = 0  # of the instruction's own offset
+
+
+class Link(NamedTuple):
+    """One index of an access chain."""
+
+    node: Node
+    within: types.Composite | None  # None for the first of a Ptr chain, which moves the pointer
+    by: Node
+    gives: Type
+
+
+def links(node: Node) -> list[Link]:
+    """Empty for all but an access chain, and for one that will be refused when it is bound."""
+    if not node.op.endswith("AccessChain") or not node.inputs:
+        return []
+    base, *indexes = node.inputs
+    if not isinstance(base.type, types.Pointer):
+        return []
+    of, found = base.type.pointee, list[Link]()
+    for index in indexes:
+        if not isinstance(index.type, types.Int):
+            return []
+        if not found and "Ptr" in node.op:
+            found.append(Link(node, None, index, of))
+            continue
+        is_struct = isinstance(of, types.Struct)
+        if not isinstance(of, types.Composite):
+            return []
+        if is_struct and (index.literal is None or index.literal >= of.count):
+            return []
+        found.append(Link(node, of, index, of := of.member(index.literal or 0)))
+    return found
 
 
 def short_name(node: Node) -> str:
@@ -50,13 +83,13 @@ def moves(node: Node) -> Iterator[Move]:
         yield _vector_move(node, name)
     elif name.startswith("OpCopyMemory"):
         yield Move(inputs[0], None, False, True)
-        yield Move(inputs[1], None, True, False)
+        yield from (Move(source, None, True, False) for source in pointers[1:2])
     elif name.endswith(("ReadPipe", "WritePipe")):
         yield Move(pointers[0], None, "Write" in name, "Read" in name)
     elif name == "OpGroupAsyncCopy":
         held = pointers[0].type.pointee  # type: ignore[attr-defined]
         yield Move(pointers[0], held, False, True, None, held.size)
-        yield Move(pointers[1], held, True, False, None, held.size)
+        yield from (Move(source, held, True, False, None, held.size) for source in pointers[1:2])
     elif name in (*_STORE_A_FLOAT, *_STORE_AN_INT):
         count = types.count_of(node.type)
         integers = types.Vector(types.Int(32), count) if count > 1 else types.Int(32)

@@ -74,7 +74,10 @@ _BY_NAME = {
     "BuiltIn": _PURE,
     "Resize": _PURE,
     "Unwritten": _PURE,
-    "Witness": Effects(pure=True, writes=()),
+    **dict.fromkeys(
+        ("Witness", "Subscript", "Aligned", "RuledOut", "MaxOffset", "Restricted"),
+        Effects(pure=True, writes=()),
+    ),
 }
 # For the instructions that have no row. The first match counts.
 _BY_PREFIX = (

@@ -7,6 +7,8 @@ from spirvm.ir.analysis.effects import Effects
 from spirvm.ir.analysis.uses import Uses, closure
 from spirvm.ir.ssa import Node
 
+_STORES = ("OpStore", "OpCopyMemory", "OpCopyMemorySized", "OpImageWrite")
+
 
 class Provenance:
     def __init__(self, uses: Uses, effects: Mapping[Node, Effects]) -> None:
@@ -26,6 +28,31 @@ class Provenance:
         """The parameters, variables and constants that a pointer may come from, and the
         instructions that make one out of something else, such as a load."""
         return [node for node in closure([pointer], self._bases) if not self._bases(node)]
+
+    def derived(self, pointers: Iterable[Node]) -> dict[Node, None]:
+        """The pointers, and all that may come from them."""
+
+        def step(node: Node) -> list[Node]:
+            return [user for user in self._uses.users(node) if node in self._bases(user)]
+
+        return dict.fromkeys(closure(pointers, step))
+
+    def surely_derived(self, pointer: Node) -> dict[Node, None]:
+        """The pointer, and all that come from it on every path."""
+        found = self.derived([pointer])
+        mixed = (n for n in found if n is not pointer and not found.keys() >= {*self._bases(n)})
+        doubtful = self.derived(mixed)
+        return {node: None for node in found if node is pointer or node not in doubtful}
+
+    def is_only_stored_through(self, pointer: Node) -> bool:
+        derived = self.derived([pointer])
+        return all(
+            user in derived
+            or (user.op in _STORES and derived.keys().isdisjoint(user.inputs[1:]))
+            or (user.type is types.VOID and self._effects.get(user, Effects()).pure)
+            for each in derived
+            for user in self._uses.users(each)
+        )
 
     def written(self) -> frozenset[Node]:
         """The pointers and objects that the kernel may write through, or let out of its sight."""

@@ -8,6 +8,7 @@ from spirvm.diagnostics import Unsupported, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.ir.analysis.flow import join_chains, reachable
 from spirvm.ir.passes.indirect_calls import switch_calls
+from spirvm.ir.passes.promises import makes_promises
 from spirvm.ir.ssa import Block, Body, Call, Edge, Function, Node, Variable
 from spirvm.ir.types import VOID, Pointer
 
@@ -64,6 +65,13 @@ def _copy(node: Node, call: Call | None = None) -> Node:
     return copy
 
 
+def _is_own_call(call: Call | None) -> bool:
+    """Whether the source has it. The wrappers around a kernel have its name and its parameters."""
+    if call is None or call.node.function is None:
+        return False
+    return not call.callee.name or call.callee.source_name != call.node.function.source_name
+
+
 class _Inliner:
     def __init__(self, module: "Module", flat: Body) -> None:
         self.module, self.flat, self.size = module, flat, 0
@@ -77,6 +85,10 @@ class _Inliner:
         self.size += len(nodes) - len(body.variables)
         limits.EXPANSION.check(self.size)  # which `reached` cannot foresee for indirect calls
         nodes.update(zip(body.parameters, arguments, strict=True))
+        promising = [*filter(makes_promises, body.parameters)] if _is_own_call(call) else []
+        for parameter in promising:
+            copy = _copy(parameter, call)
+            copy.op, copy.operands, nodes[parameter] = "OpCopyObject", [nodes[parameter]], copy
         blocks = {block: Block(nodes[block.exit], block.labels) for block in body.blocks}
         for old, new in blocks.items():
             new.phis = [nodes[phi] for phi in old.phis]
@@ -95,6 +107,7 @@ class _Inliner:
         variables = [v for old in body.variables if isinstance(v := nodes[old], Variable)]
         self.flat.variables += variables
         entry = blocks[body.blocks[0]]
+        entry.nodes[:0] = map(nodes.__getitem__, promising)
         if after:
             entry.nodes[:0] = _markers("OpLifetimeStart", variables)
             after.nodes[:0] = _markers("OpLifetimeStop", variables)

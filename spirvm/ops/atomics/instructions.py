@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
-from spirvm.ir.types import Float, Int, Leaf, Type
+from spirvm.ir.types import Float, Int, Leaf, Space, Type
 from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array, Base
@@ -85,6 +86,10 @@ def _over_regions(node: Node, of: Leaf, action: str, step: Callable[..., Value])
 
     def run(lanes: Lanes, pointer: MaskedPointer, *values: Value) -> Value:
         found = regions(lanes, pointer, of.size, of.size, node, action)
+        for each in found:
+            if each.allocation.space is Space.PRIVATE:
+                place = each.allocation.place(each.offset(0), of.size)
+                each.lanes.fault(Cause.PRIVATE_ATOMIC, node, True, action, place)
         if len(found) == 1 and found[0].lanes is lanes:
             return step(found[0], *values)
         parts = [(each.lanes, step(each, *each.lanes.take(values, lanes))) for each in found]

@@ -13,7 +13,7 @@ from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Function, Node
 from spirvm.ir.types import Int, Leaf, Space
-from spirvm.lanes.events import Access
+from spirvm.lanes.events import Access, Wait
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import (
@@ -31,7 +31,6 @@ from spirvm.memory.storage import Storage, Window
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.operands import constant, inputs, opaque, typed
 
-_FLAGS = (0, 1, 2)  # NO_WAIT, WAIT_KERNEL and WAIT_WORK_GROUP
 _EXEC_TIME = 1
 _WORD = np.dtype(np.uint64)
 
@@ -43,10 +42,12 @@ class Request(NamedTuple):
     wait: list[int] | None  # None if the count and the list do not agree
     wants_event: bool
     step: Callable[[], Step]
+    item: int
     function: Function | None = None
     ndrange: Sequence[int] = ()  # the members of an ndrange_t
     block: Storage | None = None
     local_sizes: Sequence[int] = ()
+    flags: int = Wait.NONE
 
 
 class Event(Protocol):
@@ -188,7 +189,7 @@ def _submitter(node: Node, queue: Node, count: Node, *lists: Node) -> Callable[.
             def step(item: int = items[at]) -> Step:
                 return Step("enqueue", site, grid.work_item(item))
 
-            request = more(Request(queues[at], waits[at], wanted[at], step), at)
+            request = more(Request(queues[at], waits[at], wanted[at], step, items[at]), at)
             statuses[at], made[at] = family.enqueue(request)
         if made.any():
             part = lanes.subset(made.nonzero()[0])
@@ -218,7 +219,8 @@ def enqueue_kernel(node: Node) -> Code:
     def run(lanes: Lanes, *values: Value) -> Value:
         queue, flags, ndrange, count, events, result, block, _, _, *sizes = values
         flags, block = cast("tuple[MaskedInteger, MaskedPointer]", (flags, block))
-        unknown = ~np.isin(_each(lanes, node, flags, "as flags"), _FLAGS)
+        waits = _each(lanes, node, flags, "as flags")
+        unknown = ~np.isin(waits, [*Wait])
         _misuse(lanes, node, unknown, "flags that are no CLK_ENQUEUE_FLAGS_ value")
         ranges = read_range(lanes, ndrange).T.tolist()
         rows = [read(lanes, each)[0].tolist() for read, each in zip(readers, sizes, strict=True)]
@@ -227,7 +229,7 @@ def enqueue_kernel(node: Node) -> Code:
         def more(request: Request, at: int) -> Request:
             captured = _copy(blocks.get(at), block_size if at in blocks else 0)
             local = [row[at] for row in rows]
-            return Request(*request[:4], function, ranges[at], captured, local)
+            return Request(*request[:5], function, ranges[at], captured, local, waits[at])
 
         return submit(lanes, more, queue, count, events, result)
 

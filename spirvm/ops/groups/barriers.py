@@ -2,21 +2,17 @@
 
 import numpy as np
 
-from spirvm.diagnostics.events import Ordering, Scope
+from spirvm.diagnostics.events import Ordering, Scope, Semantics
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int
 from spirvm.lanes.events import Barrier
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import MaskedInteger, ndarray, plain
 from spirvm.ops.code import Code, instruction
-from spirvm.ops.operands import constant, inputs, typed
+from spirvm.ops.groups.layout import agreed, scope_of
+from spirvm.ops.operands import inputs, typed
 
-
-def execution_scope(node: Node, position: int = 0) -> Scope:
-    scope = constant(node, position)
-    if scope not in (Scope.WORKGROUP, Scope.SUBGROUP):
-        raise node.invalid("has an execution scope other than Workgroup or Subgroup")
-    return Scope(scope)
+_LOCAL = int(Semantics.WORKGROUP_MEMORY)
 
 
 def ordering_of(scope: MaskedInteger, semantics: MaskedInteger) -> Ordering:
@@ -39,8 +35,21 @@ def announce(
 def control_barrier(node: Node) -> Code:
     for operand in inputs(node, 3):
         typed(node, operand.type, Int)
-    scope = execution_scope(node)
-    return Code(lambda lanes, _, *ordering: announce(lanes, node, scope, *ordering))
+    execution = scope_of(node)
+    if execution == Scope.SUBGROUP:  # whose operands OpenCL C lets differ
+        return Code(lambda lanes, _, *ordering: announce(lanes, node, execution, *ordering))
+
+    def run(lanes: Lanes, _: int, scope: MaskedInteger, semantics: MaskedInteger) -> None:
+        if type(scope) is not int or type(semantics) is not int:
+            agreed(lanes, execution, node, scope, "a memory scope")
+            agreed(lanes, execution, node, semantics, "a set of fence flags")
+            scope, semantics = ordering_of(scope, semantics)
+        # OpenCL C ignores the scope of a local fence here, and SPIR-V does not. Neither is accused.
+        if scope > execution and semantics & _LOCAL:
+            announce(lanes, node, execution, int(execution), _LOCAL)
+        announce(lanes, node, execution, scope, semantics)
+
+    return Code(run)
 
 
 @instruction("OpMemoryBarrier")

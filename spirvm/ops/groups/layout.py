@@ -22,7 +22,7 @@ from spirvm.lanes.values import (
     pointer_at,
     undefined,
 )
-from spirvm.ops.groups.barriers import execution_scope
+from spirvm.ops.operands import constant
 
 
 class Layout:
@@ -101,10 +101,12 @@ def layout_of(lanes: Lanes, scope: int = Scope.SUBGROUP) -> Layout:
 
 
 def scope_of(node: Node) -> Scope:
-    scope = execution_scope(node)
+    scope = constant(node, 0)
+    if scope not in (Scope.WORKGROUP, Scope.SUBGROUP):
+        raise node.invalid("has an execution scope other than Workgroup or Subgroup")
     if "NonUniform" in node.op and scope != Scope.SUBGROUP:
         raise node.unsupported("has an execution scope other than Subgroup")
-    return scope
+    return Scope(scope)
 
 
 def moved(value: Value, positions: Array) -> Value:

@@ -17,6 +17,7 @@ from spirvm.lanes.values import (
     MaskedInteger,
     MaskedPointer,
     Pointer,
+    Undefined,
     Value,
     as_array,
     from_integers,
@@ -44,6 +45,15 @@ class _Unawaited(Observer):
         firsts = layout_of(lanes, scope).firsts
         items, handles = lanes.items[firsts], np.broadcast_to(event, lanes.count)[firsts]
         return ((each, items[handles == each].tolist()) for each in np.unique(handles).tolist())
+
+    def check(self, lanes: Lanes, scope: int, node: Node, event: Ints, what: str) -> None:
+        """One of the group's copies must have the event, and not have been waited for."""
+        for handle, items in self._groups(lanes, scope, event):
+            pending = self.copies.get(handle, {}).values()
+            stale = [item for item in items if not any(item in each for each in pending)]
+            if stale and (handle or node.op == "OpGroupWaitEvents"):  # a copy may start from null
+                leaders = lanes.items[layout_of(lanes, scope).leaders]
+                lanes.fault(Cause.COPY_EVENT, node, np.isin(leaders, stale), what=what)
 
     def start(self, lanes: Lanes, scope: int, node: Node, earlier: Array) -> Ints:
         """The event of a new copy: an earlier one's, unless that is null."""
@@ -110,11 +120,15 @@ def async_copy(node: Node) -> Code:
         source = agreed(lanes, scope, node, source, "a source")
         number = agreed(lanes, scope, node, number, "a count")
         stride = agreed(lanes, scope, node, stride, "a stride")
-        event = agreed(lanes, scope, node, event, "an event")
-        earlier = as_array(event, event_type.dtype)
-        event = lanes.launch.feature(_Unawaited).start(lanes, scope, node, earlier)
+        unawaited, is_defined = lanes.launch.feature(_Unawaited), type(event) is not Undefined
+        earlier = as_array(agreed(lanes, scope, node, event, "an event"), event_type.dtype)
+        if is_defined and earlier.any():
+            unawaited.check(lanes, scope, node, earlier, "adds an async copy to")
+        event = unawaited.start(lanes, scope, node, earlier)
         layout = layout_of(lanes, scope)
         strides = as_array(stride, stride_type.dtype).astype(np.uint64)
+        if not strides.all():
+            lanes.fault(Cause.COPY_STRIDE, node, strides == 0)
         near, far = (target, source) if inwards else (source, target)
         numbers = _bounded(lanes, number, near, size)
         # The lanes share the work: a run each if it is contiguous, or else an element a round.
@@ -149,11 +163,15 @@ def wait_events(node: Node) -> Code:
         numbers = _bounded(
             lanes, agreed(lanes, scope, node, number, "a count"), events, handle.size
         )
+        unawaited, listed = lanes.launch.feature(_Unawaited), []
         for at in range(numbers.max()):
             part = lanes.subset(np.broadcast_to(at < numbers, lanes.count).nonzero()[0])
             event = accessor.load_integer(part, part.take(events, lanes).moved(at * handle.size))
-            event = plain(agreed(part, scope, node, event, "an event"))
-            lanes.launch.feature(_Unawaited).wait(part, scope, event)
+            listed.append((part, plain(agreed(part, scope, node, event, "an event"))))
+            if type(event) is not Undefined:
+                unawaited.check(part, scope, node, listed[-1][1], "waits for")
+        for part, event in listed:  # only now, since a list may hold one event twice
+            unawaited.wait(part, scope, event)
             lanes.launch.notify("on_copies_done", CopiesDone(node, part, event))
 
     return Code(run)

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from spirvm.diagnostics.events import Semantics
+from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Cause, Semantics
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import BOOL, Int, Leaf, Space
@@ -15,6 +16,8 @@ from spirvm.lanes.packing import select_leaf
 from spirvm.lanes.values import (
     NULL,
     MaskedLeaf,
+    MaskedPointer,
+    Origin,
     Pointer,
     Undefined,
     Value,
@@ -102,10 +105,33 @@ def _pointer_cast(node: Node) -> types.Pointer:
     return typed(node, node.type, types.Pointer)
 
 
-@instruction("OpPtrCastToGeneric", "OpGenericCastToPtr", cost=0)
+@instruction("OpPtrCastToGeneric", cost=0)
 def generic_cast(node: Node) -> Code:
     _pointer_cast(node)
     return IDENTITY
+
+
+def wrong_spaces(cast: Node) -> list[Space]:
+    """Constant memory fits any: a struct argument that is never written is kept there."""
+    return sorted({Space.GLOBAL, Space.LOCAL, Space.PRIVATE} - {_pointer_cast(cast).space})
+
+
+@instruction("OpGenericCastToPtr")
+def named_cast(node: Node) -> Code:
+    """Optimisers cast before they test the space, so a wrong cast counts once it is used."""
+    result = _pointer_cast(node)
+    wrong = np.zeros(max(Space) + 1, bool)
+    wrong[wrong_spaces(node)] = True
+    why = f"casts to {result.space} a pointer that leads elsewhere"
+    origin = Origin(node, why, Cause.WRONG_SPACE)
+
+    def run(lanes: Lanes, pointer: MaskedPointer) -> MaskedPointer:
+        if type(pointer) is not Pointer or Kind.POINTER_MISUSE not in lanes.launch.checks:
+            return pointer
+        faulty = wrong[lanes.launch.memory.attribute(pointer, "space")]
+        return undefined_where(pointer, faulty, result, origin)
+
+    return Code(run)
 
 
 def cast_if_in(space: int, result: types.Pointer) -> Code:
@@ -188,7 +214,16 @@ def pointer_difference(node: Node) -> Code:
     def elements(a: Array, b: Array) -> Array:
         return (as_signed(a - b, pointer.address) // stride).astype(of.dtype) & of.mask
 
-    return _on_addresses(node, elements, of)
+    subtract = _on_addresses(node, elements, of).call
+
+    def run(lanes: Lanes, a: MaskedPointer, b: MaskedPointer) -> Value:
+        if type(a) is Pointer and type(b) is Pointer and np.any(a.allocation != b.allocation):
+            memories = np.array([id(e if e.owned else e.storage) for e in lanes.allocations])
+            if np.any(apart := memories[a.allocation] != memories[b.allocation]):
+                lanes.fault(Cause.UNRELATED_POINTERS, node, apart)
+        return subtract(lanes, a, b)
+
+    return Code(run)
 
 
 @instruction("OpSizeOf")

@@ -51,7 +51,8 @@ def alignments(node: Node) -> tuple[int, ...]:
         moved = node if node.op == "OpLoad" else inputs(node, 2)[1]
         return (_alignment(node, words, moved.type.alignment),)
     rest = words[2:] if words and words[0] & _ALIGNED else words[1:]
-    # Before SPIR-V 1.4 there is one set of operands, and compilers give it the target's alignment.
+    if not rest and not node.is_allowed(Allowance.TARGET_ALIGNMENT):
+        rest = words  # one set of operands is for both pointers
     return _alignment(node, words, 1), _alignment(node, rest, 1)
 
 

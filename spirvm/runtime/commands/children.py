@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from enum import IntEnum
 from functools import partial
 from math import prod
+from weakref import WeakKeyDictionary
 
+from spirvm.checks.races.family import FamilyRaces, Past
 from spirvm.diagnostics import Error, Finding, Kind, LimitReached
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.children import Inheritance
@@ -53,7 +55,12 @@ def _block(request: Request) -> interface.Kernel:
 
 class Family(Services[DeviceEvent]):
     def __init__(
-        self, kernel: Kernel, arguments: Sequence[Argument], default: object, launch: Launch
+        self,
+        kernel: Kernel,
+        arguments: Sequence[Argument],
+        default: object,
+        launch: Launch,
+        races: FamilyRaces | None,
     ) -> None:
         """`default` is the default queue on the device, if there is one."""
         self.kernel, self.arguments, self.default = kernel, arguments, default
@@ -63,6 +70,8 @@ class Family(Services[DeviceEvent]):
         self.handles, self.random = launch.handles, launch.options.seed and launch.random()
         self.events: dict[int, DeviceEvent] = {}  # those that the kernels hold, by id
         self.made = 0
+        # What happens before each command starts, and once it is over, before it completes.
+        self.races, self.pasts = races or FamilyRaces(), WeakKeyDictionary[DeviceEvent, Past]()
         self.root = self.running = DeviceEvent()
         self.queued: Counter[int] = Counter()  # bytes, by queue
         self.blocked: dict[DeviceEvent, None] = {}
@@ -94,7 +103,7 @@ class Family(Services[DeviceEvent]):
             return "an event that is already set, or is no user event"
         if status > 0:
             return f"the status {status}, which is neither CL_COMPLETE nor negative"
-        event.status = status
+        event.status, self.pasts[event] = status, self.races.so_far()
         self._end(event)
         return None
 
@@ -146,17 +155,22 @@ class Family(Services[DeviceEvent]):
         self.queued[request.queue] += _bytes(request)
         event = DeviceEvent(request, self.running)
         self.running.unfinished += 1
+        self.pasts[event] = self.races.before_child(request.item, request.flags)
         for earlier in map(self.events.__getitem__, request.wait or ()):
             if earlier.unfinished:
                 event.blockers += 1
                 earlier.dependents.append(event)
             else:
-                event.status = event.status or earlier.status
+                self._follow(event, earlier)
         if event.blockers:
             self.blocked[event] = None
         else:
             self.ready.append(event)
         return 0, self._hand_out(event) if request.wants_event else 0
+
+    def _follow(self, later: DeviceEvent, complete: DeviceEvent) -> None:
+        later.status = later.status or complete.status
+        self.pasts[later] = self.pasts[later].union(self.pasts[complete])
 
     def _end(self, event: DeviceEvent | None) -> None:
         """Its own work is done. It may be the last that its ancestors waited for."""
@@ -166,12 +180,13 @@ class Family(Services[DeviceEvent]):
                 return
             event.complete()
             for later in event.dependents:
-                later.status, later.blockers = later.status or event.status, later.blockers - 1
+                self._follow(later, event)
+                later.blockers -= 1
                 if not later.blockers:
                     del self.blocked[later]
                     self.ready.append(later)
             if event.parent:
-                event.parent.status = event.parent.status or event.status
+                self._follow(event.parent, event)
             event = event.parent
 
     def finish(self, outcome: Outcome, options: Options, started: float) -> Outcome:
@@ -202,6 +217,7 @@ class Family(Services[DeviceEvent]):
             if options.poll:
                 options.poll(finished, items)
 
+        self.pasts[self.root] = self.races.so_far()
         self._end(self.root)
         stack: list[DeviceEvent] = []
         while (stack or self.ready) and not (options.fail_fast and total.findings):
@@ -229,9 +245,9 @@ class Family(Services[DeviceEvent]):
             own = request.block, request.local_sizes, event.depth
             values = partial(inheritance.values, *own)
             options = options._replace(printf_bytes=options.printf_bytes - len(total.printed))
-            event.started = time.monotonic_ns()
+            event.started, self.races.starting = time.monotonic_ns(), self.pasts[event]
             total.join(self.executable.launch(_block(request), values, ndrange, options))
-            event.ended = time.monotonic_ns()
+            event.ended, self.pasts[event] = time.monotonic_ns(), self.races.so_far()
         self._end(event)
 
     def _deadlock(self) -> Finding:

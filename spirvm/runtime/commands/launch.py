@@ -149,11 +149,19 @@ class KernelCommand(Command):
 
         families: list[Family] = []
 
+        races = None
+        if self.options.checks & {Kind.DATA_RACE, Kind.SAME_VALUE_RACE}:
+            if "OpEnqueueKernel" in kernel.executable.plan(kernel.name).program.instructions:
+                from spirvm.checks.races.family import FamilyRaces
+
+                races = FamilyRaces()
+                observers = (*observers, races.observer)
+
         def family(launch: Launch) -> "Family":
             if not families:
                 from spirvm.runtime.commands.children import Family
 
-                families.append(Family(kernel, self.arguments, self.default_queue, launch))
+                families.append(Family(kernel, self.arguments, self.default_queue, launch, races))
             return families[0]
 
         observers = (*checkers(self.options.checks), *self.options.observers, *observers)

@@ -90,7 +90,8 @@ class Image(MemObject):
         else:
             read_only = not wanted.writeable or bool(self.flags & c.CL_MEM_READ_ONLY)
             layout = self.layout._replace(read_write=wanted.readable and wanted.writeable)
-            return Window(self.storage, self.start, self.size, read_only, image=layout)
+            write_only = bool(self.flags & c.CL_MEM_WRITE_ONLY)
+            return Window(self.storage, self.start, self.size, read_only, 0, layout, write_only)
         raise CLError(code, problem)
 
     def region(self, origin: Sequence[int], region: Sequence[int]) -> Region:

@@ -151,7 +151,8 @@ class Buffer(MemObject):
     passed_as = (Passing.GLOBAL, Passing.CONSTANT)
 
     def as_argument(self, parameter: Parameter) -> Window:
-        return Window(self.storage, self.start, self.size, bool(self.flags & READ_ONLY))
+        read_only, write_only = bool(self.flags & READ_ONLY), bool(self.flags & c.CL_MEM_WRITE_ONLY)
+        return Window(self.storage, self.start, self.size, read_only, write_only=write_only)
 
     @property
     def only_promises_not_to_write(self) -> bool:

@@ -104,8 +104,10 @@ class SharedMemory:
         if not (found := self.find(address)):
             return None
         storage = found.storage
-        read_only = found.type in (SVM, BUFFER) and bool(found.flags & READ_ONLY)
-        return Window(storage, 0, len(storage.data), read_only, address - (storage.address or 0))
+        flags = found.flags if found.type in (SVM, BUFFER) else 0
+        read_only, write_only = bool(flags & READ_ONLY), bool(flags & c.CL_MEM_WRITE_ONLY)
+        pointer = address - (storage.address or 0)
+        return Window(storage, 0, len(storage.data), read_only, pointer, write_only=write_only)
 
     def free(self, address: int) -> bool:
         """False if no live allocation starts there."""

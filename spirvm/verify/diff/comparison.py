@@ -16,6 +16,7 @@ from spirvm.lanes.grid import Grid
 from spirvm.verify.diff import device as devices
 from spirvm.verify.diff.explain import Slice, describe, trace_element, trace_fault
 from spirvm.verify.diff.judge import Judgement, Outputs, judge, outputs_of
+from spirvm.verify.diff.punning import type_punning
 from spirvm.verify.diff.tolerance import Tolerances
 from spirvm.verify.diff.verdicts import Data, Verdict
 from spirvm.verify.subject import Seen, Subject
@@ -167,6 +168,13 @@ class Compared(NamedTuple):
             "trails": [describe(sliced, dtype.kind != "u") for sliced in slices],
         }
 
+    def _type_punning(self, unoptimised: list[int]) -> Data | None:
+        """Where the module that an optimiser, or a driver, made would otherwise be blamed."""
+        blamed = self.verdict is Verdict.UNDEFINED_IN_ONE and self.faulty not in unoptimised
+        if len(unoptimised) != 1 or not (blamed or self.verdict is Verdict.DIFFER):
+            return None
+        return type_punning(self.comparison.subjects[unoptimised[0]], self.comparison.launch)
+
     def evidence(self) -> Data:
         lines = self.judgement.lines
         unoptimised = [
@@ -189,6 +197,7 @@ class Compared(NamedTuple):
             "fault_trail": sliced and describe(sliced),
             "optimised_away": self.verdict is Verdict.UNDEFINED_IN_ONE
             and unoptimised == [self.faulty],
+            "type_punning": self._type_punning(unoptimised),
             "reason": self.failure or None,
         }
 

@@ -81,8 +81,21 @@ def _findings(data: Data, modules: list[str]) -> Iterator[str]:
         yield "  the device was not compared, since it may give any result"
     if data["optimised_away"]:
         yield "  only the unoptimised module has it, so the fault may be the source's"
+    if any(each["kind"] == "broken-restrict" for found in data["findings"] for each in found):
+        yield "  optimisers rely on restrict, so any difference may be the source's or its caller's"
     if data["made_up_fault"]:
         yield "  the made-up inputs may be the cause, not the kernel: give arguments that suit it"
+
+
+def _type_punning(data: Data) -> Iterator[str]:
+    def access(action: str) -> str:
+        site = data[action]["site"]
+        line = site["line"] and f"at {printable(os.path.basename(site['file']))}:{site['line']}"
+        return f"{data[action]['type']} {line or 'in ' + quoted(site['function_name'])}"
+
+    yield f"  the source may be at fault: it writes bytes as {access('write')}"
+    yield f"    and reads them as {access('read')}. Optimisers assume that this type punning never"
+    yield "    happens: use as_type or a union, or compile with -fno-strict-aliasing"
 
 
 def render_comparison(data: Data) -> str:
@@ -103,6 +116,8 @@ def render_comparison(data: Data) -> str:
         lines += [] if line is None else [f"  only {letter} prints: {printable(line)}"]
     if any(data["findings"]):
         lines += _findings(data, modules)
+    if data["type_punning"]:
+        lines += _type_punning(data["type_punning"])
     if data["inputs"]:
         lines.append(f"  inputs: {shlex.join(data['inputs'])}")
     return "\n".join(lines)

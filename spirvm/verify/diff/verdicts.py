@@ -70,6 +70,7 @@ def blank(labels: Sequence[str], kernel: str | None, verdict: Verdict) -> Data:
         "findings": [],
         "fault_trail": None,
         "optimised_away": False,
+        "type_punning": None,
         "reason": None,
     }
 

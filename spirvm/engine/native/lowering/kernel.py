@@ -10,7 +10,7 @@ from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.ops import Block, Loop, Op, Variable
 from spirvm.engine.native.graph.ufuncs import Untraceable, resized, type_of
-from spirvm.engine.native.lowering import arithmetic, composites, groups, memory, pointers
+from spirvm.engine.native.lowering import arithmetic, composites, groups, guards, memory, pointers
 from spirvm.engine.native.lowering.context import Context, Leaf, Value, leaf_types
 from spirvm.engine.native.variant import Variant
 from spirvm.engine.native.verdicts import Declined, Doubt
@@ -18,6 +18,7 @@ from spirvm.ir import ssa, types
 from spirvm.ir.ssa import Node
 
 _LOWER = arithmetic.LOWER | composites.LOWER | groups.LOWER | memory.LOWER | pointers.LOWER
+_LOWER |= guards.LOWER
 
 
 def _instruction(context: Context, node: Node) -> Value | None:

@@ -6,7 +6,7 @@ from spirvm.diagnostics.events import Scope
 from spirvm.engine.native.graph.ops import Op
 from spirvm.engine.native.graph.ufuncs import resized, type_of
 from spirvm.engine.native.lowering.context import Context, Leaf, Lower, Value, leaf_types
-from spirvm.engine.native.lowering.pointers import Place, from_raw, scaled, to_raw, used
+from spirvm.engine.native.lowering.pointers import Place, from_raw, is_in, scaled, to_raw, used
 from spirvm.engine.native.memory.accesses import Access, Action, Atomic, Plane, moved, regrouped
 from spirvm.engine.native.verdicts import Declined, Doubt
 from spirvm.ir import types
@@ -162,15 +162,20 @@ def _update(context: Context, node: Node) -> Value:
     return [from_raw(context, old, graph.const(raw, 0), of)]
 
 
+def _shared(context: Context, pointer: Node) -> Place:
+    context.graph.doubt(is_in(context, context[pointer][0], types.Space.PRIVATE), Doubt.BOUNDS)
+    return used(context, pointer)
+
+
 def _atomic_load(context: Context, node: Node) -> Value:
     """As a plain one, which is right unless the race screen has a doubt."""
-    return load(context, used(context, node.inputs[0]), node.type, node.type.size)
+    return load(context, _shared(context, node.inputs[0]), node.type, node.type.size)
 
 
 def _atomic_store(context: Context, node: Node) -> None:
     pointer, *_, value = node.inputs
     context.decided(value)
-    store(context, used(context, pointer), value.type, value.type.size, context[value])
+    store(context, _shared(context, pointer), value.type, value.type.size, context[value])
 
 
 LOWER: dict[str, Lower] = {

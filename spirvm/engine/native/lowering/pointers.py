@@ -1,12 +1,13 @@
 """Pointer arithmetic, casts and comparisons."""
 
+from spirvm.diagnostics import Kind
 from spirvm.engine.native.graph.ops import Op
 from spirvm.engine.native.graph.ufuncs import is_nonzero, reinterpret, resized, type_of
 from spirvm.engine.native.lowering.context import Context, Leaf, Lower, Value, leaf_types
 from spirvm.engine.native.verdicts import Doubt
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
-from spirvm.ops.memory.pointers import chain_steps
+from spirvm.ops.memory.pointers import chain_steps, wrong_spaces
 
 Place = tuple[Op, Op]  # an allocation's number, and an offset
 
@@ -68,6 +69,16 @@ def is_in(context: Context, pointer: Leaf, space: int) -> Op:
     return context.computed(same, [pointer]).bits
 
 
+def _named_cast(context: Context, node: Node) -> Value:
+    graph, [pointer] = context.graph, context[node.inputs[0]]
+    if Kind.POINTER_MISUSE not in context.variant.checks or not pointer.number:
+        return [pointer]
+    found = graph.make("attribute", "i64", pointer.number, detail="space")
+    others = (graph.const("i64", space) for space in wrong_spaces(node))
+    wrong = context.any_of(graph.make("icmp eq", "i1", found, space) for space in others)
+    return [pointer._replace(bits=graph.unless(pointer.bits, wrong, Doubt.BOUNDS))]
+
+
 def _explicit_cast(context: Context, node: Node) -> Value:
     [pointer], [of] = context[node.inputs[0]], leaf_types(node.type)
     return [context.select(is_in(context, pointer, *node.words()), pointer, context.zero(of))]
@@ -100,7 +111,7 @@ _CHAINS = ("OpAccessChain", "OpInBoundsAccessChain", "OpPtrAccessChain", "OpInBo
 LOWER: dict[str, Lower] = {
     **dict.fromkeys(_CHAINS, _chain),
     "OpPtrCastToGeneric": lambda context, node: context[node.inputs[0]],
-    "OpGenericCastToPtr": lambda context, node: context[node.inputs[0]],
+    "OpGenericCastToPtr": _named_cast,
     "OpGenericCastToPtrExplicit": _explicit_cast,
     "OpConvertPtrToU": _to_integer,
     "OpConvertUToPtr": _from_integer,
