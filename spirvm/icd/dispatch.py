@@ -24,7 +24,16 @@ from spirvm.runtime.settings import GRAPH_VARIABLE, LOG_VARIABLE
 PROTOCOL = 1  # of `start` and `_Slot`; a registered copy of the shim may be older than this file
 
 # After Python's shutdown a host's destructors still make these calls, and lose nothing by them.
-_HARMLESS_LATE = ("clRelease", "clRetain", "clFlush", "clFinish", "clWaitForEvents")
+_HARMLESS_LATE = (
+    "clRelease",
+    "clRetain",
+    "clFlush",
+    "clFinish",
+    "clWaitForEvents",
+    "clSVMFree",
+    "clMemFree",
+    "clMemBlockingFree",
+)
 
 # With these a host learns what there is, and has made no mistake.
 _ANSWERS_TO_QUESTIONS = (c.CL_DEVICE_NOT_FOUND, c.CL_INVALID_VALUE)

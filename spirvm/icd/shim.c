@@ -7,15 +7,20 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fenv.h>
 #include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -51,6 +56,10 @@ static struct slot {
     X(void, Py_DecRef, object *)                                   \
     X(int, PyGILState_Ensure, void)                                \
     X(void, PyGILState_Release, int)                               \
+    X(int, PyGILState_Check, void)                                 \
+    X(void *, PyGILState_GetThisThreadState, void)                 \
+    X(void *, PyEval_SaveThread, void)                             \
+    X(void, PyEval_RestoreThread, void *)                          \
     X(void, PyErr_Fetch, object **, object **, object **)          \
     X(void, PyErr_Restore, object *, object *, object *)           \
     X(void, PyOS_BeforeFork, void)                                 \
@@ -75,10 +84,113 @@ static pid_t owner;
 static int joins; /* whether the host has a Python of its own */
 static _Thread_local int depth;
 
+/* A Python host shares its interpreter lock with spirvm. Its extension may hold that while it waits
+ * for a lock of its own, which a native thread holds while it calls OpenCL: dpnp does, with SYCL's
+ * host tasks. So a watchdog runs during native threads' calls. If it finds the host's thread stuck,
+ * it interrupts it, and that lends the interpreter lock for as long as it would have slept. */
+static atomic_int native_calls, has_watchdog, host_thread;
+
+#ifdef __x86_64__
+enum { LENDING_SIGNAL = SIGURG, STUCK_LOOKS = 5, LOOK_MICROSECONDS = 50000, SYSCALL = 0x050f };
+
+static int is_endless_wait(unsigned long call, unsigned long operation, unsigned long timeout) {
+    operation &= FUTEX_CMD_MASK;
+    return call == SYS_futex && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) &&
+           !timeout;
+}
+
+/* The kernel has set the registers to make the interrupted system call again. */
+static void lend_lock(int signal, siginfo_t *info, void *context) {
+    (void)signal, (void)info;
+    const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    if (!is_endless_wait(registers[REG_RAX], registers[REG_RSI], registers[REG_R10]) ||
+        *(const uint16_t *)registers[REG_RIP] != SYSCALL || !Py_IsInitialized() ||
+        !PyGILState_Check())
+        return;
+    int error = errno;
+    const volatile int32_t *futex = (const int32_t *)registers[REG_RDI];
+    void *state = PyEval_SaveThread();
+    while (native_calls && *futex == (int32_t)registers[REG_RDX])
+        usleep(1000);
+    PyEval_RestoreThread(state);
+    errno = error;
+}
+
+/* The futex that a thread waits on for good, or 0. */
+static unsigned long awaited_by(int thread) {
+    char text[256] = {0};
+    snprintf(text, sizeof text, "/proc/self/task/%d/syscall", thread);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    ssize_t size = read(file, text, sizeof text - 1);
+    close(file);
+    text[size > 0 ? size : 0] = 0;
+    unsigned long call, futex, operation, timeout;
+    int fields = sscanf(text, "%lu %lx %lx %*x %lx", &call, &futex, &operation, &timeout);
+    return fields == 4 && is_endless_wait(call, operation, timeout) ? futex : 0;
+}
+
+static void interrupt(int thread) {
+    struct sigaction ours = {.sa_sigaction = lend_lock, .sa_flags = SA_SIGINFO | SA_RESTART}, now;
+    sigaction(LENDING_SIGNAL, NULL, &now);
+    if (now.sa_handler == SIG_DFL) /* which ignores it */
+        sigaction(LENDING_SIGNAL, &ours, NULL);
+    if (now.sa_handler == SIG_DFL || now.sa_sigaction == lend_lock)
+        syscall(SYS_tgkill, getpid(), thread, LENDING_SIGNAL);
+}
+
+static void *watch(void *unused) {
+    unsigned long last = 0;
+    for (int looks = 0;;) {
+        usleep(LOOK_MICROSECONDS);
+        if (!native_calls) {
+            has_watchdog = 0; /* a call that began just now has counted on this one */
+            if (!native_calls || atomic_exchange(&has_watchdog, 1))
+                return unused;
+        }
+        int thread = host_thread;
+        unsigned long futex = awaited_by(thread);
+        looks = futex && futex == last ? looks + 1 : 0;
+        last = futex;
+        if (looks >= STUCK_LOOKS)
+            interrupt(thread);
+    }
+}
+
+static void start_watchdog(void) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    pthread_t watchdog;
+    if (pthread_create(&watchdog, NULL, watch, NULL))
+        has_watchdog = 0;
+    else
+        pthread_detach(watchdog);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+#else
+static void start_watchdog(void) {}
+#endif
+
+/* Whether the caller is a thread that the host's Python does not know. */
+static int note_caller(void) {
+    static _Thread_local int thread;
+    if (PyGILState_GetThisThreadState()) {
+        if (depth == 1 && PyGILState_Check())
+            host_thread = thread ? thread : (thread = (int)syscall(SYS_gettid));
+        return 0;
+    }
+    native_calls++;
+    if (host_thread && !atomic_exchange(&has_watchdog, 1))
+        start_watchdog();
+    return 1;
+}
+
 /* Calls into Python leave alone the host's floating-point mode, errno and pending exception. */
 struct visit {
     fenv_t floats;
-    int error, lock;
+    int error, lock, is_native;
     object *raised[3];
 };
 
@@ -87,6 +199,7 @@ static void enter(struct visit *visit) {
     visit->error = errno;
     fegetenv(&visit->floats);
     fesetenv(FE_DFL_ENV);
+    visit->is_native = joins && note_caller();
     visit->lock = PyGILState_Ensure();
     PyErr_Fetch(&visit->raised[0], &visit->raised[1], &visit->raised[2]);
 }
@@ -94,6 +207,8 @@ static void enter(struct visit *visit) {
 static void leave(struct visit *visit) {
     PyErr_Restore(visit->raised[0], visit->raised[1], visit->raised[2]);
     PyGILState_Release(visit->lock);
+    if (visit->is_native)
+        native_calls--;
     fesetenv(&visit->floats);
     errno = visit->error;
     depth--;
