@@ -35,9 +35,6 @@ _HARMLESS_LATE = (
     "clMemBlockingFree",
 )
 
-# With these a host learns what there is, and has made no mistake.
-_ANSWERS_TO_QUESTIONS = (c.CL_DEVICE_NOT_FOUND, c.CL_INVALID_VALUE)
-
 # Told of every call: its name, its arguments, and its result or its error.
 Watcher = Callable[[str, list[Any], Any], None]
 
@@ -52,9 +49,10 @@ def _explain(name: str, values: list[Any], error: CLError) -> None:
     text = f"{name}: {error}"
     if the_platform().settings.explain:
         output.to_stderr(f"spirvm: {text}")
-    if tally.PATH and not (name.startswith("clGet") and error.code in _ANSWERS_TO_QUESTIONS):
-        site = call_sites.call_site()()
-        tally.send(tally.FailedCall(name, error.name, error.reason, str(site or "")))
+    if tally.PATH:
+        from spirvm.icd.failed_calls import tell_of_failure
+
+        tell_of_failure(name, error)
     context = values and getattr(values[0], "context", values[0])
     if isinstance(context, Context) and context.notify:
         output.call_host(context.notify, text)

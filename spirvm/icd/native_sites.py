@@ -3,8 +3,10 @@
 import ctypes
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
+from itertools import starmap
 from typing import NamedTuple
 
 from spirvm.diagnostics import Site
@@ -12,7 +14,9 @@ from spirvm.diagnostics.context import HostSite
 from spirvm.diagnostics.names import function_name
 from spirvm.runtime.call_sites import CallSite, unknown
 
-_Addresses = ctypes.c_uint64 * 48
+_Trace = ctypes.Array[ctypes.c_uint64]
+# A dozen are Python's own. More would cost a tiny launch over a tenth of its time.
+_Addresses = ctypes.c_uint64 * 32
 _SHIM = re.compile(r"shim-\w+-[0-9a-f]{16}\.so|libspirvm")
 # Loaders and runtimes that call OpenCL on their users' behalf.
 _BINDINGS = re.compile(r"lib(OpenCL|sycl|ur_|pi_|omptarget)")
@@ -79,16 +83,19 @@ def _named(file: _Mapped, address: int) -> HostSite | None:
     return None
 
 
-def _resolve(addresses: ctypes.Array[ctypes.c_uint64], count: int) -> HostSite | None:
-    with suppress(OSError):
-        files, is_outside = _mapped_files(), False
-        for address in (each - 1 for each in addresses[:count]):  # within the call
-            if not (file := next((each for each in files if address in each.addresses), None)):
-                continue
+def _hosts_frames(addresses: _Trace, count: int) -> Iterator[tuple[_Mapped, int]]:
+    files, is_outside = _mapped_files(), False
+    for address in (each - 1 for each in addresses[:count]):  # within the call
+        if file := next((each for each in files if address in each.addresses), None):
             if _SHIM.match(name := os.path.basename(file.path)):
                 is_outside = True
-            elif is_outside and not _BINDINGS.match(name) and (site := _named(file, address)):
-                return site
+            elif is_outside and not _BINDINGS.match(name):
+                yield file, address
+
+
+def _resolve(addresses: _Trace, count: int) -> HostSite | None:
+    with suppress(OSError):
+        return next(filter(None, starmap(_named, _hosts_frames(addresses, count))), None)
     return None
 
 
@@ -100,3 +107,12 @@ def native_site() -> CallSite:
         return unknown
     addresses = _Addresses()
     return partial(_resolve, addresses, _backtrace(addresses, len(addresses)))
+
+
+def calling_file() -> str:
+    """The binary that is making the present call, if it can be told."""
+    addresses = _Addresses()
+    with suppress(OSError):
+        count = _backtrace(addresses, len(addresses)) if _backtrace else 0
+        return next((file.path for file, _ in _hosts_frames(addresses, count)), "")
+    return ""

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
-from spirvm.diagnostics import Finding, Step, WorkItem
+from spirvm.diagnostics import Error, Finding, Step, WorkItem
 from spirvm.diagnostics.context import FrameValues, SourceValue
 from spirvm.diagnostics.render import source_text
 from spirvm.engine.context.elements import element_of
@@ -111,9 +112,11 @@ def with_context(
 ) -> Finding:
     """`is_now` says that the finding's first step is being run, and not looked back on."""
     source = _sources[plan] = _sources.get(plan) or _Source(plan)
-    values = tuple(
-        source.step_values(plan, launch, arguments, step, is_now and not at)
-        for at, step in enumerate(finding.steps)
-    )
+    values: tuple[tuple[FrameValues, ...], ...] = ()
+    with suppress(Error):  # debug records may name what cannot be decoded, and never stop a run
+        values = tuple(
+            source.step_values(plan, launch, arguments, step, is_now and not at)
+            for at, step in enumerate(finding.steps)
+        )
     element = finding.memory and element_of(plan, arguments, finding.memory)
     return finding._replace(context=finding.context._replace(values=values, element=element))
