@@ -1,11 +1,7 @@
 """What the findings about a host's commands have in common."""
 
-from collections.abc import Callable
-
 from spirvm.diagnostics import Error, Finding, Place
 from spirvm.diagnostics.policy import is_allowed
-from spirvm.lanes.launch import Launch
-from spirvm.memory.allocation import Allocation
 from spirvm.runtime.commands.command import Command, Use
 from spirvm.runtime.objects.context import Context, in_test
 from spirvm.runtime.objects.event import Event
@@ -39,17 +35,3 @@ def tell_of_command(event: Event, finding: Finding, cause: object = None) -> Non
     context = event.context
     if tell(context, finding, cause, event) and context.platform.settings.options.fail_fast:
         raise Error("a command was stopped at its first finding")
-
-
-def each_allocation(launch: Launch, visit: Callable[[Allocation], None]) -> None:
-    """Those that the launch has now, and the shared ones that it meets later."""
-    space, earlier = launch.memory, launch.memory.on_add
-
-    def on_add(allocation: Allocation) -> None:
-        if earlier:
-            earlier(allocation)
-        visit(allocation)
-
-    space.on_add = on_add
-    for allocation in space.allocations:
-        visit(allocation)

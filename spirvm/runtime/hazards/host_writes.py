@@ -25,7 +25,6 @@ from spirvm.runtime.commands.command import Command, MakeObserver, Use
 from spirvm.runtime.commands.transfers import Copy, HostStorage, Map, SharedUnmap, Unmap, is_coarse
 from spirvm.runtime.hazards.findings import (
     describe,
-    each_allocation,
     place_of,
     tell,
     tell_of_command,
@@ -44,7 +43,7 @@ class _Reached(Observer):
 
     def __init__(self, visit: "_Visit", launch: Launch) -> None:
         super().__init__(launch)
-        each_allocation(launch, lambda allocation: visit.meet(allocation.storage, True))
+        launch.memory.each_allocation(lambda allocation: visit.meet(allocation.storage, True))
 
 
 class _Visit:

@@ -18,7 +18,7 @@ from spirvm.memory.allocation import Allocation
 from spirvm.memory.storage import Storage
 from spirvm.runtime.commands.command import Command, MakeObserver
 from spirvm.runtime.commands.transfers import Map, Mapped, Unmap
-from spirvm.runtime.hazards.findings import describe, each_allocation, place_of, tell_of_command
+from spirvm.runtime.hazards.findings import describe, place_of, tell_of_command
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
 
@@ -39,7 +39,7 @@ class _InKernel(Observer):
     def __init__(self, context: Context, launch: Launch) -> None:
         super().__init__(launch)
         self.context = context
-        each_allocation(launch, self._watch)
+        launch.memory.each_allocation(self._watch)
 
     def _watch(self, allocation: Allocation) -> None:
         allocation.watched |= bool(_forbidding(self.context, allocation.storage, True))

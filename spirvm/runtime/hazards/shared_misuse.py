@@ -21,7 +21,6 @@ from spirvm.runtime.commands.command import Command, MakeObserver, Use
 from spirvm.runtime.commands.past import Past
 from spirvm.runtime.hazards.findings import (
     describe,
-    each_allocation,
     place_of,
     tell,
     tell_of_command,
@@ -52,7 +51,7 @@ class _Undeclared(Observer):
         self.svm, self.info = context.svm, command.exec_info
         self.given = {use.storage for use in command.uses()}
         self.undeclared: dict[Allocation, str] = {}
-        each_allocation(launch, self._watch)
+        launch.memory.each_allocation(self._watch)
 
     def _watch(self, allocation: Allocation) -> None:
         storage = allocation.storage

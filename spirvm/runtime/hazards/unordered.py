@@ -28,7 +28,7 @@ from spirvm.memory.allocation import Allocation
 from spirvm.memory.storage import Storage
 from spirvm.runtime.commands.command import Command, Use
 from spirvm.runtime.commands.past import MEMORY, WITHIN_MEMORY, Past
-from spirvm.runtime.hazards.findings import describe, each_allocation, place_of, tell_of_command
+from spirvm.runtime.hazards.findings import describe, place_of, tell_of_command
 from spirvm.runtime.hazards.footprint import Footprint, KernelFootprint, footprint_of
 from spirvm.runtime.objects.event import Event
 
@@ -110,7 +110,7 @@ class _Recorder(Observer):
         super().__init__(launch)
         self.footprints = footprints
         self.allocations: set[Allocation] = set()
-        each_allocation(launch, self._watch)
+        launch.memory.each_allocation(self._watch)
 
     def _watch(self, allocation: Allocation) -> None:
         if allocation.space is not Space.LOCAL and allocation.space is not Space.PRIVATE:
