@@ -157,11 +157,11 @@ class Breakpoint:
 class Breakpoints:
     def __init__(self) -> None:
         self.by_number: dict[int, Breakpoint] = {}
-        self._numbers = count(1)
+        self.numbers = count(1)
         self._at: dict[Point, list[tuple[Breakpoint, int]]] = {}
 
     def add(self, breakpoint: Breakpoint) -> Breakpoint:
-        breakpoint.number = next(self._numbers)
+        breakpoint.number = next(self.numbers)
         self.by_number, self._at = {**self.by_number, breakpoint.number: breakpoint}, {}
         return breakpoint
 

@@ -24,7 +24,9 @@ def watch_of(
 
 
 def last_write(session: Session, datum: Datum) -> Touch | None:
-    return session.last_touch(watch_of(session, session.item, datum), lambda touch: touch.writes)
+    touch = session.last_touch(watch_of(session, session.item, datum), lambda each: each.writes)
+    # A variable forgets its value when its function is called again.
+    return touch if touch and touch.after[:2] == session.scope().view.now(datum)[:2] else None
 
 
 def _racing_access(session: Session, stop: Stop, step: Step) -> Touch | None:

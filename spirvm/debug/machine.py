@@ -207,9 +207,10 @@ class Machine(Probe):
     def _carry_out(self, state: State, points: Sequence[Point], lanes: Lanes) -> None:
         for point in points:
             self._arrive(state, point, lanes)
-            if point.node.op == "OpStore" and self.watcher.watches:
-                self.watcher.on_store(state, point.node.inputs[0], lanes, self.time, point)
-            state.carry_out(point.node, lanes)
+            if move := point.move:
+                if move.source and self.watcher.watches:
+                    self.watcher.on_store(state, move.target, lanes, self.time, point)
+                state.carry_out(move, lanes)
             self._leave(state)
 
     def _restored_before(self, state: State, block: Block, end: int) -> list[Point]:

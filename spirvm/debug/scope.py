@@ -148,9 +148,7 @@ class Scope:
         raise Refused(f"this function has no value %{printable(text)}")
 
     def result(self, node: Node) -> Datum:
-        if node in self.program.promoted:
-            return self.view.promoted(node)
-        if self.view.value_of(node) is None:
+        if node not in self.program.promoted and self.view.value_of(node) is None:
             raise Refused(f"%{node.id} has no value yet")
         return self.view.result(node)
 

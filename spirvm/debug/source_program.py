@@ -28,14 +28,24 @@ _BOOKKEEPING = frozenset(
 )
 
 
-def _stand_in(node: Node, op: str = "OpNop", *operands: Node) -> Node:
-    stand_in = node.beside(op, node.type if operands else VOID, operands)
+class Move(NamedTuple):
+    """A load or a store of a promoted variable."""
+
+    target: Node
+    source: Node | None  # None leaves it with no value
+
+
+def _stand_in(node: Node) -> Node:
+    """It has no operands, so that passes and analyses make nothing of it."""
+    stand_in = node.beside("OpNop", VOID)
     stand_in.original = node.original
     return stand_in
 
 
-def _promoted_accesses(module: Module, function: Function) -> dict[Block, list[Node]]:
-    """The loads and stores that promotion removed, in order."""
+def _promoted_accesses(
+    module: Module, function: Function, moves: dict[Node, Move]
+) -> dict[Block, list[Node]]:
+    """The loads and stores that promotion removed, in order. Each is added to `moves`."""
     body, declared = module.body(function), module.declared
     stores = {each.position: each for each in body.assignments if each.position}
     blocks = {label: block for block in body.blocks for label in block.labels}
@@ -53,16 +63,19 @@ def _promoted_accesses(module: Module, function: Function) -> dict[Block, list[N
             store = Node("OpStore", VOID, [variable, body.final(value)])
             store.index, store.function = position, function
             store.line, store.scope = cursor.line, cursor.scope
-            found[home].append(store)
+            found[home].append(_stand_in(store))
+            value = store.inputs[1]
+            moves[store] = Move(variable, None if value.op == "Unwritten" else value)
         elif instruction.op == "OpLoad" and block:
             load, pointer = body.decoded[instruction.result_id], instruction.operands[0]
             if load in body.replaced and (source := body.decoded.get(pointer)) in body.promoted:
-                found[block].append(_stand_in(load, "OpLoad", body.promoted[source]))
+                found[block].append(_stand_in(load))
+                moves[load] = Move(load, body.promoted[source])
     return found
 
 
-def _restored(module: Module, function: Function) -> Body:
-    old, accesses = module.body(function), _promoted_accesses(module, function)
+def _restored(module: Module, function: Function, moves: dict[Node, Move]) -> Body:
+    old, accesses = module.body(function), _promoted_accesses(module, function, moves)
     blocks = {block: Block(block.exit, block.labels) for block in old.blocks}
     for block, new in blocks.items():
         waiting = accesses[block][::-1]
@@ -101,6 +114,17 @@ class Point:
     def is_statement(self) -> bool:
         """Whether `step` and breakpoints see it."""
         return not self.is_hidden and bool(self.node.line or not self.program.has_lines)
+
+    @cached_property
+    def move(self) -> Move | None:
+        """What the debugger must do here in the engine's place."""
+        node, program = self.node, self.program
+        if node.op == "OpLifetimeStart" and node.inputs[0] in program.promoted:
+            return Move(node.inputs[0], None)
+        if node.op != "OpNop" or not (move := program.moves.get(node.original)):
+            return None
+        target, source = (each and program.source.copy(each, node.call) for each in move)
+        return Move(target, source) if target else None
 
     @cached_property
     def stack(self) -> list[Activation]:
@@ -150,7 +174,8 @@ class SourceProgram:
         self.plan, original = plan, plan.program.module
         functions = reached(original, original.function(plan.program.kernel.function))
         self.module = module = copy(original)
-        module._bodies = {function: _restored(original, function) for function in functions}
+        self.moves: dict[Node, Move] = {}  # in the terms of each function's own body
+        module._bodies = {each: _restored(original, each, self.moves) for each in functions}
         self.program = program = prepare(module, plan.program.kernel)
         self.source, self.into = SourceMap(module, program.body), incoming(program.blocks)
         promoted = {v for each in functions for v in original.body(each).promoted.values()}
@@ -187,15 +212,17 @@ class SourceProgram:
             if any(callee.source_name == function.source_name for callee in callees):
                 wrappers.add(function)
         for points in self.points.values():
-            for point, following in zip(points, [*points[1:], None], strict=False):
+            shown = -1  # several nodes may do the work of one instruction
+            for point in points:
                 node = point.node
                 point.is_hidden = (
                     instructions[node.index].op in _BOOKKEEPING
                     or node.index in prologue
                     or node.function in wrappers
                     or node.op == "Witness"
-                    or bool(following and following.node.index == node.index)
+                    or node.index == shown
                 )
+                shown = shown if point.is_hidden else node.index
 
     def is_restored(self, node: Node) -> bool:
         return node.op == "OpNop" or any(each in self.promoted for each in node.inputs[:1])

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from spirvm.debug.registers import Register
-from spirvm.debug.source_program import Point, SourceProgram
+from spirvm.debug.source_program import Move, Point, SourceProgram
 from spirvm.debug.stops import Item
 from spirvm.diagnostics import Error
 from spirvm.ir.decode.debug_locations import Piece
@@ -43,7 +43,7 @@ class State:
         self.batch: Batch | None = None
         self.done: list[range] = []  # the work-groups of earlier batches
         self.values: dict[Node, Register[Value]] = defaultdict(Register)
-        self.stored_as: dict[Node, Type] = {}  # for each promoted variable
+        self.stored_as: dict[Node, Type] = {}  # for each promoted variable, and each load of one
         self.places: Register[Place] = Register()
 
     def begin(self, batch: Batch) -> None:
@@ -76,6 +76,8 @@ class State:
 
     def constant(self, node: Node) -> Value:
         """None for a node that is computed, or that has no value in this launch."""
+        if node in self.program.promoted:
+            return None
         if node not in self.fixed and (node.function is None or isinstance(node, Variable)):
             real = self.program.real_variables.get(node, node)
             try:
@@ -84,21 +86,12 @@ class State:
                 self.fixed[node] = None
         return self.fixed.get(node)
 
-    def carry_out(self, node: Node, lanes: Lanes) -> None:
-        """An instruction that the engine leaves out."""
-        if node.op == "OpLoad":
-            self._copy(node.operand(0, Node), node, lanes)
-        elif node.op == "OpStore" and node.operand(1, Node).op != "Unwritten":
-            variable, value = node.inputs
-            self.stored_as[variable] = value.type
-            self._copy(value, variable, lanes)
-        elif node.op in ("OpStore", "OpLifetimeStart"):
-            self.values[node.operand(0, Node)].set(lanes, None)
-
-    def _copy(self, source: Node, target: Node, lanes: Lanes) -> None:
-        register = self.values[target]
-        if source not in self.values:
-            register.set(lanes, self.constant(source))
+    def carry_out(self, move: Move, lanes: Lanes) -> None:
+        register, source = self.values[move.target], move.source
+        if source:
+            self.stored_as[move.target] = self.stored_as.get(source, source.type)
+        if source is None or source not in self.values:
+            register.set(lanes, self.constant(source) if source else None)
             return
         for part, value in [*self.values[source].parts(lanes)]:
             register.set(part, value)
@@ -128,6 +121,13 @@ class View(ItemView):
         if piece.node not in self.state.program.promoted or not piece.loads:
             return super().held_by(piece, of)
         return self.loaded(self.promoted(piece.node), piece.loads - 1)._replace(type=of)
+
+    def result(self, node: Node) -> Datum:
+        if node in self.state.program.promoted:
+            return self.promoted(node)
+        of = node.original.type  # a load that the debugger carries out has none of its own
+        value = self._value(node)
+        return Datum(InferredType(of), self.contents_of(value, self.state.stored_as.get(node, of)))
 
     def promoted(self, variable: Node) -> Datum:
         assert isinstance(variable, Variable)

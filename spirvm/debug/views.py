@@ -270,7 +270,7 @@ def undefined(session: Session, name: str, datum: Datum) -> Iterator[str]:
         return
     byte = _lowest(view.contents(part).undefined) // 8 * 8
     touch = causes.last_write(session, part._replace(start=part.start + byte, field_bits=8))
-    if not touch or not touch.after.undefined:
+    if not touch:
         yield f"{name} was given no value: {_never_written(session, part)}"
         return
     yield from _access(session, touch, f"{name} was given undefined bits")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from spirvm.debug.stops import Touch, Watch
 from spirvm.ir.ssa import Node
 from spirvm.lanes.events import Access
 from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.linear import Array
 from spirvm.memory.source_values import Address, Contents, Unreadable, one_lane
 
 
@@ -31,10 +33,31 @@ def _contents(view: View, watch: Watch) -> Contents:
     return Contents(undefined=(1 << watch.datum.width) - 1)
 
 
+class _Hits(NamedTuple):
+    access: Access
+    turns: Array  # positions among its lanes, in the order in which they go
+    offsets: Array  # of each, from the first byte that is watched
+
+
+def _attributed(state: State, touch: Touch, hits: Sequence[_Hits]) -> Touch:
+    """To the work-item whose store won the first byte that has changed."""
+    changed = touch.before.bits ^ touch.after.bits | touch.before.undefined ^ touch.after.undefined
+    first = ((changed & -changed).bit_length() - 1) // 8 if changed else None
+    for access, turns, offsets in reversed(hits):
+        byte = max(int(offsets.min()), 0) if first is None else first
+        covering = turns[(offsets <= byte) & (byte < offsets + access.size)]
+        if access.action != "read" and len(covering):
+            last = int(covering[-1])
+            item = state.item(access.region.lanes.index.item(last))
+            return touch._replace(item=item, writes=True, stored=one_lane(access.value, last))
+    return touch
+
+
 class Watcher:
     def __init__(self) -> None:
         self.watches: Sequence[Watch] = ()
         self.touches: dict[Watch, Touch] = {}
+        self._hits: dict[Watch, list[_Hits]] = {}
 
     def mark(self, state: State) -> None:
         """Asks to hear of accesses. Any buffer may share the bytes of another."""
@@ -66,11 +89,12 @@ class Watcher:
                 hits &= lanes.items == watch.by.number
             if hits.any():
                 turns = np.arange(lanes.count) if lanes.order is None else lanes.order
-                last = int(turns[hits[turns]][-1])  # whose store wins
-                earlier = self.touches.get(watch)
-                before = earlier.before if earlier else _contents(view, watch)
-                item, stored = state.item(lanes.index.item(last)), one_lane(access.value, last)
-                self.touches[watch] = Touch(time, item, point, writes, before, stored)
+                turns = turns[hits[turns]]
+                found = _Hits(access, turns, positions[turns] - first)
+                self._hits.setdefault(watch, []).append(found)
+                if watch not in self.touches:
+                    item, before = state.item(lanes.index.item(turns[0])), _contents(view, watch)
+                    self.touches[watch] = Touch(time, item, point, writes, before)
 
     def on_store(self, state: State, variable: Node, lanes: Lanes, time: int, point: Point) -> None:
         for watch in self.watches:
@@ -81,9 +105,10 @@ class Watcher:
 
     def take(self, state: State) -> dict[Watch, Touch]:
         """Once the instruction has run."""
-        touches, self.touches = self.touches, {}
-        return {
-            watch: touch._replace(after=_contents(view, watch))
-            for watch, touch in touches.items()
-            if (view := _view(state, watch))
-        }
+        taken = {}
+        for watch, touch in self.touches.items():
+            if view := _view(state, watch):
+                touch = touch._replace(after=_contents(view, watch))
+                taken[watch] = _attributed(state, touch, self._hits.get(watch, ()))
+        self.touches, self._hits = {}, {}
+        return taken

@@ -256,6 +256,9 @@ class _Speller:
             return f"<{why}>"
 
     def _composite(self, datum: Datum, depth: int) -> str:
+        if self._is_undefined(datum):
+            self.left -= 1
+            return UNDEFINED
         texts = []
         for name, part in datum.parts():
             if self.left <= 0 or depth > _DEEPEST:
@@ -265,6 +268,12 @@ class _Speller:
             texts.append(text if datum.length else f"{printable(name)} = {text}")
         self.left -= texts in ([], ["..."])
         return "{" + ", ".join(texts) + "}"
+
+    def _is_undefined(self, datum: Datum) -> bool:
+        try:
+            return 0 < self.view.contents(datum).undefined.bit_count() == datum.width
+        except Unreadable:
+            return False
 
     def _scalar(self, datum: Datum) -> str:
         contents, width, of = self.view.contents(datum), datum.width, datum.type

@@ -240,7 +240,8 @@ class Adapter:
                 new.set_condition(self.session.program, each.get("condition", "").strip())
                 new.ignored = whole_number(each.get("hitCondition", "").strip(), 1, lowest=1) - 1
             except Error as error:
-                answers.append({"verified": False, "message": str(error)})
+                number = next(breakpoints.numbers)
+                answers.append({"id": number, "verified": False, "message": str(error)})
                 continue
             self._sets.setdefault(key, []).append(breakpoints.add(new).number)
             answer: dict[str, object] = {"id": new.number, "verified": True}

@@ -4,6 +4,7 @@ Nothing here raises: an operand that is missing or of the wrong kind reads as ab
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from spirvm.binary import Instruction
 from spirvm.binary.debug_sets import EXTENDED, enumerant, layout
@@ -107,14 +108,10 @@ class Records:
         return next((lines for name, lines in self._files.values() if name == file and lines), [])
 
     def md5(self, file: str) -> str | None:
-        """The checksum that a file had when it was compiled."""
-        for instruction in self._instructions:
-            if instruction.op == "OpFunction":
-                break
-            record = Record(self, instruction)
-            if record.name == "DebugSource" and record.string("File") == file:
-                if (text := record.string("Text")).startswith(f"{_CHECKSUM}MD5:"):
-                    return text.partition(":")[2][:32]
+        """A file's checksum when it was compiled, which the translator puts after its name."""
+        for name, text in pairwise(self.strings.values()):
+            if name == file and text.startswith(f"{_CHECKSUM}MD5:"):
+                return text.partition(":")[2][:32]
         return None
 
     def scope(self, id: int, inlined_at: int) -> DebugScope | None:
