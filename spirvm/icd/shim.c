@@ -187,6 +187,27 @@ static int note_caller(void) {
     return 1;
 }
 
+/* Python would make and free a thread's state in each call, which takes longer than most calls.
+ * A host with a Python of its own may hold its lock while a thread ends, so it is left alone. */
+extern int __cxa_thread_atexit_impl(void (*)(void *), void *, void *) __attribute__((weak));
+
+static void drop_thread_state(void *unused) {
+    enum { STILL_LOCKED };
+    (void)unused;
+    if (depth || !Py_IsInitialized())
+        return;
+    int lock = PyGILState_Ensure();
+    PyGILState_Release(STILL_LOCKED);
+    PyGILState_Release(lock);
+}
+
+static void keep_thread_state(void) {
+    static _Thread_local int is_kept;
+    if (!is_kept++ && __cxa_thread_atexit_impl &&
+        !__cxa_thread_atexit_impl(drop_thread_state, NULL, slots))
+        PyGILState_Ensure();
+}
+
 /* Calls into Python leave alone the host's floating-point mode, errno and pending exception. */
 struct visit {
     fenv_t floats;
@@ -200,7 +221,10 @@ static void enter(struct visit *visit) {
     fegetenv(&visit->floats);
     fesetenv(FE_DFL_ENV);
     visit->is_native = joins && note_caller();
+    int is_new = !joins && !PyGILState_GetThisThreadState();
     visit->lock = PyGILState_Ensure();
+    if (is_new)
+        keep_thread_state();
     PyErr_Fetch(&visit->raised[0], &visit->raised[1], &visit->raised[2]);
 }
 
