@@ -27,7 +27,9 @@ def edges(dot):
 
 def test_the_extensions_work_from_c(traced):
     done = traced[0]
-    assert (done.returncode, done.stdout, done.stderr) == (0, "5 6 6 5\n", "")
+    assert (done.returncode, done.stdout) == (0, "5 6 6 5\n")
+    heading, call = done.stderr.splitlines()  # which the host makes on purpose
+    assert heading == "spirvm: 1 OpenCL call failed:" and "clGetMutableCommandInfoKHR" in call
 
 
 def test_the_log_has_the_calls_their_results_and_their_errors(traced):
