@@ -104,7 +104,20 @@ def images_twice(launch: Launch) -> list[tuple[Allocation, Allocation]]:
     ]
 
 
+def _buffers_of_images(launch: Launch) -> dict[Allocation, list[Allocation]]:
+    arguments = _arguments(launch).values()
+    return {
+        image: buffers
+        for image in arguments
+        if image.image and (buffers := [a for a in arguments if not a.image and _overlap(image, a)])
+    }
+
+
 def image_observer(launch: Launch) -> Observer:
+    if buffers := _buffers_of_images(launch):
+        from spirvm.checks.restrict import Arguments
+
+        launch.observe(Arguments(launch, buffers))
     pairs = images_twice(launch)
     return _ImagesTwice(launch, pairs) if pairs else Observer(launch)
 

@@ -12,7 +12,7 @@ class Pointers(FaultChecker):
     wordings = {
         Cause.WRONG_SPACE: Wording(
             Kind.POINTER_MISUSE,
-            "uses a generic pointer that was cast to the wrong address space {use}",
+            "uses a pointer that was cast to the wrong address space {use}",
             "use to_global, to_local or to_private, which give null for another space",
         ),
         Cause.PRIVATE_ATOMIC: Wording(

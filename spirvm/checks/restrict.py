@@ -28,6 +28,8 @@ _LOOK_EVERY = 1 << 20  # lanes of accesses
 class _Promise:
     """One parameter's accesses. Each call has a copy of the storage's positions to itself."""
 
+    kind, adjective, help = Kind.BROKEN_RESTRICT, "restrict", _HELP
+
     def __init__(self, launch: Launch, name: str) -> None:
         self.launch, self.name, self.sources = launch, name, Sources()
         # By whether they go through the parameter, and whether they write.
@@ -50,18 +52,30 @@ class _Promise:
                     place = source.place_of(found.start % len(storage.data), found.length)
                     message = (
                         f"{steps[0].action}s through another pointer what it {steps[1].action}s"
-                        f" through the restrict {self.name}"
+                        f" through the {self.adjective} {self.name}"
                     )
-                    details = steps, place, found.number, _HELP
-                    yield Finding(Kind.BROKEN_RESTRICT, self.launch.kernel, message, *details)
+                    details = steps, place, found.number, self.help
+                    yield Finding(self.kind, self.launch.kernel, message, *details)
                     log.clear()
+
+
+class _ImagePromise(_Promise):
+    """An image makes the same promise about the buffer whose memory it has."""
+
+    kind, adjective, help = (
+        Kind.IMAGE_MISUSE,
+        "image",
+        "use the image and its buffer in two kernels",
+    )
 
 
 class Arguments(Observer):
     def __init__(self, launch: Launch, rivals: dict[Allocation, list[Allocation]]) -> None:
-        """`rivals` are the arguments that each restrict one overlaps."""
+        """`rivals` are the arguments that each restrict one, or each image, overlaps."""
         super().__init__(launch)
-        self.promises = [_Promise(launch, own.label) for own in rivals]
+        self.promises = [
+            (_ImagePromise if own.image else _Promise)(launch, own.label) for own in rivals
+        ]
         self.parts: dict[Allocation, list[tuple[_Promise, bool]]] = defaultdict(list)
         for promise, (own, others) in zip(self.promises, rivals.items(), strict=True):
             for allocation in (own, *others):

@@ -180,3 +180,41 @@ def test_a_value_that_is_declared_uniform(decoration, agreeing):
         return kinds(code, Out(np.int32, 8), np.int32(n), items=8, sub_group_size=4)
 
     assert (found(agreeing), found(agreeing // 2)) == ([], ["broken-assumption"])
+
+
+# The kind, and a body that is at fault if n is 1, and not if it is 0.
+POINTERS = {
+    "an_address_of_another_space": (
+        "pointer-misuse",
+        "local int near; *(global int *)(n ? (size_t)&near : (size_t)out) = 1;",
+    ),
+    "generic_pointers_of_two_spaces": (
+        "non-portable",
+        "local int near; int *p = out, *q = n ? (int *)&near : p + 1; *out = p == q || !q;",
+    ),
+    "a_flag_that_was_added_to": (
+        "uninitialized",
+        "out[1] += 2 * n; *out = atomic_flag_test_and_set((global atomic_flag *)out + 1);",
+    ),
+}
+
+
+@pytest.mark.parametrize("engine", ["reference", "auto", "native"])
+@pytest.mark.parametrize("name", POINTERS)
+def test_a_pointer_or_a_flag_that_is_taken_for_another(name, engine):
+    kind, body = POINTERS[name]
+    source = f"kernel void k(global int *out, int n) {{ {body} }}"
+    settings = {"checks": "all,non-portable", "engine": engine}
+    found = [kinds(source, Out(np.int32, 2), np.int32(n), **settings) for n in (0, 1)]
+    assert found == [[], [kind]]
+
+
+def test_one_kernel_writes_an_image_and_reads_its_buffer(producer):
+    source = """kernel void k(write_only image1d_buffer_t image, global float *all, int n) {
+        write_imagef(image, 1, 1);
+        barrier(CLK_GLOBAL_MEM_FENCE | CLK_IMAGE_MEM_FENCE);
+        all[3] = all[n];
+    }"""
+    texels = np.zeros(4, np.float32)
+    found = [kinds(source, texels, texels, np.int32(n), producer=producer) for n in (0, 1)]
+    assert found == [[], ["image-misuse"]]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
@@ -27,7 +28,7 @@ from spirvm.memory.access import Accessor, gather
 from spirvm.memory.region import Region, Spread, regions
 from spirvm.ops.atomics import serial
 from spirvm.ops.atomics.update import Update, Updater
-from spirvm.ops.code import Call, Code, Rule, instruction
+from spirvm.ops.code import Call, Code, Hazard, Rule, instruction
 from spirvm.ops.groups.barriers import ordering_of
 from spirvm.ops.lanewise import leaf_call
 from spirvm.ops.operands import inputs, typed
@@ -134,7 +135,10 @@ def count(node: Node) -> Code:
 def test_and_set(node: Node) -> Code:
     node.require(node.type is types.BOOL)
     code = _updating(node, _checked(node, _FLAG, 2, 0), _EXCHANGE, 1)
-    is_set = leaf_call(node, Rule(lambda flag: flag != 0, "{0} != 0"), [_FLAG], types.BOOL)
+    why = "finds a flag that another kind of instruction has changed"
+    changed = Hazard(Kind.UNINITIALIZED, Cause.UNDEFINED_USE, lambda _, flag: flag > 1, why)
+    rule = Rule(lambda flag: flag != 0, "{0} != 0", "{0} < 2", hazards=[changed])
+    is_set = leaf_call(node, rule, [_FLAG], types.BOOL)
     return code._replace(call=lambda lanes, *values: is_set(lanes, code.call(lanes, *values)))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -111,27 +112,36 @@ def generic_cast(node: Node) -> Code:
     return IDENTITY
 
 
-def wrong_spaces(cast: Node) -> list[Space]:
+def wrong_spaces(node: Node) -> list[Space]:
     """Constant memory fits any: a struct argument that is never written is kept there."""
-    return sorted({Space.GLOBAL, Space.LOCAL, Space.PRIVATE} - {_pointer_cast(cast).space})
+    named, space = (
+        {Space.GLOBAL, Space.LOCAL, Space.PRIVATE},
+        typed(node, node.type, types.Pointer).space,
+    )
+    return sorted(named - {space}) if space in named else []
 
 
-@instruction("OpGenericCastToPtr")
-def named_cast(node: Node) -> Code:
+def _in_its_space(node: Node) -> Callable[[Lanes, MaskedLeaf], MaskedLeaf]:
     """Optimisers cast before they test the space, so a wrong cast counts once it is used."""
-    result = _pointer_cast(node)
+    result = typed(node, node.type, types.Pointer)
     wrong = np.zeros(max(Space) + 1, bool)
     wrong[wrong_spaces(node)] = True
     why = f"casts to {result.space} a pointer that leads elsewhere"
     origin = Origin(node, why, Cause.WRONG_SPACE)
 
-    def run(lanes: Lanes, pointer: MaskedPointer) -> MaskedPointer:
+    def run(lanes: Lanes, pointer: MaskedLeaf) -> MaskedLeaf:
         if type(pointer) is not Pointer or Kind.POINTER_MISUSE not in lanes.launch.checks:
             return pointer
         faulty = wrong[lanes.launch.memory.attribute(pointer, "space")]
         return undefined_where(pointer, faulty, result, origin)
 
-    return Code(run)
+    return run
+
+
+@instruction("OpGenericCastToPtr")
+def named_cast(node: Node) -> Code:
+    _pointer_cast(node)
+    return Code(_in_its_space(node))
 
 
 def cast_if_in(space: int, result: types.Pointer) -> Code:
@@ -185,7 +195,12 @@ def pointer_to_integer(node: Node) -> Code:
 def integer_to_pointer(node: Node) -> Code:
     target = typed(node, node.type, types.Pointer)
     resize = _resized(node, typed(node, inputs(node, 1)[0].type, Int), target.address)
-    return Code(lambda lanes, n: keeping_mask(lanes.launch.memory.to_pointer, resize(lanes, n)))
+    checked = _in_its_space(node)
+
+    def run(lanes: Lanes, number: Value) -> Value:
+        return checked(lanes, keeping_mask(lanes.launch.memory.to_pointer, resize(lanes, number)))
+
+    return Code(run)
 
 
 def _on_addresses(node: Node, compute: Callable[..., Array], result: Leaf) -> Code:
@@ -199,10 +214,25 @@ def _on_addresses(node: Node, compute: Callable[..., Array], result: Leaf) -> Co
     return Code(run)
 
 
+def compares_generic(node: Node) -> bool:
+    return typed(node, node.inputs[0].type, types.Pointer).space is Space.GENERIC
+
+
 @instruction("OpPtrEqual", "OpPtrNotEqual", cost=6)
 def pointer_equality(node: Node) -> Code:
     node.require(node.type is BOOL)
-    return _on_addresses(node, np.equal if node.op == "OpPtrEqual" else np.not_equal, BOOL)
+    code = _on_addresses(node, np.equal if node.op == "OpPtrEqual" else np.not_equal, BOOL)
+    origin = Origin(node, "compares pointers into different address spaces", Cause.DEVICE_CHOICE)
+
+    def run(lanes: Lanes, a: MaskedPointer, b: MaskedPointer) -> Value:
+        result = cast("MaskedLeaf", code.call(lanes, a, b))
+        if Kind.NON_PORTABLE in lanes.launch.checks and type(a) is Pointer and type(b) is Pointer:
+            first, second = (lanes.launch.memory.attribute(each, "space") for each in (a, b))
+            apart = (first != second) & (a.allocation != 0) & (b.allocation != 0)
+            return undefined_where(result, apart, BOOL, origin)
+        return result
+
+    return Code(run) if compares_generic(node) else code
 
 
 @instruction("OpPtrDiff")

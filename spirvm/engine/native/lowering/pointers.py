@@ -4,10 +4,10 @@ from spirvm.diagnostics import Kind
 from spirvm.engine.native.graph.ops import Op
 from spirvm.engine.native.graph.ufuncs import is_nonzero, reinterpret, resized, type_of
 from spirvm.engine.native.lowering.context import Context, Leaf, Lower, Value, leaf_types
-from spirvm.engine.native.verdicts import Doubt
+from spirvm.engine.native.verdicts import Declined, Doubt
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
-from spirvm.ops.memory.pointers import chain_steps, wrong_spaces
+from spirvm.ops.memory.pointers import chain_steps, compares_generic, wrong_spaces
 
 Place = tuple[Op, Op]  # an allocation's number, and an offset
 
@@ -69,8 +69,8 @@ def is_in(context: Context, pointer: Leaf, space: int) -> Op:
     return context.computed(same, [pointer]).bits
 
 
-def _named_cast(context: Context, node: Node) -> Value:
-    graph, [pointer] = context.graph, context[node.inputs[0]]
+def _in_its_space(context: Context, node: Node, pointer: Leaf) -> Value:
+    graph = context.graph
     if Kind.POINTER_MISUSE not in context.variant.checks or not pointer.number:
         return [pointer]
     found = graph.make("attribute", "i64", pointer.number, detail="space")
@@ -98,10 +98,13 @@ def _to_integer(context: Context, node: Node) -> Value:
 def _from_integer(context: Context, node: Node) -> Value:
     [leaf], [of] = context[node.inputs[0]], leaf_types(node.type)
     bits = resized(context.graph, context.computed(leaf.bits, [leaf]).bits, type_of(of.raw))
-    return [from_raw(context, bits, context.zero(of).mask, of)]
+    pointer = from_raw(context, bits, context.zero(of).mask, of)
+    return _in_its_space(context, node, pointer) if wrong_spaces(node) else [pointer]
 
 
 def _equality(context: Context, node: Node) -> Value:
+    if Kind.NON_PORTABLE in context.variant.checks and compares_generic(node):
+        raise Declined("compares generic pointers, whose address spaces are to be checked")
     a, b = (_address(context, pointer) for pointer in node.inputs)
     test = "icmp eq" if node.op == "OpPtrEqual" else "icmp ne"
     return [context.defined(context.graph.make(test, "i1", a, b))]
@@ -111,7 +114,9 @@ _CHAINS = ("OpAccessChain", "OpInBoundsAccessChain", "OpPtrAccessChain", "OpInBo
 LOWER: dict[str, Lower] = {
     **dict.fromkeys(_CHAINS, _chain),
     "OpPtrCastToGeneric": lambda context, node: context[node.inputs[0]],
-    "OpGenericCastToPtr": _named_cast,
+    "OpGenericCastToPtr": lambda context, node: _in_its_space(
+        context, node, *context[node.inputs[0]]
+    ),
     "OpGenericCastToPtrExplicit": _explicit_cast,
     "OpConvertPtrToU": _to_integer,
     "OpConvertUToPtr": _from_integer,
