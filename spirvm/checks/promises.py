@@ -4,7 +4,10 @@ from spirvm.diagnostics.events import Cause
 
 
 class Promises(FaultChecker):
-    """Finds false assumptions, and unreachable code that runs. Misses what was optimised out."""
+    """Finds false assumptions and assertions, unreachable code that runs, and libraries' faults.
+
+    Misses what was optimised out.
+    """
 
     wordings = {
         Cause.FALSE_ASSUMPTION: Wording(
@@ -17,6 +20,16 @@ class Promises(FaultChecker):
             Kind.BROKEN_ASSUMPTION,
             "computes a value that is decorated as uniform, and differs within a {group}",
             "remove the decoration, or narrow its scope",
+        ),
+        Cause.FAILED_ASSERTION: Wording(
+            Kind.FAILED_ASSERTION,
+            "fails the assertion `{expression}` at {where}",
+            "correct the assertion or the input",
+        ),
+        Cause.UNDERFENCED_REDUCTION: Wording(
+            Kind.DATA_RACE,
+            "reads a reduction's partial sums after a barrier that fences only local memory",
+            "the fault is in SYCL's headers, and no other access is reported for it",
         ),
         Cause.UNREACHABLE: Wording(
             Kind.UNREACHABLE,

@@ -8,11 +8,13 @@ from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.svm import address_of
 
 
-def shared_region(context: Context, pointer: HostPointer | None, box: Box) -> Region | None:
-    """None if the pointer is not into a shared allocation."""
+def shared_region(
+    context: Context, pointer: HostPointer | None, box: Box, anywhere: bool = False
+) -> Region | None:
+    """None if the pointer is not into a shared allocation of this context, or of any."""
     if pointer is None:
         raise invalid("the pointer is null")
-    window = context.svm.resolve(pointer.address)
+    window = context.svm.resolve(pointer.address, anywhere)
     if not window or window.pointer == window.size:
         return None
     if window.storage.freed:
@@ -23,7 +25,7 @@ def shared_region(context: Context, pointer: HostPointer | None, box: Box) -> Re
 
 
 def host_region(context: Context, pointer: HostPointer | None, box: Box, writes: bool) -> Region:
-    if shared := shared_region(context, pointer, box):
+    if shared := shared_region(context, pointer, box, anywhere=True):
         return shared
     assert pointer
     end = box.offset + box.extent

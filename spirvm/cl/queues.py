@@ -61,7 +61,14 @@ def clCreateCommandQueue(context: Context, device: Device, properties: int = 0) 
     return Queue(context, device, properties)
 
 
-clRetainCommandQueue, clReleaseCommandQueue = counted("CommandQueue", Queue)
+clRetainCommandQueue, _ = counted("CommandQueue", Queue)
+
+
+@entry(Queue)
+def clReleaseCommandQueue(value: Queue) -> None:
+    if value.references == 1:
+        value.context.scheduler.linger(value)
+    value.release()
 
 
 def _size(queue: Queue) -> int:

@@ -23,6 +23,7 @@ from spirvm.cl.pointers import host_region, shared_region
 from spirvm.cl.registry import entry
 from spirvm.cl.results import ALLOCATED, EVENT, VOID
 from spirvm.cl.transfers import PATTERN, check_migration_flags
+from spirvm.diagnostics import Kind
 from spirvm.diagnostics.text import printable
 from spirvm.ir.interface import Passing
 from spirvm.memory.storage import Bytes, Storage, Window, aligned_zeros
@@ -40,13 +41,14 @@ from spirvm.runtime.commands.transfers import (
     is_coarse,
 )
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.hazards import frees
 from spirvm.runtime.hazards.shared_misuse import check_free
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.kernel import Argument, Kernel
 from spirvm.runtime.objects.memory import KERNEL_ACCESS, check_flags
 from spirvm.runtime.objects.queue import Queue
-from spirvm.runtime.objects.svm import SVM
+from spirvm.runtime.objects.svm import SVM, address_of
 from spirvm.runtime.output import call_host
 
 FreeFunction = Callable[[Queue, list[int]], object]
@@ -59,6 +61,14 @@ def _region(context: Context, pointer: HostPointer | None, size: int) -> Region:
     raise invalid("the pointer is not into an SVM allocation of this context")
 
 
+def followed(context: Context, data: Bytes) -> Bytes:
+    """A new allocation, noted if the user has asked for leaks."""
+    if Kind.LEAK in context.platform.settings.options.checks:
+        if found := context.svm.find(address_of(data)):
+            frees.note_allocated(context, found)
+    return data
+
+
 @entry(Context, FLAGS, SIZE, UINT, returns=ALLOCATED)
 def clSVMAlloc(context: Context, flags: int, size: int, alignment: int = 0) -> Bytes:
     check_flags(flags, KERNEL_ACCESS | c.CL_MEM_SVM_FINE_GRAIN_BUFFER)
@@ -66,15 +76,23 @@ def clSVMAlloc(context: Context, flags: int, size: int, alignment: int = 0) -> B
     if alignment.bit_count() > 1 or alignment > _LARGEST_ALIGNMENT:
         raise invalid(f"the alignment {alignment} is not a power of two up to {_LARGEST_ALIGNMENT}")
     context.has_coarse_svm |= not flags & c.CL_MEM_SVM_FINE_GRAIN_BUFFER
-    return context.svm.allocate(size, flags, alignment)
+    return followed(context, context.svm.allocate(size, flags, alignment))
 
 
 def free_shared(context: Context, address: int, types: Collection[int], past: Past) -> bool:
     """False if no live allocation of these types starts there. `past` has ended by now."""
     found = context.svm.find(address)
-    if not found or found.type not in types or found.storage.address != address:
+    if (
+        not found
+        or found.type not in types
+        or found.storage.address != address
+        or found.storage.freed
+    ):
+        frees.tell_of_bad_free(context, address)
         return False
     check_free(context, found, past)
+    if Kind.LEAK in context.platform.settings.options.checks:
+        frees.note_freed(found)
     return context.svm.free(address)
 
 
@@ -94,7 +112,7 @@ class _Free(Command):
             event.context.scheduler.learn(event.past)
             call_host(self.free, event.queue, self.addresses)
         else:
-            for address in self.addresses:
+            for address in filter(None, self.addresses):
                 free_shared(event.context, address, (SVM,), event.past)
 
 
@@ -221,7 +239,7 @@ def pointer_argument(kernel: Kernel, index: int, pointer: HostPointer | None) ->
         )
     if pointer is None:
         return Argument(None)
-    if window := kernel.context.svm.resolve(pointer.address):
+    if window := kernel.context.svm.resolve(pointer.address, anywhere=pointer.array is None):
         return Argument(window)
     if pointer.array is not None:
         raise CLError(

@@ -24,6 +24,7 @@ from spirvm.cl.pointers import shared_region
 from spirvm.cl.registry import entry
 from spirvm.cl.results import EVENT, ResultKind, Style
 from spirvm.cl.svm import (
+    followed,
     free_shared,
     pointer_argument,
     pointer_copy,
@@ -75,7 +76,7 @@ def _allocate(
         raise invalid(f"the alignment {alignment} is not a power of two up to {ALIGNMENT}")
     context.platform.require_size(size)
     try:
-        return context.svm.allocate(size, flags, alignment, type, device)
+        return followed(context, context.svm.allocate(size, flags, alignment, type, device))
     except CLError as error:
         raise CLError(c.CL_OUT_OF_RESOURCES, error.reason) from None
 

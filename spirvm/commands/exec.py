@@ -14,6 +14,7 @@ from spirvm.commands.output import remark
 from spirvm.commands.report_files import ReportFiles, report_options
 from spirvm.commands.settings import Command, Rules, setting_option, suppressions_option
 from spirvm.commands.summary import Summary
+from spirvm.diagnostics.library_faults import DEFAULT_RULES
 from spirvm.diagnostics.suppressions import read_suppressions
 from spirvm.diagnostics.text import quoted
 from spirvm.host.files import replacing
@@ -88,7 +89,12 @@ def _start_log(path: str) -> str:
         return os.path.abspath(path)
 
 
-@click.command("exec", context_settings={"allow_interspersed_args": False})
+_DEFAULTS = "\n\n".join(
+    ["The default suppressions:", *(f"{rule}  # {why}" for rule, why in DEFAULT_RULES.items())]
+)
+
+
+@click.command("exec", epilog=_DEFAULTS, context_settings={"allow_interspersed_args": False})
 @_setting_options
 @suppressions_option
 @report_options
@@ -132,7 +138,10 @@ def command(
         raise click.UsageError(str(error)) from None
     reports = ReportFiles(report_path, rules_path)
     reports.check(paths, (log, graph))
-    rules = dict.fromkeys(sorted(settings.options.allow), "--allow") | suppressions
+    rules = (
+        dict.fromkeys(sorted(settings.options.allow - DEFAULT_RULES.keys()), "--allow")
+        | suppressions
+    )
     with scratch_folder() as folder, ExitStack() as files:
         # Opened now, so that a bad path is refused before the command runs.
         drawing = files.enter_context(replacing(graph)) if graph else None

@@ -8,6 +8,7 @@ from spirvm.commands.report_files import Results, unused_rules
 from spirvm.commands.settings import Rules
 from spirvm.commands.status import Status
 from spirvm.diagnostics.errors import incomplete_text
+from spirvm.diagnostics.library_faults import DEFAULT_RULES
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.icd.listener import Listener
 
@@ -42,6 +43,9 @@ class Summary:
             remark(record.text)
         for text in self.unfinished:
             remark(f"spirvm: {text}")
+        for rule, why in DEFAULT_RULES.items():
+            if str(rule) in heard.used_rules:
+                remark(f"spirvm: allowed by default ({rule}): {why}")
         for warning in self.warnings:
             remark(f"spirvm: warning: {warning}")
         if self.failures:

@@ -62,6 +62,7 @@ class Cause(Enum):
     DEVICE_CHOICE = auto()  # a result that OpenCL leaves to the device
     FALSE_ASSUMPTION = auto()
     NOT_UNIFORM = auto()
+    FAILED_ASSERTION = auto()
     UNREACHABLE = auto()
     PRINTF_FORMAT = auto()
     PRINTF_LAX = auto()  # undefined, but with an evident meaning
@@ -72,6 +73,7 @@ class Cause(Enum):
     UNPAIRED_HALF = auto()  # of a split barrier
     SUB_GROUP_DIVERGED = auto()
     SUB_GROUP_OPERAND = auto()
+    UNDERFENCED_REDUCTION = auto()
     COPY_NOT_AWAITED = auto()
     COPY_STRIDE = auto()
     COPY_EVENT = auto()

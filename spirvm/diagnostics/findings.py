@@ -34,6 +34,7 @@ class Kind(StrEnum):
     SIGNED_OVERFLOW = "signed-overflow"
     UNSIGNED_OVERFLOW = "unsigned-overflow"
     BROKEN_ASSUMPTION = "broken-assumption"
+    FAILED_ASSERTION = "failed-assertion"
     FAST_MATH = "fast-math"
     UNREACHABLE = "unreachable"
     PRINTF_MISUSE = "printf-misuse"
@@ -43,14 +44,17 @@ class Kind(StrEnum):
     MAPPED_BUFFER = "mapped-buffer"
     UNORDERED_COMMANDS = "unordered-commands"
     UNDECLARED_POINTER = "undeclared-pointer"
+    WRONG_CONTEXT = "wrong-context"
+    INVALID_FREE = "invalid-free"
     HOST_WRITE = "host-write"
     API_MISUSE = "api-misuse"
     SAME_VALUE_RACE = "same-value-race"
     NON_PORTABLE = "non-portable"
+    LEAK = "leak"
 
 
 # What `all` means. What is harmless on most devices is reported on request only.
-DEFAULT_CHECKS = frozenset(Kind) - {Kind.NON_PORTABLE, Kind.SAME_VALUE_RACE}
+DEFAULT_CHECKS = frozenset(Kind) - {Kind.LEAK, Kind.NON_PORTABLE, Kind.SAME_VALUE_RACE}
 
 
 class Site(NamedTuple):

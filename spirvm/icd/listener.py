@@ -28,6 +28,7 @@ class Listener:
         self.incomplete: dict[str, None] = {}
         self.running: dict[str, tally.Running] = {}
         self.failed_calls: dict[object, tuple[tally.FailedCall, int]] = {}  # the first, and a count
+        self._allocated: dict[str, tally.Allocated] = {}
         self._told: Counter[tuple[int, str]] = Counter()
         self._stderr = None
         with suppress(OSError):
@@ -48,6 +49,9 @@ class Listener:
             self.incomplete |= dict.fromkeys(launch.incomplete)
             for record in map(Record._make, launch.findings):
                 self._add(launch.process, record, is_seen=False)
+        leaks = [(each.process, Record._make(each.record)) for each in self._allocated.values()]
+        for process, record in {record.text: (by, record) for by, record in leaks}.values():
+            self._add(process, record, is_seen=False)
 
     def _listen(self) -> None:
         with open(self._pipe, "rb", closefd=False) as pipe:
@@ -75,6 +79,10 @@ class Listener:
                 record = Record._make(fields)
                 self.allowed.setdefault(record.cause, record)
                 self.used_rules.update(rules)
+            case tally.Allocated(allocation):
+                self._allocated[allocation] = message
+            case tally.Freed(allocation):
+                self._allocated.pop(allocation, None)
             case tally.Checked(pattern):
                 self.used_patterns.add(pattern)
             case tally.FailedCall(function, error, _, site):

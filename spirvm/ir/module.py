@@ -12,6 +12,7 @@ from spirvm.ir.decode.definitions import Definitions
 from spirvm.ir.decode.entry_points import EntryPoints
 from spirvm.ir.decode.functions import decode_body
 from spirvm.ir.interface import SpecConstant
+from spirvm.ir.passes.assertions import mark_assertions
 from spirvm.ir.passes.hoisted_loads import witness_hoisted_loads
 from spirvm.ir.passes.imports import resolve_imports
 from spirvm.ir.passes.promote import promote
@@ -23,6 +24,7 @@ from spirvm.ir.ssa import Body, Function, Node, Variable
 
 # What each function goes through, and the allowance that a pass needs.
 _PASSES = (
+    (mark_assertions, None),
     (resolve_imports, None),
     (witness_hoisted_loads, Allowance.HOISTED_LOADS),
     (mark_pieces, Allowance.SPLIT_STORES),

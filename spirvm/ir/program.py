@@ -17,6 +17,7 @@ from spirvm.ir.passes.fast_math import apply_fast_math_defaults
 from spirvm.ir.passes.inline import flatten, reached
 from spirvm.ir.passes.promises import check_promises, promised
 from spirvm.ir.passes.subscripts import check_subscripts
+from spirvm.ir.passes.sycl_reductions import mend_reductions
 from spirvm.ir.passes.uniform_values import check_uniform_values
 from spirvm.ir.ssa import Block, Body, Node
 
@@ -35,6 +36,8 @@ def prepare(module: Module, kernel: Kernel) -> "Program":
     module.after_pass(body, "check_promises")
     check_subscripts(body)
     module.after_pass(body, "check_subscripts")
+    mend_reductions(kernel.name, body)
+    module.after_pass(body, "mend_reductions")
     isolate_barriers(body)
     module.after_pass(body, "isolate_barriers")
     body.blocks, loops = schedule(body.blocks[0])

@@ -31,6 +31,8 @@ FAMILIES = (
     "arithmetic.extended",
     "arithmetic.dot",
     "hints",
+    "assertions",
+    "library_faults",
     "groups.arithmetic",
     "groups.moves",
     "groups.ballots",

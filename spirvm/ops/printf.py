@@ -67,7 +67,7 @@ class _Output:
             self.calls.clear()
 
 
-def _strings(
+def strings_at(
     lanes: Lanes, node: Node, pointer: MaskedPointer, most: int | None = None
 ) -> list[bytes]:
     """Each lane's string, of at most so many bytes. One that cannot be read is empty."""
@@ -96,7 +96,7 @@ def _column(
 ) -> Sequence[Argument]:
     """One argument for each lane, as `Format.render` takes it."""
     if conversion.kind == "string":
-        return _strings(lanes, node, cast("MaskedPointer", value), conversion.precision)
+        return strings_at(lanes, node, cast("MaskedPointer", value), conversion.precision)
     dtype = component(node, of, types.Leaf).dtype
     parts = [lanes.decide(part, node, _USE) for part in leaves(value)]
     numbers = (lanes.launch.memory.to_address(x) if type(x) is Pointer else x for x in parts)
@@ -160,7 +160,7 @@ def printf(node: Node) -> Code:
         output = lanes.launch.feature(_Output)
         status = np.full(lanes.count, result.mask, result.dtype)
         places: dict[bytes, list[int]] = {}
-        for position, text in enumerate(_strings(lanes, node, pointer)):
+        for position, text in enumerate(strings_at(lanes, node, pointer)):
             places.setdefault(text, []).append(position)
         for text, positions in places.items():
             part = lanes.subset(np.array(positions))

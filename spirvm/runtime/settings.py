@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
+from spirvm.diagnostics.library_faults import DEFAULT_RULES
 from spirvm.engine.request import LAUNCH_SETTINGS, Options
 from spirvm.engine.settings import Setting, one_of, parse_bytes, parse_switch, settings_of, whole
 from spirvm.runtime import constants as c
@@ -29,6 +30,9 @@ def _patterns(text: str) -> tuple[str, ...]:
 
 class Settings(NamedTuple):
     options: Options = Options()
+    no_default_suppressions: Annotated[
+        bool, Setting("", parse_switch, "Report the known faults in libraries' headers too.")
+    ] = False
     source: Annotated[
         bool, Setting("", parse_switch, "Compile source programs with the external clang.")
     ] = False
@@ -89,4 +93,6 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
         except ValueError as error:
             raise ValueError(f"{SUPPRESSIONS_VARIABLE}: {error}") from None
         options = options._replace(allow=options.allow.union(rules))
+    if not values.get("no_default_suppressions"):
+        options = options._replace(allow=options.allow.union(DEFAULT_RULES))
     return Settings(options, **values)

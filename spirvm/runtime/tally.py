@@ -57,7 +57,19 @@ class Ended(NamedTuple):
     launch: str
 
 
-Message = Found | Allowed | Checked | FailedCall | GaveUp | Running | Ended
+class Allocated(NamedTuple):
+    """A leak, unless `Freed` follows."""
+
+    allocation: str
+    process: int
+    record: "Record"
+
+
+class Freed(NamedTuple):
+    allocation: str
+
+
+Message = Allocated | Freed | Found | Allowed | Checked | FailedCall | GaveUp | Running | Ended
 
 
 @cache

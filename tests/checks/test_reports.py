@@ -15,6 +15,8 @@ from tests.runtime.test_host_mistakes import Host, run_unseen
 from tests.support import ROOT, Out, run, spirvm_command
 
 FOLDER = Path(__file__).with_name("reports")
+ASSERTS = """void __assert_fail(constant char *, constant char *, uint, constant char *);
+if (get_global_id(0) > 1) __assert_fail("i < 2", "src/k.cl", 7, "k");"""
 WRAP = """OpCapability Addresses OpCapability Kernel
 OpMemoryModel Physical64 OpenCL
 OpEntryPoint Kernel %k "k"
@@ -40,14 +42,34 @@ def kernel(body, parameter="global int *out", argument=None, **launch):
     return lambda: render_all(run(source, value, **launch).findings)
 
 
-def host(mistake):
+def host(mistake, **settings):
     def said():
-        made = Host()
+        made = Host(**settings)
         mistake(made)
         made.kinds()
         return "\n\n".join(made.heard)
 
     return said
+
+
+def use_foreign_memory(made):
+    other = Host(checks="none").context
+    cl.clEnqueueMemsetINTEL(
+        made.a, cl.clDeviceMemAllocINTEL(other, other.devices[0], None, 8), 0, 8
+    )
+    cl.clFinish(made.a)
+
+
+def free_twice(made):
+    cl.clMemFreeINTEL(made.context, memory := cl.clHostMemAllocINTEL(made.context, None, 8))
+    with pytest.raises(cl.CLError):
+        cl.clMemFreeINTEL(made.context, memory)
+
+
+def leak(made):
+    context = cl.clCreateContext(None, [made.device], made.heard.append)
+    cl.clHostMemAllocINTEL(context, None, 8)
+    cl.clReleaseContext(context)
 
 
 def use_mapped(made):
@@ -127,6 +149,10 @@ EXAMPLES = {
     "api-misuse": host(wait_in_callback),
     "host-write": host(refill_too_soon),
     "unordered-commands": host(read_too_soon),
+    "failed-assertion": kernel(ASSERTS, items=4),
+    "wrong-context": host(use_foreign_memory),
+    "invalid-free": host(free_twice),
+    "leak": host(leak, checks="leak"),
     "undeclared-pointer": host(follow_pointer),
     "use-after-free": host(lambda made: follow_pointer(made, free=True)),
 }
@@ -138,6 +164,7 @@ def report_of(kind):
     text = re.sub(r"(?<= in )(\w+)\(\w+=\S*(, \S+)*\)", r"'\1'", text)  # see test_context.py
     text = re.sub(r"\n +(with \w+=|(launch|scalars|command|test|source): ).*", "", text)
     text = re.sub(r"(?<=\)), (element -?\d+ of|created at) .*", "", text)
+    text = re.sub(r"(?<=at )test_reports.py:\d+", "HOST", text)
     return re.sub(r"(?<=\S)  +", "  ", text) + "\n"
 
 

@@ -70,6 +70,7 @@ _ROWS = (
 )
 _BY_NAME = {
     **{f"Op{name}": effects for effects, names in _ROWS for name in names.split()},
+    "AssertionFailed": _READS,
     "AssumeUniform": Effects(writes=(), convergent=True),
     "BuiltIn": _PURE,
     "Resize": _PURE,

@@ -19,6 +19,7 @@ from spirvm.runtime.commands.engines import note_launch
 from spirvm.runtime.commands.sizes import Sizes, checked_range
 from spirvm.runtime.commands.telling import Teller, options_for
 from spirvm.runtime.errors import CLError
+from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.kernel import Argument, Kernel
 from spirvm.runtime.objects.memory import Buffer
@@ -64,6 +65,13 @@ def _check_memory(queue: Queue, kernel: Kernel, arguments: Sequence[Argument]) -
                     f"{printable(parameter.label)} has {needed} bytes of constant memory, and the"
                     f" device allows {settings.constant_memory} (SPIRVM_CONSTANT_MEMORY)",
                 )
+
+
+def _reach(context: Context, address: int) -> Window | None:
+    """Where a pointer leads that a kernel got from memory."""
+    if window := context.svm.resolve(address, anywhere=True):
+        context.svm.poisoned.look_at(window.storage, context.give_up)
+    return window
 
 
 class KernelCommand(Command):
@@ -166,7 +174,7 @@ class KernelCommand(Command):
 
         observers = (*checkers(self.options.checks), *self.options.observers, *observers)
         options = self.options._replace(
-            poll=poll, resolve=context.svm.resolve, observers=observers, services=family
+            poll=poll, resolve=partial(_reach, context), observers=observers, services=family
         )
         values, started = self.values(), time.monotonic()
         if context.svm.in_use:

@@ -289,6 +289,17 @@ class Scheduler:
                 return
         self._run_next(event.queue)
 
+    def linger(self, queue: Backlog) -> None:
+        """Give a released queue's commands time to run. Its host may exit without a wait, and
+        their faults would go unseen. The host learns nothing by this."""
+        deadline = time.monotonic() + _EXIT_PATIENCE
+        with self.lock:
+            while queue.pending and self._worker and (self._ready or self._running):
+                is_running = self._runner == threading.get_ident()
+                if is_running or threads.exiting or time.monotonic() > deadline:
+                    return
+                self._changed.wait(0.1)
+
     def make_progress(self) -> None:
         """For a host that polls where there is no worker: after a fork, or in an exit handler."""
         if self._ready and not self._worker:

@@ -109,6 +109,14 @@ def region_of(memory: MemObject, box: Box) -> Region:
     return Region(memory.storage, Box(box.offset + memory.start, *box[1:]), memory)
 
 
+def _is_written_unseen(context: Context, region: Region) -> bool:
+    """Whether the host may store there without a command."""
+    if region.owner:
+        return bool(region.owner.flags & c.CL_MEM_USE_HOST_PTR)
+    found = context.svm.find(region.storage.address or 0)
+    return not found or found.type != c.CL_MEM_TYPE_DEVICE_INTEL
+
+
 class Copy(Command):
     """Bytes that never had a value still have none where they are copied to."""
 
@@ -132,8 +140,7 @@ class Copy(Command):
     def run(self, event: Event) -> None:
         source, target = self.source, self.target
         target.view(target.storage.data)[...] = source.view(source.storage.data)
-        visible = not target.owner or target.owner.flags & c.CL_MEM_USE_HOST_PTR
-        if source.storage.defined is None or visible:  # the host may write there unseen
+        if source.storage.defined is None or _is_written_unseen(event.context, target):
             target.mark_written()
             return
         if target.storage.defined is None:

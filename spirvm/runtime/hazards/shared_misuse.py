@@ -2,6 +2,7 @@
 
 - A kernel follows a pointer to an allocation that is neither an argument nor in its execution
   information, so that a GPU would not have it in place.
+- A kernel uses an allocation of another context, or a transfer uses its device allocation.
 - The host frees an allocation before it knows that the last command given it has ended.
 
 It misses an early free of memory that a kernel only reached through other memory, unless the
@@ -16,6 +17,7 @@ from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.screens import Screened
 from spirvm.memory.allocation import Allocation
+from spirvm.memory.storage import Storage
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, MakeObserver, Use
 from spirvm.runtime.commands.past import Past
@@ -27,7 +29,7 @@ from spirvm.runtime.hazards.findings import (
 )
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
-from spirvm.runtime.objects.svm import BUFFER, SVM, SharedAllocation
+from spirvm.runtime.objects.svm import BUFFER, SVM, SharedAllocation, SharedMemory
 
 _USM = c.CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL
 # By the type of allocation: the list that may name it, and the switch that stands for all.
@@ -38,6 +40,7 @@ _DECLARED_BY = {
     c.CL_MEM_TYPE_DEVICE_INTEL: (_USM, c.CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL),
     c.CL_MEM_TYPE_SHARED_INTEL: (_USM, c.CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL),
 }
+_CONTEXT_HELP = "allocate it in the context of the queue, or copy it through the host's memory"
 _FREE_HELP = "free it only after a wait for the commands that use it"
 
 
@@ -45,16 +48,20 @@ def _name(value: int) -> str:
     return next(k for k, v in vars(c).items() if v == value and k.startswith("CL_KERNEL_EXEC_"))
 
 
-class _Undeclared(Observer):
+class _StrayPointers(Observer):
     def __init__(self, context: Context, command: Command, launch: Launch) -> None:
         super().__init__(launch)
         self.svm, self.info = context.svm, command.exec_info
         self.given = {use.storage for use in command.uses()}
         self.undeclared: dict[Allocation, str] = {}
+        self.foreign: set[Allocation] = set()
         launch.memory.each_allocation(self._watch)
 
     def _watch(self, allocation: Allocation) -> None:
         storage = allocation.storage
+        if _foreign(self.svm, storage):
+            allocation.watched = True
+            self.foreign.add(allocation)
         if storage.address is None or storage in self.given:
             return
         if not (found := self.svm.find(storage.address)):
@@ -70,12 +77,34 @@ class _Undeclared(Observer):
 
     def on_access(self, access: Access) -> Iterator[Finding]:
         region = access.region
-        if advice := self.undeclared.get(region.allocation):
-            message = f"{access.action}s a shared allocation that the host has not declared to it"
-            step = Step(access.action, access.node.site, region.lanes.work_item(0))
-            place = region.allocation.place(region.offset(0), access.size)
-            details = (step,), place, region.lanes.count, advice
-            yield Finding(Kind.UNDECLARED_POINTER, self.launch.kernel, message, *details)
+        if region.allocation in self.foreign:
+            kind, what, advice = Kind.WRONG_CONTEXT, "memory of another context", _CONTEXT_HELP
+        elif advice := self.undeclared.get(region.allocation, ""):
+            kind = Kind.UNDECLARED_POINTER
+            what = "a shared allocation that the host has not declared to it"
+        else:
+            return
+        step = Step(access.action, access.node.site, region.lanes.work_item(0))
+        place = region.allocation.place(region.offset(0), access.size)
+        details = (step,), place, region.lanes.count, advice
+        yield Finding(kind, self.launch.kernel, f"{access.action}s {what}", *details)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.undeclared and not self.foreign
+
+
+def _foreign(svm: SharedMemory, storage: Storage) -> SharedAllocation | None:
+    if storage.address is None or svm.find(storage.address):
+        return None
+    found = svm.find_anywhere(storage.address)
+    return found if found and found.storage is storage else None
+
+
+def _tell_of_transfer(command: Command, event: Event, use: Use, finding: Finding) -> None:
+    step = Step("write" if use.writes else "read", detail=describe(command, event))
+    finding = finding._replace(steps=(step,), memory=place_of(use, use.start, use.size))
+    tell_of_command(event, finding, command.title)
 
 
 def check(command: Command, event: Event) -> Sequence[MakeObserver]:
@@ -84,17 +113,20 @@ def check(command: Command, event: Event) -> Sequence[MakeObserver]:
     for use in command.uses():
         if use.storage.address is None:
             continue
-        if not use.storage.freed:
+        if foreign := _foreign(context.svm, use.storage):
+            # The other kinds are the host's memory too.
+            if foreign.type == c.CL_MEM_TYPE_DEVICE_INTEL and not command.is_kernel:
+                message = "a command uses device memory of another context"
+                finding = Finding(Kind.WRONG_CONTEXT, "", message, help=_CONTEXT_HELP)
+                _tell_of_transfer(command, event, use, finding)
+        elif not use.storage.freed:
             context.svm.last_uses[use.storage.address] = event.past.last, describe(command, event)
         elif not command.is_kernel:  # the engine tells of a kernel's
-            step = Step("write" if use.writes else "read", detail=describe(command, event))
             message = "a command uses shared memory that the host has freed"
-            details = (step,), place_of(use, use.start, use.size), 1, _FREE_HELP
-            tell_of_command(
-                event, Finding(Kind.USE_AFTER_FREE, "", message, *details), command.title
-            )
-    make = partial(_Undeclared, context, command)
-    return [Screened(make, lambda launch: not make(launch).undeclared)] if command.is_kernel else ()
+            finding = Finding(Kind.USE_AFTER_FREE, "", message, help=_FREE_HELP)
+            _tell_of_transfer(command, event, use, finding)
+    make = partial(_StrayPointers, context, command)
+    return [Screened(make, lambda launch: make(launch).is_idle)] if command.is_kernel else ()
 
 
 def check_free(context: Context, allocation: SharedAllocation, past: Past) -> None:

@@ -31,7 +31,10 @@ def perform(command: Command, event: Event, in_order: bool = True) -> None:
         from spirvm.runtime.hazards import mapped
 
         watching += mapped.check(command, event)
-    if context.svm.in_use and checks:
+    if context.svm.poisoned.searches:
+        for storage in {use.storage for use in command.uses()}:
+            context.svm.poisoned.look_at(storage, context.give_up)
+    if context.svm.all_in_use and checks:
         from spirvm.runtime.hazards import shared_misuse
 
         watching += shared_misuse.check(command, event)

@@ -5,10 +5,13 @@ from bisect import bisect_right, insort
 from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from weakref import ref
 
+from spirvm.diagnostics import Kind
 from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
 from spirvm.runtime.call_sites import call_site
+from spirvm.runtime.hazards.unseen_writes import Poisoned
 from spirvm.runtime.objects.device import Device, Platform
 
 # Freed memory is kept for a while, so that its address is not reused and a late access is seen.
@@ -23,6 +26,11 @@ def address_of(data: Bytes) -> int:
 
 
 SVM, BUFFER = 0, 1  # the types of allocation besides USM's, which are CL_MEM_TYPE_..._INTEL
+_LABELS = {
+    BUFFER: "a buffer",
+    c.CL_MEM_TYPE_HOST_INTEL: "a host allocation",
+    c.CL_MEM_TYPE_DEVICE_INTEL: "a device allocation",
+}
 
 
 class SharedAllocation(NamedTuple):
@@ -31,6 +39,10 @@ class SharedAllocation(NamedTuple):
     type: int = SVM
     device: Device | None = None
     buffer: Callable[[], Any] | None = None  # a weak reference, for the type BUFFER
+
+    @property
+    def label(self) -> str:
+        return _LABELS.get(self.type, "a shared allocation")
 
 
 def join_neighbours(values: list[object]) -> list[object]:
@@ -56,6 +68,10 @@ def join_neighbours(values: list[object]) -> list[object]:
 
 
 class SharedMemory:
+    """One context's."""
+
+    all_in_use: "dict[int, ref[SharedMemory]]" = {}  # by id, until their contexts end
+
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._lock = threading.RLock()
@@ -64,6 +80,7 @@ class SharedMemory:
         self._freed: deque[int] = deque()
         self._freed_bytes = 0
         self.in_use = False
+        self.poisoned = Poisoned()
         self.last_uses: dict[int, tuple[int, str]] = {}  # a command's number and description
 
     def allocate(
@@ -71,8 +88,14 @@ class SharedMemory:
     ) -> Bytes:
         data = aligned_zeros(size, max(alignment, ALIGNMENT))
         self._platform.reserve(size)
-        unseen_writes = type != c.CL_MEM_TYPE_DEVICE_INTEL
-        self.add(SharedAllocation(Storage(data, written=unseen_writes), flags, type, device))
+        storage = Storage(data, written=type != c.CL_MEM_TYPE_DEVICE_INTEL)
+        settings = self._platform.settings
+        if storage.defined is not None and settings.device_type == c.CL_DEVICE_TYPE_CPU:
+            if Kind.UNINITIALIZED in settings.options.checks:
+                self.poisoned.add(storage)
+            else:
+                storage.mark_written()
+        self.add(SharedAllocation(storage, flags, type, device))
         return data
 
     def add(self, allocation: SharedAllocation) -> None:
@@ -83,6 +106,7 @@ class SharedMemory:
                 insort(self._addresses, address)
             self._allocations[address] = allocation
             self.in_use = True
+            self.all_in_use[id(self)] = ref(self)
 
     def find(self, address: int) -> SharedAllocation | None:
         """The allocation, live or freed, that an address is in or just past the end of."""
@@ -94,14 +118,29 @@ class SharedMemory:
             found = self._allocations[start]
         return found if address - start <= len(found.storage.data) else None
 
+    def find_anywhere(self, address: int) -> SharedAllocation | None:
+        """As `find`, or else what another context has allocated there."""
+        if found := self.find(address):
+            return found
+        others = (other() for other in list(self.all_in_use.values()))
+        for found in (other.find(address) for other in others if other):
+            if found and found.type != BUFFER:
+                if address - (found.storage.address or 0) < len(found.storage.data):
+                    return found
+        return None
+
+    def live(self) -> list[SharedAllocation]:
+        with self._lock:
+            return [each for each in self._allocations.values() if not each.storage.freed]
+
     def buffer_at(self, address: int) -> Any:
         """The live buffer that has this device address, or None."""
         found = self.find(address)
         buffer = found and found.buffer and found.buffer()
         return buffer if buffer and buffer.life else None
 
-    def resolve(self, address: int) -> Window | None:
-        if not (found := self.find(address)):
+    def resolve(self, address: int, anywhere: bool = False) -> Window | None:
+        if not (found := self.find_anywhere(address) if anywhere else self.find(address)):
             return None
         storage = found.storage
         flags = found.flags if found.type in (SVM, BUFFER) else 0
@@ -117,6 +156,7 @@ class SharedMemory:
                 return False
             found.storage.freed = True
             self.last_uses.pop(address, None)
+            self.poisoned.searches.pop(found.storage, None)
             if found.type != BUFFER:
                 self._platform.give_back(len(found.storage.data))
             if found.type == BUFFER and found.flags & c.CL_MEM_USE_HOST_PTR:
@@ -134,6 +174,7 @@ class SharedMemory:
         return len(self._allocations.pop(address).storage.data)
 
     def close(self) -> None:
+        self.all_in_use.pop(id(self), None)
         for address in list(self._addresses):
             self.free(address)
         self._addresses, self._allocations = [], {}
