@@ -132,7 +132,7 @@ def test_one_array_as_both_source_and_target_races(same):
     }"""
     x = np.arange(4, dtype=np.float32)
     result = run(source, x, x if same else x.copy(), items=4)
-    assert {f.kind for f in result.findings} == ({"data-race"} if same else set())
+    assert {f.kind for f in result.findings} == ({"data-race", "image-misuse"} if same else set())
 
 
 @pytest.mark.parametrize(("width", "found"), [(4, 0), (3, 1)])
