@@ -74,7 +74,7 @@ def _malformed(blocks: Sequence[Block], step: str) -> Iterator[str]:
                 yield f"{node} is among a block's instructions"
             if node.op == "OpFunctionPointerCallINTEL" and step == "schedule":
                 yield f"{node} was not made a switch"
-            if node.op == "OpFunctionCall" and step != "decode":
+            if node.op == "OpFunctionCall" and step not in ("decode", "mark_assertions"):
                 callee = node.operands[0]
                 if not (isinstance(callee, Function) and callee.defined):
                     yield f"{node} calls an import"

@@ -39,7 +39,8 @@ def test_each_way_gives_the_same_option(setting, launched):
     flag = (setting.flag, text) if setting.metavar else (setting.flag,)
     assert spirvm_command("run", SAXPY, *WORDS, *flag).exit_code == 0
     spirvm.load(SAXPY).run("saxpy", 2, *np.ones((2, 1), "f4"), global_size=1, **{name: value})
-    everyone = *launched, read_settings({setting.variable: text}).options
+    variables = {setting.variable: text, "SPIRVM_NO_DEFAULT_SUPPRESSIONS": "1"}
+    everyone = *launched, read_settings(variables).options
     [given] = {getattr(options, name) for options in everyone}
     assert len(everyone) == 3 and given != getattr(Options(), name)
     with pytest.raises(spirvm.CLError):
