@@ -123,3 +123,11 @@ def test_a_rule_for_one_use_of_an_undefined_value_leaves_the_others():
         if (x) a[1] = 1; }"""
     [finding] = found(source, np.zeros(2, "i4"), items=1, allow="uninitialized@known")
     assert finding.steps[0].site.line == 3
+
+
+def test_an_object_shows_the_members_of_its_base():
+    source = """template <int N, int M> struct Base { int at; }; struct Index : Base<1, 2> {};
+    kernel void k(global int *a) { Index i; i.at = 5;
+        a[i.at] = 0; }"""
+    [finding] = found(source, np.zeros(2, "i4"), items=1, flags=["-g", "-cl-std=CLC++2021"])
+    assert values(finding)[0]["i"] == "{{at = 5}}"

@@ -24,6 +24,7 @@ from spirvm.memory.source_values import UNDEFINED, one_lane, variable_text
 
 # Comments, strings, members and numbers are matched only so that they are passed over.
 _WORDS = re.compile(r'//.*|/\*.*?(?:\*/|$)|"(?:\\.|[^"\\])*"|(?:\.|->)\s*\w+|\d\w*|(\w+)')
+_BASE_CLASS = re.compile(r"(?<={)<[^{}=]*> = ")
 _LONGEST = 48
 
 
@@ -100,6 +101,8 @@ class _Source:
             if not self._is_certain(variable, is_now) or self._may_be_hidden(variable, frame):
                 continue
             text = variable_text(variable, values.lanes, 0, values.value_of)
+            text = _BASE_CLASS.sub("", text or "")
+            # Any other remark in angle brackets says that there is no value to show.
             if text and len(text) <= _LONGEST and "<" not in text.replace(UNDEFINED, ""):
                 yield SourceValue(variable.name, text, variable.is_parameter, is_on_line)
 
