@@ -12,7 +12,6 @@ Triple = tuple[int, int, int]
 _LIBRARY_FILE = re.compile(
     r"^/usr/(local/)?include/|/include/(sycl|CL|oneapi|hip|c\+\+)/|/lib/clang/|/libdevice/"
 )
-_HOSTS_SPACES = ("global", "constant")
 
 
 class Kind(StrEnum):
@@ -143,7 +142,10 @@ class Finding(NamedTuple):
         origins = [step.site for step in self.steps if step.site and step.action == "origin"]
         if self.memory and self.kind in (Kind.USE_AFTER_SCOPE, Kind.USE_AFTER_FREE):
             sites = sites if self.memory.name == "" else []
-        if self.kind is Kind.UNINITIALIZED and self.memory and self.memory.space in _HOSTS_SPACES:
+        is_buffer = (
+            self.memory and self.memory.argument is not None and self.memory.space != "local"
+        )
+        if self.kind is Kind.UNINITIALIZED and is_buffer and len(origins) == 1:
             sites = origins = []  # what is missing is a write before the launch, whoever reads
         # Where no variable tells two faults of one line apart, the column does.
         places = {(s.origin, None if self.memory else s.column) for s in origins[-1:] or sites}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from spirvm.diagnostics import Finding
 from spirvm.diagnostics.policy import Allowance, covering
-from spirvm.diagnostics.render import headline, render
+from spirvm.diagnostics.render import render
 from spirvm.runtime import tally
 from spirvm.runtime.output import call_host, to_stderr
 
@@ -26,7 +26,7 @@ def announce(finding: Finding, notify: Callable[[str], object] | None) -> None:
         record = record_of(finding)
         tally.send(tally.Found(os.getpid(), record, _stderr_file()))
         # Many hosts print what they are told, and `spirvm exec` is there to show it once.
-        text, notice = record.text, f"spirvm reports {finding.kind} on stderr: {headline(finding)}"
+        text, notice = record.text, f"spirvm: {finding.kind} at {record.place}: see stderr"
     else:
         text = notice = render(finding)
     to_stderr(text)

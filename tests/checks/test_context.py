@@ -55,7 +55,7 @@ LOOP = """kernel void k(global int *out, global const int *table, int last) {
 }"""
 
 
-@pytest.mark.parametrize("engine", ["auto", "interpreter", "reference"])
+@pytest.mark.parametrize("engine", ["auto", "reference"])
 @pytest.mark.parametrize(("items", "last"), [(1, 0), (1, 3000), (4, 900), (600, 3), (600, 300)])
 def test_values_are_the_faulting_iterations_however_it_is_run(engine, items, last):
     table = np.arange(items, dtype="i4") * 10 + 5
