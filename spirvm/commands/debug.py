@@ -57,6 +57,8 @@ def _serve(debugging: _Debugging, given: dict[str, Any]) -> None:
     from spirvm.debug.dap.wire import Wire
 
     def open_session(words: Sequence[str], folder: str) -> Session:
+        if "\0" in "".join([folder, *words]):
+            raise Refused("a name or an argument holds a null character")
         try:
             os.chdir(folder or os.curdir)
             if not words:

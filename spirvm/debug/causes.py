@@ -45,11 +45,14 @@ def _racing_access(session: Session, stop: Stop, step: Step) -> Touch | None:
 
 
 def other_side(session: Session, stop: Stop) -> Stop:
-    """Of the finding at which the session stands: the earlier access of a race, or the work-item
-    that is absent from a barrier."""
+    """Of a finding: the earlier access of a race, or the work-item that is absent from a barrier.
+
+    It leaves the session at the finding.
+    """
     steps = [step for step in (stop.finding.steps if stop.finding else ()) if step.work_item]
     if not stop.finding or len(steps) < 2 or not (other := steps[-1].work_item):
         raise Refused("this is not a finding that involves two work-items")
+    session.travel(stop)
     item = session.item_at(other.global_id)
     if stop.finding.kind not in (Kind.DATA_RACE, Kind.SAME_VALUE_RACE):
         return Stop(stop.time, Reason.STEP, item)

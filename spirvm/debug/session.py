@@ -70,7 +70,6 @@ class Session:
         self._grids: dict[int, Grid] = {}
         self.at_findings = True
         self.idle: Callable[[], None] = lambda: None  # called often while the launch runs
-        self.is_running = False
         self.printed = bytearray()  # what printf wrote, for a front end to take
         self.findings: dict[int, Stop] = {}  # those met so far, by time
         self.unmet: list[Finding] = []  # those of the launch's end that nothing stopped at
@@ -150,11 +149,7 @@ class Session:
                 self.interrupt()
             self.idle()
 
-        self.is_running = True
-        try:
-            stop = machine.advance(goal, [*self.breakpoints.watchpoints, *watches], idle, until)
-        finally:
-            self.is_running = False
+        stop = machine.advance(goal, [*self.breakpoints.watchpoints, *watches], idle, until)
         if machine.state:
             self._grids[machine.state.serial] = machine.state.launch.grid
         if until < 0:

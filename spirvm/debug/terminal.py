@@ -2,10 +2,8 @@
 
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from types import FrameType
+from contextlib import contextmanager
 
 from spirvm.debug.console import Console
 from spirvm.diagnostics import Error
@@ -17,17 +15,8 @@ _LONGEST_LINE = 1 << 16
 
 @contextmanager
 def _interrupting(console: Console) -> Iterator[None]:
-    """Ctrl-C pauses a launch that is running, and otherwise raises as usual."""
-
-    def interrupt(number: int, frame: FrameType | None) -> None:
-        if not console.session.is_running:
-            raise KeyboardInterrupt
-        console.session.interrupt()
-
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    earlier = signal.signal(signal.SIGINT, interrupt)
+    """Ctrl-C pauses the launch. An exception could leave a replay half begun."""
+    earlier = signal.signal(signal.SIGINT, lambda *_: console.session.interrupt())
     try:
         yield
     finally:
@@ -79,20 +68,19 @@ def _enable_editing(console: Console) -> None:
 def interact(console: Console, complain: Callable[[str], None]) -> None:
     _enable_editing(console)
     again = ""
-    with _interrupting(console):
-        while not console.is_over:
-            try:
-                line, again = input(PROMPT).strip() or again, ""
-                if line and _succeeds(console, line, complain):
-                    with suppress(Error):
-                        found, rest = console.find(line)
-                        again = f"{found.name} {rest * (found.name != 'list')}" * found.repeats
-            except UnicodeError:
-                complain("error: that line is not text")
-            except EOFError:
-                console.say("")
-                return
-            except KeyboardInterrupt as stop:
-                if type(stop) is not KeyboardInterrupt:  # a signal asks the process to end
-                    raise
-                console.say("")
+    while not console.is_over:
+        try:
+            line, again = input(PROMPT).strip() or again, ""
+            with _interrupting(console):
+                if line and _succeeds(console, line, complain) and not line.startswith("#"):
+                    found, rest = console.find(line)
+                    again = f"{found.name} {rest * (found.name != 'list')}" * found.repeats
+        except UnicodeError:
+            complain("error: that line is not text")
+        except EOFError:
+            console.say("")
+            return
+        except KeyboardInterrupt as stop:
+            if type(stop) is not KeyboardInterrupt:  # a signal asks the process to end
+                raise
+            console.say("")

@@ -92,9 +92,8 @@ def writer(console: Console, text: str) -> Lines:
 
 @command("race")
 def race(console: Console, _: str) -> Lines:
-    """Show both sides of the last finding, with their variables."""
-    session = console.session
-    return views.race(session, session.travel(moving.last_finding(console)))
+    """Go to the last finding, and show both its sides with their variables."""
+    return views.race(console.session, moving.last_finding(console))
 
 
 @command("item", "[ID]", "thread", "t")

@@ -117,7 +117,7 @@ def goto(console: Console, text: str) -> Lines:
     session, (word, _, rest) = console.session, text.partition(" ")
     rest = rest.strip()
     if word == "other" and not rest:
-        target = causes.other_side(session, session.travel(last_finding(console)))
+        target = causes.other_side(session, last_finding(console))
     elif word == "writer" and rest:
         if not (touch := causes.last_write(session, console.evaluate(rest))):
             raise Refused("nothing in this launch has written it")

@@ -20,7 +20,7 @@ from spirvm.debug.breakpoints import (
 from spirvm.debug.commands import COMMANDS
 from spirvm.debug.console import Console, whole_number, with_form
 from spirvm.debug.dap.variables import Handles
-from spirvm.debug.dap.wire import Body, Fields, Wire
+from spirvm.debug.dap.wire import Body, Fields, Request, Wire
 from spirvm.debug.errors import Refused
 from spirvm.debug.expressions import parse
 from spirvm.debug.session import Interrupted, Session, Stride
@@ -63,7 +63,7 @@ class Adapter:
         self.wire, self._open, self._status = wire, open_session, status
         self._console: Console | None = None
         self._handles: Handles | None = None
-        self._deferred: deque[Fields | None] = deque()  # what arrived while the launch ran
+        self._deferred: deque[Request | None] = deque()  # what arrived while the launch ran
         self._afterwards: deque[Callable[[], None]] = deque()  # once the answer has been sent
         self._sets: dict[object, list[int]] = {}  # the breakpoints that each request replaces
         self._watchable: list[tuple[str, Watch]] = []
@@ -98,16 +98,14 @@ class Adapter:
         if self.wire.failure:
             raise self.wire.failure
 
-    def _answer(self, request: Fields) -> None:
-        name = request.get("command", "")
-        if request.get("type", "") != "request":
-            return
-        head = {"request_seq": request.get("seq", 0), "command": name}
+    def _answer(self, request: Request) -> None:
+        name = request.command
+        head = {"request_seq": request.seq, "command": name}
         method = "_on_" + re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
         try:
             if not (handler := getattr(self, method, None)):
                 raise Refused(f"spirvm does not support the request {quoted(name)}")
-            body = handler(request.object("arguments"))
+            body = handler(request.fields.object("arguments"))
         except Error as error:
             self.wire.send("response", **head, success=False, message=str(error), body={})
         else:
@@ -118,7 +116,7 @@ class Adapter:
         with suppress(Empty):
             while True:
                 message = self.wire.inbox.get_nowait()
-                if message and message.get("command", "") in _WHILE_RUNNING:
+                if message and message.command in _WHILE_RUNNING:
                     self._answer(message)
                 else:
                     self._deferred.append(message)

@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Iterator, Mapping
 from itertools import count
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from spirvm.debug.errors import Refused
 
@@ -45,7 +45,13 @@ class Fields:
         return [*map(Fields, self.get(name, []))]
 
 
-def _messages(descriptor: int) -> Iterator[Fields]:
+class Request(NamedTuple):
+    seq: int
+    command: str
+    fields: Fields
+
+
+def _requests(descriptor: int) -> Iterator[Request]:
     """It reads with no buffered file, whose lock would abort Python's exit."""
     data = bytearray()
 
@@ -70,7 +76,9 @@ def _messages(descriptor: int) -> Iterator[Fields]:
         except (ValueError, RecursionError):
             raise Refused("a message is not JSON") from None
         del data[: end + 4 + size]
-        yield Fields(message)
+        fields = Fields(message)
+        if fields.get("type", "") == "request":
+            yield Request(fields.get("seq", 0), fields.get("command", ""), fields)
 
 
 class Wire:
@@ -78,14 +86,14 @@ class Wire:
 
     def __init__(self, descriptor: int, output: BinaryIO) -> None:
         self._output, self._numbers = output, count(1)
-        self.inbox: queue.SimpleQueue[Fields | None] = queue.SimpleQueue()  # None ends it
+        self.inbox: queue.SimpleQueue[Request | None] = queue.SimpleQueue()  # None ends it
         self.failure: Exception | None = None  # why it ended early
         threading.Thread(target=self._read, args=(descriptor,), daemon=True).start()
 
     def _read(self, descriptor: int) -> None:
         try:
-            for message in _messages(descriptor):
-                self.inbox.put(message)
+            for request in _requests(descriptor):
+                self.inbox.put(request)
         except (Refused, OSError) as error:
             self.failure = error
         self.inbox.put(None)
