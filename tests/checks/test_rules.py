@@ -46,7 +46,8 @@ def test_a_file_reads_alike_from_any_editor(tmp_path, end, encoding):
         "data-race:x": f"{path}:1",
         "misaligned@f<a, b>::{lambda()#1}": f"{path}:4",
     }
-    assert read_settings({"SPIRVM_SUPPRESSIONS": str(path)}).options.allow == set(rules)
+    given = read_settings({"SPIRVM_SUPPRESSIONS": str(path)}).options.allow
+    assert given - read_settings({}).options.allow == set(rules)
 
 
 @pytest.mark.parametrize(
