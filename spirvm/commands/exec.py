@@ -1,5 +1,6 @@
 """`spirvm exec`: run an OpenCL program with spirvm as its only platform."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -94,6 +95,14 @@ _DEFAULTS = "\n\n".join(
 )
 
 
+def _start_captures(folder: str) -> str:
+    """A folder that cannot be written is refused before the command runs."""
+    os.makedirs(folder, exist_ok=True)
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)
+    return folder
+
+
 @click.command("exec", epilog=_DEFAULTS, context_settings={"allow_interspersed_args": False})
 @_setting_options
 @suppressions_option
@@ -138,6 +147,8 @@ def command(
         raise click.UsageError(str(error)) from None
     reports = ReportFiles(report_path, rules_path)
     reports.check(paths, (log, graph))
+    if settings.capture:
+        environment["SPIRVM_CAPTURE"] = _start_captures(settings.capture)
     rules = (
         dict.fromkeys(sorted(settings.options.allow - DEFAULT_RULES.keys()), "--allow")
         | suppressions
@@ -165,7 +176,7 @@ def command(
             environment.setdefault("PYOPENCL_NO_CACHE", "1")
         with Listener(folder / "tally") as heard:
             status = _run(words, environment | {TALLY_VARIABLE: str(heard.path)})
-        summary = Summary(heard, rules, settings.check_kernels, status)
+        summary = Summary(heard, rules, settings, status)
         try:
             reports.write(summary.results(), summary.data())
         finally:

@@ -18,13 +18,13 @@ def _override(ctx: click.Context, _: click.Parameter, given: str | None) -> None
 
     def restore() -> None:
         if before is None:
-            del os.environ[VARIABLE]
+            os.environ.pop(VARIABLE, None)
         else:
             os.environ[VARIABLE] = before
 
     if given is not None:
         os.environ[VARIABLE] = given
-        ctx.find_root().call_on_close(restore)
+    ctx.find_root().call_on_close(restore)  # a saved launch may set it too
 
 
 made_by_option = click.option(

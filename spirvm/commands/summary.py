@@ -1,7 +1,6 @@
 """What `spirvm exec` says, and writes down, once its command has ended."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from spirvm.commands.output import emit_printed, plural, remark
 from spirvm.commands.report_files import Results, unused_rules
@@ -11,18 +10,23 @@ from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.library_faults import DEFAULT_RULES
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.icd.listener import Listener
+from spirvm.runtime.settings import Settings
 
 
 class Summary:
-    def __init__(self, heard: Listener, rules: Rules, kernels: Sequence[str], status: int) -> None:
-        """`kernels` are the patterns of --check-kernels, and `status` is the command's own."""
-        self.heard, self.command_status = heard, status
+    def __init__(self, heard: Listener, rules: Rules, settings: Settings, status: int) -> None:
+        """`status` is the command's own."""
+        self.heard, self.command_status, self.folder = heard, status, settings.capture
         self.records = [*heard.records.values()]
         self.status = status or (Status.UNDEFINED_BEHAVIOR if self.records else Status.FINE)
         self.warnings = unused_rules(rules, heard.used_rules) + [
-            f"the pattern {quoted(pattern)} (--check-kernels) matched no kernel that was launched"
-            for pattern in kernels
-            if pattern not in heard.used_patterns
+            f"the pattern {quoted(pattern)} ({flag}) matched no kernel that was launched"
+            for flag, patterns, used in (
+                ("--check-kernels", settings.check_kernels, heard.used_patterns),
+                ("--capture-kernels", settings.capture_kernels, heard.capturing_patterns),
+            )
+            for pattern in patterns
+            if pattern not in used
         ]
         self.unfinished = [
             f"kernel {quoted(launch.kernel)} was still running when the command ended"
@@ -52,6 +56,9 @@ class Summary:
             count = sum(count for _, count in heard.failed_calls.values())
             remark(f"spirvm: {plural(count, 'OpenCL call')} failed:")
             remark("\n".join(f"  {printable(line, 600)}" for line in self.failures))
+        if count := len(heard.captured):
+            launches = "1 launch" if count == 1 else f"{count:,} launches"
+            remark(f"spirvm: captured {launches} in {printable(self.folder, 4096)}")
         parts = []
         if kinds := Counter(record.kind for record in self.records):
             remark(f"spirvm: {plural(len(self.records), 'finding')}:")

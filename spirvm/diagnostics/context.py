@@ -53,3 +53,5 @@ class FindingContext(NamedTuple):
     enqueued: HostSite | None = None
     test: str = ""  # as pytest names it
     source: str = ""  # the file that holds a program which the host gave as text
+    replay: str = ""  # the file that its launch was captured in
+    no_replay: str = ""  # or why it was not

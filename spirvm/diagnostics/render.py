@@ -159,6 +159,12 @@ def _host_lines(context: FindingContext) -> Iterator[str]:
         yield f"test: {printable(context.test, 400)}"
     if context.source:
         yield f"source: {printable(context.source, 4096)}"
+    if context.replay:
+        from shlex import quote
+
+        yield f"replay: spirvm debug {printable(quote(context.replay), 4096)}"
+    elif context.no_replay:
+        yield f"replay: not captured, since {printable(context.no_replay)}"
 
 
 def headline(finding: Finding) -> str:
@@ -201,6 +207,7 @@ def _context_data(context: FindingContext) -> dict[str, object]:
         "launch": launch and launch._asdict() | {"scalars": dict(launch.scalars)},
         "enqueued": _host_data(context.enqueued),
         "test": context.test or None,
+        "replay": context.replay or None,
     }
 
 

@@ -1,10 +1,11 @@
 """A module that kernels can be launched from."""
 
+from collections.abc import Mapping
 from functools import cached_property, partial
 from threading import RLock
 
 from spirvm.binary.gaps import naming_gaps
-from spirvm.diagnostics import Error, LimitReached, Unsupported
+from spirvm.diagnostics import Error, InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.arguments import Given
 from spirvm.engine.choice import Choice
@@ -72,6 +73,22 @@ class Executable:
         """The bytes of a program-scope variable in global or constant memory."""
         with self._lock:
             return self._globals.storage_of(variable)
+
+    def state(self) -> tuple[dict[int, Storage], int]:
+        """The program-scope variables by id, and how many constructors have run."""
+        with self._lock:
+            return self._globals.in_use(), len(self.module.constructors) - len(self._unconstructed)
+
+    def restore(self, variables: Mapping[int, Storage], constructed: int) -> None:
+        """To a `state` of this module, or of the one that it was reduced from."""
+        self._unconstructed = list(self.module.constructors)[constructed:]
+        for variable in self.module.variables:
+            if saved := variables.get(variable.id):
+                lasts = variable.space in (Space.GLOBAL, Space.CONSTANT)
+                if not lasts or len(saved.data) != variable.held.size:
+                    raise InvalidModule(f"variable %{variable.id} is not the one that was saved")
+                storage = self.storage_of(variable)
+                storage.copy_from(0, saved, 0, len(saved.data))
 
     def refusal(self, name: str) -> Error | None:
         if name not in self._refusals:

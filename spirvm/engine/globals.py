@@ -122,6 +122,11 @@ class Globals:
         self.reach([variable])
         return self._contents[variable]
 
+    def in_use(self) -> dict[int, Storage]:
+        """By id: the variables that outlive a launch, and that some kernel has reached."""
+        lasting = (Space.GLOBAL, Space.CONSTANT)
+        return {each.id: held for each, held in self._contents.items() if each.space in lasting}
+
     def _initializer(self, variable: Variable) -> Node | None:
         """LLVM gives every local variable an undefined one."""
         initializer = self.module.initializer(variable)

@@ -1,7 +1,8 @@
 """A launch as plain data, which can be performed any number of times."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Container, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from spirvm.host.signatures import declared_dtype, label
 from spirvm.host.values import pack
 from spirvm.ir.interface import Kernel, Passing
 from spirvm.runtime.commands.finalizers import finalize
+
+if TYPE_CHECKING:
+    from spirvm.runtime.capture.snapshot import Snapshot
 
 SAVED_SUFFIX = ".launch"
 
@@ -26,9 +30,17 @@ class LaunchSpec(NamedTuple):
     options: Options = Options()
     spec_constants: tuple[tuple[int | str, Any], ...] = ()
     build_options: str = ""
+    snapshot: "Snapshot | None" = None  # if it was captured: where in memory the arrays lie
 
     def build(self) -> Program:
         return Program(self.module, self.build_options, dict(self.spec_constants))
+
+    def without(self, gone: Container[int]) -> "LaunchSpec":
+        """For a kernel that has lost these parameters."""
+        left = [index for index in range(len(self.arguments)) if index not in gone]
+        if snapshot := self.snapshot:
+            snapshot = snapshot._replace(windows=tuple(snapshot.windows[at] for at in left))
+        return self._replace(arguments=tuple(self.arguments[at] for at in left), snapshot=snapshot)
 
     def packed(self, kernel: Kernel) -> "LaunchSpec":
         """With scalars, vectors and structs as bytes, which mean the same to any module."""
@@ -65,9 +77,18 @@ def perform(launch: LaunchSpec, program: Program | None = None) -> Performed:
     `program` is an unused `launch.build()`, if there is one.
     """
     program = program or launch.build()
-    arguments = _copies(launch.arguments)
     sizes = (launch.global_size, launch.local_size, launch.global_offset)
     try:
+        if launch.snapshot:  # its host's program lived on, so no finalizer runs
+            from spirvm.host.replaying import arguments_in, set_up
+
+            memory = launch.snapshot.holding(launch.arguments)
+            arguments = arguments_in(memory.windows, launch.arguments)
+            ndrange, outcome = enqueue(
+                program, launch.kernel, arguments, *sizes, launch.options, partial(set_up, memory)
+            )
+            return Performed(program.kernels[launch.kernel], ndrange, arguments, outcome)
+        arguments = _copies(launch.arguments)
         ndrange, outcome = enqueue(program, launch.kernel, arguments, *sizes, launch.options)
         outcome = finalize(program._executable, launch.options, outcome)
     finally:

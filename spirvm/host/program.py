@@ -3,7 +3,7 @@
 import operator
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ from spirvm.host.values import describe, pack, width_warning
 from spirvm.ir.interface import Kernel
 from spirvm.runtime.commands.launch import KernelCommand
 from spirvm.runtime.float_mode import DefaultFloatMode
+from spirvm.runtime.objects.kernel import Kernel as KernelObject
 from spirvm.runtime.objects.queue import Queue
 
 Sizes = int | Sequence[int]
@@ -181,6 +182,11 @@ def argument_warnings(kernel: Kernel, arguments: Sequence[object]) -> Iterator[s
                 yield warning
 
 
+def _set_arguments(kernel: KernelObject, arguments: Sequence[object], _: Queue) -> None:
+    bound = bind(kernel, arguments)
+    kernel.arguments = [argument_for(kernel, index, value) for index, value in enumerate(bound)]
+
+
 def enqueue(
     program: Program,
     name: str,
@@ -189,15 +195,15 @@ def enqueue(
     local_size: Sizes | None,
     global_offset: Sizes | None,
     options: Options,
+    set_up: Callable[[KernelObject, Sequence[object], Queue], None] = _set_arguments,
 ) -> tuple[NDRange, Outcome]:
     """`Program.run` for spirvm's own tools: any options, and findings are only returned."""
     signature = find_kernel(program.kernels, name)
     with _own_errors():
         kernel = cl.clCreateKernel(program._program, signature.name)
-    bound = bind(kernel, arguments)
-    kernel.arguments = [argument_for(kernel, index, value) for index, value in enumerate(bound)]
     queue = Queue(program._context, program._device, 0)
     queue.options, queue.quiet, queue.deferred = options, True, True
+    set_up(kernel, arguments, queue)
 
     whole = _sizes("global size", global_size, 0)
     offset = (0,) * len(whole)

@@ -1,25 +1,46 @@
-"""A launch in one file: JSON, with the module and the buffers in base64."""
+"""A launch in one file: a ZIP archive, or in version 1, JSON with its bytes in base64."""
 
 import base64
+import io
 import json
 import math
-from typing import Any, NamedTuple
+import os
+import stat
+from collections.abc import Callable
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from spirvm.diagnostics import Unsupported
 from spirvm.diagnostics.text import printable
-from spirvm.engine.request import LAUNCH_SETTINGS, Options
-from spirvm.host import files
+from spirvm.host import archives, files
 from spirvm.host.compare import Tolerance
 from spirvm.host.errors import BadInput, about
 from spirvm.host.launch import LaunchSpec
 from spirvm.host.program import make_options
-from spirvm.host.signatures import Array
+from spirvm.host.signatures import Array, check_count, find_kernel, label
+from spirvm.host.snapshots import array_of, check_window, read_snapshot
 from spirvm.host.values import Local
+from spirvm.ir.module import decode
+from spirvm.ir.producers.table import VARIABLE as MADE_BY
+from spirvm.ir.producers.table import parse_override
+from spirvm.memory.storage import Bytes
+from spirvm.runtime.capture.archive import FORMAT, HEADER, VERSION, Essentials, finite, writing
 
-FORMAT, VERSION = "spirvm-launch", 1
 Data = dict[str, Any]
+Read = Callable[[str], Bytes]  # from what the JSON has in the place of some bytes
+_LARGEST_HEADER = 64 << 20
+_NOT_ONE = "this is not a saved launch, or it is cut short"
+# A captured launch has none of the keys that `run` and `diff` add.
+_DEFAULTS: Data = dict.fromkeys(("rtol", "device", "reference", "snapshot")) | {
+    "spec_constants": [],
+    "expected": [],
+    "atol": 0,
+    "shake": False,
+    "relaxed": False,
+    "reference_first": True,
+    "made_by": "",
+}
 
 
 class Saved(NamedTuple):
@@ -33,21 +54,8 @@ class Saved(NamedTuple):
     relaxed: bool = False  # whether the modules were built with relaxed maths
 
 
-def _text(data: bytes) -> str:
-    return base64.b64encode(data).decode()
-
-
-def _bytes(text: str) -> bytes:
-    return base64.b64decode(text, validate=True)
-
-
-def _array_data(array: Array) -> Data:
-    return {
-        "dtype": np.lib.format.dtype_to_descr(array.dtype),
-        "shape": array.shape,
-        "writeable": array.flags.writeable,
-        "bytes": _text(np.ascontiguousarray(array).reshape(-1).view(np.uint8).tobytes()),
-    }
+def _base64(text: str) -> Bytes:
+    return np.frombuffer(bytearray(base64.b64decode(text, validate=True)), np.uint8)
 
 
 def _descr(data: Any) -> Any:
@@ -57,78 +65,27 @@ def _descr(data: Any) -> Any:
     return [(name, _descr(of), *map(tuple, shape)) for name, of, *shape in data]
 
 
-def _array(data: Data) -> Array:
-    dtype, raw = np.lib.format.descr_to_dtype(_descr(data["dtype"])), _bytes(data["bytes"])
+def _array(data: Data, read: Read) -> Array:
+    dtype, raw = np.lib.format.descr_to_dtype(_descr(data["dtype"])), read(data["bytes"])
     if dtype.hasobject or dtype.kind not in "biufcV" or not dtype.itemsize:
         raise ValueError("a buffer does not hold numbers")
     if math.prod(map(int, data["shape"])) * dtype.itemsize != len(raw):
         raise ValueError("a buffer's bytes do not fill its shape")
-    array: Array = np.ndarray(data["shape"], dtype, bytearray(raw))
+    array: Array = np.ndarray(data["shape"], dtype, raw)
     array.flags.writeable = bool(data["writeable"])
     return array
 
 
-def _argument_data(value: Any) -> Data | None:
-    if isinstance(value, np.ndarray):
-        return {"array": _array_data(value)}
-    if isinstance(value, Local):
-        return {"local": int(value.size)}
-    if isinstance(value, str):
-        return {"sampler": value}
-    return None if value is None else {"value": value.hex()}
-
-
-def _argument(data: Data | None) -> object:
+def _argument(data: Data | None, read: Read) -> object:
     if data is None:
         return None
     [(form, content)] = data.items()
-    readers: Data = {"array": _array, "local": Local, "sampler": str, "value": bytes.fromhex}
-    return readers[form](content)
-
-
-def _finite(number: float | None) -> float | str | None:
-    return str(number) if isinstance(number, float) and not math.isfinite(number) else number
+    readers: Data = {"local": Local, "sampler": str, "sampler_bits": int, "value": bytes.fromhex}
+    return _array(content, read) if form == "array" else readers[form](content)
 
 
 def _number(data: Any) -> Any:
     return data if data is None or isinstance(data, int) else float(data)
-
-
-def _options_data(options: Options) -> Data:
-    """The engine is left out, as no result depends on it."""
-    data = {each.name: getattr(options, each.name) for each in LAUNCH_SETTINGS}
-    del data["engine"]
-    return data | {
-        "checks": sorted(options.checks),
-        "allow": sorted(map(str, options.allow)),
-        "timeout": _finite(options.timeout),
-    }
-
-
-def encode(saved: Saved) -> bytes:
-    launch = saved.launch
-    data = {
-        "format": FORMAT,
-        "version": VERSION,
-        "kernel": launch.kernel,
-        "global_size": launch.global_size,
-        "local_size": launch.local_size,
-        "global_offset": launch.global_offset,
-        "spec_constants": [(key, _finite(value)) for key, value in launch.spec_constants],
-        "options": _options_data(launch.options),
-        "shake": saved.shake,
-        "rtol": _finite(saved.tolerance.rtol),
-        "atol": _finite(saved.tolerance.atol),
-        "device": saved.device,
-        "relaxed": saved.relaxed,
-        "reference_first": saved.reference_first,
-        "arguments": [*map(_argument_data, launch.arguments)],
-        "expected": [(index, _array_data(array)) for index, array in saved.expected],
-        "module": _text(launch.module),
-        "reference": saved.reference and _text(saved.reference),
-    }
-    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in data.items())
-    return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
 def _sizes(data: Any) -> Any:
@@ -137,52 +94,110 @@ def _sizes(data: Any) -> Any:
     return data and tuple(data)
 
 
-def _saved(data: Data) -> Saved:
+def _saved(data: Data, read: Read) -> Saved:
+    snapshot = None if data["snapshot"] is None else read_snapshot(data["snapshot"], read)
     launch = LaunchSpec(
-        _bytes(data["module"]),
+        read(data["module"]).tobytes(),
         str(data["kernel"]),
-        tuple(map(_argument, data["arguments"])),
+        tuple(_argument(each, read) for each in data["arguments"]),
         _sizes([*data["global_size"]]),
         _sizes(data["local_size"]),
         _sizes(data["global_offset"]),
         make_options(**data["options"]),
         tuple({key: _number(value) for key, value in data["spec_constants"]}.items()),
+        snapshot=snapshot,
     )
+    if snapshot and len(snapshot.windows) != len(launch.arguments):
+        raise ValueError("its arguments and their windows differ in number")
     return Saved(
         launch,
-        tuple((int(index), _array(array)) for index, array in data["expected"]),
+        tuple((int(index), _array(array, read)) for index, array in data["expected"]),
         Tolerance(None if data["rtol"] is None else float(data["rtol"]), float(data["atol"])),
         bool(data["shake"]),
-        _bytes(data["reference"]) if data["reference"] else None,
+        read(data["reference"]).tobytes() if data["reference"] else None,
         bool(data["reference_first"]),
         None if data["device"] is None else str(data["device"]),
         bool(data["relaxed"]),
     )
 
 
-def decode(text: bytes) -> Saved:
+def _header(text: bytes, version: int) -> Data:
     try:
         data = json.loads(text)
     except (ValueError, RecursionError):
         data = None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
-        raise BadInput("this is not a saved launch, or it is cut short")
-    if (version := data.get("version")) != VERSION:
-        found = printable(str(version), 20)
-        raise Unsupported(f"the saved launch has version {found}, and this spirvm reads {VERSION}")
+        raise BadInput(_NOT_ONE)
+    if (found := data.get("version")) not in range(1, VERSION + 1):
+        found = printable(str(found), 20)
+        raise Unsupported(
+            f"the saved launch has version {found}, and this spirvm reads up to {VERSION}"
+        )
+    if found != version:
+        raise ValueError(f"it does not have the form of version {found}")
+    return _DEFAULTS | data
+
+
+def _decode(file: BinaryIO) -> tuple[Saved, str]:
+    """Also its --made-by."""
+    read: Read = _base64
     try:
-        return _saved(data)
+        if (start := file.read(len(archives.MAGIC))) == archives.MAGIC:
+            members = archives.Members(file if file.seekable() else io.BytesIO(start + file.read()))
+            read, data = members.read, _header(members.read(HEADER, _LARGEST_HEADER).tobytes(), 2)
+        else:
+            data = _header(start + file.read(), 1)
+        parse_override(data["made_by"])
+        return _saved(data, read), data["made_by"]
     except KeyError as error:
-        raise BadInput(f"the saved launch is damaged: {printable(str(error))} is wrong") from None
-    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise BadInput(f"the saved launch is damaged: {printable(str(error))}") from None
+        problem = f"{error} is wrong"
+    except (ValueError, TypeError, AttributeError, OverflowError, *archives.DAMAGE) as error:
+        if isinstance(error, BadInput) and error.reason == _NOT_ONE:
+            raise
+        problem = str(error) or "it is cut short"
+    raise BadInput(f"the saved launch is damaged: {printable(problem)}")
+
+
+def _with_arrays(launch: LaunchSpec) -> LaunchSpec:
+    """A host's buffers have no element types, so the module gives them theirs."""
+    if not launch.snapshot:
+        return launch
+    kernel = find_kernel(decode(launch.module).kernels, launch.kernel)
+    check_count(kernel, len(launch.arguments))
+    arguments = list(launch.arguments)
+    for parameter, window in zip(kernel.parameters, launch.snapshot.windows, strict=True):
+        if window:
+            with about(label(parameter)):
+                check_window(parameter, window)
+            arguments[parameter.index_] = array_of(parameter, window)
+    return launch._replace(arguments=tuple(arguments))
 
 
 def read(path: str) -> Saved:
-    with about(printable(path)):
-        return decode(files.read_raw(path, np.dtype(np.uint8)).tobytes())
+    """The file's --made-by holds for the modules that are built next, unless the user gave one."""
+    with about(printable(path)), open(path, "rb") as file:
+        if stat.S_ISCHR(os.fstat(file.fileno()).st_mode):
+            raise BadInput("this is a device, not a file")
+        saved, made_by = _decode(file)
+        if made_by and not os.environ.get(MADE_BY):
+            os.environ[MADE_BY] = made_by
+        return saved._replace(launch=_with_arrays(saved.launch))
 
 
 def write(path: str, saved: Saved) -> None:
-    with files.replacing(path) as file:
-        file.write(encode(saved))
+    launch = saved.launch
+    snapshot = launch.snapshot and launch.snapshot.holding(launch.arguments)
+    with files.replacing(path) as file, writing(file) as writer:
+        expected = enumerate(saved.expected)
+        more = {
+            "spec_constants": [(key, finite(value)) for key, value in launch.spec_constants],
+            "shake": saved.shake,
+            "rtol": finite(saved.tolerance.rtol),
+            "atol": finite(saved.tolerance.atol),
+            "device": saved.device,
+            "relaxed": saved.relaxed,
+            "reference_first": saved.reference_first,
+            "expected": [(at, writer.array(f"expected-{n}", each)) for n, (at, each) in expected],
+            "reference": saved.reference and writer.member("reference.spv", saved.reference),
+        }
+        writer.finish(Essentials(*launch[:7], snapshot), more)

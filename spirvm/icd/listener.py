@@ -25,6 +25,8 @@ class Listener:
         self.allowed: dict[str, Record] = {}
         self.used_rules: set[str] = set()
         self.used_patterns: set[str] = set()
+        self.captured: set[str] = set()  # files
+        self.capturing_patterns: set[str] = set()
         self.incomplete: dict[str, None] = {}
         self.running: dict[str, tally.Running] = {}
         self.failed_calls: dict[object, tuple[tally.FailedCall, int]] = {}  # the first, and a count
@@ -85,6 +87,9 @@ class Listener:
                 self._allocated.pop(allocation, None)
             case tally.Checked(pattern):
                 self.used_patterns.add(pattern)
+            case tally.Captured(path, patterns):
+                self.captured.update(filter(None, [path]))
+                self.capturing_patterns.update(patterns)
             case tally.FailedCall(function, error, _, site):
                 first, count = self.failed_calls.get((function, error, site), (message, 0))
                 self.failed_calls[function, error, site] = first, count + 1

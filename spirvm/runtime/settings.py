@@ -28,6 +28,12 @@ def _patterns(text: str) -> tuple[str, ...]:
     return patterns
 
 
+def _folder(text: str) -> str:
+    if not text:
+        raise ValueError("there is no folder")
+    return os.path.abspath(text)  # the host may move to another
+
+
 class Settings(NamedTuple):
     options: Options = Options()
     no_default_suppressions: Annotated[
@@ -42,6 +48,18 @@ class Settings(NamedTuple):
     check_kernels: Annotated[
         tuple[str, ...],
         Setting("PATTERNS", _patterns, "Check only the kernels that these globs match.", True),
+    ] = ()
+    capture: Annotated[
+        str, Setting("FOLDER", _folder, "Save each launch that has a new finding there.")
+    ] = ""
+    capture_kernels: Annotated[
+        tuple[str, ...],
+        Setting(
+            "PATTERNS",
+            _patterns,
+            "Also save all launches of the kernels that these globs match. GLOB#3 is the third.",
+            True,
+        ),
     ] = ()
     explain: Annotated[
         bool, Setting("", parse_switch, "Say on stderr why each failed OpenCL call failed.")
@@ -84,6 +102,8 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
                 values[setting.name] = setting.parse(text)
             except ValueError as error:
                 raise ValueError(f"{setting.variable}: {error}") from None
+    if "capture_kernels" in values and "capture" not in values:
+        raise ValueError("--capture-kernels needs the folder of --capture (SPIRVM_CAPTURE)")
     options = Options(**{name: values.pop(name) for name in Options._fields if name in values})
     if paths := environment.get(SUPPRESSIONS_VARIABLE):
         from spirvm.diagnostics.suppressions import read_suppressions

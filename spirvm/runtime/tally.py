@@ -31,6 +31,11 @@ class Checked(NamedTuple):
     pattern: str  # of --check-kernels, which a launch has matched
 
 
+class Captured(NamedTuple):
+    path: str  # empty if the launch could not be saved
+    patterns: list[str]  # of --capture-kernels, which it matched
+
+
 class FailedCall(NamedTuple):
     function: str
     error: str
@@ -69,7 +74,9 @@ class Freed(NamedTuple):
     allocation: str
 
 
-Message = Allocated | Freed | Found | Allowed | Checked | FailedCall | GaveUp | Running | Ended
+Message = (
+    Allocated | Freed | Found | Allowed | Checked | Captured | FailedCall | GaveUp | Running | Ended
+)
 
 
 @cache

@@ -72,7 +72,8 @@ ARRAY = {"dtype": "<f4", "shape": [1], "writeable": True, "bytes": "AAAAAA=="}
 @pytest.mark.parametrize(
     ("change", "status", "said"),
     [
-        ({"version": 2}, 5, "version 2"),
+        ({"version": 3}, 5, "version 3"),
+        ({"version": 2}, 2, "form of version 2"),
         ({"format": "other"}, 2, "not a saved launch"),
         ({"module": "!"}, 2, "damaged"),
         ({"module": "AAAA"}, 4, "not a SPIR-V module"),

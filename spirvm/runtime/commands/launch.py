@@ -26,7 +26,8 @@ from spirvm.runtime.objects.memory import Buffer
 from spirvm.runtime.objects.queue import Queue
 from spirvm.runtime.objects.svm import join_neighbours
 
-if TYPE_CHECKING:  # few kernels enqueue others
+if TYPE_CHECKING:  # few launches are captured, and few kernels enqueue others
+    from spirvm.runtime.capture.taking import Capture
     from spirvm.runtime.commands.children import Family
 
 
@@ -67,10 +68,12 @@ def _check_memory(queue: Queue, kernel: Kernel, arguments: Sequence[Argument]) -
                 )
 
 
-def _reach(context: Context, address: int) -> Window | None:
+def _reach(context: Context, capture: "Capture | None", address: int) -> Window | None:
     """Where a pointer leads that a kernel got from memory."""
     if window := context.svm.resolve(address, anywhere=True):
         context.svm.poisoned.look_at(window.storage, context.give_up)
+        if capture:
+            capture.reach(window)
     return window
 
 
@@ -125,13 +128,19 @@ class KernelCommand(Command):
                 yield Use(value.storage, value.start, value.size, True, writes)
 
     def _with_context(
-        self, event: Event, number: int, finding: Finding, launch: Launch | None
+        self,
+        event: Event,
+        number: int,
+        capture: "Capture | None",
+        finding: Finding,
+        launch: Launch | None,
     ) -> Finding:
         from spirvm.runtime.commands.launch_facts import scalars, with_facts
 
         given = tuple(scalars(self.kernel.signature, self.arguments))
         facts = LaunchFacts(self.kernel.name, number, *self.ndrange, given)
-        return with_facts(event.with_context(finding), launch, facts)
+        finding = with_facts(event.with_context(finding), launch, facts)
+        return capture.add_to(finding) if capture else finding
 
     def run(self, event: Event) -> None:
         self.run_observed(event, ())
@@ -141,10 +150,15 @@ class KernelCommand(Command):
             event.outcome = Outcome([], [], b"")
             return
         kernel, context, their_poll = self.kernel, event.context, self.options.poll
-        teller = None
+        teller = capture = None
         if event.queue and not event.queue.quiet:
             context.launches[kernel.name] += 1
-            describe = partial(self._with_context, event, context.launches[kernel.name])
+            number = context.launches[kernel.name]
+            if context.platform.settings.capture:
+                from spirvm.runtime.capture.taking import Capture
+
+                capture = Capture(self, number)
+            describe = partial(self._with_context, event, number, capture)
             teller = Teller(context, kernel.name, hash(kernel.program.code), self.options, describe)
             observers = (*observers, Screened(teller.follow))
 
@@ -174,7 +188,10 @@ class KernelCommand(Command):
 
         observers = (*checkers(self.options.checks), *self.options.observers, *observers)
         options = self.options._replace(
-            poll=poll, resolve=partial(_reach, context), observers=observers, services=family
+            poll=poll,
+            resolve=partial(_reach, context, capture),
+            observers=observers,
+            services=family,
         )
         values, started = self.values(), time.monotonic()
         if context.svm.in_use:
@@ -192,5 +209,7 @@ class KernelCommand(Command):
             families.clear()
             if teller and event.outcome:
                 teller.finish(event.outcome)
+            if capture:
+                capture.finish()
         if teller and event.outcome.findings and options.fail_fast:
             raise Error(f"kernel {quoted(kernel.name)} was stopped at its first finding")

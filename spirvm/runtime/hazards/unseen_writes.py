@@ -16,7 +16,7 @@ _FEWEST_SEARCHES, _MOST_BYTES = 16, 4 << 30
 _GIVEN_UP = "unwritten bytes are not followed in a large device allocation that is used often"
 
 
-def _host_has_written(storage: Storage) -> bool:
+def host_has_written(storage: Storage) -> bool:
     data, defined = storage.data, storage.defined
     assert defined is not None
     chunks = (slice(at, at + _CHUNK) for at in range(0, len(data), _CHUNK))
@@ -40,6 +40,6 @@ class Poisoned:
         self.searches[storage] = searches + 1
         if searches >= _FEWEST_SEARCHES and searches * len(storage.data) > _MOST_BYTES:
             give_up(_GIVEN_UP)
-        elif not _host_has_written(storage):
+        elif not host_has_written(storage):
             return
         storage.mark_written()

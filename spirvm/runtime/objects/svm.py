@@ -148,6 +148,11 @@ class SharedMemory:
         pointer = address - (storage.address or 0)
         return Window(storage, 0, len(storage.data), read_only, pointer, write_only=write_only)
 
+    def windows(self) -> list[Window]:
+        """Each allocation, live or freed, whole."""
+        with self._lock:
+            return [window for window in map(self.resolve, self._addresses) if window]
+
     def free(self, address: int) -> bool:
         """False if no live allocation starts there."""
         with self._lock:

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from spirvm.diagnostics import Error, LimitReached, Unsupported
-from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.text import printable, quoted
 from spirvm.host.errors import BadInput
 from spirvm.host.launch import LaunchSpec
-from spirvm.host.signatures import BUFFERS
+from spirvm.host.replaying import arguments_in
+from spirvm.host.signatures import BUFFERS, label
 from spirvm.host.values import Local, pack
 from spirvm.ir.interface import Passing
+from spirvm.memory.storage import Storage, Window
+from spirvm.runtime.capture.snapshot import Snapshot
 from spirvm.verify.diff.judge import Outputs
-from spirvm.verify.subject import Subject
+from spirvm.verify.subject import Subject, bytes_of
 
 _BUILD_SECONDS = 120
 
@@ -35,15 +39,64 @@ class Answer(NamedTuple):
     flushes: frozenset[int]  # the widths of float that have no denormals
 
 
-def _write_job(folder: Path, subject: Subject, launch: LaunchSpec, device: str) -> None:
+def _check_portable(subject: Subject, launch: LaunchSpec, snapshot: Snapshot) -> None:
+    """A device gets the arguments' bytes, at addresses of its own, in a program that is new."""
+    spans = [(at, len(storage.data)) for storage, at in snapshot.kept.items()]
+    spans += [(each.storage.address or 0, each.size) for each in snapshot.shared]
+    bounds = [(start, start + size + 1) for start, size in (*spans, *snapshot.absent)]
+    starts, ends = np.array(sorted([(0, 0), *bounds]), np.uint64).T
+    width = subject.module.address_bits // 8
+    for parameter in subject.module.kernels[launch.kernel].parameters if bounds else ():
+        value = launch.arguments[parameter.index_]
+        if isinstance(value, np.ndarray | bytes):
+            data = bytes_of(value) if isinstance(value, np.ndarray) else value
+            words = np.frombuffer(data, f"<u{width}", len(data) // width)
+            if (words < ends[starts.searchsorted(words, "right") - 1]).any():
+                raise Unsupported(
+                    f"{label(parameter)} holds pointers, which are not passed to another device"
+                )
+    fresh = Subject(subject.label, subject.code, subject.spec_constants)
+    for variable in fresh.executable.plan(launch.kernel).module_variables:
+        saved = snapshot.variables.get(variable.id)
+        if saved and not np.array_equal(saved.data, fresh.executable.storage_of(variable).data):
+            raise Unsupported(
+                f"the program-scope variable {quoted(variable.name)} had been changed before this"
+                " launch, and is not passed to another device"
+            )
+
+
+def _windows(launch: LaunchSpec) -> Sequence[Window | None]:
+    """By argument, in memory that the device's results may overwrite."""
+    if launch.snapshot:
+        return launch.snapshot.holding(launch.arguments).windows
+    return [
+        Window(Storage(bytes_of(each).copy()), 0, each.nbytes)
+        if isinstance(each, np.ndarray)
+        else None
+        for each in launch.arguments
+    ]
+
+
+def _write_job(
+    folder: Path,
+    subject: Subject,
+    launch: LaunchSpec,
+    windows: Sequence[Window | None],
+    device: str,
+) -> dict[Storage, str]:
+    """Gives the file that each buffer is in."""
+    files: dict[Storage, str] = {}
     arguments: list[list[str | int]] = []
     for parameter in subject.module.kernels[launch.kernel].parameters:
         value = launch.arguments[parameter.index_]
         if parameter.passing not in (*BUFFERS, Passing.LOCAL, Passing.VALUE):
             raise Unsupported(f"no {parameter.passing.value} is passed to another device")
-        if isinstance(value, np.ndarray) and value.nbytes:
-            value.tofile(folder / str(parameter.index_))
-            arguments.append(["buffer", str(parameter.index_)])
+        if (window := windows[parameter.index_]) and window.size > window.pointer:
+            if window.storage not in files:
+                files[window.storage] = str(parameter.index_)
+                window.storage.data.tofile(folder / files[window.storage])
+            region = window.start + window.pointer, window.size - window.pointer
+            arguments.append(["buffer", files[window.storage], *region])
         elif isinstance(value, bytes):
             arguments.append(["value", value.hex()])
         else:
@@ -63,6 +116,7 @@ def _write_job(folder: Path, subject: Subject, launch: LaunchSpec, device: str) 
     }
     (folder / "module.spv").write_bytes(subject.code)
     (folder / "job.json").write_text(json.dumps(job))
+    return files
 
 
 def _how_it_ended(child: "subprocess.CompletedProcess[bytes]") -> str:
@@ -76,11 +130,14 @@ def run_on_device(subject: Subject, launch: LaunchSpec, device: str) -> Answer:
     """`launch` is packed, and has a local size."""
     if not find_spec("pyopencl"):
         raise Unsupported("another device needs PyOpenCL: pip install 'spirvm[opencl]'")
+    if launch.snapshot:
+        _check_portable(subject, launch, launch.snapshot)
+    windows = _windows(launch)
     script = Path(__file__).with_name("device_child.py")
     seconds = _BUILD_SECONDS + (launch.options.timeout or 0)
     with tempfile.TemporaryDirectory(prefix="spirvm-") as name:
         folder = Path(name)
-        _write_job(folder, subject, launch, device)
+        files = _write_job(folder, subject, launch, windows, device)
         try:
             child = subprocess.run(
                 [sys.executable, "-P", script, folder],
@@ -96,11 +153,7 @@ def run_on_device(subject: Subject, launch: LaunchSpec, device: str) -> Answer:
         if problem := answer.get("problem"):
             errors = {"choice": BadInput, "build": Unsupported, "launch": DeviceFailed}
             raise errors[problem](printable(answer["message"], 2000))
-        arguments = [
-            np.fromfile(folder / str(index), value.dtype).reshape(value.shape)
-            if isinstance(value, np.ndarray) and value.nbytes
-            else value
-            for index, value in enumerate(launch.arguments)
-        ]
-    result = Outputs.of(arguments, child.stdout)
+        for storage, file in files.items():
+            storage.data[:] = np.fromfile(folder / file, np.uint8)
+    result = Outputs.of(arguments_in(windows, launch.arguments), child.stdout)
     return Answer(result, answer["name"], answer["sub_group_size"], frozenset(answer["flushes"]))

@@ -9,6 +9,10 @@ from pathlib import Path
 from typing import Any
 
 
+class _Misaligned(Exception):
+    pass
+
+
 def _choose(cl: Any, wanted: str) -> tuple[Any, list[str]]:
     names, found = [], None
     with suppress(cl.Error):
@@ -25,12 +29,22 @@ def _choose(cl: Any, wanted: str) -> tuple[Any, list[str]]:
 
 def _launch(cl: Any, folder: Path, job: Any, context: Any, kernel: Any) -> None:
     queue, flags = cl.CommandQueue(context), cl.mem_flags.COPY_HOST_PTR
-    buffers = {}
-    for index, (form, content) in enumerate(job["arguments"]):
+    buffers: dict[str, Any] = {}
+    parts = {}
+    for index, (form, content, *region) in enumerate(job["arguments"]):
         value = None
         if form == "buffer":
-            value = cl.Buffer(context, flags, hostbuf=(folder / content).read_bytes())
-            buffers[content] = value
+            if content not in buffers:
+                buffers[content] = cl.Buffer(
+                    context, flags, hostbuf=(folder / content).read_bytes()
+                )
+            value = buffers[content]
+            if region[1] < value.size:
+                if region[0] % (context.devices[0].mem_base_addr_align // 8):
+                    raise _Misaligned(f"argument {index} starts at byte {region[0]} of its memory")
+                if (key := (content, *region)) not in parts:
+                    parts[key] = value.get_sub_region(*region)
+                value = parts[key]
         elif form != "null":
             value = bytes.fromhex(content) if form == "value" else cl.LocalMemory(content)
         kernel.set_arg(index, value)
@@ -56,13 +70,15 @@ def answer(folder: Path) -> dict[str, Any]:
             return {"problem": stage, "message": f"{device.name} does not take SPIR-V"}
         program = cl.Program(context, (folder / "module.spv").read_bytes())
         for spec_id, value in job["spec_constants"]:
-            program.set_specialization_constant(spec_id, bytes.fromhex(value))
+            program._get_prg().set_specialization_constant(spec_id, bytes.fromhex(value))
         kernel = cl.Kernel(program.build(), job["kernel"])
         largest = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
         if largest < math.prod(job["sizes"][1]):
             return {"problem": stage, "message": f"{device.name} has no work-groups so large"}
         stage = "launch"
         _launch(cl, folder, job, context, kernel)
+    except _Misaligned as error:
+        return {"problem": "build", "message": f"{error}, where {device.name} has no sub-buffer"}
     except cl.Error as error:
         # PyOpenCL puts the driver's log, which says more, after lines of its own.
         lines = [line for line in str(error).splitlines() if line.strip()]

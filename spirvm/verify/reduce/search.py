@@ -313,11 +313,8 @@ class Reducer:
         entries = [s.module.kernels[launch.kernel].function for s in self.best.comparison.subjects]
         pairs = list(zip(listings, entries, strict=True))
         gone = set.intersection(*(edits.unused_parameters(*pair) for pair in pairs))
-        arguments = tuple(each for at, each in enumerate(launch.arguments) if at not in gone)
         fewer = [edits.without_parameters(*pair, gone) for pair in pairs]
-        self._try(
-            [*map(tidy, fewer, map(self._kept, (0, 1)))], launch._replace(arguments=arguments)
-        )
+        self._try([*map(tidy, fewer, map(self._kept, (0, 1)))], launch.without(gone))
         listings = [listing.copy() for listing in self.listings]
         for listing in listings:
             without_hints(listing)
