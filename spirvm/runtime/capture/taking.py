@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import combinations, count
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO, Protocol
 
 import numpy as np
 
@@ -13,18 +13,18 @@ from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.names import kernel_name
 from spirvm.diagnostics.policy import symbol_matches
 from spirvm.diagnostics.text import printable, quoted
+from spirvm.engine.request import NDRange, Options
 from spirvm.ir.interface import Passing
 from spirvm.memory.storage import Storage, Window
 from spirvm.runtime import tally
 from spirvm.runtime.capture.archive import Essentials, writing
 from spirvm.runtime.capture.snapshot import LIMITS, Snapshot, copy_of, window_bytes
+from spirvm.runtime.commands.command import Use
 from spirvm.runtime.hazards.unseen_writes import host_has_written
+from spirvm.runtime.objects.kernel import Kernel
+from spirvm.runtime.objects.queue import Queue
 from spirvm.runtime.output import to_stderr
 
-if TYPE_CHECKING:
-    from spirvm.runtime.commands.launch import KernelCommand
-
-SUFFIX = ".launch"
 _SPARE_BYTES = 16 << 20  # of shared memory that the launch did not reach, but a changed one might
 # These depend on the host's other calls, which a launch alone does not have.
 _OF_THE_HOST = frozenset(
@@ -40,13 +40,26 @@ _OF_THE_HOST = frozenset(
 _NOT_KEPT = {Passing.PIPE: "a pipe", Passing.QUEUE: "a queue on the device"}
 
 
+class _Launching(Protocol):
+    """A kernel's command."""
+
+    kernel: Kernel
+    ndrange: NDRange
+    options: Options
+    default_queue: Queue | None
+
+    def values(self) -> list[object]: ...
+
+    def uses(self) -> Iterable[Use]: ...
+
+
 def _selects(pattern: str, kernel: str, number: int) -> bool:
     if numbered := re.fullmatch(r"(.+)#([0-9]{1,18})", pattern):
         return int(numbered[2]) == number and symbol_matches(kernel, numbered[1])
     return symbol_matches(kernel, pattern)
 
 
-def _obstacle(command: "KernelCommand") -> str:
+def _obstacle(command: _Launching) -> str:
     for parameter in command.kernel.signature.parameters:
         if what := _NOT_KEPT.get(parameter.passing):
             return f"{parameter.label} is {what}"
@@ -66,7 +79,7 @@ def _part_of(path: str) -> str:
 def _claim(folder: str, stem: str) -> tuple[str, BinaryIO]:
     """A name that no file has and no other process is writing, and its unfinished file."""
     for copy in count(1):
-        path = os.path.join(folder, stem + f".{copy}" * (copy > 1) + SUFFIX)
+        path = os.path.join(folder, stem + f".{copy}" * (copy > 1) + ".launch")
         with suppress(FileExistsError):
             file = open(_part_of(path), "xb")  # noqa: SIM115
             if not os.path.lexists(path):
@@ -79,7 +92,7 @@ def _claim(folder: str, stem: str) -> tuple[str, BinaryIO]:
 class Capture:
     """It is made just before the launch. No failure of its own reaches the host."""
 
-    def __init__(self, command: "KernelCommand", number: int) -> None:
+    def __init__(self, command: _Launching, number: int) -> None:
         self._command, self._number = command, number
         self._svm = command.kernel.context.svm
         self._settings = command.kernel.context.platform.settings
@@ -145,7 +158,7 @@ class Capture:
 
     def _with_shared(self, before: Snapshot) -> Snapshot:
         """What the launch has not reached is still as it was."""
-        for value, _ in self._command.arguments if self._svm.in_use else ():
+        for value in self._command.values() if self._svm.in_use else ():
             if isinstance(value, bytes):  # the compiled tier follows all of a struct's pointers
                 for word in np.frombuffer(value, "<u8", len(value) // 8).tolist():
                     found = self._svm.resolve(word, anywhere=True)
