@@ -92,7 +92,7 @@ def test_every_fragment_is_defined():
 
 
 def test_it_imports_nothing_that_it_judges():
-    for path in (ROOT / "spirvm/verify/hunt/oracle").glob("*.py"):
+    for path in (ROOT / "spirvm/verify/hunt/oracle").rglob("*.py"):
         for module in re.findall(r"^\s*(?:from|import) (\S+)", path.read_text(), re.M):
             ours = module.startswith(("spirvm", "extinst", "frontends", "numpy"))
             assert not ours or module.startswith("spirvm.verify.hunt.oracle")

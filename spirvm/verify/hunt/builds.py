@@ -62,6 +62,8 @@ _TAIL = '\ns=$?; [ $s -le 128 ] || echo "crashed with signal $((s - 128))" >&2; 
 def _refusal(log: str) -> Refusal:
     verdict, reason = refusal_of("", log)
     reason = reason.removeprefix(": ")
+    if reason.rstrip().endswith(":"):  # the translator goes on in the next line
+        reason = " ".join([reason.rstrip(), *log.partition(reason)[2].split()[:1]])
     if verdict is Verdict.COMPILER_CRASHED and (passes := _PASS.findall(log)):
         reason += f" (in {''.join(passes[-1])})"
     return Refusal(verdict, reason)

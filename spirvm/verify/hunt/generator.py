@@ -9,7 +9,7 @@ from spirvm.verify.hunt import templates
 from spirvm.verify.hunt.oracle import Inputs
 
 SIGNATURE = "kernel void k(global const ulong *in, global ulong *out)"
-WORDS, RESULTS = 4, 4  # of `in` and of `out`, for each work-item
+WORDS, RESULTS = 4, 8  # of `in` and of `out`, for each work-item
 _GLOBAL_SIZE, _LOCAL_SIZE, _SUB_GROUP_SIZE = 16, 8, 4
 _BITS = {"char": 8, "short": 16, "int": 32, "long": 64}
 _TYPES = [sign + name for name in _BITS for sign in ("", "u")]
@@ -132,9 +132,9 @@ def _fragment(random: Random, name: str, template: str, index: int) -> Fragment:
 
 
 def generate(random: Random, names: Sequence[str] = ()) -> Generated:
-    """Each program draws on two families, so that a common fault does not spoil them all."""
+    """Each program draws on three families at most, so that one fault does not spoil all."""
     everything = {name: text for family in templates.FAMILIES for name, text in family.items()}
-    families = random.choices(templates.FAMILIES, [*map(len, templates.FAMILIES)], k=2)
+    families = random.choices(templates.FAMILIES, [*map(len, templates.FAMILIES)], k=3)
     names = names or [random.choice(list(random.choice(families))) for _ in range(RESULTS)]
     opening = (
         "uint g = get_global_id(0); uint l = get_local_id(0);"

@@ -13,7 +13,7 @@ from spirvm.verify.hunt.generator import RESULTS, WORDS
 from spirvm.verify.hunt.known import recognise
 from spirvm.verify.hunt.oracle import Inputs
 from spirvm.verify.hunt.search import Hunt, Sighting, listing, program, recurrence, variant
-from spirvm.verify.hunt.trial import Failure, Outcome, Trial
+from spirvm.verify.hunt.trial import BEFORE_ANY_LAUNCH, ON_DEVICE, Failure, Outcome, Trial
 from spirvm.verify.reduce.source import MOST_LINES, SourceReducer
 
 _MOST_COMPILES = 600
@@ -29,7 +29,6 @@ _TITLES = {
     Outcome.DEVICE_DIFFERS: "a wrong result on the device",
     Outcome.DEVICE_FAILED: "the device fails on a valid module",
 }
-_BEFORE_ANY_LAUNCH = (Outcome.COMPILER_CRASHED, Outcome.BUILD_REFUSED)
 
 
 class Reproducer(NamedTuple):
@@ -74,7 +73,7 @@ def _numbers(values: Sequence[int]) -> str:
 
 def _commands(trial: Trial, build: Build, failure: Failure) -> Iterator[str]:
     yield build.command("k.cl", "k.spv")
-    if failure.outcome in _BEFORE_ANY_LAUNCH:
+    if failure.outcome in BEFORE_ANY_LAUNCH:
         return
     if failure.outcome is Outcome.INVALID_MODULE:
         yield "spirv-val k.spv && spirvm check k.spv"
@@ -82,7 +81,7 @@ def _commands(trial: Trial, build: Build, failure: Failure) -> Iterator[str]:
     words, outputs, whole, group, sub_group = trial.inputs
     launch = f"k.spv --global {whole} --local {group} --sub-group-size {sub_group}"
     launch += f" u64:{_numbers(words)} zeros:u64:{outputs}"
-    if failure.outcome in (Outcome.DEVICE_DIFFERS, Outcome.DEVICE_FAILED):
+    if failure.outcome in ON_DEVICE:
         yield f"spirvm diff {launch} --device {shlex.quote(trial.device or '')}"
     else:
         limit = " --timeout 10" * (failure.outcome is Outcome.ENDLESS)

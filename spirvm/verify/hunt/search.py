@@ -15,7 +15,7 @@ from spirvm.verify.hunt.builds import Build
 from spirvm.verify.hunt.generator import Generated
 from spirvm.verify.hunt.known import recognise
 from spirvm.verify.hunt.oracle import NoResult, evaluate
-from spirvm.verify.hunt.trial import Failure, Outcome, Trial
+from spirvm.verify.hunt.trial import BEFORE_ANY_LAUNCH, ON_DEVICE, Failure, Outcome, Trial
 
 CSMITH = "csmith"
 _CSMITH_SHARE = 10  # one program in so many
@@ -91,7 +91,12 @@ def listing(built: bytes | Refusal) -> str:
 
 def recurrence(trial: Trial, build: Build, outcome: str, symptom: str) -> Failure | None:
     """The build's failure of this kind, if it has one."""
-    for failure in trial.failures(build.compile(trial.source)):
+    built = build.compile(trial.source)
+    if isinstance(built, bytes) and outcome in BEFORE_ANY_LAUNCH:
+        return None
+    if outcome not in ON_DEVICE:
+        trial = trial._replace(device=None)
+    for failure in trial.failures(built):
         if (failure.outcome, failure.symptom) == (outcome, symptom):
             return failure
     return None

@@ -80,6 +80,7 @@ _PAIR = "$T p = $e, q = $e;"
 _UNSIGNED = "$U p = $e, q = $e;"
 _ROUND = "`$_ _rte _rtz _rtp _rtn`"
 _FENCE = "`barrier work_group_barrier`(CLK_LOCAL_MEM_FENCE);"
+_HALF = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable @@"
 _STRUCT = "struct S$n { $t a; $T b[3]; $t c; };"
 _FILLED = "{$e, {$e, $e, $e}, $e}"
 
@@ -110,6 +111,17 @@ _INTEGERS = {
     "high-idiom": "r = (ulong)(uint)$e * (uint)$e >> `32 31 33`;",
     "extend-idiom": "r = ($S)(($W)$e << `1 3 5`) >> `1 3 5 7`;",
     "freeze-idiom": f"{_UNSIGNED} q |= 1; r = p / q + (ulong)(p % q) * 31;",
+    "bool-sum": "bool p = $c, q = $c; r = ($T)((p `+ - *` q `+ - ^` ($c `+ -` $c)) & 1) ? $e : $e;",
+    "bool-loop": "bool p = $c; for (int i = $e & 7; i > 0; i--) p = `!p p^($x&1) (p+$x)&1 p<$c`;"
+    " r = `p -p`;",
+    "low-bits": "r = (($e `+ - *` 0ul `+ - *` $e) & `1 3 7 15`) `== < >` (`$e $k` & `1 3 7 15`);",
+    "bit-field": "$U p = $e; $S q = ($S)(($W)p << ($B - `1 2 3 4`)) >> ($B - `1 2 3 4`);"
+    " r = `q q<0 q/2 q==-1 q>$e`;",
+    "checked": f"{_PAIR} r = __builtin_`add sub mul`_overflow(p, q, &p); r += 2 * (ulong)p;",
+    "reverse": "r = __builtin_`bswap16 bswap32 bswap64 bitreverse8 bitreverse16 bitreverse32"
+    " bitreverse64`($e);",
+    "linear-ids": "r = get_`global_linear_id() local_linear_id() work_dim()"
+    " enqueued_local_size($e&1)`;",
     "ids": "r = get_`global_id local_id group_id global_size local_size num_groups global_offset`"
     "(`0 1 2 $e&1 $e&3`);",
 }
@@ -146,6 +158,18 @@ _LOOPS = {
     " case 2: r = $k; break; case 3: r = $k; break; default: r = $k; }",
     "switch-wide": "switch (($T)$e) { case -1: r = $e; break; case `0 1`: $s case `127 -128 255`:"
     " r += 2; break; case `65535 2147483647 -32768`: $s }",
+    "switch-whole": "switch (`$e (0ul+$e+$e) ($e>>3)` & 3) { case 0: $s break; case 1: $s break;"
+    " case 2: $s break; case 3: $s }",
+    "switch-shared": "$T p = $e; r = $e; switch (`p p&15 p>>4`) { case 1: case 4: case 8: r = 1;"
+    " break;"
+    " case 0: case 7: break; case `-1 3`: case `-8 15`: r = $e; break; default: $s }",
+    "chain": "$T p = $e; if (p == 1 || p == `3 -1` || p == `8 127` || p == `15 -128`) { $s } else"
+    " $s",
+    "short-circuit": f"int i = 0; {_HINT} while (i < 5 && ($c || $x & 1)) {{ i++;"
+    f" if ($c) continue; $s }}",
+    "hinted-nest": f"{_HINT} for (int m = 0; m < ($e & 3); m++) {{ int i = m;"
+    f" {_HINT} do r = r * 3 + $x;"
+    " while (++i < ($e & 3)); }",
     "switch-loop": "for (int i = 0; i < 5; i++) { switch ($x & 3) { case 0: continue; case 1: $s"
     " case 2: r += i; break; } r *= 3; }",
     "early-return": "`$_ static` $R f$n($T p, $t q) { for (int i = 0; i < 4; i++) { if (p >> i & 1)"
@@ -168,6 +192,15 @@ _VECTORS = {
     "vector-array": f"$T$N t[3] = {{$V, $V}}; t[$e & 1].$m = $e; $T$N x = t[(uint)$e % 3]; {_SUM}",
     "vector-call": "__attribute__((noinline)) $T$N f$n($T$N p, $T$N *q) { *q ^= p; return p.$w; }"
     f" @@ $T$N t = $V, x = f$n($V, &t); x ^= t; {_SUM}",
+    "vector-rotate": f"$U$N p = $Y, q = $Y, x = p << ($U)3 | `p q` >> ($U)($B - 3); {_SUM}",
+    "vector-choice": f"$U$N p = $Y, q = $Y, x = `p<q?p:q p>q?p-q:($U)0 p+q<p?($U)-1:p+q`; {_SUM}",
+    "vector-signs": f"$S$N p = $V < $V, q = $V == $V, x = `p+q p-q p<q p>q p&~q -p p^q p*q`;"
+    f" {_SUM}",
+    "vector-constant": f"$T$N x = ($T$N)(($T)$k); x.$m = `$k $e`;"
+    f" x = $c ? x : ($T$N)(($T)`0 -1`); {_SUM}",
+    "vector-join": "$T2 p = ($T2)($e, $e); $T3 q = ($T3)($e, p); $T8 x = ($T8)(q, p.yx, q.zzx);"
+    " r = x[$e & 7];",
+    "vector-step": f"$U$N x = $Y; x`++ --`; x `+= *= <<= ^=` `$Y ($U)$e`; x = `-x ~x x`; {_SUM}",
     "reinterpret": "`uchar8 char8 short4 ushort4 int2 uint2` x = 0; x.x = $e; x.y = $e;"
     " r = as_ulong(x) + as_`uchar8 short4 int2`((ulong)$e).`x y`;",
     "reinterpret-wide": "r = as_`uchar16 short8 uint4`((ulong2)($e, $e)).`s0 s1 s3`;",
@@ -191,6 +224,8 @@ _VECTORS = {
     " upsample((int)$e,(uint)$e) upsample((short)$e,(ushort)$e)`;",
     "abs": "r = abs(($T)($e | 1));",
     "abs_diff": "r = abs_diff(($T)((char)$e / 2), ($T)((char)$e / 2));",
+    "abs-vector": f"$U$N x = `abs($V|($T)1) abs_diff($V>>($T)2,$V>>($T)2)`; {_SUM}",
+    "mad_hi-signed": "r = mad_hi(($S)$e, ($S)$e, ($S)((char)$e / 4));",
     "clamp": f"{_PAIR} r = clamp(($T)$e, min(p, q), max(p, q));",
     "min-scalar": f"$T$N x = `min max`($V, ($T)$e); {_SUM}",
     "clamp-scalar": f"$T$N x = clamp($V, ($T)`0 3`, ($T)`9 127`); {_SUM}",
@@ -226,6 +261,21 @@ _CONVERSIONS = {
     "float-rounding": f"$F y = `floor ceil trunc rint round fabs`(`$f) $Z).$m`; {_FLOAT}",
     "float-binary": f"$F y = `fmin fmax fdim`($f, ($F)((short)$e | 1)); {_FLOAT}"
     f" ## $F y = `fmin fmax`($Z, ($F)((short)$e | 1)).$m; {_FLOAT}",
+    "float-pair": f"$F y = `step maxmag minmag fmod`(($F)(char)$e, ($F)((char)$e | 1)); {_FLOAT}"
+    f" ## $F y = sign(`$f) $Z).$m`; {_FLOAT}",
+    "ldexp": f"$F y = ldexp(`$f,(int)(char)$e%9) $Z,(int$N)((int)(char)$e%9)).$m $Z,3).$m`;"
+    f" {_FLOAT}",
+    "frexp": f"int p; $F y = frexp(($F)(short)$e, &p); y += p; {_FLOAT}"
+    f" ## $F$N p; $F y = modf($Z * 0.25f, &p).$m; y -= p.$m; {_FLOAT}",
+    "float-select": f"float y = select((float)$e, (float)$e, (`int uint`)$e); {_FLOAT} ## float y ="
+    f" select((float2)($e, $e), (float2)($e, 1), (`int2 uint2`)($e, $e)).`x y`; {_FLOAT}",
+    "float-mask": f"$F y = convert_$F$N($V `< ==` $V).$m; {_FLOAT}",
+    "float-widths": f"float y = (double)$f `+ -` (double)$e; {_FLOAT}",
+    "float-sign": "$F p = (char)$e, q = (char)$e; r = `signbit(p*q) signbit(0-p) signbit(-p+0)"
+    " signbit(p*-1) signbit(p<0?-p:p)`;",
+    "half": f"{_HALF} half y = (half)(`char short`)$e `+ -` (half)`(char)$e 0.5f -2`; {_FLOAT}"
+    f" ## {_HALF} half2 x = convert_half2{_ROUND}((`short2 int2`)($e, $e)); half y = x.y; {_FLOAT}"
+    f" ## {_HALF} r = convert_$T_sat{_ROUND}((half)(short)$e);",
     "copysign": f"$F y = copysign($f, ($F)(char)$e); {_FLOAT}",
     "float-test": "r = `isnan isinf isfinite`(`$f) $Z).$m`; ## r = signbit(-($F)(char)$e);",
     "float-relation": "r = is`equal notequal less greater lessequal greaterequal lessgreater"
@@ -283,6 +333,34 @@ _MEMORY = {
     "pointer-call": "__attribute__((noinline)) $T *f$n($T *p, $T *q, bool s) { *p ^= *q;"
     " return s ? p : q; }"
     f" @@ {_PAIR} $T *s = f$n(&p, `&p &q`, $c); r = (ulong)*s * 31 + p;",
+    "pointer-null": "$T p = $e; `$_ private` $T *s = $c ? &p : 0; $T *t = s;"
+    " r = `!t t==&p t?*t:1`;",
+    "pointer-step": "$T t[8] = {$e, $k, $e, $k, $k, $e}, *p = t + 4;"
+    " r = p[(`char short int long`)$e % 4];"
+    " r = r * 31 + *(p - `1 2 (uchar)$e%3`);",
+    "pointer-narrow": "$T t[160] = {$e}; uchar i = 128 + ($e & 15); t[i] = $e;"
+    " r = t[128 + ($e & 15)];",
+    "pointer-space": "local ulong L$n[8]; @ ulong p = 0; const ulong *s = &p;"
+    " if ($c) s = L$n + l; else if ($c) s = o; r = to_`global local private`(s) != 0;",
+    "memory-calls": "$T t[8] = {$e, $k, $e, $k}, u[8] = {$k, $e};"
+    " __builtin_mem`set(t,$e, set(t+1,255,"
+    " cpy(t,u, cpy(t+1,u, move(t+1,t, move(t,t+1,` `3 4 6 $e&7`); r = t[`0 1 $e&3`];",
+    "struct-odd": "struct S$n { `uchar short` b[`3 5 6 7`]; }; @@ struct S$n s = {{$e, $e, $e}},"
+    " t = {{$k, $k, $e}}; if ($c) s = t; s.b[`0 1 2`] ^= 1; t = s; r = t.b[`0 2 $e&1`];",
+    "struct-float": "struct S$n { $t a; $F b; bool c; }; @@ struct S$n t[2] = {{$e, $f, $c},"
+    f" {{$k, 1.5f, 1}}}}, s = t[$e & 1]; $F y = s.c ? s.b : s.a; {_FLOAT}",
+    "union-constant": "union U$n { uchar a[8]; $T b; }; constant union U$n C$n[2] = {{{$k, $k}},"
+    " {{$k}}};"
+    " @@ union U$n u = C$n[$e & 1]; r = u.b;",
+    "constant-matrix": "constant $T C$n[3][2] = {{$k, $k}, {0}, {$k}}; @@"
+    " r = C$n[`1 2 $e&1`][`0 1 $e&1`];",
+    "constant-text": "constant `char bool` C$n[4] = {$k, 0, $k, `0 1`}; @@ r = C$n[$e & 3];",
+    "global-struct": f"{_STRUCT} global struct S$n G$n[16] = {{{{$k, {{$k}}, $k}}}}; @@"
+    " global struct S$n *p = G$n + g; p->b[$e & 1] = $e; struct S$n s = *p;"
+    " r = s.a ^ s.b[1] ^ s.c;",
+    "global-vector": "global $T3 G$n[16]; @@ G$n[g] = ($T3)($e, $e, $k); G$n[g].`x y z` ^= $e;"
+    " r = G$n[g].`x y z`;",
+    "local-vload": f"local $T L$n[128]; @ vstore$N($V, l, L$n); $T$N x = vload$N(l, L$n); {_SUM}",
     "volatile": "volatile $T p = $e; volatile $R t[2] = {$k, $e}; p ^= t[$e & 1]; r = p;",
     "constant": "constant $T C$n[4] = {$k, $k, $k, $k}; @@ constant $T *p = C$n + `0 1 2`;"
     " r = p[$e & 1];",
@@ -339,6 +417,17 @@ _GROUPS = {
     "sub-group-read": "r = sub_group_`broadcast(($T)$e,0)"
     " shuffle(($T)$e,(uint)$e%get_sub_group_size())"
     " shuffle_xor(($T)$e,get_sub_group_size()/2)`;",
+    "atomic-wide": "global `long ulong` G$n[16] = {$k, $k}; @@"
+    " r = atom_`add sub min max xchg xor`(G$n + g, $e); r = r * 31 + G$n[g];",
+    "atomic-fetch-own": "local atomic_$A L$n[8]; @ atomic_init(L$n + l, $e);"
+    " r = atomic_fetch_`add sub min max and`(L$n + l, ($A)$e); r = r * 31 + atomic_load(L$n + l);",
+    "sub-group-cluster": "r = sub_group_clustered_reduce_`add(($U)$e, min(($T)$e, max(($T)$e,"
+    " xor(($T)$e,` `1 2 4`);",
+    "sub-group-logic": f"r = sub_group_non_uniform_{_FOLD}_logical_`and or xor`(`$c $e`) != 0;",
+    "sub-group-ballot": "uint4 x = sub_group_ballot(`$c $e`);"
+    " r = `x.x sub_group_ballot_bit_count(x)"
+    " sub_group_ballot_inclusive_scan(x) sub_group_ballot_exclusive_scan(x)`;",
+    "sub-group-vote": "r = sub_group_non_uniform_`any($c) all($e) all_equal(($T)($e&128))` != 0;",
     "sub-group-ids": "r = get_`sub_group_local_id sub_group_id sub_group_size num_sub_groups`();",
     "group-vote": "r = `sub work`_group_`any all`(`$c $e`) != 0;",
     "work-group-fold": f"r = work_group_{_FOLD}_`add min max`((`uint ulong`)$e);"

@@ -43,6 +43,10 @@ class Outcome(StrEnum):
     DEVICE_FAILED = "device-failed"
 
 
+BEFORE_ANY_LAUNCH = (Outcome.COMPILER_CRASHED, Outcome.BUILD_REFUSED)
+ON_DEVICE = (Outcome.DEVICE_DIFFERS, Outcome.DEVICE_FAILED)
+
+
 class Failure(NamedTuple):
     outcome: Outcome
     symptom: str  # the same for failures that read alike

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 MOST_LINES = 30
+_CONTEXT = 3  # tokens on each side, by which an edit is known again after others
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?\*/|(\#(?:\\\r?\n|/\*.*?\*/|[^\n])*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
     r"|\.?\d(?:[eEpP][-+]|[\w.])*|\w+|<<=|>>=|\.\.\.|->|::|\+\+|--|<<|>>|&&|\|\||[-+*/%&|^<>=!]=|\S)",
@@ -204,23 +205,28 @@ class SourceReducer:
         self.best, self._text = source, text
         return True
 
-    def _sweep(self, edits_of: Callable[[Text], Iterator[Edit]]) -> None:
+    def _sweep(self, edits_of: Callable[[Text], Iterator[Edit]], needed: set[object]) -> None:
         """After a success it goes on from the same place in the list, and does not start over."""
         edits, at = list(edits_of(self._text)), 0
         while at < len(edits):
+            start, end, tokens = edits[at]
             text = self._text.edited(edits[at])
-            if text.size() < self._text.size() and self._adopt(text):
+            key = (*self._text.tokens[max(start - _CONTEXT, 0) : end + _CONTEXT], "", *tokens)
+            if key not in needed and text.size() < self._text.size() and self._adopt(text):
                 passed = edits[:at]
                 edits = list(edits_of(text))
                 pairs = enumerate(zip(passed, edits, strict=False))
                 at = next((n for n, (a, b) in pairs if a.start != b.start), len(passed))
             else:
+                needed.add(key)
                 at += 1
 
     def run(self) -> None:
-        before = None
+        """A removal may work once another has. An expression that was needed is left alone."""
+        before, needed = None, set[object]()
         self._adopt(self._text)
         while before != self.best:
             before = self.best
-            for edits_of in (_removals, _unwrappings, _simplifications):
-                self._sweep(edits_of)
+            self._sweep(_removals, set())
+            self._sweep(_unwrappings, set())
+            self._sweep(_simplifications, needed)
