@@ -3,13 +3,17 @@
 import re
 import shlex
 from pathlib import Path
+from random import Random
 
 import pytest
 
-from spirvm.verify.hunt import csmith, generator
+from spirvm.verify.hunt import builds, csmith, generator
+from spirvm.verify.hunt.known import known_faults, recognise
 from spirvm.verify.hunt.oracle import Inputs, evaluate
+from spirvm.verify.hunt.search import listing
+from spirvm.verify.hunt.trial import Trial
 from spirvm.verify.reduce.source import MOST_LINES, SourceReducer, Text, laid_out
-from tests.support import compile_cl, spirvm_command
+from tests.support import ROOT, compile_cl, spirvm_command
 from tests.verify.comparing import kernel, report
 
 
@@ -68,6 +72,18 @@ def test_a_bad_command_is_no_fault(tmp_path, words, message):
     data = hunt(tmp_path, *words)
     assert data["exit_status"] == 2 and message in data["error"]
     assert not (tmp_path / "found").exists()
+
+
+@pytest.mark.parametrize("known", known_faults(), ids=lambda known: known.name)
+def test_a_known_fault_is_listed_and_its_reproducer_is_recognised(known):
+    path = f"examples/compiler-faults/{known.name}.cl"
+    assert path in (ROOT / "docs/compiler-faults.md").read_text()
+    source, inputs = (ROOT / path).read_text(), generator.inputs(Random(0))
+    producer, level = re.search(r"Fails with: (\w+) (-O.)", source).groups()
+    build = [each for each in builds.installed([level]) if each.producer == producer][-1]
+    built = build.compile(source)
+    failures = Trial(source, inputs, evaluate(source, inputs)).failures(built)
+    assert known.name in [recognise(each, producer, source, listing(built)) for each in failures]
 
 
 def test_a_program_of_csmith_becomes_a_kernel():

@@ -399,6 +399,8 @@ _GROUPS = {
     f" {{ {_FENCE} if (l < i) L$n[l] `+= ^=` L$n[l + i]; }} {_FENCE} r = L$n[0];",
     "barrier-branch": f"local $T L$n[8]; @ L$n[l] = $e; if (in[0] & `1 2 4`) {{ {_FENCE}"
     f" r = L$n[{_NEIGHBOUR}]; }} else {{ $s }}",
+    "barrier-flags": "local $T L$n[8]; @ L$n[l] = $e; barrier(in[0] & 1 ? CLK_LOCAL_MEM_FENCE :"
+    f" CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); r = L$n[{_NEIGHBOUR}];",
     "barrier-global": "global $T G$n[16]; @@ G$n[g & 15] = $e; barrier(CLK_GLOBAL_MEM_FENCE);"
     f" r = G$n[(g - l + {_NEIGHBOUR}) & 15];",
     "atomic": f"local `int uint` L$n; @ if (l == 0) L$n = $k; {_FENCE} if ($c)"

@@ -76,18 +76,6 @@ class Text:
         return len(self.tokens), sum(len(t) + t.isidentifier() for t in self.tokens)
 
 
-def _removals(text: Text) -> Iterator[Edit]:
-    """Of runs of statements: the outer first, then the longer, then the later."""
-    blocks = [at for at in range(len(text.tokens)) if text.is_block(at)]
-    for start, end in [(0, len(text.tokens)), *((at + 1, text.ends[at] - 1) for at in blocks)]:
-        spans = list(text.statements(start, end))
-        length = max(len(spans) // 2, 1)
-        while length:
-            for last in range(len(spans), length - 1, -length):
-                yield Edit(spans[last - length][0], spans[last - 1][1])
-            length //= 2
-
-
 def _unwrappings(text: Text) -> Iterator[Edit]:
     for at, token in enumerate(text.tokens):
         after = text.ends[at + 1] if at + 1 < len(text.tokens) else at
@@ -156,7 +144,12 @@ def _joined(tokens: Sequence[str]) -> str:
         tight |= is_prefix and (token in ("(", "*") or token[0].isalnum() or not last)
         line += " " * (not tight) + token
         after_type = bool(_TYPE.fullmatch(last))
-        after_operand = last[:1].isalnum() or last in (")", "]", "++", "--")
+        after_operand = (last[:1].isalnum() and last not in _KEYWORDS) or last in (
+            ")",
+            "]",
+            "++",
+            "--",
+        )
         is_cast = token == ")" and after_type and tokens[max(at - 2, 0)] == "("
         is_sign = token in ("-", "*", "&") and (after_type or not after_operand)
         last, is_prefix = token, token in ("!", "~") or is_cast or is_sign
@@ -193,17 +186,39 @@ class SourceReducer:
     def __init__(self, source: str, holds: Callable[[str], bool]) -> None:
         self.best, self.tests = source, 0
         self._text, self._holds = Text.of(source), holds
-        self._failed: set[str] = set()
+        self._failed: set[int] = set()
 
     def _adopt(self, text: Text) -> bool:
-        if (source := laid_out(text)) in self._failed:
+        if (key := hash(tuple(text.tokens))) in self._failed:
             return False
+        source = laid_out(text)
         self.tests += 1
         if not self._holds(source):
-            self._failed.add(source)
+            self._failed.add(key)
             return False
         self.best, self._text = source, text
         return True
+
+    def _remove_statements(self, opener: int | None = None) -> None:
+        """From a block: long runs, then each one or else what it holds.
+
+        It works backwards, so uses go before declarations and no index that it holds moves.
+        """
+
+        def statements() -> list[tuple[int, int]]:
+            if opener is None:
+                return list(self._text.statements(0, len(self._text.tokens)))
+            return list(self._text.statements(opener + 1, self._text.ends[opener] - 1))
+
+        length = len(statements())
+        while (length := length // 2) > 1:
+            spans = statements()
+            for last in range(len(spans), length - 1, -length):
+                self._adopt(self._text.edited(Edit(spans[last - length][0], spans[last - 1][1])))
+        for start, end in reversed(statements()):
+            if not self._adopt(self._text.edited(Edit(start, end))):
+                for at in [*filter(self._text.is_block, self._text.outermost(start, end))][::-1]:
+                    self._remove_statements(at)
 
     def _sweep(self, edits_of: Callable[[Text], Iterator[Edit]], needed: set[object]) -> None:
         """After a success it goes on from the same place in the list, and does not start over."""
@@ -227,6 +242,7 @@ class SourceReducer:
         self._adopt(self._text)
         while before != self.best:
             before = self.best
-            self._sweep(_removals, set())
+            self._remove_statements()
             self._sweep(_unwrappings, set())
+            self._remove_statements()
             self._sweep(_simplifications, needed)

@@ -1,0 +1,7 @@
+// Fails with: backend -O0
+kernel void k(global const ulong *in, global ulong *out) {
+    size_t g = get_global_id(0);
+    ulong x = in[g];
+    uint y = (ushort)x;
+    out[g] = y;
+}
