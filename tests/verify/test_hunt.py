@@ -76,9 +76,9 @@ def test_a_bad_command_is_no_fault(tmp_path, words, message):
 
 @pytest.mark.parametrize("known", known_faults(), ids=lambda known: known.name)
 def test_a_known_fault_is_listed_and_its_reproducer_is_recognised(known):
-    path = f"examples/compiler-faults/{known.name}.cl"
+    path = f"faults/{known.name}.cl"
     assert path in (ROOT / "docs/compiler-faults.md").read_text()
-    source, inputs = (ROOT / path).read_text(), generator.inputs(Random(0))
+    source, inputs = (ROOT / "docs" / path).read_text(), generator.inputs(Random(0))
     producer, level = re.search(r"Fails with: (\w+) (-O.)", source).groups()
     build = [each for each in builds.installed([level]) if each.producer == producer][-1]
     built = build.compile(source)

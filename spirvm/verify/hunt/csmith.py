@@ -18,6 +18,7 @@ _REWRITES = (
     (r'#include "csmith.h"|static long __undefined;|//.*', ""),
     (r"(?m)^ *(platform_main_begin|crc32_gentab|if \(print_hash_value\)).*", ""),
     (r"(?<=[\dA-FU])LL\b", "L"),
+    (r"([=!]=| ,) &", r"\1 (void *)&"),  # or a private address is compared with a global one
     (r"int main \(void\)\s*\{", SIGNATURE + " {\nif (get_global_id(0)) return;\nulong h = 0;"),
     (r'transparent_crc\((.*), ".*', r"h = h * 31 + \1;"),
     (r"(?s)platform_main_end.*", "out[0] = h;\n}\n"),
