@@ -11,7 +11,6 @@ from spirvm.debug.scope import Scope
 from spirvm.debug.source_program import Point, SourceProgram
 from spirvm.debug.state import State
 from spirvm.debug.stops import Item, Watch
-from spirvm.diagnostics.names import function_name
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.lanes.lanes import Lanes
 
@@ -39,17 +38,18 @@ class LineLocation(Location):
 
 
 class FunctionLocation(Location):
-    def __init__(self, name: str) -> None:
-        self.name, self.text = name, printable(name)
+    """It is named by its symbol, or with any part of its scope and template arguments left out."""
 
-    def _is(self, symbol: str) -> bool:
-        name = function_name(symbol)
-        forms = (symbol, name, name.partition("<")[0])
-        return any(form == self.name or form.endswith(f"::{self.name}") for form in forms)
+    def __init__(self, program: SourceProgram, wanted: str) -> None:
+        self.text, self.symbols = printable(wanted), set()
+        for symbol, name in program.function_names.items():
+            forms = (symbol, name, re.sub("<.*>$", "", name), re.sub("<[^<>]*>", "", name))
+            if any(form == wanted or form.endswith(f"::{wanted}") for form in forms):
+                self.symbols.add(symbol)
 
     def frame_at(self, point: Point) -> int | None:
         for frame, activation in enumerate(point.stack):
-            if self._is(activation.site.function):
+            if activation.site.function in self.symbols:
                 return frame if len(point.path) - frame > point.entered[1] else None
         return None
 
@@ -95,7 +95,7 @@ def locate(program: SourceProgram, text: str, file: str | None) -> Location:
     if match := re.fullmatch(r"(?:(.*[^:]):)?([0-9]{1,9})", text):
         named = file if file and not match[1] else find_file(program, match[1] or "")
         return line_location(program, named, int(match[2]))
-    location: Location = FunctionLocation(text)
+    location: Location = FunctionLocation(program, text)
     missing = f"the kernel calls no function {quoted(text)}"
     if match := re.fullmatch(r"([%*])([0-9]{1,9})", text):
         position = int(match[2])

@@ -14,7 +14,6 @@ from spirvm.debug.session import Interrupted, Session
 from spirvm.debug.source_program import Point
 from spirvm.debug.stops import Item, Reason, Stop
 from spirvm.diagnostics import Error
-from spirvm.diagnostics.names import function_name
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.ir.decode.debug_types import Category
 from spirvm.memory.source_values import Datum
@@ -171,9 +170,6 @@ class Console:
         elif not rest and "|" in found.usage:
             yield from re.findall(r"[a-z]{2,}", found.usage)
         elif "LOCATION" in found.usage and " if " not in before:
-            stacks = (point.stack for point in self.session.program.all_points())
-            yield from map(
-                function_name, {each.site.function for stack in stacks for each in stack}
-            )
+            yield from self.session.program.function_names.values()
         elif "EXPR" in found.usage:
             yield from (*self.session.scope().visible, *BY_DIMENSION, *BY_LANE)

@@ -11,6 +11,8 @@ from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
+from spirvm.diagnostics.demangler import demangled
+from spirvm.diagnostics.names import function_name
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.ir.analysis.flow import incoming
 from spirvm.ir.decode.debug_frames import Frame, SourceMap
@@ -194,6 +196,13 @@ class SourceProgram:
 
     def all_points(self) -> Iterator[Point]:
         return (point for points in self.points.values() for point in points)
+
+    @cached_property
+    def function_names(self) -> dict[str, str]:
+        """By symbol. One question to the demangler is far quicker than many."""
+        symbols = {each.site.function for point in self.all_points() for each in point.stack}
+        demangled(symbols)
+        return {symbol: function_name(symbol) for symbol in symbols}
 
     def _hide(self, functions: list[Function]) -> None:
         """A function starts after its parameters have been stored, and a kernel inside its

@@ -17,7 +17,7 @@ from spirvm.lanes.grid import Batch
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.values import Value
-from spirvm.memory.source_values import Address, Contents, Datum, ItemView
+from spirvm.memory.source_values import Address, Contents, Datum, ItemView, typed
 
 
 class Progress(StrEnum):
@@ -120,7 +120,7 @@ class View(ItemView):
     def held_by(self, piece: Piece, of: SourceType) -> Datum:
         if piece.node not in self.state.program.promoted or not piece.loads:
             return super().held_by(piece, of)
-        return self.loaded(self.promoted(piece.node), piece.loads - 1)._replace(type=of)
+        return typed(self.loaded(self.promoted(piece.node), piece.loads - 1), of)
 
     def result(self, node: Node) -> Datum:
         if node in self.state.program.promoted:

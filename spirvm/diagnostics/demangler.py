@@ -5,6 +5,7 @@ runtime is called in a child process with little time and memory, which runs thi
 """
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 
@@ -12,6 +13,8 @@ _RUNTIMES = ("libstdc++.so.6", "libc++abi.so.1", "libc++abi.dylib")
 _LONGEST = 1 << 16  # symbol or name
 _CPU_SECONDS, _WALL_SECONDS, _BYTES = 1, 20, 1 << 28
 _MOST_FAILURES = 3  # after which no child is started
+# C++ for OpenCL gives a method the address space of `this`, which the runtimes cannot read.
+_METHOD_SPACE = rb"(?<=[ZE]N)U3AS[0-9]"
 
 _names: dict[str, str] = {}
 _failures: list[str] = []
@@ -76,6 +79,7 @@ def _answer() -> None:
         return
     demangle.restype = ctypes.c_char_p
     for symbol in sys.stdin.buffer.read().split(b"\n"):
+        symbol = re.sub(_METHOD_SPACE, b"", symbol)
         name = demangle(symbol, None, None, ctypes.byref(ctypes.c_int())) or b""
         sys.stdout.buffer.write(name * (len(name) < _LONGEST) + b"\n")
         sys.stdout.buffer.flush()

@@ -101,6 +101,12 @@ class Datum(NamedTuple):
             yield f"[{index}]", self.element(index)
 
 
+def typed(datum: Datum, of: SourceType) -> Datum:
+    """Debug records call an image or a sampler a pointer, which its handle is not."""
+    is_handle = isinstance(datum.home, Contents) and datum.type.category is Category.UNKNOWN
+    return datum if is_handle else datum._replace(type=of)
+
+
 def one_lane(value: Value, position: int) -> Value:
     """The part of a value that belongs to the lane at a position among those that it spans."""
     if type(value) is tuple:
@@ -151,7 +157,7 @@ class ItemView:
         return Datum(variable.type, whole)
 
     def held_by(self, piece: Piece, of: SourceType) -> Datum:
-        return self.loaded(self.result(piece.node), piece.loads)._replace(type=of)
+        return typed(self.loaded(self.result(piece.node), piece.loads), of)
 
     def loaded(self, datum: Datum, loads: int) -> Datum:
         for _ in range(loads):
@@ -219,7 +225,7 @@ class ItemView:
             label = printable(allocation.label)
             raise Unreadable(f"out of bounds: offset {address.offset} of {label}")
         if allocation.storage.freed or (allocation.dead is not None and allocation.dead[self.lane]):
-            raise Unreadable(f"the life of {printable(allocation.label)} has ended")
+            raise Unreadable("freed" if allocation.storage.freed else "out of scope")
         span = slice(at := self.position(address), at + min(size, _MOST_BITS // 8))
         data, defined = allocation.storage.data, allocation.storage.defined
         undefined = 0 if defined is None else int.from_bytes((~defined[span]).tobytes(), "little")

@@ -176,3 +176,16 @@ def test_a_variable_takes_its_own_values_in_order_or_none(debug, level, id):
         shown = [text for text in texts if text in seen.get(name, ())] if level else texts
         assert [*seen.get(name, ())] == shown, name
     assert {"total", "i", "id"} <= seen.keys()
+
+
+def test_a_method_has_its_name_and_the_members_of_this(debug):
+    source = """struct Base { int bias = 3; };
+    template <class T> struct Sum : Base {
+        T total = 1;
+        void add(const T &x) { total += x + bias; }
+    };
+    kernel void k(read_only image2d_t picture) { Sum<float> sum; sum.add(2.5f); }"""
+    debugger = debug(source, np.zeros((2, 2, 4), "f4"), items=1, standard="CLC++2021")
+    assert "Sum<float>::add(this=&sum" in debugger("break add", "run")
+    assert [*map(debugger.value, ("total", "bias", "*x"))] == ["1", "3", "2.5"]
+    assert "k(picture=<image 1>)" in debugger("up")
