@@ -9,9 +9,9 @@ from typing import NamedTuple
 from spirvm.debug import views
 from spirvm.debug.errors import Refused
 from spirvm.debug.expressions import parse
+from spirvm.debug.goals import Path
 from spirvm.debug.scope import BY_DIMENSION, BY_LANE
 from spirvm.debug.session import Interrupted, Session
-from spirvm.debug.source_program import Point
 from spirvm.debug.stops import Item, Reason, Stop
 from spirvm.diagnostics import Error
 from spirvm.diagnostics.text import printable, quoted
@@ -125,7 +125,7 @@ class Console:
         return f"{printable(text, 400)} = {value}" + " (as passed)" * is_passed
 
     def stopped(
-        self, stop: Stop, origin: tuple[Item, Point] | None = None, by_instruction: bool = False
+        self, stop: Stop, origin: tuple[Item, Path] | None = None, by_instruction: bool = False
     ) -> Iterator[str]:
         """A step from an `origin` in the same frame needs no heading."""
         session, self.listed = self.session, None
@@ -133,7 +133,7 @@ class Console:
         self.flush_printed()
         stays = origin and stop.reason is Reason.STEP and origin[0] == session.item
         path = session.point().path[: -session.frame or None] if stays else ()
-        if origin and [each.frame for each in origin[1].path] == [each.frame for each in path]:
+        if origin and [each.frame for each in origin[1]] == [each.frame for each in path]:
             yield from views.here(session, by_instruction)
         else:
             yield from views.stop_lines(session, stop, by_instruction)

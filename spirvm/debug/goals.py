@@ -59,7 +59,8 @@ class Continue(Goal):
                 found = each.stops(self.state, point, frame, lanes, self.item, self.is_alone)
                 if found and self._hit(each):
                     item, note = found
-                    return Stop(self.machine.time, Reason.BREAKPOINT, item, each.number, note=note)
+                    stop = Stop(self.machine.time, Reason.BREAKPOINT, item, each.number)
+                    return stop._replace(note=note, frame=frame)
         return None
 
     def after(self, touches: dict[Watch, Touch]) -> Stop | None:

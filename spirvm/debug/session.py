@@ -5,6 +5,7 @@ Going back runs the launch again from its start, which gives the same events in 
 
 import time
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from spirvm.debug.breakpoints import Breakpoints
@@ -125,7 +126,8 @@ class Session:
         return Scope(self.state, lane, point, frame)
 
     def choose(self, item: Item) -> None:
-        self.item, self.frame = item, 0
+        place = self.state.place(item)
+        self.item, self.frame = item, place.point.own_frame if place else 0
 
     def work_group(self, item: Item, sub_group: bool = False) -> list[Item]:
         """The work-items of its work-group or of its sub-group."""
@@ -176,7 +178,9 @@ class Session:
                 item = state.item(running.item(0))
             elif state.lane(item) is None and state.batch:
                 item = state.item(0)
-        self.stop, self.item, self.frame = stop._replace(item=item), item, 0
+        self.stop, self.item, self.frame = stop._replace(item=item), item, stop.frame
+        if (stop.finding or stop.touch) and (place := state.place(item)):
+            self.frame = place.point.own_frame
         if stop.reason is Reason.FINDING:
             self.findings[stop.time] = stop
         if stop.reason is Reason.END and machine.outcome:
@@ -236,23 +240,31 @@ class Session:
     def _by_instruction(self, stride: Stride) -> bool:
         return stride.by_instruction or not self.state.program.has_lines
 
+    def _view_of_paths(self, stride: Stride) -> Callable[[Point], Path]:
+        """A step by lines sees no frame of a library, unless it starts in one."""
+        if self._frames():
+            is_inside = self.point().stack[self.frame].site.is_in_library
+        else:
+            is_inside = not any(point.own_path for point in self.state.program.all_points())
+        return attrgetter("path" if is_inside or self._by_instruction(stride) else "own_path")
+
     def step(self, stride: Stride) -> Stop:
-        if not stride.over_calls:
-            self.frame = 0
-        start, by_instruction = self._frames(), self._by_instruction(stride)
+        if not stride.over_calls and self._frames():
+            self.frame = min(self.frame, self.point().own_frame)
+        start, path_of = self._frames(), self._view_of_paths(stride)
+
+        def seen(point: Point) -> Path:
+            # A call that the compiler inlined may be all that there is of the next line.
+            path = path_of(point)
+            return path[: len(start)] if stride.over_calls and is_within(path, start) else path
 
         def is_next(point: Point) -> bool:
-            if stride.over_calls and is_within(point.path, start):
-                # A call that the compiler inlined may be all that there is of the next line.
-                return (
-                    not by_instruction and point.path[: len(start)] != start and point.is_statement
-                )
-            return by_instruction or (point.is_statement and point.path != start)
+            if self._by_instruction(stride):
+                return not (stride.over_calls and is_within(point.path, start))
+            return point.is_statement and seen(point) not in ((), start)
 
-        stop = self.until(is_next)
-        if stop.reason is Reason.STEP and stride.over_calls:
-            path = self.point().path
-            self.frame = len(path) - len(start) if is_within(path, start) else 0
+        if (stop := self.until(is_next)).reason is Reason.STEP:
+            self.frame = len(self.point().path) - len(seen(self.point()))
         return stop
 
     def finish(self) -> Stop:
@@ -280,23 +292,26 @@ class Session:
             self._visits = (item, until, visits) = self.item, now, goal.visits
         return [visit for visit in visits if visit.time < now]
 
-    def _back_to(self, visit: Visit | None) -> Stop:
-        return self.travel(Stop(visit.time, Reason.STEP, self.item)) if visit else self.restart()
+    def _back_to(self, visit: Visit | None, frame: int = 0) -> Stop:
+        if not visit:
+            return self.restart()
+        return self.travel(Stop(visit.time, Reason.STEP, self.item, frame=frame))
 
     def reverse_step(self, stride: Stride) -> Stop:
         """To the start of this line if that is past, and otherwise of the one before."""
-        start, by_instruction = self._frames(), self._by_instruction(stride)
-        visits = [each for each in self._past() if by_instruction or each.point.is_statement]
-        if not visits or (by_instruction and not stride.over_calls):
-            return self._back_to(visits[-1] if visits else None)
-        depth = len(start) if stride.over_calls and start else None
-        if by_instruction:
-            own = (each for each in reversed(visits) if not is_within(each.point.path, start))
+        start = self._frames() if stride.over_calls else ()
+        path_of = self._view_of_paths(stride)
+        if self._by_instruction(stride):
+            own = (each for each in reversed(self._past()) if not is_within(each.point.path, start))
             return self._back_to(next(own, None))
-        line = visits[-1].point.path[:depth]
-        while len(visits) > 1 and visits[-2].point.path[: depth and len(line)] == line:
+        visits = [each for each in self._past() if each.point.is_statement and path_of(each.point)]
+        if not visits:
+            return self.restart()
+        line = path_of(visits[-1].point)[: len(start) or None]
+        depth = len(line) if start else None
+        while len(visits) > 1 and path_of(visits[-2].point)[:depth] == line:
             visits.pop()
-        return self._back_to(visits[-1])
+        return self._back_to(visits[-1], len(visits[-1].point.path) - len(line))
 
     def reverse_finish(self) -> Stop:
         """To the call of the selected frame."""

@@ -145,6 +145,17 @@ class Point:
             for site, node, scope in reversed(self.stack)
         )
 
+    @cached_property
+    def own_path(self) -> tuple[Level, ...]:
+        """As far as the last frame in the user's own source. Empty if there is none."""
+        sites = (each.site for each in self.stack)
+        frame = next((at for at, s in enumerate(sites) if s.line and not s.is_in_library), None)
+        return () if frame is None else self.path[: len(self.path) - frame]
+
+    @property
+    def own_frame(self) -> int:
+        return len(self.path) - len(self.own_path or self.path)
+
     def _earlier(self) -> Iterator[tuple[Level, ...]]:
         """The paths of the statements that can come just before."""
         points, seen = self.program.points, set[Block]()

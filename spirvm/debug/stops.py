@@ -56,6 +56,7 @@ class Stop(NamedTuple):
     finding: Finding | None = None
     touch: Touch | None = None
     note: str = ""
+    frame: int = 0  # to select, counted from the innermost
 
 
 class Goal:

@@ -49,7 +49,8 @@ def frame_line(session: Session, frame: int, item: Item | None = None) -> str:
         for each in scope.variables
         if each.is_parameter
     )
-    return f"{printable(scope.program.function_names[site.function])}({', '.join(parameters)}) at {where(site)}"
+    name = printable(scope.program.function_names[site.function])
+    return f"{name}({', '.join(parameters)}) at {where(site)}"
 
 
 def backtrace(session: Session, full: bool = False) -> Iterator[str]:

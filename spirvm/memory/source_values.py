@@ -127,7 +127,7 @@ def as_float(bits: int, width: int) -> np.floating:
 
 def short_name(allocation: Allocation) -> str:
     name = allocation.name.removesuffix(".addr").rpartition(".")[2]
-    return printable(name if name.isidentifier() else f"({allocation.label})")
+    return printable(name if name.isidentifier() else f"({allocation.label.partition(' of ')[0]})")
 
 
 class ItemView:

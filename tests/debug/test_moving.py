@@ -172,3 +172,22 @@ def test_a_block_that_the_kernel_enqueues_is_debugged_too(debug):
     debugger = debug(source, np.zeros(4, np.int32), items=1, standard="CL2.0", flags=())
     assert "division-by-zero" in debugger("run")
     assert debugger.value("id") == "2"
+
+
+def test_steps_pass_over_a_library_and_a_finding_selects_its_caller(debug):
+    source = """#line 100 "/usr/include/library.h"
+    int share(int total, int ways) {
+        return total / ways;
+    }
+    #line 1 "mine.cl"
+    kernel void k(global int *out) {
+        int first = share(6, 2);
+        out[0] = share(first, out[0]);
+    }"""
+    debugger = debug(source, ints(1), items=1)
+    assert debugger.lines_of("step", 2) == [2, 3]
+    assert "division-by-zero" in debugger("step")
+    assert (debugger.line, debugger.value("first")) == (3, "3")
+    assert debugger("down", "print ways") == "ways = 0"
+    debugger("up")
+    assert debugger.lines_of("reverse-step", 2) == [3, 2]

@@ -40,7 +40,11 @@ def _stepping(
         session = console.session
         place = None if session.stop.reason is Reason.START else session.state.place(session.item)
         is_inside = place and place.progress is not Progress.FINISHED
-        origin = (session.item, place.point) if place and is_inside else None
+        origin = (
+            (session.item, place.point.path[: -session.frame or None])
+            if place and is_inside
+            else None
+        )
         for _ in range(whole_number(text, 1, lowest=1)):
             if (stop := move(session, stride)).reason is not Reason.STEP:
                 break
