@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -17,13 +18,26 @@ from benchmarks.launch import SUITES, makers_of
 COLUMNS = {
     "spirvm": ("spirvm", 2),
     "checked": ("spirvm-checked", 2),
-    "-O0": ("spirvm", 0),
+    "-O0": ("spirvm-checked", 0),
+    "interpreter": ("spirvm-interpreter", 2),
+    "interpreter-checked": ("spirvm-interpreter-checked", 2),
     "oclgrind": ("oclgrind", 2),
     "races": ("oclgrind-races", 2),
 }
 # The first column's time over the second's.
-RATIOS = (("oclgrind", "spirvm"), ("races", "checked"), ("checked", "spirvm"), ("-O0", "spirvm"))
-CHARTED = {"oclgrind/spirvm": "checks off", "races/checked": "all checks, against --data-races"}
+RATIOS = (
+    ("checked", "spirvm"),
+    ("-O0", "checked"),
+    ("interpreter", "spirvm"),
+    ("interpreter-checked", "interpreter"),
+    ("oclgrind", "interpreter"),
+    ("races", "interpreter-checked"),
+)
+BESIDE_PEERS = ("spirvm", "checked", "interpreter")
+CHARTED = {
+    "oclgrind/interpreter": "checks off",
+    "races/interpreter-checked": "all checks, against --data-races",
+}
 MEAN = "geometric mean"
 
 
@@ -57,7 +71,7 @@ def best_times(rows):
 
 def ratios_of(times):
     ratios = {}
-    for slow, fast in (*RATIOS, *(("spirvm", peer) for peer in devices.NAMED_ICDS)):
+    for slow, fast in (*RATIOS, *product(BESIDE_PEERS, devices.NAMED_ICDS)):
         if slow in times and fast in times:
             names = [name for name in times[slow] if name in times[fast]]
             if cells := {name: times[slow][name] / times[fast][name] for name in names}:
@@ -70,7 +84,7 @@ def ratios_of(times):
 @click.option("--suite", "suites", type=click.Choice(SUITES), multiple=True, default=SUITES)
 @click.option("--only", metavar="COLUMN,...", help=f"Of {', '.join(COLUMNS)} and the --icd names.")
 @click.option("--producer", default="backend", show_default=True)
-@click.option("--repeat", default=2, show_default=True, help="Launches in a turn. The best counts.")
+@click.option("--repeat", default=3, show_default=True, help="Launches in a turn. The best counts.")
 @click.option("--turns", default=4, show_default=True, help="Spreads each device's over time.")
 @click.pass_obj
 def kernels(output, names, suites, only, producer, repeat, turns):
@@ -101,7 +115,7 @@ def kernels(output, names, suites, only, producer, repeat, turns):
         devices.save(output, suite, {"producer": producer, "rows": rows, "ratios": ratios})
         series = {legend: ratios[key] for key, legend in CHARTED.items() if key in ratios}
         if output and series:
-            chart = ratio_chart("spirvm's speed over Oclgrind's", series)
+            chart = ratio_chart("The interpreter's speed over Oclgrind's", series)
             (output / f"{suite}.svg").write_text(chart, encoding="utf-8")
 
 
@@ -135,8 +149,10 @@ def start_up(output, repeat):
 
 def beside_peers(name, repeat):
     return {
-        device: median(devices.probe(device, name)[0]["seconds"] for _ in range(repeat))
-        for device in ("spirvm", *devices.NAMED_ICDS)
+        device.removesuffix("-checked"): median(
+            devices.probe(device, name)[0]["seconds"] for _ in range(repeat)
+        )
+        for device in ("spirvm-checked", *devices.NAMED_ICDS)
     }
 
 

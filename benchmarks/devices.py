@@ -17,6 +17,8 @@ SPIRVM = [sys.executable, "-m", "spirvm"]
 WRAPPERS = {
     "spirvm": [*SPIRVM, "exec", "--checks", "none", "--"],
     "spirvm-checked": [*SPIRVM, "exec", "--checks", "all", "--"],
+    "spirvm-interpreter": [*SPIRVM, "exec", "--engine", "interpreter", "--checks", "none", "--"],
+    "spirvm-interpreter-checked": [*SPIRVM, "exec", "--engine", "interpreter", "--"],
     "oclgrind": ["oclgrind"],
     "oclgrind-races": ["oclgrind", "--data-races"],
 }

@@ -25,6 +25,7 @@ from spirvm.runtime.settings import (
     GRAPH_VARIABLE,
     LOG_VARIABLE,
     SETTINGS,
+    STATISTICS_VARIABLE,
     SUPPRESSIONS_VARIABLE,
     TALLY_VARIABLE,
     read_settings,
@@ -110,11 +111,13 @@ def _start_captures(folder: str) -> str:
 @made_by_option
 @click.option("--log", metavar="FILE", help="Write a line for each OpenCL call; - is stderr.")
 @click.option("--graph", metavar="FILE", help="Write the commands and their order as Graphviz DOT.")
+@click.option("--statistics", is_flag=True, help="Show each kernel's launches, time and engine.")
 @click.argument("words", metavar="[--] COMMAND...", nargs=-1, required=True)
 def command(
     words: tuple[str, ...],
     log: str | None,
     graph: str | None,
+    statistics: bool,
     suppressions: Rules | None,
     report_path: str | None,
     rules_path: str | None,
@@ -160,6 +163,8 @@ def command(
         if drawing:
             pieces.touch()
             environment[GRAPH_VARIABLE] = str(pieces)
+        if statistics:
+            environment[STATISTICS_VARIABLE] = "1"
         if log:
             environment[LOG_VARIABLE] = _start_log(log)
         if suppressions:
@@ -180,7 +185,7 @@ def command(
         try:
             reports.write(summary.results(), summary.data())
         finally:
-            summary.show()
+            summary.show(statistics)
         if drawing:
             drawing.write(b"digraph commands {\n  node [shape=box];\n%s}\n" % pieces.read_bytes())
     raise click.exceptions.Exit(summary.status)

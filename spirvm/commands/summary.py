@@ -5,6 +5,7 @@ from collections import Counter
 from spirvm.commands.output import emit_printed, plural, remark
 from spirvm.commands.report_files import Results, unused_rules
 from spirvm.commands.settings import Rules
+from spirvm.commands.statistics import rows_of, table
 from spirvm.commands.status import Status
 from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.library_faults import DEFAULT_RULES
@@ -39,12 +40,14 @@ class Summary:
             for call, count in heard.failed_calls.values()
         ]
 
-    def show(self) -> None:
+    def show(self, statistics: bool) -> None:
         heard = self.heard
         for launch in heard.running.values():
             emit_printed(launch.printed.encode("latin-1"))
         for record in heard.unseen:
             remark(record.text)
+        if statistics:
+            remark(table(rows_of(heard.launches)))
         for text in self.unfinished:
             remark(f"spirvm: {text}")
         for rule, why in DEFAULT_RULES.items():
@@ -90,4 +93,5 @@ class Summary:
             "incomplete": list(heard.incomplete),
             "failed_calls": [c._asdict() | {"count": n} for c, n in heard.failed_calls.values()],
             "warnings": [*self.warnings, *self.unfinished],
+            "kernels": [row._asdict() for row in rows_of(heard.launches)],
         }

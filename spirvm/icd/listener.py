@@ -31,6 +31,7 @@ class Listener:
         self.running: dict[str, tally.Running] = {}
         self.failed_calls: dict[object, tuple[tally.FailedCall, int]] = {}  # the first, and a count
         self._allocated: dict[str, tally.Allocated] = {}
+        self.launches: dict[tuple[str, str | None], tuple[int, float]] = {}  # by kernel and reason
         self._told: Counter[tuple[int, str]] = Counter()
         self._stderr = None
         with suppress(OSError):
@@ -99,5 +100,8 @@ class Listener:
                 if earlier := self.running.get(launch):
                     message.findings[:0] = earlier.findings
                 self.running[launch] = message
+            case tally.Ran(kernel, seconds, reason):
+                count, total = self.launches.get((kernel, reason), (0, 0.0))
+                self.launches[kernel, reason] = count + 1, total + seconds
             case tally.Ended(launch):
                 self.running.pop(launch, None)

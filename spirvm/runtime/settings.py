@@ -13,6 +13,7 @@ from spirvm.runtime import constants as c
 TALLY_VARIABLE = "_SPIRVM_TALLY"
 # Likewise the files for its --log and its --graph.
 LOG_VARIABLE, GRAPH_VARIABLE = "_SPIRVM_LOG", "_SPIRVM_GRAPH"
+STATISTICS_VARIABLE = "_SPIRVM_STATISTICS"  # set if it wants to hear of every launch
 SUPPRESSIONS_VARIABLE = "SPIRVM_SUPPRESSIONS"  # files, parted as in PATH
 
 _DEVICE_TYPES = {

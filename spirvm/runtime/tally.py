@@ -74,8 +74,24 @@ class Freed(NamedTuple):
     allocation: str
 
 
+class Ran(NamedTuple):
+    kernel: str
+    seconds: float
+    interpreted: str | None  # why, or None if it finished natively
+
+
 Message = (
-    Allocated | Freed | Found | Allowed | Checked | Captured | FailedCall | GaveUp | Running | Ended
+    Allocated
+    | Freed
+    | Found
+    | Allowed
+    | Checked
+    | Captured
+    | FailedCall
+    | GaveUp
+    | Running
+    | Ended
+    | Ran
 )
 
 

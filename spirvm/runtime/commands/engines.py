@@ -1,17 +1,24 @@
 """Tells the user about the choice of engine, where that is worth a line."""
 
+import os
+
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.native.obstacles import NO_LLVMLITE
 from spirvm.engine.request import Engine, Options, Outcome
+from spirvm.runtime import tally
 from spirvm.runtime.output import to_stderr
+from spirvm.runtime.settings import STATISTICS_VARIABLE
 
 _LONG_SECONDS = 2.0
 _HINT = "spirvm: the extra 'native' (llvmlite) makes most long launches many times faster"
+_COUNTED = STATISTICS_VARIABLE in os.environ
 _said: set[str] = set()
 
 
 def note_launch(kernel: str, options: Options, outcome: Outcome, seconds: float) -> None:
     reason = outcome.interpreted
+    if _COUNTED:
+        tally.send(tally.Ran(kernel, seconds, reason))
     if reason and options.engine is Engine.NATIVE:
         line = (
             f"spirvm: kernel {quoted(kernel)} ran in the interpreter: it {printable(reason, 400)}"

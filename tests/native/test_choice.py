@@ -1,0 +1,137 @@
+"""Which engine runs a launch, and what the user is told."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+
+import spirvm
+from spirvm import cl
+from spirvm.engine import choice
+from spirvm.engine.native import obstacles
+from spirvm.runtime.commands import engines
+from tests.runtime.test_host_mistakes import Host
+from tests.support import ROOT, compile_cl, spirvm_command
+
+SOURCE = """
+kernel void hash(global uint *x, int rounds) {
+    size_t i = get_global_id(0);
+    x[i] += 1;
+    for (int n = 0; n < rounds; n++) x[i] = x[i] * 3 + 1;
+}
+kernel void late_fault(global uint *x, int rounds) {
+    for (int n = 0; n < rounds; n++) x[0] += 1;
+    x[rounds] = 0;
+}
+kernel void say(global uint *x) { printf("%u\\n", *x); }"""
+
+
+@pytest.fixture
+def reasons(monkeypatch):
+    found, launch = [], choice.Choice.launch
+
+    def noting(*given):
+        found.append((outcome := launch(*given)).interpreted)
+        return outcome
+
+    monkeypatch.setattr(choice.Choice, "launch", noting)
+    monkeypatch.setattr(engines, "_said", set())
+    return found
+
+
+@pytest.fixture
+def program():
+    return spirvm.load(compile_cl(SOURCE, level=2))
+
+
+def hashed(x, rounds):
+    """The loop's closed form."""
+    power = pow(3, rounds, 1 << 33)
+    return ((x + 1) * power + (power - 1) // 2) % (1 << 32)
+
+
+def test_a_tiny_launch_is_not_compiled(program, reasons, monkeypatch):
+    monkeypatch.setattr(choice.Choice, "native", None)
+    program.run("hash", np.zeros(4, "u4"), 2, global_size=4)
+    assert reasons == ["has not run for long enough"]
+
+
+def test_a_kernel_that_is_launched_often_is_compiled(program, reasons):
+    x, wanted = np.zeros(4, "u4"), 0
+    while None not in reasons and len(reasons) < 5000:
+        program.run("hash", x, 20, global_size=4)
+        wanted = hashed(wanted, 20)
+    assert reasons[-1] is None and x.tolist() == [wanted] * 4
+
+
+def test_a_long_first_launch_begins_again_natively(program, reasons):
+    x = np.arange(4, dtype="u4")
+    program.run("hash", x, 20_000_000, global_size=4)
+    assert reasons == [None] and x.tolist() == [hashed(n, 20_000_000) for n in range(4)]
+
+
+def test_memory_is_put_back_before_the_interpreter_reports(program):
+    x = np.zeros(4, "u4")
+    with pytest.raises(spirvm.UndefinedBehavior, match="out-of-bounds"):
+        program.run("late_fault", x, 100, global_size=1, engine="native")
+    assert x.tolist() == [100, 0, 0, 0]
+
+
+def test_the_native_engine_says_once_what_it_left(program, capfd, reasons):
+    for _ in range(2):
+        result = program.run("say", np.ones(1, "u4"), global_size=1, engine="native")
+    assert result.printed == "1\n"
+    [line] = capfd.readouterr().err.splitlines()
+    assert "'say' ran in the interpreter" in line and "printf" in line
+
+
+def test_without_llvmlite_a_long_launch_gives_one_hint(program, capfd, reasons, monkeypatch):
+    monkeypatch.setattr(obstacles, "_has_llvmlite", lambda: False)
+    x = np.zeros(4, "u4")
+    program.run("hash", x, 2, global_size=4)
+    assert not capfd.readouterr().err
+    monkeypatch.setattr(engines, "_LONG_SECONDS", 0)
+    for _ in range(2):
+        program.run("hash", x, 2, global_size=4)
+    assert capfd.readouterr().err.count("the extra 'native'") == 1
+    assert x[0] == hashed(hashed(hashed(0, 2), 2), 2)
+
+
+@pytest.mark.parametrize(("start", "kinds"), [(1, []), (2, ["unordered-commands"])])
+def test_unordered_native_launches_are_compared_byte_by_byte(reasons, start, kinds):
+    host = Host(engine="native")
+    for queue, first in (host.a, 0), (host.b, start):
+        host.launch(queue, "put", start=first, step=2)
+    assert host.kinds() == kinds and reasons[:2] == [None, None]
+
+
+def test_shared_memory_is_put_back_after_a_doubt(reasons):
+    host = Host(engine="native")
+    (memory := host.usm())[:] = 0
+    host.launch(host.a, "count", memory, items=65)
+    cl.clFinish(host.a)
+    assert host.kinds() == ["out-of-bounds"] and (memory.view("i4") == 1).all()
+
+
+HOST = """import sys, numpy as np, pyopencl as cl
+context = cl.create_some_context(False)
+queue, program = cl.CommandQueue(context), cl.Program(context, open(sys.argv[1], "rb").read())
+x = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(4, "u4"))
+kernel = program.build().hash
+for _ in range(3): kernel(queue, (4,), None, x, np.int32(2))
+program.say(queue, (1,), None, x).wait()
+"""
+
+
+def test_exec_counts_each_kernels_launches(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    (tmp_path / "k.spv").write_bytes(compile_cl(SOURCE))
+    flags = "--statistics", "--engine=native", "--report=report.json"
+    done = spirvm_command("exec", *flags, sys.executable, "-c", HOST, "k.spv")
+    report = (tmp_path / "report.json").read_text()
+    rows = {row["kernel"]: row for row in json.loads(report)["kernels"]}
+    assert (rows["hash"]["engine"], rows["hash"]["launches"]) == ("native", 3)
+    assert rows["say"]["engine"] == "interpreter" and "printf" in rows["say"]["reason"]
+    assert f"say: it {rows['say']['reason']}" in done.stderr

@@ -1,0 +1,95 @@
+"""Native code and its threads can be stopped, and survive what a host does to its process."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import spirvm
+from frontends import cache
+from tests.support import ROOT, compile_cl
+
+SOURCE = """
+kernel void spin(global uint *x, uint stop) {
+    size_t i = get_global_id(0);
+    x[i] = 7;
+    for (uint n = 0; n != stop; n += 2) x[i] = x[i] * 3 + n;
+}
+kernel void wait_at_barriers(global uint *x, uint stop) {
+    for (uint n = 0; n != stop; n += 2) barrier(CLK_LOCAL_MEM_FENCE);
+}"""
+HOST = """import os, sys, threading, time, numpy as np, spirvm
+program = spirvm.load(sys.argv[1])
+def run(stop):
+    x = np.zeros(1 << 14, "u4")
+    program.run("spin", x, stop, global_size=x.size, local_size=64, engine="native")
+    return x
+assert (run(2) == 21).all()
+"""
+
+
+@pytest.fixture
+def host(tmp_path):
+    def run(text, **variables):
+        (path := tmp_path / "k.spv").write_bytes(compile_cl(SOURCE))
+        command = [sys.executable, "-W", "ignore", "-c", HOST + text, path]
+        done = subprocess.run(command, cwd=ROOT, env=os.environ | variables, capture_output=True)
+        assert (done.returncode, done.stderr) == (0, b"")
+
+    return run
+
+
+@pytest.mark.parametrize("checks", ["all", "none"])
+@pytest.mark.parametrize("kernel", ["spin", "wait_at_barriers"])
+def test_a_timeout_stops_an_endless_loop(kernel, checks):
+    program, x = spirvm.load(compile_cl(SOURCE)), np.zeros(128, "u4")
+    options = {"global_size": 128, "local_size": 32, "engine": "native", "checks": checks}
+    for _ in range(3):  # so that it is expected to be quick, and starts on this thread
+        program.run(kernel, x, 2, **options)
+    with pytest.raises(spirvm.LimitReached, match="timeout"):
+        program.run(kernel, x, 1, timeout=0.1, **options)
+    program.run("spin", x, 2, **options)
+    assert (x == 21).all()
+
+
+def test_ctrl_c_stops_an_endless_loop():
+    program, x = spirvm.load(compile_cl(SOURCE)), np.zeros(128, "u4")
+    program.run("spin", x, 2, global_size=128, engine="native")
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        program.run("spin", x, 1, global_size=128, engine="native")
+    program.run("spin", x, 0, global_size=128, engine="native")
+    assert (x == 7).all()
+
+
+def test_a_forked_child_can_launch_and_the_parent_can_exit_meanwhile(host):
+    host("""
+if not (child := os.fork()):
+    os._exit(int((run(2) != 21).any()))
+assert os.waitpid(child, 0)[1] == 0
+threading.Thread(target=run, args=(1,), daemon=True).start()
+time.sleep(0.2)
+""")
+
+
+def test_damaged_objects_are_compiled_again(host, tmp_path):
+    host("", SPIRVM_CACHE=str(tmp_path))
+    [path] = (tmp_path / "objects").iterdir()
+    whole = path.read_bytes()
+    path.write_bytes(whole[:200] + bytes(100) + whole[300:])
+    host("", SPIRVM_CACHE=str(tmp_path))
+    assert path.read_bytes() == whole
+
+
+def test_the_cache_keeps_to_its_limit_and_keeps_what_is_used(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 100_000)
+    keys = [cache.key_of(number) for number in range(400)]
+    for age, key in enumerate(keys):
+        cache.store(tmp_path, key, bytes(1000), "")
+        os.utime(tmp_path / "modules" / key, (age, age))
+        assert cache.fetch(tmp_path, keys[0])
+    assert sum(path.stat().st_size for path in (tmp_path / "modules").iterdir()) < 110_000
