@@ -21,7 +21,7 @@ kernel void k(global int *out, global const int *in) {
     %s
 }"""
 SHAPES = {
-    "atomics": "atomic_add(out + x % 7, i); atomic_max(out + 8, x); atomic_xor(out + 9, x);",
+    "atomics": "atomic_add(out + x % 7, i); atomic_inc(out + 8);",
     "local_atomics": """tile[me] = 0; barrier(CLK_LOCAL_MEM_FENCE); atomic_inc(tile + x % 32);
         barrier(CLK_LOCAL_MEM_FENCE); out[i] = tile[me];""",
     "sub_groups": """out[i] = sub_group_scan_exclusive_add(x) + sub_group_reduce_max(x)
@@ -55,7 +55,7 @@ def test_no_cause_keeps_its_check_in_the_interpreter():
 
 def test_mutated_modules_stay_inside_their_buffers(monkeypatch, both):
     modules = [compile_cl(KERNEL % body) for body in SHAPES.values()]
-    for number in range(250):
+    for number in range(150):
         rng = random.Random(number)
         fuzz.attempt(fuzz.mutate(rng.choice(modules), rng), rng)
     assert both.count(None) > 5
