@@ -7,8 +7,8 @@ from spirvm.checks.alignment import Alignment
 from spirvm.checks.arguments import (
     image_observer,
     images_twice,
-    keeps_restrict,
     leaves_write_only_unread,
+    only_arguments_can_break_restrict,
     restrict_observer,
     write_only_observer,
 )
@@ -63,7 +63,7 @@ def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Launch], Observer], ...
     if Kind.IMAGE_MISUSE in kinds:
         found += Screened(fence_observer), Screened(image_observer, lambda x: not images_twice(x))
     if Kind.BROKEN_RESTRICT in kinds:
-        found.append(Screened(restrict_observer, keeps_restrict))
+        found.append(Screened(restrict_observer, only_arguments_can_break_restrict))
     if Kind.WRITE_ONLY_READ in kinds:
         found.append(Screened(write_only_observer, leaves_write_only_unread))
     return tuple(found)

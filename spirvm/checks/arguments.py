@@ -55,6 +55,11 @@ def keeps_restrict(launch: Launch) -> bool:
     return not (overlapping_restricted(launch) or breakable_restrictions(launch))
 
 
+def only_arguments_can_break_restrict(launch: Launch) -> bool:
+    """Native code has a doubt if it uses the same bytes through two of those."""
+    return all(each.arguments is not None for each in breakable_restrictions(launch))
+
+
 def restrict_observer(launch: Launch) -> Observer:
     rivals, restrictions = overlapping_restricted(launch), breakable_restrictions(launch)
     if rivals or restrictions:

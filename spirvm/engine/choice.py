@@ -106,6 +106,7 @@ class Choice:
             launch = run.launch
             unsaved = len(run.space.allocations) > allocations  # found by their addresses
             if launch.findings or launch.incomplete or unsaved:
+                reason = "follows pointers in memory" if unsaved else "has findings"
                 return
             try:
                 self.native().prepare(start())

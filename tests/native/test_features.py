@@ -31,6 +31,7 @@ SHAPES = {
         out[i] = b.at.x + b.at.z + b.mass + b.tag;""",
     "private_table": """int t[8]; for (int n = 0; n < 8; n++) t[n] = n * x;
         for (int n = 0; n < x % 5; n++) t[(n + x) % 8] += primes[n]; out[i] = t[x % 8];""",
+    "volatile": "volatile int n = 0; while (n < x) out[i] += n++;",
     "scatter": "out[i * 5 % 64] = x;",
     "guarded_stencil": "out[i] = (i ? in[i - 1] : 0) + (i < 63 ? in[i + 1] : 0);",
     "through_global_memory": """out[i] = x; barrier(CLK_GLOBAL_MEM_FENCE); int y = out[i ^ 1];

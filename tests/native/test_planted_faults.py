@@ -25,6 +25,15 @@ PLANTED = {
     "private_table": ("out-of-bounds", "int t[4] = {1, 2, 3, 4}; out[i] = t[i % 4 + 4 * wrong];"),
     "local_tile": ("out-of-bounds", "tile[me + 32 * wrong] = 1;"),
     "either_buffer": ("out-of-bounds", "out[i] = (i & 1 ? in : out)[i + 64 * wrong];"),
+    "row_of_an_array": ("out-of-bounds", "int t[2][2] = {0}; out[i] = t[0][1 + wrong];"),
+    "wrong_space": (
+        "pointer-misuse",
+        "int *p = wrong ? (int *)tile : out + i; *(global int *)p = 1;",
+    ),
+    "other_iteration": (
+        "barrier-divergence",
+        f"for (int n = 0; n < 2; n++) if (n == (bad >= 0 && me >= 16)) {SYNC}",
+    ),
     "vector_component": ("out-of-bounds", "int4 v = (int4)(i); out[i] = v[i % 4 + 4 * wrong];"),
     "null": ("null-pointer", "global int *p = wrong ? 0 : out + i; *p = 1;"),
     "misaligned": (
@@ -90,3 +99,21 @@ def test_compiled_code_doubts_the_fault_and_finishes_without_it(name, both):
     for bad in (0, 21, 63):
         assert kind in kinds(bad)
         assert both[-1] in DOUBTS
+
+
+RESTRICTED = """
+void copy(global int *%s to, global const int *from, int i) { to[i] = from[i]; }
+kernel void k(global int *%s out, global const int *in, int distance) {
+    copy(out, in + distance, get_global_id(0));
+}"""
+
+
+@pytest.mark.parametrize("places", [("restrict", ""), ("", "restrict")])
+def test_one_buffer_in_two_restrict_arguments(places, both):
+    program, x = spirvm.load(compile_cl(RESTRICTED % places)), np.arange(128, dtype="i4")
+    program.run("k", x, x, 64, global_size=64)
+    assert both == [None] and x.tolist() == [*range(64, 128)] * 2
+    with pytest.raises(spirvm.UndefinedBehavior, match="restrict"):
+        program.run("k", x, x, 0, global_size=64)
+    program.run("k", x, x, 0, global_size=64, checks="data-race")
+    assert both[1:] == [Doubt.ALIASED.value, None]

@@ -22,6 +22,7 @@ _TASKS_A_THREAD = 8
 _FOREVER = (1 << 63) - 1
 # In looks at the stop word: what the launch's own thread may take, and one work-item that polls.
 _REFILLS_HERE, _PATIENCE = 256, 1 << 15
+_WAITER_PATIENCE = 1 << 9  # where the loop is on atomic or volatile memory
 _DOUBTS = list(Doubt)
 _scratch = Scratch()
 
@@ -122,7 +123,7 @@ class Attempt:
             "task_groups": self.task_groups,
             "group_count": grid.group_count,
             "first_ticket": _scratch.first_ticket,
-            "patience": _PATIENCE,
+            "patience": _WAITER_PATIENCE if self.run.plan.program.polling_headers else _PATIENCE,
             "dimensions": grid.dimensions,
             "sub_group_size": grid.sub_group_size,
             "local_bytes": self._cleared_bytes,
@@ -169,6 +170,17 @@ class Attempt:
         leaders = self.compiled.exclusive.intersection(self.compiled.written.ranges)
         pairs = (pair for leader in leaders for pair in pairwise(self._ranges(leader)))
         return self.tasks > 1 and any(low < high for (_, high), (low, _) in pairs)
+
+    def _span(self, number: int) -> range:
+        """The host's addresses between which an allocation was used."""
+        key, host = self.variant.span(number), self.hosts[number]
+        ranges = self._ranges(key) if key in self.compiled.written.ranges else []
+        return range(host + ranges[0][0], host + max(x for _, x in ranges)) if ranges else range(0)
+
+    def _aliased(self) -> bool:
+        pairs = (each for each in self.variant.apart if self.compiled.stored.intersection(each))
+        spans = (map(self._span, pair) for pair in pairs)
+        return any(a.start < b.stop and b.start < a.stop for a, b in spans)
 
     def _back_up(self) -> list[tuple[int, Bytes, Bytes]]:
         """Each plane that may change, with its allocation's number and a copy."""
@@ -220,6 +232,8 @@ class Attempt:
             if doubts := [_DOUBTS[job.code - 1] for job in jobs if job.code]:
                 return next((each for each in doubts if each is not Doubt.STOPPED), doubts[0])
             last_ticket = self.control[Control.LAST_TICKET]
+            if self._aliased():
+                return Doubt.ALIASED
             if self._overlap():
                 return Doubt.SHARED
             saved = []

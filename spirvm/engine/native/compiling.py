@@ -63,7 +63,7 @@ def compile_kernel(plan: Plan, variant: Variant) -> Compiled:
     shapes = Shapes(graph, 1 if narrow else variant.lanes, variant.assumes_no_wrap)
     if _gathers_while_apart(graph, shapes):
         shapes = Shapes(graph, 1, variant.assumes_no_wrap)
-    races = Races(graph, variant, shapes)
+    races = Races(graph, variant, shapes, bool(plan.program.polling_headers))
     drop_unused(graph, _DOUBTS)
     shapes = Shapes(graph, shapes.lanes, variant.assumes_no_wrap)
     private_bytes *= 1 + (Kind.UNINITIALIZED in variant.checks)

@@ -1,8 +1,10 @@
 """Looks at a launch: what its code may assume, and how its work-items will be grouped."""
 
+from itertools import combinations
 from math import gcd
 from typing import NamedTuple
 
+from spirvm.checks.arguments import keeps_restrict
 from spirvm.diagnostics import Kind
 from spirvm.engine.interpreter.run import Run
 from spirvm.engine.native.lowering.groups import GLOBAL_BUILT_INS
@@ -69,6 +71,17 @@ def _leaders(allocations: list[Allocation], hosts: dict[int, int]) -> dict[int, 
     return leaders
 
 
+def _apart(run: Run, leaders: dict[int, int], disproved: set[Doubt]) -> list[tuple[int, int]]:
+    """Libraries pass one buffer as several `restrict` arguments, and keep to parts of it."""
+    if len({*leaders.values()}) == len(leaders) or keeps_restrict(run.launch):
+        return []
+    if Doubt.ALIASED not in disproved:
+        return [(a, b) for a, b in combinations(sorted(leaders), 2) if leaders[a] == leaders[b]]
+    if Kind.BROKEN_RESTRICT in run.options.checks:
+        raise Declined(Doubt.ALIASED.value)
+    return []
+
+
 def describe(run: Run, regroups: bool, disproved: set[Doubt]) -> Description:
     """`disproved` has the doubts that earlier code for this kernel met. Raises Declined."""
     words, pointers, captured = _arguments(run)
@@ -83,9 +96,9 @@ def describe(run: Run, regroups: bool, disproved: set[Doubt]) -> Description:
         if not each.owned:
             hosts[number] = each.storage.data.ctypes.data + each.start
     leaders, masks = _leaders(allocations, hosts), Kind.UNINITIALIZED in checks
-    memories = []
+    apart, memories = _apart(run, leaders, disproved), []
     for number, each in enumerate(allocations):
-        leader = leaders.get(number, number)
+        leader = number if apart else leaders.get(number, number)
         pads = Doubt.PADDING in disproved and each.written and not each.read_only
         masked = masks and (
             each.owned or (number in hosts and (pads or each.storage.defined is not None))
@@ -104,6 +117,7 @@ def describe(run: Run, regroups: bool, disproved: set[Doubt]) -> Description:
         tuple(memories),
         tuple(pointers),
         tuple(captured),
+        tuple(apart),
         lanes if lanes >= _FEWEST_LANES else 1,
         grid.item_count == 1,
         Doubt.WRAPS not in disproved,

@@ -11,7 +11,7 @@ from spirvm.engine.native.variant import Variant
 from spirvm.engine.native.verdicts import Declined, Doubt
 from spirvm.ir.collector import collector_paused
 
-_CURABLE = frozenset({Doubt.WRAPS, Doubt.INTERLEAVED, Doubt.PADDING, Doubt.SHARED})
+_CURABLE = {Doubt.WRAPS, Doubt.INTERLEAVED, Doubt.PADDING, Doubt.ALIASED, Doubt.SHARED}
 _MOST_VARIANTS = 32
 _ONE_THREAD_SECONDS = 150e-6  # below which waking another costs more than it saves
 _HERE_SECONDS = 4e-3  # below which the launch's own thread need not watch the clock
@@ -36,8 +36,8 @@ class NativeKernel:
             if len(self._variants) == _MOST_VARIANTS:
                 raise Declined(f"is launched in more than {_MOST_VARIANTS} different ways")
             try:
-                if self.plan.program.polling_headers and not variant.alone:
-                    raise Declined("has a loop that waits on atomic or volatile memory")
+                if self.plan.program.polling_headers and any(x.shared for x in variant.memories):
+                    raise Declined("has a loop that may wait for the host")
                 with collector_paused():
                     found = compile_kernel(self.plan, variant)
             except Declined as error:

@@ -29,10 +29,15 @@ class Variant(NamedTuple):
     memories: tuple[Memory, ...]  # by allocation number
     pointers: tuple[PointerArgument, ...]  # each that the arguments hold, in order
     captured: tuple[tuple[int, int, int], ...]  # a by-value struct, an offset, what is there
+    apart: tuple[tuple[int, int], ...]  # overlapping allocations that it must not use as one
     lanes: int  # the most work-items that one vector may hold
     alone: bool  # whether the launch has one work-item
     assumes_no_wrap: bool  # see Doubt.WRAPS
     assumes_ascending: bool  # see Doubt.INTERLEAVED
+
+    def span(self, number: int) -> int:
+        """The key of the range that an allocation of `apart` is used in. Others are leaders."""
+        return len(self.memories) + number
 
 
 class Slot(NamedTuple):

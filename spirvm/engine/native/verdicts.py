@@ -23,6 +23,7 @@ class Doubt(Enum):
     WRAPS = "has an index that wraps between neighbouring work-items"
     INTERLEAVED = "has work-items whose elements are not in ascending order"
     PADDING = "stores undefined padding"
+    ALIASED = "reaches the same bytes through two arguments"
     SHARED = "has work-groups that touch the same range of memory"
 
     @property

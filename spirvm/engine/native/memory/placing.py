@@ -74,7 +74,7 @@ class Placer:
         return [(graph.floating("frame", "ptr"), each, 8 * unit) for each in offsets]
 
     def _screen(self, op: Op, access: Access) -> None:
-        graph, (number, offset) = self.graph, op.args
+        graph, (number, offset), variant = self.graph, op.args, self.allocations.variant
         graph.doubt(graph.make("icmp eq", "i1", number, graph.const("i32", 0)), Doubt.BOUNDS)
         for each, here in self._each(number):
             memory, alignment = self.memories[each], access.alignment
@@ -95,6 +95,8 @@ class Placer:
                 graph.doubt(graph.make("and", "i1", here, dead), Doubt.BOUNDS)
             low = graph.make("and", "i64", offset, graph.const("i64", alignment - 1))
             graph.doubt(graph.make("and", "i1", here, is_nonzero(graph, low)), Doubt.BOUNDS)
+            if any(each in pair for pair in variant.apart):
+                graph.make("touch", "void", offset, here, detail=(variant.span(each), access.size))
             if not private and not memory.read_only:
                 graph.make("access", "void", graph.const("i32", each), offset, here, detail=access)
 

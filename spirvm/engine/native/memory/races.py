@@ -64,12 +64,13 @@ def _intervals(graph: Graph, memory: str) -> list[set[Block]]:
 
 
 class Races:
-    def __init__(self, graph: Graph, variant: Variant, shapes: Shapes) -> None:
-        self.graph, self.variant, self.shapes = graph, variant, shapes
+    def __init__(self, graph: Graph, variant: Variant, shapes: Shapes, waits: bool) -> None:
+        """`waits` is whether the interpreter may let work-items take turns at a loop."""
+        self.graph, self.variant, self.shapes, self._waits = graph, variant, shapes, waits
         self.cells: dict[int, int] = {}  # by leader, for each memory that has a shadow
         self.exclusive: set[int] = set()  # the leaders in which tasks' ranges must not overlap
         self.in_order = False  # whether work-items must run in the interpreter's order
-        self.polls = False  # whether a loop reads what another work-item may write
+        self.polls = waits  # whether a loop reads what another work-item may write
         self._screens: dict[Op, _Screen] = {}
         self._claims: dict[Op, list[tuple[int, int, int]]] = defaultdict(list)  # by root
         self._used = {arg for op in graph.ops() for arg in op.args}
@@ -101,6 +102,7 @@ class Races:
             return True
         # The interpreter runs an instruction outside all loops once, in work-item order.
         once = len({*atomics}) <= 1 and not any(use.op.block and use.op.block.loop for use in uses)
+        once &= not (self._waits and uses)
         self.in_order |= once and bool(uses) and not local
         return once
 
