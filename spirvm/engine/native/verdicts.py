@@ -16,6 +16,7 @@ class Doubt(Enum):
     RACE = "may race"
     DIVERGENCE = "may misuse a barrier or a group function"
     NAN = "exposes the bits of a NaN that it computed"
+    PRINTS = "calls printf, or fails an assertion"
     WAITING = "may be waiting for another work-item"
     TICKETS = "has too many work-items and barriers to tell apart"
     STOPPED = "was stopped"

@@ -2,9 +2,10 @@
 
 from functools import reduce
 
+from spirvm.binary.grammar import STD_SET
 from spirvm.diagnostics import Kind
 from spirvm.engine.native.graph.ufuncs import is_nonzero
-from spirvm.engine.native.lowering.context import Context, Lower, leaf_types
+from spirvm.engine.native.lowering.context import Context, Lower, Value, leaf_types
 from spirvm.engine.native.lowering.pointers import scaled, to_raw
 from spirvm.engine.native.verdicts import Doubt
 from spirvm.ir import types
@@ -27,8 +28,16 @@ def _aligned(context: Context, node: Node) -> None:
         graph.doubt(is_nonzero(graph, graph.make("and", address.type, address, mask)), Doubt.BOUNDS)
 
 
+def _prints(context: Context, node: Node) -> Value:
+    """Many kernels do so only on a path that is never taken."""
+    context.graph.doubt(context.graph.true, Doubt.PRINTS)
+    return [context.zero(node.type)] if isinstance(node.type, types.Int) else []
+
+
 LOWER: dict[str, Lower] = {
     "Subscript": _subscript,
     "Aligned": _aligned,
+    "AssertionFailed": _prints,
+    f"{STD_SET}.printf": _prints,
     "Restricted": lambda *_: None,  # a launch that could break it has an observer
 }
