@@ -34,7 +34,7 @@ PLANTED = {
         "barrier-divergence",
         f"for (int n = 0; n < 2; n++) if (n == (bad >= 0 && me >= 16)) {SYNC}",
     ),
-    "bad_format": ("printf-format", 'if (wrong) printf("%s", i);'),
+    "bad_format": ("printf-misuse", 'if (wrong) printf("%s", i);'),
     "vector_component": ("out-of-bounds", "int4 v = (int4)(i); out[i] = v[i % 4 + 4 * wrong];"),
     "null": ("null-pointer", "global int *p = wrong ? 0 : out + i; *p = 1;"),
     "misaligned": (
