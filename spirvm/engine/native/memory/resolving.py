@@ -5,6 +5,7 @@ The two help each other: once a variable that holds a pointer is a value, the po
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from enum import IntEnum
 from itertools import pairwise
 
 from spirvm.diagnostics import Kind
@@ -32,6 +33,14 @@ from spirvm.ir.types import Space
 _MOST_COPIED = 4096  # bytes
 _MOST_CANDIDATES = 8
 _MOST_CELLS = 256  # of one variable that becomes values
+
+
+class _Guess(IntEnum):
+    """Where an address may lead, when nothing more is certain. A wrong guess is a doubt."""
+
+    NONE = 0
+    BY_FLOW = 1  # to the allocations whose addresses flow into it, through memory too
+    ANY = 2  # to any whose address is taken
 
 
 class Allocations:
@@ -73,7 +82,8 @@ class _Resolver:
         self.masks = Kind.UNINITIALIZED in variant.checks
         self.scopes = Kind.USE_AFTER_SCOPE in variant.checks
         self.captured = {(number, at): target for number, at, target in variant.captured}
-        self.guesses = False
+        self.guess = _Guess.NONE
+        self.stored: dict[int | None, list[tuple[Op, ...]]] = {}  # offsets and words, by allocation
 
     def source(self, op: Op) -> int | None:
         """The allocation of an address that needs no search."""
@@ -89,16 +99,32 @@ class _Resolver:
         args = (arg for op in self.graph.ops() for arg in op.args)
         return {number for arg in args if (number := _exposed(arg))} | {*self.captured.values()}
 
-    def sources(self, address: Op) -> list[int]:
+    def survey(self) -> None:
+        self.all_exposed, self.stored = self.exposed(), defaultdict(list)
+        for op in self.graph.ops():
+            if op.name == "write" and op.args[2].bits == 64:
+                self.stored[op.args[0].literal].append(op.args[1:3])
+
+    def written_to(self, read: Op) -> list[Op]:
+        """What a read may give, as far as the writes with a known target show."""
+        number, offset = (arg.final().literal for arg in read.args)
+        return [
+            value
+            for at, value in (self.stored[number] if number and read.bits == 64 else ())
+            if offset is None or at.literal in (None, offset)
+        ]
+
+    def sources(self, address: Op) -> set[int]:
         work, seen, found = [address], {address}, set()
         for op in work:
             if (number := self.source(op)) is not None:
                 found.add(number)
-            elif op.name not in ("read", "atomic", "locate"):
-                fresh = [arg for arg in map(Op.final, op.args) if arg not in seen]
+            elif op.name not in ("atomic", "locate"):
+                args = self.written_to(op) if op.name == "read" else op.args
+                fresh = [arg for arg in map(Op.final, args) if arg not in seen]
                 seen.update(fresh)
                 work += fresh
-        return sorted((found or self.all_exposed) - {0})
+        return found
 
     def locate(self, address: Op) -> Op | None:
         """`offset` then tests that the address lies in the allocation that this gives."""
@@ -108,9 +134,14 @@ class _Resolver:
         for term in (root, *root.args * (root.name == "add")):
             if (number := self.source(term)) is not None:
                 return graph.const("i32", number)
-        if not self.guesses:
+        if self.guess is _Guess.NONE:
             return None
-        if len(numbers := self.sources(address)) > _MOST_CANDIDATES:
+        if not (found := self.sources(address)) and self.guess is _Guess.BY_FLOW:
+            return None
+        numbers = sorted((found or self.all_exposed) - {0})
+        if len(found) == len(numbers) == 1 and self.allocations.is_private(numbers[0]):
+            return graph.const("i32", numbers[0])
+        if len(numbers) > _MOST_CANDIDATES:
             raise Declined("follows a pointer that may lead to too many allocations")
         result = graph.const("i32", 0)
         for number in numbers:
@@ -240,18 +271,19 @@ class _Resolver:
         simplify(graph)
         while True:
             self.changed = False
-            self.all_exposed = self.exposed() if self.guesses else set()
+            if self.guess is not _Guess.NONE:
+                self.survey()
             graph.rewrite(self.resolve)
             simplify(graph)
             if cuts := self.promotable():
                 graph.rewrite(_Promoter(self, cuts).change)
                 simplify(graph)
             if self.changed or cuts:
-                self.guesses = False
-            elif self.guesses or not any(op.name == "locate" for op in graph.ops()):
+                self.guess = _Guess.NONE
+            elif self.guess is _Guess.ANY or all(op.name != "locate" for op in graph.ops()):
                 break
             else:
-                self.guesses = True
+                self.guess = _Guess(self.guess + 1)
         for op in graph.ops():
             if op.name in ("copy", "locate", "offset", "attribute"):
                 raise Declined("copies an amount, or follows a pointer, that is not known")
