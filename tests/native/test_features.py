@@ -26,6 +26,11 @@ SHAPES = {
         barrier(CLK_LOCAL_MEM_FENCE); out[i] = tile[me];""",
     "sub_groups": """out[i] = sub_group_scan_exclusive_add(x) + sub_group_reduce_max(x)
         + sub_group_shuffle(x, 31 - me) + sub_group_any(x > 90) * 2;""",
+    "ballots": "uint4 b = sub_group_ballot(x & 1); out[i] = b.x ^ b.y ^ sub_group_elect();",
+    "two_sources": """out[i] = intel_sub_group_shuffle_down(x, -i, x % 32)
+        + intel_sub_group_shuffle_up(i, x, 3);""",
+    "pointers_in_structs": """int a = x, b = i; struct { int *p, *q; } s = {&a, &b}, *t = &s;
+        if (x & 1) t->p = t->q; out[i] = *t->p;""",
     "work_groups": "out[i] = work_group_scan_inclusive_add(x) - work_group_broadcast(x, 3);",
     "structs": """Body b = {(float3)(x, 1, 2), 'a', x}; b = moved(b, i);
         out[i] = b.at.x + b.at.z + b.mass + b.tag;""",

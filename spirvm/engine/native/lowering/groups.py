@@ -123,7 +123,7 @@ class _Exchange:
     """Each work-item's value, scanned within its sub-group or work-group, for all to read."""
 
     def __init__(
-        self, context: Context, node: Node, value: Node, combine: str | None, *agreed: Op
+        self, context: Context, node: Node, value: Value, combine: str | None, *agreed: Op
     ) -> None:
         graph, ids = context.graph, Ids(context)
         self.context, self.own = context, ids.first + ids.lane
@@ -131,10 +131,10 @@ class _Exchange:
         width = ids.width
         if context.plan.program.effects[node].barrier is Scope.WORKGROUP:
             self.start, self.size, width = ids.first.filled(0), ids.id("items"), ids.id("items")
-        self.types, scans = [leaf.bits.type for leaf in context[value]], []
-        if any(leaf.number for leaf in context[value]) or (combine and "half" in self.types):
-            raise Declined(f"uses {node.op} on the type {value.type}")
-        for area, leaf in enumerate(context[value]):
+        self.types, scans = [leaf.bits.type for leaf in value], []
+        if any(leaf.number for leaf in value) or (combine and "half" in self.types):
+            raise Declined(f"uses {node.op} on the type {node.type}")
+        for area, leaf in enumerate(value):
             bits = context.computed(leaf.bits, [leaf]).bits
             if combine in ("llvm.minnum", "llvm.maxnum"):  # which zero wins is NumPy's secret
                 raw = reinterpret(graph, bits, f"i{bits.bits}")
@@ -170,7 +170,7 @@ def _arithmetic(context: Context, node: Node) -> Value:
     if len(node.inputs) > 2 or of.bits not in (1, 8 * of.size) or not isinstance(of, types.Scalar):
         raise Declined(f"uses {node.op} on clusters or an odd width")
     operation = "Reduce" if votes else operation_of(node)
-    exchange = _Exchange(context, node, value, _COMBINE[name])
+    exchange = _Exchange(context, node, context[value], _COMBINE[name])
     if operation == "Reduce":
         return exchange.at(exchange.start + exchange.size - 1)
     if operation == "InclusiveScan":
@@ -190,26 +190,62 @@ def _index(context: Context, node: Node) -> Symbol:
 
 def _broadcast(context: Context, node: Node) -> Value:
     id = _index(context, node.inputs[2])
-    return _Exchange(context, node, node.inputs[1], None, id.op).of_member(id)
+    return _Exchange(context, node, context[node.inputs[1]], None, id.op).of_member(id)
 
 
 def _broadcast_first(context: Context, node: Node) -> Value:
-    exchange = _Exchange(context, node, node.inputs[1], None)
+    exchange = _Exchange(context, node, context[node.inputs[1]], None)
     return exchange.at(exchange.start)
 
 
-def _shuffle(context: Context, node: Node) -> Value:
-    """What a work-item gets from one that is absent is undefined."""
-    value, operand = node.inputs[-2:]
-    source = SOURCES[node.op[node.op.index("Shuffle") :].removesuffix("INTEL")]
-    selector, exchange = _index(context, operand), _Exchange(context, node, value, None)
+def _selector(context: Context, node: Node) -> Symbol:
+    selector = _index(context, node.inputs[-1])
     context.graph.doubt((selector >> 31 != 0).op, Doubt.DIVERGENCE)
-    own = exchange.own - exchange.start
-    [id] = context.trace(source, own, selector)
+    return selector
+
+
+def _fetch(context: Context, node: Node, value: Node, id: Symbol) -> list[Leaf]:
+    """What a work-item gets from one that is absent is undefined."""
+    exchange = _Exchange(context, node, context[value], None)
     absent = id >= exchange.size
-    found = exchange.at(exchange.start + id.where(absent, own, id))
+    found = exchange.at(exchange.start + id.where(absent, exchange.own - exchange.start, id))
     undefined = context.zero(leaf_types(node.type)[0], undefined=True).mask
     return [context.select(absent.op, leaf._replace(mask=undefined), leaf) for leaf in found]
+
+
+def _own_id(context: Context) -> Symbol:
+    return _BUILT_INS["SubgroupLocalInvocationId"](Ids(context), 0)
+
+
+def _shuffle(context: Context, node: Node) -> Value:
+    source = SOURCES[node.op[node.op.index("Shuffle") :].removesuffix("INTEL")]
+    [id] = context.trace(source, _own_id(context), _selector(context, node))
+    return _fetch(context, node, node.inputs[-2], id)
+
+
+def _shuffle_across(context: Context, node: Node) -> Value:
+    (first, second, operand), size = node.inputs, Ids(context).width
+    if leaf_types(operand.type)[0].bits < 32:
+        raise Declined(f"uses {node.op} with a narrow delta")
+    own, delta = _own_id(context), _selector(context, node)
+    id = own + size - delta if "Up" in node.op else own + delta
+    pairs = zip(
+        _fetch(context, node, first, id), _fetch(context, node, second, id - size), strict=True
+    )
+    return [context.select((id < size).op, low, high) for low, high in pairs]
+
+
+def _ballot(context: Context, node: Node) -> Value:
+    own, votes = _own_id(context), Symbol(context.graph, context.decided(node.inputs[1]), np.bool_)
+    bit = votes.astype(np.uint32) << (own & 31).astype(np.uint32)
+    words = [context.defined(bit.where(own >> 5 == at, bit, bit.filled(0)).op) for at in range(4)]
+    exchange = _Exchange(context, node, words, "or")
+    return exchange.at(exchange.start + exchange.size - 1)
+
+
+def _elect(context: Context, node: Node) -> Value:
+    context.barrier(Barrier({}, []))  # so that none is inactive
+    return [context.defined((_own_id(context) == 0).op)]
 
 
 LOWER: dict[str, Lower] = {
@@ -225,4 +261,7 @@ LOWER: dict[str, Lower] = {
     "OpGroupNonUniformBroadcastFirst": _broadcast_first,
     **{f"OpGroupNonUniform{name}": _shuffle for name in SOURCES},
     **dict.fromkeys(("OpSubgroupShuffleINTEL", "OpSubgroupShuffleXorINTEL"), _shuffle),
+    **dict.fromkeys(("OpSubgroupShuffleUpINTEL", "OpSubgroupShuffleDownINTEL"), _shuffle_across),
+    "OpGroupNonUniformBallot": _ballot,
+    "OpGroupNonUniformElect": _elect,
 }
