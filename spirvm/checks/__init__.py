@@ -7,6 +7,7 @@ from spirvm.checks.alignment import Alignment
 from spirvm.checks.arguments import (
     image_observer,
     images_twice,
+    keeps_restrict,
     leaves_write_only_unread,
     only_arguments_can_break_restrict,
     restrict_observer,
@@ -63,7 +64,8 @@ def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Launch], Observer], ...
     if Kind.IMAGE_MISUSE in kinds:
         found += Screened(fence_observer), Screened(image_observer, lambda x: not images_twice(x))
     if Kind.BROKEN_RESTRICT in kinds:
-        found.append(Screened(restrict_observer, only_arguments_can_break_restrict))
+        applies = only_arguments_can_break_restrict
+        found.append(Screened(restrict_observer, applies, bears_aliasing=keeps_restrict))
     if Kind.WRITE_ONLY_READ in kinds:
         found.append(Screened(write_only_observer, leaves_write_only_unread))
     return tuple(found)

@@ -56,7 +56,6 @@ def keeps_restrict(launch: Launch) -> bool:
 
 
 def only_arguments_can_break_restrict(launch: Launch) -> bool:
-    """Native code has a doubt if it uses the same bytes through two of those."""
     return all(each.arguments is not None for each in breakable_restrictions(launch))
 
 

@@ -27,6 +27,7 @@ class Screened:
     """Makes an observer that could find nothing in a launch that native code ends without a doubt.
 
     Any other observer keeps the launch in the interpreter, and so does this unless it `applies`.
+    Unless it `bears_aliasing`, native code must not reach the same bytes through two arguments.
     `later` is for one that may yet need to see a launch that ran natively.
     """
 
@@ -35,8 +36,10 @@ class Screened:
         make: Callable[[Launch], Observer],
         applies: Callable[[Launch], bool] = _always,
         later: Callable[[Replay], None] | None = None,
+        bears_aliasing: Callable[[Launch], bool] = _always,
     ) -> None:
         self.make, self.applies, self.later = make, applies, later
+        self.bears_aliasing = bears_aliasing
 
     def __call__(self, launch: Launch) -> Observer:
         return self.make(launch)

@@ -4,16 +4,17 @@ from itertools import combinations
 from math import gcd
 from typing import NamedTuple
 
-from spirvm.checks.arguments import keeps_restrict
 from spirvm.diagnostics import Kind
 from spirvm.engine.interpreter.run import Run
 from spirvm.engine.native.lowering.groups import GLOBAL_BUILT_INS
 from spirvm.engine.native.variant import Memory, PointerArgument, Variant
 from spirvm.engine.native.verdicts import Declined, Doubt
 from spirvm.ir import types
+from spirvm.ir.analysis.restrict import is_restricted
 from spirvm.ir.program import Program
 from spirvm.ir.types import Space
 from spirvm.lanes.grid import Grid
+from spirvm.lanes.screens import Screened
 from spirvm.lanes.values import Pointer, as_array, bare, leaves
 from spirvm.memory.allocation import Allocation
 
@@ -73,12 +74,15 @@ def _leaders(allocations: list[Allocation], hosts: dict[int, int]) -> dict[int, 
 
 def _apart(run: Run, leaders: dict[int, int], disproved: set[Doubt]) -> list[tuple[int, int]]:
     """Libraries pass one buffer as several `restrict` arguments, and keep to parts of it."""
-    if len({*leaders.values()}) == len(leaders) or keeps_restrict(run.launch):
+    if len({*leaders.values()}) == len(leaders):
         return []
-    if Doubt.ALIASED not in disproved:
+    screens = (make for make in run.options.observers if isinstance(make, Screened))
+    needed = not all(each.bears_aliasing(run.launch) for each in screens)
+    if Doubt.ALIASED in disproved:
+        if needed:
+            raise Declined(Doubt.ALIASED.value)
+    elif needed or any(map(is_restricted, run.plan.program.body.parameters)):
         return [(a, b) for a, b in combinations(sorted(leaders), 2) if leaders[a] == leaders[b]]
-    if Kind.BROKEN_RESTRICT in run.options.checks:
-        raise Declined(Doubt.ALIASED.value)
     return []
 
 
