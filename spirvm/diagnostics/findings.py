@@ -151,4 +151,6 @@ class Finding(NamedTuple):
         places = {(s.origin, None if self.memory else s.column) for s in origins[-1:] or sites}
         # A race may be met from either side, and its help differs with that.
         advice = "" if self.kind is Kind.DATA_RACE else self.help
+        if self.kind is Kind.FAILED_ASSERTION:  # it has its own line, even if the module has none
+            advice = self.message
         return self.kind, advice, frozenset(places), self.memory and self.memory.label

@@ -52,9 +52,9 @@ def perform(command: Command, event: Event, in_order: bool = True) -> None:
         if alone or Kind.UNORDERED_COMMANDS not in checks
         else _run_recorded
     )
-    if Kind.HOST_WRITE in checks and (
-        context.watches_host or context.has_coarse_svm or command.maps
-    ):
+    # A transfer that is enqueued while this runs may borrow the very memory that it writes.
+    may_watch = context.watches_host or context.uses_host_memory or context.has_coarse_svm
+    if Kind.HOST_WRITE in checks and (may_watch or command.maps):
         from spirvm.runtime.hazards.host_writes import watch_of
 
         with watch_of(context).during(command, event) as observers:
