@@ -36,16 +36,17 @@ def place_of(site: Site) -> str:
     return f"{where(site)} in {printable(function_name(site.function))}"
 
 
-def variable_value(scope: Scope, variable: SourceVariable, most: int = 16) -> str:
-    text = scope.view.text(scope.view.variable(variable), most)
-    return text + " (as passed)" * (variable.is_entry_value and most > 4)
+def variable_value(scope: Scope, variable: SourceVariable) -> str:
+    text = scope.view.text(scope.view.variable(variable), 16)
+    return text + " (as passed)" * variable.is_entry_value
 
 
 def frame_line(session: Session, frame: int, item: Item | None = None) -> str:
     scope = session.scope(item, frame)
     site = scope.point.stack[frame].site
     parameters = (
-        f"{printable(each.name)}={variable_value(scope, each, 4)}"
+        f"{printable(each.name)}{'@entry' * each.is_entry_value}="
+        + scope.view.text(scope.view.variable(each), 4)
         for each in scope.variables
         if each.is_parameter
     )

@@ -189,3 +189,9 @@ def test_a_method_has_its_name_and_the_members_of_this(debug):
     assert "Sum<float>::add(this=&sum" in debugger("break add", "run")
     assert [*map(debugger.value, ("total", "bias", "*x"))] == ["1", "3", "2.5"]
     assert "k(picture=<image 1>)" in debugger("up")
+
+
+def test_a_parameter_that_may_have_changed_is_marked(debug):
+    debugger = debug(HISTORY, ints(4), np.int32(13), level=2, flags=())
+    assert "n@entry=13" in debugger("break 11", "run")
+    assert debugger.value("n") == "13 (as passed)"
