@@ -11,9 +11,8 @@ from spirvm.debug.watching import Watcher
 from spirvm.diagnostics import Cancelled, Error, Finding
 from spirvm.diagnostics.events import Fault
 from spirvm.diagnostics.policy import is_allowed
-from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.outcomes import kept
-from spirvm.engine.probe import Probe
+from spirvm.engine.probe import Planned, Probe
 from spirvm.engine.request import Outcome
 from spirvm.host.launch import LaunchSpec, perform
 from spirvm.host.program import Program
@@ -67,7 +66,7 @@ class _Listener(Observer):
 
 class Machine(Probe):
     def __init__(
-        self, launch: LaunchSpec, program: Program, source_of: Callable[[Plan], SourceProgram]
+        self, launch: LaunchSpec, program: Program, source_of: Callable[[Planned], SourceProgram]
     ) -> None:
         self._source_of = source_of
         self.state: State | None = None
@@ -148,7 +147,7 @@ class Machine(Probe):
         self._pause(Stop(self.time, Reason.STEP))
         return False
 
-    def on_launch(self, plan: Plan, launch: Launch, arguments: Sequence[Value]) -> None:
+    def on_launch(self, plan: Planned, launch: Launch, arguments: Sequence[Value]) -> None:
         serial = self.state.serial + 1 if self.state else 0
         self._plan, source = plan, self._source_of(plan)
         self.state = State(source, launch, serial, arguments)

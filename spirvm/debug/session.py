@@ -29,7 +29,7 @@ from spirvm.debug.sources import Sources
 from spirvm.debug.state import Progress, State
 from spirvm.debug.stops import Goal, Item, Reason, Stop, Touch, Watch
 from spirvm.diagnostics import Finding
-from spirvm.engine.interpreter.plan import Plan
+from spirvm.engine.probe import Planned
 from spirvm.host.launch import LaunchSpec
 from spirvm.host.program import Program
 from spirvm.ir.types import Space
@@ -81,7 +81,7 @@ class Session:
         if self._machine.outcome:
             raise Refused("the launch runs no instruction")
 
-    def _source_of(self, plan: Plan) -> SourceProgram:
+    def _source_of(self, plan: Planned) -> SourceProgram:
         function = plan.program.kernel.function
         if function not in self._programs:
             self._programs[function] = SourceProgram(plan)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from spirvm.diagnostics.demangler import demangled
 from spirvm.diagnostics.names import function_name
-from spirvm.engine.interpreter.plan import Plan
+from spirvm.engine.probe import Planned
 from spirvm.ir.analysis.flow import incoming
 from spirvm.ir.decode.debug_frames import Frame, SourceMap
 from spirvm.ir.decode.debug_records import Cursor
@@ -183,7 +183,7 @@ class Point:
 
 
 class SourceProgram:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Planned) -> None:
         self.plan, original = plan, plan.program.module
         functions = reached(original, original.function(plan.program.kernel.function))
         self.module = module = copy(original)
