@@ -145,3 +145,44 @@ kernel void find_root(global const int *parent, global int *root) {
     while (parent[node] != node) node = parent[node];
     root[get_global_id(0)] = node;
 }
+
+// Eight work-items, each shuffling a private table for a long time.
+kernel void shuffle_table(int rounds, global uint *state) {
+    uchar table[256], j = 0;
+    uint sum = state[get_global_id(0)];
+    for (int i = 0; i < 256; i++) table[i] = i;
+    for (int n = 0; n < rounds; n++) {
+        uchar i = n, was = table[i];
+        j += was + (sum >> 24);
+        table[i] = table[j];
+        table[j] = was;
+        sum = sum * 31 + table[(uchar)(was + table[i])];
+    }
+    state[get_global_id(0)] = sum;
+}
+
+kernel void scatter(global const int *place, global const float *in, global float *out) {
+    out[place[get_global_id(0)]] = in[get_global_id(0)];
+}
+
+// A scan of each work-group's part, in global memory.
+kernel void scan_in_place(global uint *data) {
+    uint me = get_local_id(0), n = get_local_size(0);
+    global uint *part = data + get_group_id(0) * n;
+    for (uint gap = 1; gap < n; gap *= 2) {
+        uint before = me >= gap ? part[me - gap] : 0;
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        part[me] += before;
+        barrier(CLK_GLOBAL_MEM_FENCE);
+    }
+}
+
+// Each work-group's sum, whatever the size of a sub-group. Oclgrind has none.
+kernel void sub_group_sums(global const uint *in, global uint *sums) {
+    uint x = in[get_global_id(0)];
+#if defined(__opencl_c_subgroups) || defined(cl_khr_subgroups)
+    x = sub_group_reduce_add(x);
+    if (get_sub_group_local_id()) return;
+#endif
+    atomic_add(sums + get_group_id(0), x);
+}

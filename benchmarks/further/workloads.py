@@ -104,6 +104,34 @@ def find_root(n=1 << 16):
     return Launch((n,), (256,), [shuffled, np.zeros(n, i32)], 1, root)
 
 
+def shuffle_table(n=8, rounds=50_000):
+    start, answer = seeded().integers(0, 1 << 32, n, u32), []
+    for total in start.tolist():
+        table, j = list(range(256)), 0
+        for i in (count % 256 for count in range(rounds)):
+            was = table[i]
+            j = (j + was + (total >> 24)) % 256
+            table[i], table[j] = table[j], was
+            total = (total * 31 + table[(was + table[i]) % 256]) % (1 << 32)
+        answer.append(total)
+    return Launch((n,), (1,), [i32(rounds), start], 1, np.array(answer))
+
+
+def scatter(n=1 << 20):
+    place, values = seeded().permutation(n).astype(i32), seeded().random(n, f32)
+    return Launch((n,), (256,), [place, values, np.zeros(n, f32)], 2, values[place.argsort()])
+
+
+def scan_in_place(n=1 << 18):
+    data = seeded().integers(0, 1000, n, u32)
+    return Launch((n,), (256,), [data], 0, data.reshape(-1, 256).cumsum(1))
+
+
+def sub_group_sums(n=1 << 20):
+    data = seeded().integers(0, 1000, n, u32)
+    return Launch((n,), (256,), [data, np.zeros(n // 256, u32)], 1, data.reshape(-1, 256).sum(1))
+
+
 ALL = [
     bitonic_sort,
     insertion_sort,
@@ -116,4 +144,8 @@ ALL = [
     contend,
     collatz,
     find_root,
+    shuffle_table,
+    scatter,
+    scan_in_place,
+    sub_group_sums,
 ]
