@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -78,7 +78,11 @@ def _unfinished(task: str, given: Sequence[str], settings: object) -> str | None
 
 
 def results_of(
-    jobs: Sequence[Job], path: str | None, flags: CorpusFlags, noun: str = "modules"
+    jobs: Sequence[Job],
+    path: str | None,
+    flags: CorpusFlags,
+    noun: str = "modules",
+    on_result: Callable[[Result], object] = lambda _: None,
 ) -> list[Result]:
     where = pools.local(min(flags.jobs or pools.cores(), len(jobs)))
     if flags.scheduler is not None:
@@ -97,6 +101,7 @@ def results_of(
         for result in sweep(jobs, pool, kept, [flags.scheduler, *_tools()], tick):
             word = Status(result["exit_status"]).word
             found[result["name"]] = {"name": result["name"], **result, "status": word}
+            on_result(result)
             tick()
     return [found[job.name] for job in jobs]
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 
 import click
@@ -23,6 +23,7 @@ from spirvm.verify.corpus.results import STATUSES
 from spirvm.verify.corpus.sweep import groups
 from spirvm.verify.hunt import csmith
 from spirvm.verify.hunt.builds import MODULE, SOURCE
+from spirvm.verify.hunt.reproducer import Reproducer
 from spirvm.verify.hunt.search import Hunt, Sighting, require_working
 
 _SERVER = "spirvm.commands.hunt_tasks"
@@ -45,35 +46,35 @@ def _stamps(commands: Sequence[str]) -> tuple[int, ...]:
     return tuple(os.stat(path).st_mtime_ns for path in paths if os.path.isfile(path))
 
 
-def _save(fault: Fault, folder: str, source: str, report: str) -> None:
-    stem = fault.name
-    if not fault.known:
-        words = "-".join(re.findall(r"[a-z]{2,}", stem.lower()))[:60].rstrip("-")
-        stem = f"{words}-{hashlib.sha256(stem.encode()).hexdigest()[:6]}"
-    stem = os.path.join(folder, "known" if fault.known else "new", stem)
+def _save(folder: str, sighting: Sighting, made: Reproducer) -> str:
+    """Gives the path without its suffix. A new fault is named by what it reduced to."""
+    words = re.findall(
+        r"[a-z]{2,}", f"{sighting.outcome} {sighting.producer} {sighting.symptom}".lower()
+    )
+    digest = hashlib.sha256(made.source.encode()).hexdigest()[:6]
+    name = made.known or f"{'-'.join(words[:8])}-{digest}"
+    stem = os.path.join(folder, "known" if made.known else "new", name)
     os.makedirs(os.path.dirname(stem), exist_ok=True)
-    fault.source, fault.report = f"{stem}.cl", f"{stem}.md"
-    for path, text in ((fault.source, source), (fault.report, output.harmless(report))):
-        with files.replacing(path) as file:
+    for suffix, text in ((".cl", made.source), (".md", output.harmless(made.report))):
+        with files.replacing(stem + suffix) as file:
             file.write(text.encode())
+    return stem
 
 
 def _faults(
-    grouped: dict[str, list[Sighting]], reduced: dict[str, Result], folder: str
+    grouped: dict[str, list[Sighting]], reduced: dict[str, Reproducer], folder: str
 ) -> list[Fault]:
     """Groups that reduce to one known fault, or to one source, are merged."""
-    faults: dict[object, Fault] = {}
-    for group, members in grouped.items():
-        first = members[0]
-        made = reduced.get(group, {}).get("report")
-        known = made["known"] if made else first.known
+    faults: dict[str, Fault] = {}
+    longest_first = sorted(reduced, key=lambda group: -len(reduced[group].source))
+    for group in [*(group for group in grouped if group not in reduced), *longest_first]:
+        first, made = grouped[group][0], reduced.get(group)
+        known, stem = (made or first).known, made and _save(folder, first, made)
         name = known or first._replace(known=None).group
-        key = known or (name if not made else (first.outcome, first.producer, made["source"]))
-        fault = faults.setdefault(key, Fault(name, bool(known), first.outcome))
-        fault.programs = sorted({*fault.programs, *(each.program for each in members)})
-        if made and not fault.complete:
-            _save(fault, folder, made["source"], made["report"])
-            fault.complete = made["complete"]
+        fault = faults.setdefault(known or stem or name, Fault(name, bool(known), first.outcome))
+        fault.programs = sorted({*fault.programs, *(each.program for each in grouped[group])})
+        if made:
+            fault.source, fault.report, fault.complete = f"{stem}.cl", f"{stem}.md", made.complete
     return sorted(
         faults.values(), key=lambda each: (not each.known, -len(each.programs), each.name)
     )
@@ -176,28 +177,30 @@ def command(
     flags = flags._replace(results=flags.results or os.path.join(folder, "results.jsonl"))
     limits, stamps = checked_limits(flags, []), _stamps(commands)
 
-    def run(requests: dict[str, object], noun: str) -> list[Result]:
+    grouped: dict[str, list[Sighting]] = {}
+    reproducers: dict[str, Reproducer] = {}
+
+    def keep(result: Result) -> None:
+        """At once, so that a hunt that is stopped has something to show."""
+        if (group := result["name"]) in grouped and result["report"]:
+            reproducers[group] = Reproducer(**result["report"])
+            _save(folder, grouped[group][0], reproducers[group])
+
+    def run(requests: Mapping[str, int | Sighting], noun: str) -> list[Result]:
         jobs = [
             Job(_SERVER, noun, name, (), None, limits, (), (hunt, request, stamps))
             for name, request in requests.items()
         ]
-        return results_of(jobs, flags.results, flags, noun) if jobs else []
+        return results_of(jobs, flags.results, flags, noun, keep) if jobs else []
 
     tried = run({f"program {index}": index for index in range(count)}, "programs")
-    grouped: dict[str, list[Sighting]] = {}
-    for result in tried:
-        for failure in (result["report"] or {}).get("failures", ()):
-            grouped.setdefault(Sighting(**failure).group, []).append(Sighting(**failure))
-    # Csmith's programs are the longest to reduce.
-    picks = {
-        group: min(each, key=lambda s: hunt.is_by_csmith(s.program))
-        for group, each in grouped.items()
-    }
-    wanted = {"all": (False, True), "new": (False,), "none": ()}[chosen]
-    reduced = run(
-        {g: each for g, each in picks.items() if bool(each.known) in wanted}, "reductions"
-    )
-    faults = _faults(grouped, {result["name"]: result for result in reduced}, folder)
+    found = [Sighting(**each) for r in tried if r["report"] for each in r["report"]["failures"]]
+    for each in sorted(found, key=lambda each: hunt.is_by_csmith(each.program)):  # slow to reduce
+        grouped.setdefault(each.group, []).append(each)
+    firsts = sorted((members[0] for members in grouped.values()), key=lambda each: bool(each.known))
+    wanted = [each for each in firsts if chosen == "all" or (chosen == "new" and not each.known)]
+    reduced = run({each.group: each for each in wanted}, "reductions")
+    faults = _faults(grouped, reproducers, folder)
 
     errors = [result for result in (*tried, *reduced) if not result["report"]]
     statuses = [Status.FINE if fault.known else Status.RESULTS_DIFFER for fault in faults]

@@ -285,6 +285,10 @@ def test_a_cluster_outlives_a_worker_and_needs_none_of_our_files(corpus, stuck, 
     )
     assert each(data, "report")["k"]["verdict"] == "agree"
 
+    hunt = ["hunt", "--count", 1, "--compiler", "false {source} {module}", "--reduce", "none"]
+    [fault] = report(*hunt, "--scheduler", dask.address)["faults"]
+    assert fault["outcome"] == "build-refused"
+
     shutil.rmtree("tools/stuck")
     os.remove("tools/pid")
     with subprocess.Popen(line, stdout=subprocess.PIPE) as client:

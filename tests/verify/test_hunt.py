@@ -5,8 +5,11 @@ import shlex
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 
+from spirvm.verify.diff.device import Answer
+from spirvm.verify.diff.judge import Outputs
 from spirvm.verify.hunt import builds, csmith, generator
 from spirvm.verify.hunt.known import known_faults, recognise
 from spirvm.verify.hunt.oracle import Inputs, evaluate
@@ -86,6 +89,17 @@ def test_a_known_fault_is_listed_and_its_reproducer_is_recognised(known):
     assert known.name in [recognise(each, producer, source, listing(built)) for each in failures]
 
 
+@pytest.mark.parametrize(("size", "outcomes"), [(8, []), (2, ["device-differs"])])
+def test_a_device_is_held_to_its_own_size_of_sub_group(monkeypatch, size, outcomes):
+    source = generator.SIGNATURE + "{ out[get_global_id(0)] = get_sub_group_size(); }"
+    inputs = Inputs((0,), 8, 8, 8, 4)
+    answer = Answer(Outputs({1: np.full(8, size, np.uint64)}, b""), "mock", 8, frozenset())
+    monkeypatch.setattr("spirvm.verify.hunt.trial.run_on_device", lambda *_: answer)
+    trial = Trial(source, inputs, evaluate(source, inputs), "mock")
+    module = builds.installed(["-O0"])[0].compile(source)
+    assert [failure.outcome for failure in trial.failures(module)] == outcomes
+
+
 def test_a_program_of_csmith_becomes_a_kernel():
     text = """#include "csmith.h"
         static int8_t g_1 = 0x7FLL;
@@ -131,3 +145,12 @@ def test_reduce_writes_the_smallest_source(tmp_path):
     assert data["source"]["path"] == str(tmp_path / "k.reduced.cl") and "5" in path.read_text()
     assert "convert_int(x)" in smallest and "x = -1" in smallest and "5" not in smallest
     assert data["comparison"]["verdict"] == "differ"
+
+
+def test_reduce_shrinks_a_source_that_crashes_the_compiler(tmp_path):
+    body = "kernel void k(int x) { __builtin_add_overflow(x, x, &x); }"
+    (path := tmp_path / "k.cl").write_text("void unused(void) {}\n" + body)
+    data = report("reduce", path, "-o", tmp_path / "small.launch")
+    smallest = (tmp_path / "small.cl").read_text()
+    assert data["exit_status"] == 0 and "SADDO" in data["reason"]
+    assert "add_overflow" in smallest and "unused" not in smallest

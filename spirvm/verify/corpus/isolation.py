@@ -83,6 +83,9 @@ class Child:
             result: Result = json.loads(self._line(job.limits.seconds))
             return result | {"seconds": round(time.monotonic() - start, 3)}
         except TimeoutError:
+            if not self.started:
+                reason = f"its process did not start within {_START_SECONDS} s"
+                return failure(_LIMIT_REACHED, reason) | {"transient": True}
             reason = f"stopped at the time limit of {job.limits.seconds:g} s"
             return failure(_LIMIT_REACHED, reason) | {"seconds": job.limits.seconds}
         except (EOFError, BrokenPipeError):

@@ -60,8 +60,10 @@ class Text:
 
     def is_block(self, at: int) -> bool:
         """As against an initialiser."""
-        inside = self.tokens[at + 1 : self.ends[at] - 1]
-        return self[at] == "{" and (not inside or ";" in inside)
+        if self[at] != "{":
+            return False
+        inside = set(self.tokens[at : self.ends[at]]) - {"{", "}"}
+        return not inside or not inside.isdisjoint((";", *_HEADS))
 
     def statements(self, start: int, end: int) -> Iterator[tuple[int, int]]:
         for at in self.outermost(start, end):
