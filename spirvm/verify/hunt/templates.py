@@ -111,6 +111,8 @@ _INTEGERS = {
     "high-idiom": "r = (ulong)(uint)$e * (uint)$e >> `32 31 33`;",
     "extend-idiom": "r = ($S)(($W)$e << `1 3 5`) >> `1 3 5 7`;",
     "freeze-idiom": f"{_UNSIGNED} q |= 1; r = p / q + (ulong)(p % q) * 31;",
+    "casts": "$T t[3] = {$k, $k, $k}; t[1] = `($t) ($t)($t) $v=``$c $e`;"
+    " r = (ulong)t[0] * 961 + (ulong)t[1] * 31 + t[2];",
     "bool-sum": "bool p = $c, q = $c; r = ($T)((p `+ - *` q `+ - ^` ($c `+ -` $c)) & 1) ? $e : $e;",
     "bool-loop": "bool p = $c; for (int i = $e & 7; i > 0; i--) p = `!p p^($x&1) (p+$x)&1 p<$c`;"
     " r = `p -p`;",
