@@ -3,7 +3,7 @@
 import os
 import re
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from spirvm.diagnostics.context import FindingContext
 
@@ -120,7 +120,7 @@ class Place(NamedTuple):
     argument: int | None = None
 
 
-class Finding(NamedTuple):
+class _FindingFields(NamedTuple):
     kind: Kind
     kernel: str
     message: str  # continues "kernel 'name' ..."; whole, if `kernel` is empty
@@ -128,7 +128,17 @@ class Finding(NamedTuple):
     memory: Place | None = None
     occurrences: int = 1
     help: str = ""
-    context: FindingContext = FindingContext()
+
+
+class Finding(_FindingFields):
+    """Its `context` is outside the tuple, so two runs that meet one fault give equal findings."""
+
+    context = FindingContext()
+
+    def _replace(self, **fields: object) -> Self:  # type: ignore[override]
+        changed = super()._replace(**fields)  # type: ignore[arg-type]
+        changed.context = self.context
+        return changed
 
     @property
     def lines(self) -> tuple[int, ...]:
@@ -154,3 +164,9 @@ class Finding(NamedTuple):
         if self.kind is Kind.FAILED_ASSERTION:  # it has its own line, even if the module has none
             advice = self.message
         return self.kind, advice, frozenset(places), self.memory and self.memory.label
+
+
+def in_context(finding: Finding, context: FindingContext) -> Finding:
+    placed = Finding(*finding)
+    placed.context = context
+    return placed

@@ -1,4 +1,4 @@
-"""Tells of each cause once: on stderr, to the host's callback, and to `spirvm exec`."""
+"""Tells of a finding: on stderr, to the host's callback, and to `spirvm exec`."""
 
 import os
 import sys
@@ -19,17 +19,20 @@ def _stderr_file() -> tuple[int, int] | None:
     return found.st_dev, found.st_ino
 
 
-def announce(finding: Finding, notify: Callable[[str], object] | None) -> None:
+def announce(finding: Finding, notify: Callable[[str], object] | None, is_shown: bool) -> None:
+    """`is_shown` says that another context of this process has had the same cause."""
     if tally.PATH:
         from spirvm.diagnostics.records import record_of
 
         record = record_of(finding)
-        tally.send(tally.Found(os.getpid(), record, _stderr_file()))
+        if not is_shown:
+            tally.send(tally.Found(os.getpid(), record, _stderr_file()))
         # Many hosts print what they are told, and `spirvm exec` is there to show it once.
         text, notice = record.text, f"spirvm: {finding.kind} at {record.place}: see stderr"
     else:
         text = notice = render(finding)
-    to_stderr(text)
+    if not is_shown:
+        to_stderr(text)
     if notify:
         call_host(notify, notice)
 

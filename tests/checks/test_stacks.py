@@ -6,6 +6,7 @@ import pytest
 import frontends
 from spirvm.diagnostics import demangler
 from spirvm.diagnostics.context import FindingContext
+from spirvm.diagnostics.findings import in_context
 from spirvm.diagnostics.names import function_name, kernel_name, with_names
 from spirvm.diagnostics.render import as_data, render
 from tests.support import Out, compile_cl, run, spirvm_command
@@ -26,7 +27,7 @@ def stack(step):
 
 
 def words(finding):
-    bare = finding._replace(context=FindingContext())
+    bare = in_context(finding, FindingContext())
     return [line.split() for line in render(bare).splitlines()[1:]]
 
 

@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import shlex
+from collections import ChainMap
 from pathlib import Path
 
 import click
@@ -73,7 +74,8 @@ def _described(name, value):
         yield from (f"{name} is a {base.__name__}" for base in value.__mro__[1:-1])
         for position, field in enumerate(getattr(value, "_fields", ())):
             yield f"{name} has {field} at {position}"
-        for member, content in vars(value).items():
+        bases = [base for base in value.__mro__[1:] if hasattr(base, "_fields")]
+        for member, content in ChainMap(*map(vars, (value, *bases))).items():
             if member == "__init__" or not member.startswith("_"):
                 yield from _described(f"{name}.{member}", content)
     elif isinstance(value, int):

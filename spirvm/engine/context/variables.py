@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from spirvm.diagnostics import Error, Finding, Step, WorkItem
 from spirvm.diagnostics.context import FrameValues, SourceValue
+from spirvm.diagnostics.findings import in_context
 from spirvm.diagnostics.render import source_text
 from spirvm.engine.context.elements import element_of
 from spirvm.engine.context.recomputing import ItemValues
@@ -122,4 +123,4 @@ def with_context(
             for at, step in enumerate(finding.steps)
         )
     element = finding.memory and element_of(plan, arguments, finding.memory)
-    return finding._replace(context=finding.context._replace(values=values, element=element))
+    return in_context(finding, finding.context._replace(values=values, element=element))

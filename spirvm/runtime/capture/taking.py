@@ -10,6 +10,7 @@ from typing import BinaryIO, Protocol
 import numpy as np
 
 from spirvm.diagnostics import Finding, Kind
+from spirvm.diagnostics.findings import in_context
 from spirvm.diagnostics.names import kernel_name
 from spirvm.diagnostics.policy import symbol_matches
 from spirvm.diagnostics.text import printable, quoted
@@ -219,7 +220,7 @@ class Capture:
         else:
             self._save()
             context = finding.context._replace(replay=self._path, no_replay=self._problem)
-        return finding._replace(context=context)
+        return in_context(finding, context)
 
     def finish(self) -> None:
         if self._is_stale:

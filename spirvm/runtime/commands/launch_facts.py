@@ -7,6 +7,7 @@ import numpy as np
 
 from spirvm.diagnostics import Finding, Place
 from spirvm.diagnostics.context import HostSite, LaunchFacts
+from spirvm.diagnostics.findings import in_context
 from spirvm.ir import types
 from spirvm.ir.interface import Kernel, Parameter
 from spirvm.lanes.launch import Launch
@@ -56,4 +57,4 @@ def _kept_source(finding: Finding) -> str:
 def with_facts(finding: Finding, launch: Launch | None, facts: LaunchFacts) -> Finding:
     created = _creation(launch, finding.memory) if launch and finding.memory else None
     context = finding.context._replace(launch=facts, created=created, source=_kept_source(finding))
-    return finding._replace(context=context)
+    return in_context(finding, context)

@@ -7,6 +7,7 @@ import os
 from functools import partial
 
 from spirvm.diagnostics import Finding, Kind, Place, Step
+from spirvm.diagnostics.findings import in_context
 from spirvm.diagnostics.policy import is_allowed
 from spirvm.diagnostics.records import record_of
 from spirvm.runtime import tally
@@ -20,7 +21,7 @@ def _about(found: SharedAllocation, finding: Finding, offset: int = 0) -> Findin
     storage = found.storage
     size, created = len(storage.data), storage.created() if storage.created else None
     place = Place("", found.label, "global", size, offset, size - offset)
-    return finding._replace(memory=place, context=finding.context._replace(created=created))
+    return in_context(finding._replace(memory=place), finding.context._replace(created=created))
 
 
 def _mistake(context: Context, found: SharedAllocation | None, address: int) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from spirvm.diagnostics import Finding
 from spirvm.diagnostics.errors import incomplete_text
+from spirvm.diagnostics.findings import in_context
 from spirvm.diagnostics.policy import Allowance, covering
 from spirvm.memory.kept_addresses import KeptAddresses
 from spirvm.memory.storage import Storage
@@ -31,7 +32,7 @@ _launches: Counter[str] = Counter()
 
 
 def in_test(finding: Finding) -> Finding:
-    return finding._replace(context=finding.context._replace(test=current_test()))
+    return in_context(finding, finding.context._replace(test=current_test()))
 
 
 def _say(notify: Callable[[str], object] | None, text: str) -> None:
@@ -68,6 +69,7 @@ class Context(Object):
         self.device_queues: list[Any] = []
         self.default_queues: dict[Device, Any] = {}
         self._causes = _causes if tally.PATH else set()
+        self._told: set[Hashable] = set()  # the causes that `notify` has heard
         self.launches = _launches if tally.PATH else Counter()  # so far, by the kernel's name
         self._lock = threading.RLock()
 
@@ -92,8 +94,14 @@ class Context(Object):
     ) -> None:
         """Tell of each cause once. `origin` keeps apart the kernels of different modules."""
         for finding in findings:
-            if self.is_new((origin, finding.kernel, finding.cause)):
-                announce(add_context(finding), self.notify)
+            cause = origin, finding.kernel, finding.cause
+            with self._lock:
+                is_new, is_told = self.is_new(cause), cause in self._told
+                self._told.add(cause)
+            if is_new:
+                announce(add_context(finding), self.notify, is_shown=False)
+            elif self.notify and not is_told:
+                announce(finding, self.notify, is_shown=True)
 
     def note_allowed(self, findings: Iterable[Finding], rules: frozenset[Allowance]) -> None:
         for finding in findings if tally.PATH else ():

@@ -1,6 +1,7 @@
 """Events: the state of one command, or of something that the host will signal."""
 
 from spirvm.diagnostics import Finding
+from spirvm.diagnostics.findings import in_context
 from spirvm.engine.request import Outcome
 from spirvm.runtime import constants as c
 from spirvm.runtime.call_sites import CallSite
@@ -25,4 +26,4 @@ class Event(Member, Task):
 
     def with_context(self, finding: Finding) -> Finding:
         enqueued = self.enqueued() if self.enqueued else None
-        return finding._replace(context=finding.context._replace(enqueued=enqueued, test=self.test))
+        return in_context(finding, finding.context._replace(enqueued=enqueued, test=self.test))
