@@ -15,7 +15,7 @@ def pytest_configure(config):
         from spirvm.engine.choice import Choice
         from tests.native.comparing import launch_on_both
 
-        Choice.launch = launch_on_both
+        Choice.launch, Choice.repeat = launch_on_both, lambda *_: None
 
 
 def pytest_terminal_summary(terminalreporter, config):

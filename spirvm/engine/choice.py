@@ -1,7 +1,7 @@
 """Chooses the engine for each launch of a kernel: the interpreter first, native code once hot."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from spirvm.engine.native.obstacles import obstacle
 from spirvm.engine.native.verdicts import Declined
 from spirvm.engine.outcomes import keep, kept
 from spirvm.engine.replay import Replay
-from spirvm.engine.request import Engine, Outcome
+from spirvm.engine.request import Engine, NDRange, Options, Outcome
 from spirvm.lanes.screens import Screened
 from spirvm.memory.storage import Bytes, Storage
 
@@ -58,6 +58,28 @@ class Choice:
                 raise Declined(f"needs llvmlite, which cannot be loaded: {error}") from None
             self._native = NativeKernel(self._plan)
         return self._native
+
+    def repeat(
+        self,
+        arguments: Sequence[object],
+        ndrange: NDRange,
+        options: Options,
+        interpret: Callable[[Run], Outcome],
+    ) -> Outcome | None:
+        """None unless native code has finished the launch on an earlier one's set-up."""
+        native = self._native
+        if not native or not (attempt := native.repeats.take(arguments, ndrange, options)):
+            return None
+        waits = any(isinstance(make, Screened) and make.later for make in options.observers)
+        try:
+            if waits or obstacle(attempt.run) or not native.repeat(attempt):
+                return None
+        except Declined:
+            return None
+        except (Error, KeyboardInterrupt) as error:
+            self._look_for_the_cause(error, Run(self._plan, arguments, ndrange, options), interpret)
+            raise
+        return Outcome([], [], b"", interpreted=None)
 
     def launch(self, start: Callable[[], Run], interpret: Callable[[Run], Outcome]) -> Outcome:
         run = start()

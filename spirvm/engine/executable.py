@@ -169,7 +169,9 @@ class Executable:
                 return self._interpret(start())
             if plan not in self._choices:
                 self._choices[plan] = Choice(plan)
-            return self._choices[plan].launch(start, self._interpret)
+            choice = self._choices[plan]
+            repeated = choice.repeat(arguments, ndrange, options, self._interpret)
+            return repeated or choice.launch(start, self._interpret)
         except MemoryError:
             name = quoted(plan.program.kernel.name)
             raise LimitReached(f"kernel {name} ran out of memory") from None

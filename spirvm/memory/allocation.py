@@ -80,6 +80,9 @@ class Allocation:
         self.read_only = window.read_only or not window.storage.data.flags.writeable
         return self
 
+    def detach(self) -> None:
+        self.storage = _NOTHING
+
     def view(self, dtype: np.dtype) -> Array:
         """The whole storage as elements of a type."""
         view = self.views.get(dtype)

@@ -15,4 +15,5 @@ def both(monkeypatch):
         return outcome
 
     monkeypatch.setattr(Choice, "launch", launch)
+    monkeypatch.setattr(Choice, "repeat", lambda *_: None)
     return reasons

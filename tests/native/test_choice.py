@@ -9,6 +9,7 @@ import pytest
 import spirvm
 from spirvm import cl
 from spirvm.engine import choice
+from spirvm.engine.executable import Executable
 from spirvm.engine.native import obstacles
 from spirvm.runtime.commands import engines
 from tests.runtime.test_host_mistakes import Host
@@ -29,13 +30,13 @@ kernel void say(global uint *x) { printf("%u\\n", *x); }"""
 
 @pytest.fixture
 def reasons(monkeypatch):
-    found, launch = [], choice.Choice.launch
+    found, launch = [], Executable._launch
 
     def noting(*given):
         found.append((outcome := launch(*given)).interpreted)
         return outcome
 
-    monkeypatch.setattr(choice.Choice, "launch", noting)
+    monkeypatch.setattr(Executable, "_launch", noting)
     monkeypatch.setattr(engines, "_said", set())
     return found
 

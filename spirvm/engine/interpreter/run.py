@@ -37,13 +37,18 @@ def _keep_arrays_on_the_heap() -> None:
 
 class Run:
     def __init__(self, plan: Plan, arguments: Given, ndrange: NDRange, options: Options):
-        self.plan, self.options, program = plan, options, plan.program
+        self.plan, self.ndrange, program = plan, ndrange, plan.program
         self.grid = Grid(*ndrange, program.kernel.sub_group_size or options.sub_group_size)
         self.space = address_space(plan, options.resolve)
         self.launch = Launch(program.kernel.name, self.grid, self.space, options)
         self.launch.program = program
+        self.begin(arguments, options)
         self.values = Arguments(plan, self.launch).values(arguments)
-        self.arguments, self.ndrange, self.finished = arguments, ndrange, 0
+
+    def begin(self, arguments: Given, options: Options) -> None:
+        """Starts the clock, and forgets an earlier launch's observers."""
+        self.arguments, self.options, self.launch.options = arguments, options, options
+        self.finished, self.space.on_add, self.space.on_first_address = 0, None, None
         now = time.monotonic()
         self.deadline = float("inf") if options.timeout is None else now + options.timeout
         self.next_look = min(now + _POLL_SECONDS, self.deadline)

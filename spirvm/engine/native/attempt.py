@@ -23,6 +23,7 @@ _FOREVER = (1 << 63) - 1
 # In looks at the stop word: what the launch's own thread may take, and one work-item that polls.
 _REFILLS_HERE, _PATIENCE = 256, 1 << 15
 _WAITER_PATIENCE = 1 << 9  # where the loop is on atomic or volatile memory
+_CHANGING = ("data", "argument", "first_ticket", "writers", "readers")  # slots, between repeats
 _DOUBTS = list(Doubt)
 _scratch = Scratch()
 
@@ -40,11 +41,19 @@ class Attempt:
         if ranges and grid.groups[0] < grid.group_count:  # whole rows are likelier not to overlap
             self.task_groups += -self.task_groups % grid.groups[0]
         self.tasks = -(-grid.group_count // self.task_groups)
-        self.threads = min(threads, self.tasks)
+        self.wanted_threads, self.threads = threads, min(threads, self.tasks)
         self.control = (ctypes.c_int64 * (len(Control) + row_words(len(ranges)) * self.tasks))()
         self.seconds = 0.0  # of all threads together
         self._local: dict[Hashable, int] = {}  # by slot, the offset in a thread's own memory
         self._local_bytes = self._cleared_bytes = 0
+        self._slots: list[ctypes.Array[ctypes.c_uint64]] = []  # each thread's
+        # For a later launch: see `Repeats`. The buffers are allocations, with their arguments.
+        self.outline: Hashable = None
+        self.buffers: list[tuple[int, int]] = []
+
+    def on_threads(self, threads: int) -> "Attempt":
+        description = Description(self.variant, self.grid, self.arguments, self.hosts)
+        return Attempt(self.run, description, self.compiled, threads)
 
     def _extent(self, leader: int) -> int:
         """The bytes of an allocation and of those that overlap it."""
@@ -92,10 +101,12 @@ class Attempt:
         match name:
             case "data":
                 return self.hosts.get(number, 0)
-            case "size":
-                return self.allocations[number].size
             case "argument":
                 return self.arguments[number]
+            case "first_ticket":
+                return _scratch.first_ticket
+            case "size":
+                return self.allocations[number].size
             case "groups" | "local_size" | "global_size" | "global_offset":
                 return int(getattr(self.grid, name)[number])
             case "defined":
@@ -114,7 +125,8 @@ class Attempt:
                 return shift
         return self._common[name]
 
-    def _jobs(self, here: bool) -> list[workers.Job]:
+    def _prepare_slots(self) -> None:
+        """Fills in those that every launch of this outline shares."""
         grid, written, control = self.grid, self.compiled.written, ctypes.addressof(self.control)
         self._lay_out_local_memory()
         self._common = {
@@ -122,30 +134,43 @@ class Attempt:
             "ranges": control + 8 * len(Control),
             "task_groups": self.task_groups,
             "group_count": grid.group_count,
-            "first_ticket": _scratch.first_ticket,
             "patience": _WAITER_PATIENCE if self.run.plan.program.polling_headers else _PATIENCE,
             "dimensions": grid.dimensions,
             "sub_group_size": grid.sub_group_size,
             "local_bytes": self._cleared_bytes,
             "frame_bytes": written.frame_bytes,
+            "refills": _FOREVER,
         }
         own = {**self._local, Slot("local"): 0, Slot("frames"): self._local_bytes}
-        refills = written.slots.index(Slot("refills"))
-        self._common["refills"] = _FOREVER
-        words = [0 if slot in own else self._word(slot) for slot in written.slots]
-        places = [(at, own[slot]) for at, slot in enumerate(written.slots) if slot in own]
-        frames = written.frame_bytes * (
-            -(-grid.group_size // self.compiled.lanes) if written.waits else 1
-        )
-        jobs, self._slots = [], []
-        for thread in range(self.threads):
-            room, address = _scratch.plain.take(self._local_bytes + frames)
+        self._own = [(at, own[slot]) for at, slot in enumerate(written.slots) if slot in own]
+        self._changing, words = [], [0] * len(written.slots)
+        for at, slot in enumerate(written.slots):
+            if slot in own:
+                continue
+            if isinstance(slot, Slot) and slot.name in _CHANGING:
+                self._changing.append((at, slot))
+            else:
+                words[at] = self._word(slot)
+        self._refills = written.slots.index(Slot("refills"))
+        frames = -(-grid.group_size // self.compiled.lanes) if written.waits else 1
+        self._own_bytes = self._local_bytes + frames * written.frame_bytes
+        self._slots = [(ctypes.c_uint64 * len(words))(*words) for _ in range(self.threads)]
+
+    def _jobs(self, here: bool) -> list[workers.Job]:
+        if self._slots:
+            ctypes.memset(self.control, 0, ctypes.sizeof(self.control))
+        else:
+            self._prepare_slots()
+        jobs, words = [], [(at, self._word(slot)) for at, slot in self._changing]
+        self._slots[0][self._refills] = _REFILLS_HERE if here else _FOREVER
+        for slots in self._slots:
+            room, address = _scratch.plain.take(self._own_bytes)
             if self._local_bytes > self._cleared_bytes:
                 room[self._cleared_bytes : self._local_bytes] = 0
-            for at, offset in places:
-                words[at] = address + offset
-            words[refills] = _REFILLS_HERE if here and thread == 0 else _FOREVER
-            self._slots.append(slots := (ctypes.c_uint64 * len(words))(*words))
+            for at, word in words:
+                slots[at] = word
+            for at, offset in self._own:
+                slots[at] = address + offset
             jobs.append(
                 workers.Job(self.compiled.function.run, ctypes.addressof(slots), self._stop)
             )

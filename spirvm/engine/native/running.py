@@ -7,6 +7,7 @@ from spirvm.engine.native.attempt import Attempt
 from spirvm.engine.native.compiling import Compiled, compile_kernel
 from spirvm.engine.native.describing import Description, describe, ignores_groups
 from spirvm.engine.native.obstacles import obstacle
+from spirvm.engine.native.repeating import Repeats
 from spirvm.engine.native.variant import Variant
 from spirvm.engine.native.verdicts import Declined, Doubt
 from spirvm.ir.collector import collector_paused
@@ -25,6 +26,7 @@ class NativeKernel:
         self._disproved: set[Doubt] = set()
         self._item_seconds = float("inf")  # in the latest launch
         self._items = 1
+        self.repeats = Repeats(plan.program)
 
     def prepare(self, run: Run) -> tuple[Description, Compiled]:
         """Raises Declined."""
@@ -47,24 +49,45 @@ class NativeKernel:
             raise Declined(found)
         return description, found
 
+    def _pace(self, run: Run, compiled: Compiled) -> tuple[int, bool]:
+        """How many threads to use, and whether this one is among them."""
+        expected = self._item_seconds * max(run.grid.item_count, self._items)
+        threads = run.options.threads or (workers.cores() if expected > _ONE_THREAD_SECONDS else 1)
+        alone = compiled.in_order or Doubt.SHARED in self._disproved
+        return 1 if alone else threads, expected < _HERE_SECONDS and compiled.size < _MOST_OPS_HERE
+
+    def _finish(self, attempt: Attempt, here: bool) -> Doubt | None:
+        with workers.lock():
+            doubt = attempt.finish(here)
+        self._items = attempt.run.grid.item_count
+        self._item_seconds = attempt.seconds / self._items
+        if doubt is Doubt.STOPPED and here:
+            self._item_seconds = float("inf")
+        return doubt
+
+    def repeat(self, earlier: Attempt) -> bool:
+        """Whether the launch is done, and clean. If not, it is as if nothing had happened."""
+        threads, here = self._pace(earlier.run, earlier.compiled)
+        attempt = earlier if threads == earlier.wanted_threads else earlier.on_threads(threads)
+        if self._finish(attempt, here):
+            return False
+        self.repeats.keep(attempt)
+        return True
+
     def launch(self, run: Run) -> Doubt | None:
-        """None if the launch is done, and clean. Raises Declined, and what `run.tick` does."""
+        """None if the launch is done, and clean: `run` is then spent.
+
+        Raises Declined, and what `run.tick` does.
+        """
         while True:
             description, compiled = self.prepare(run)
-            items = run.grid.item_count
-            expected = self._item_seconds * max(items, self._items)
-            here = expected < _HERE_SECONDS and compiled.size < _MOST_OPS_HERE
-            alone = compiled.in_order or Doubt.SHARED in self._disproved
-            threads = run.options.threads or (
-                workers.cores() if expected > _ONE_THREAD_SECONDS else 1
-            )
-            with workers.lock():
-                attempt = Attempt(run, description, compiled, 1 if alone else threads)
-                doubt = attempt.finish(here)
-            self._item_seconds, self._items = attempt.seconds / items, items
-            if doubt is Doubt.STOPPED and here:
-                self._item_seconds = float("inf")
-            elif doubt in _CURABLE and doubt not in self._disproved:
+            threads, here = self._pace(run, compiled)
+            attempt = Attempt(run, description, compiled, threads)
+            if (doubt := self._finish(attempt, here)) is None:
+                self.repeats.keep(attempt)
+                return None
+            if doubt in _CURABLE and doubt not in self._disproved:
                 self._disproved.add(doubt)
-            else:
+                self.repeats.clear()
+            elif not (doubt is Doubt.STOPPED and here):
                 return doubt
