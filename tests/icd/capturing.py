@@ -39,6 +39,7 @@ kernel void follow(global int *first, global int *p) { first[0] = 100 / (*stored
 kernel void tiny(global float *x, global int *out) { out[0] = 100 / (x[0] * 2 > 0); }
 kernel void roomy(local int *t, global int *out) { out[0] = t[1 << 16]; }
 kernel void piped(write_only pipe int p, global int *out) { out[-1] = 0; }
+kernel void far(global int *global *table, global int *out) { *out = ++*table[get_global_id(0)]; }
 kernel void fine(global const int *from, global int *to) { to[get_global_id(0)] = from[1] + 1; }
 """
 
@@ -89,6 +90,10 @@ def main(module):
     launch("piped", 1, cl.Pipe(context, 0, 4, 4, ()), out)
     for _ in range(3):
         launch("fine", 4, pool[8192:8448], pool[8576:8704])
+
+    table, *targets = (cl.fsvm_empty(context, count, "u8") for count in (2, 9 << 18, 9 << 18))
+    table[:], targets[0][0] = [each.ctypes.data for each in targets], 41
+    launch("far", 1, cl.SVM(table), out)
 
 
 if __name__ == "__main__":

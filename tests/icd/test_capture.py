@@ -36,7 +36,7 @@ def caught(tmp_path_factory, spirvm):
     """The folder, the findings and stderr."""
     folder = tmp_path_factory.mktemp("capture")
     (folder / "k.spv").write_bytes(compile_cl(SOURCE, options=["-cl-std=CL2.0"]))
-    flags = ["--capture", folder / "caught", "--capture-kernels", "fin?#2,store,piped,nothing"]
+    flags = ["--capture", folder / "caught", "--capture-kernels", "fin?#2,far,store,piped,nothing"]
     flags += ["--denormals", "flush", "--local-memory", "128K", "--made-by", "no-split-stores"]
     done = spirvm("exec", *flags, "--report", folder / "found.json", "--", *HOST, folder / "k.spv")
     found = json.loads((folder / "found.json").read_text())
@@ -55,10 +55,10 @@ def essence(finding):
 
 def test_only_launches_with_new_findings_and_those_asked_for_are_saved(caught):
     folder, _, said = caught
-    names = [*KINDS, "fine-2", "store-1"]
+    names = [*KINDS, "fine-2", "store-1", "far-1"]
     assert sorted(os.listdir(folder)) == sorted(f"{name}.launch" for name in names)
     assert f"  replay: spirvm debug {folder}/slope-3.launch\n" in said
-    assert f"captured 12 launches in {folder}" in said
+    assert f"captured 13 launches in {folder}" in said
     assert said.count("(--capture-kernels) matched no kernel") == 1 and "'nothing'" in said
 
 
@@ -81,6 +81,18 @@ def test_buffers_are_as_before_the_launch_and_packed(caught):
     path = caught[0] / "slope-3.launch"
     assert report("run", path)["buffers"][1]["values"][:3] == [1, 4, 7]  # 2 * a[i] + a[i + 1]
     assert path.stat().st_size < 200_000  # of 8 MiB
+
+
+def test_large_shared_memory_is_kept_if_it_was_reached(caught):
+    path = caught[0] / "far-1.launch"
+    assert report("run", path)["buffers"][1]["values"][0] == 42
+    elsewhere = report("run", path, "--offset", 1)
+    assert elsewhere["exit_status"] == 5 and "did not reach" in elsewhere["error"]
+
+
+def test_a_file_of_version_2_still_opens():
+    findings = report("run", ROOT / "tests/icd/sample-2.launch")["findings"]
+    assert [finding["kind"] for finding in findings] == KINDS["chase-1"]
 
 
 def test_a_replay_can_be_saved_again(caught):

@@ -10,16 +10,17 @@ from spirvm.verify.diff import device
 from tests.support import ROOT
 from tests.verify.comparing import build, guilty, kernel, report
 
-SOURCE = kernel(
+SOURCE = "int __spirv_SpecConstant(int, int) __attribute__((overloadable));" + kernel(
     "global float *x, global float *out, local float *t, float a",
-    'out[i] = exp(x[i]); x[i] = a + x[i]; if (i == 3) printf("three\\n");',
+    'out[i] = exp(x[i]); x[i] = a + x[i] + __spirv_SpecConstant(7, 1); if (i == 3) printf("three\\n");',
 )
 
 
 def test_a_device_is_driven_through_pyopencl(tmp_path):
     module = build(tmp_path / "k.spv", SOURCE)
     spirvm = [sys.executable, ROOT / "cli.py"]
-    line = [*spirvm, "exec", "--", *spirvm, "diff", module, "--json", "--rounds", "1", "--device"]
+    line = [*spirvm, "exec", "--", *spirvm, "diff", module, "--json", "--rounds", "1"]
+    line += ["--spec", "7=5", "--device"]
     found, missing = (
         json.loads(subprocess.run([*line, name], capture_output=True, timeout=300).stdout)
         for name in ("SPIRVM", "no such thing")
