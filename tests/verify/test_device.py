@@ -12,7 +12,8 @@ from tests.verify.comparing import build, guilty, kernel, report
 
 SOURCE = "int __spirv_SpecConstant(int, int) __attribute__((overloadable));" + kernel(
     "global float *x, global float *out, local float *t, float a",
-    'out[i] = exp(x[i]); x[i] = a + x[i] + __spirv_SpecConstant(7, 1); if (i == 3) printf("three\\n");',
+    "out[i] = exp(x[i]); x[i] = a + x[i] + __spirv_SpecConstant(7, 1);"
+    ' if (i == 3) printf("three\\n");',
 )
 
 
