@@ -40,6 +40,22 @@ def _linker() -> llvm.LLJIT:
     return llvm.create_lljit_compiler(suppress_errors=True)
 
 
+@cache
+def _exit_time() -> ctypes.c_int64:
+    """Zero until the process exits. A C host's destructors may release or launch kernels after
+    LLVM's have run. Handlers run last first, so this is registered once LLVM has been used. It
+    is C's `time` over C's memory, since a Python host's interpreter is gone by then."""
+    libc = ctypes.CDLL(None)
+    libc.calloc.restype = ctypes.c_void_p
+    word = ctypes.c_int64.from_address(libc.calloc(1, 8))
+    libc["__cxa_atexit"](libc.time, ctypes.byref(word), None)
+    return word
+
+
+def _is_exiting() -> bool:
+    return bool(_exit_time.cache_info().currsize and _exit_time().value)
+
+
 def _object(text: str) -> bytes:
     machine = _machine()
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
@@ -58,6 +74,8 @@ class Function:
 
     def __init__(self, text: str) -> None:
         """Raises Declined."""
+        if _is_exiting():
+            raise Declined("is launched while the process exits")
         folder = disk.default_folder()
         key = disk.key_of(
             text, _PASSES, _processor(), llvm.get_process_triple(), llvm.llvm_version_info
@@ -73,4 +91,8 @@ class Function:
             raise Declined(f"is refused by LLVM: {str(error).strip()[:200]}") from None
         if folder and not found:
             disk.store(folder, key, data, "", "objects")
-        self.run = _RUN(self._library["run"])
+        self.run, self._exited = _RUN(self._library["run"]), _exit_time()
+
+    def __del__(self) -> None:
+        if getattr(self, "_exited", None):
+            self._library.detach()
