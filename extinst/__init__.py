@@ -5,23 +5,49 @@ Integers come and go as unsigned dtypes. Operands are never modified, and a resu
 one of them. The caller silences NumPy's floating-point warnings.
 """
 
-from collections.abc import Mapping
-from types import MappingProxyType
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
 
-from extinst import (  # noqa: F401  (importing a family declares its instructions)
-    common,
-    exact,
-    exponential,
-    fused,
-    geometric,
-    integer,
-    relational,
-    relaxed,
-    special,
-    trigonometric,
-)
 from extinst.table import DECLARED, Form, Function
 
-STD: Mapping[str, Function] = MappingProxyType(DECLARED)
+# Imported in turn until one declares the instruction, so a kernel pays only for what it uses.
+_FAMILIES = (
+    "fused",
+    "exact",
+    "integer",
+    "common",
+    "exponential",
+    "trigonometric",
+    "relational",
+    "geometric",
+    "relaxed",
+    "special",
+)
+
+
+@cache
+def _load(family: str) -> None:
+    import_module(f"extinst.{family}")
+
+
+class _Table(Mapping[str, Function]):
+    def __getitem__(self, name: str) -> Function:
+        for family in _FAMILIES:
+            if name in DECLARED:
+                break
+            _load(family)
+        return DECLARED[name]
+
+    def __iter__(self) -> Iterator[str]:
+        for family in _FAMILIES:
+            _load(family)
+        return iter(sorted(DECLARED))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+STD: Mapping[str, Function] = _Table()
 
 __all__ = ["STD", "Form", "Function"]

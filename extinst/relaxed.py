@@ -1,6 +1,7 @@
 """half_* and native_*: a device may be sloppy here, and this one is as careful as elsewhere."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +25,7 @@ for _prefix, _ulp in (("half_", Ulp(math.inf, 8192, math.inf)), ("native_", UNBO
     std(_prefix + "divide", FLOAT_BINARY, _ulp)(np.divide)
     std(_prefix + "recip", FLOAT_UNARY, _ulp)(lambda x: 1 / x)
     for _name in _REUSED:
-        std(_prefix + _name, DECLARED[_name].signature, _ulp)(DECLARED[_name].compute)
-for _name in ("half_cos", "half_sin", "half_tan"):
-    DECLARED[_name] = DECLARED[_name]._replace(undefined=_too_large, domain="|x| <= 65536")
+        _declare = partial(std, _prefix + _name, DECLARED[_name].signature, _ulp)
+        if _prefix + _name in ("half_cos", "half_sin", "half_tan"):
+            _declare = partial(_declare, undefined=_too_large, domain="|x| <= 65536")
+        _declare()(DECLARED[_name].compute)

@@ -1,10 +1,10 @@
 """Observers of a launch, which yield findings. Each says what it can miss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from spirvm.checks.alignment import Alignment
 from spirvm.checks.arguments import (
+    fence_observer,
     image_observer,
     images_twice,
     keeps_restrict,
@@ -13,52 +13,35 @@ from spirvm.checks.arguments import (
     restrict_observer,
     write_only_observer,
 )
-from spirvm.checks.arithmetic import Arithmetic
-from spirvm.checks.async_copies import AsyncCopies
-from spirvm.checks.bounds import Bounds
-from spirvm.checks.device_events import DeviceEvents
-from spirvm.checks.divergence import Divergence
-from spirvm.checks.images import Images, fence_observer
-from spirvm.checks.lifetime import Lifetime
-from spirvm.checks.pipes import Pipes
-from spirvm.checks.pointers import Pointers
-from spirvm.checks.printf import Printf
-from spirvm.checks.promises import Promises
 from spirvm.checks.races import race_detector
-from spirvm.checks.read_only import ReadOnly
 from spirvm.checks.screened import SCREENED
-from spirvm.checks.uninitialized import Uninitialized
-from spirvm.diagnostics import Kind
+from spirvm.diagnostics import Finding, Kind
+from spirvm.diagnostics.events import Cause, Fault
 from spirvm.lanes.events import Observer
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.screens import Screened
 
-_FAULT_CHECKERS = (
-    Bounds,
-    Alignment,
-    ReadOnly,
-    Pointers,
-    Lifetime,
-    Uninitialized,
-    Arithmetic,
-    Promises,
-    Printf,
-    Divergence,
-    AsyncCopies,
-    Images,
-    Pipes,
-    DeviceEvents,
-)
+
+class _Faults(Observer):
+    """Most launches have no fault, so its checkers are loaded and made at the first."""
+
+    _checkers: Sequence[Observer] | None = None
+
+    def on_fault(self, fault: Fault) -> Iterator[Finding]:
+        if self._checkers is None:
+            from spirvm.checks.faults import fault_checkers
+
+            self._checkers = [make(self.launch) for make in fault_checkers(self.launch.checks)]
+        for checker in self._checkers:
+            yield from checker.on_fault(fault) or ()
 
 
 @cache
 def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Launch], Observer], ...]:
     """The checkers that can find these kinds."""
-    found: list[Callable[[Launch], Observer]] = [
-        Screened(checker) if SCREENED.issuperset(checker.wordings) else checker
-        for checker in _FAULT_CHECKERS
-        if any(wording.kind in kinds for wording in checker.wordings.values())
-    ]
+    found: list[Callable[[Launch], Observer]] = []
+    if kinds:
+        found.append(Screened(_Faults) if SCREENED.issuperset(Cause) else _Faults)
     if kinds & {Kind.DATA_RACE, Kind.SAME_VALUE_RACE}:
         found.append(Screened(race_detector))
     if Kind.IMAGE_MISUSE in kinds:

@@ -126,6 +126,16 @@ def image_observer(launch: Launch) -> Observer:
     return _ImagesTwice(launch, pairs) if pairs else Observer(launch)
 
 
+def fence_observer(launch: Launch) -> Observer:
+    """An observer that listens only if the kernel has a read-write image."""
+    images = [each for each in launch.memory.allocations if each.image and each.image.read_write]
+    if not images:
+        return Observer(launch)
+    from spirvm.checks.image_fences import ImageFences
+
+    return ImageFences(launch, images)
+
+
 def leaves_write_only_unread(launch: Launch) -> bool:
     """Whether the program shows it. Shared memory may also be reached by a pointer in memory."""
     program = launch.program

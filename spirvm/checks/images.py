@@ -1,8 +1,6 @@
 from spirvm.checks.checker import FaultChecker, Wording
 from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
-from spirvm.lanes.events import Observer
-from spirvm.lanes.launch import Launch
 
 
 class Images(FaultChecker):
@@ -44,13 +42,3 @@ class Images(FaultChecker):
             "see the restrictions in cl_intel_subgroups",
         ),
     }
-
-
-def fence_observer(launch: Launch) -> Observer:
-    """An observer that listens only if the kernel has a read-write image."""
-    images = [each for each in launch.memory.allocations if each.image and each.image.read_write]
-    if not images:
-        return Observer(launch)
-    from spirvm.checks.image_fences import ImageFences
-
-    return ImageFences(launch, images)

@@ -1,4 +1,4 @@
-"""The causes that native code cannot let through. Any other keeps its check in the interpreter."""
+"""The causes that native code cannot let through. Any other keeps checks in the interpreter."""
 
 from spirvm.diagnostics.events import Cause
 

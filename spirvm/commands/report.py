@@ -1,7 +1,7 @@
 """What `spirvm run` says about a launch: first as data, which is the JSON report, then as text."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
@@ -9,9 +9,11 @@ from spirvm.commands.output import plural
 from spirvm.diagnostics.text import printable
 from spirvm.host.compare import Tolerance, changed, compare, element_data
 from spirvm.host.launch import LaunchSpec, Performed
-from spirvm.host.shake import Rerun
 from spirvm.host.signatures import Array, dtype_name
 from spirvm.ir.interface import Parameter
+
+if TYPE_CHECKING:
+    from spirvm.host.shake import Rerun
 
 _SHOWN_AS_TEXT, _SHOWN_AS_DATA = 16, 256  # elements
 
@@ -130,7 +132,7 @@ def expectation_text(data: Expectation) -> str:
     return f"{_title(data)} matches exactly"
 
 
-def _differences(performed: Performed, rerun: Rerun) -> Iterator[Difference]:
+def _differences(performed: Performed, rerun: "Rerun") -> Iterator[Difference]:
     for index, count, at, value in rerun.differences:
         if index is None:
             yield PrintfDifference(argument=None)
@@ -140,7 +142,7 @@ def _differences(performed: Performed, rerun: Rerun) -> Iterator[Difference]:
         yield BufferDifference(**identity, differing=count, first=first)
 
 
-def reruns(performed: Performed, shaken: Iterable[Rerun]) -> Shaken:
+def reruns(performed: Performed, shaken: Iterable["Rerun"]) -> Shaken:
     runs = [
         RerunData(
             varied=rerun.varied,

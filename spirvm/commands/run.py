@@ -28,7 +28,6 @@ from spirvm.host.arguments import ArgumentReader
 from spirvm.host.compare import Tolerance, check_comparable
 from spirvm.host.errors import BadInput, about
 from spirvm.host.launch import LaunchSpec, Performed, perform
-from spirvm.host.shake import shake
 from spirvm.host.signatures import Array, find_parameter, label
 from spirvm.ir.interface import Kernel, Parameter
 
@@ -83,13 +82,13 @@ def _destinations(
 
 def _shake(launch: LaunchSpec, performed: Performed, ending: Ending) -> report.Shaken:
     """Adds to `ending` the findings that only another schedule brings out."""
+    from spirvm.host.shake import shake
+
     reruns = []
     with output.progress() as poll:
         launch = launch._replace(options=launch.options._replace(poll=poll))
         try:
-            for rerun in shake(
-                launch._replace(options=launch.options._replace(poll=poll)), performed
-            ):
+            for rerun in shake(launch, performed):
                 reruns.append(rerun)
                 flags = f" (with --seed {rerun.seed} --sub-group-size {rerun.sub_group_size})"
                 findings = [

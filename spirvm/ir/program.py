@@ -13,31 +13,36 @@ from spirvm.ir.analysis.uses import Uses, closure
 from spirvm.ir.interface import Kernel
 from spirvm.ir.module import Module
 from spirvm.ir.passes.barriers import isolate_barriers
-from spirvm.ir.passes.fast_math import apply_fast_math_defaults
 from spirvm.ir.passes.inline import flatten, reached
 from spirvm.ir.passes.promises import check_promises, promised
 from spirvm.ir.passes.subscripts import check_subscripts
-from spirvm.ir.passes.sycl_reductions import mend_reductions
-from spirvm.ir.passes.uniform_values import check_uniform_values
 from spirvm.ir.ssa import Block, Body, Node
 
 
 def prepare(module: Module, kernel: Kernel) -> "Program":
-    """Raises InvalidModule, Unsupported or LimitReached."""
+    """Raises InvalidModule, Unsupported or LimitReached. The rare passes are imported late."""
     entry = module.function(kernel.function)
     reached(module, entry)
     body = flatten(module, entry)
     module.after_pass(body, "flatten")
     if defaults := module.fast_math_defaults(kernel.function):
+        from spirvm.ir.passes.fast_math import apply_fast_math_defaults
+
         apply_fast_math_defaults(body, defaults)
-    check_uniform_values(module, body)
-    module.after_pass(body, "check_uniform_values")
+    if "UniformDecoration" in module.declared.capabilities:
+        from spirvm.ir.passes.uniform_values import check_uniform_values
+
+        check_uniform_values(module, body)
+        module.after_pass(body, "check_uniform_values")
     restrictions = check_promises(module, body)
     module.after_pass(body, "check_promises")
     check_subscripts(body)
     module.after_pass(body, "check_subscripts")
-    mend_reductions(kernel.name, body)
-    module.after_pass(body, "mend_reductions")
+    if "sycl" in kernel.name:
+        from spirvm.ir.passes.sycl_reductions import mend_reductions
+
+        mend_reductions(kernel.name, body)
+        module.after_pass(body, "mend_reductions")
     isolate_barriers(body)
     module.after_pass(body, "isolate_barriers")
     body.blocks, loops = schedule(body.blocks[0])

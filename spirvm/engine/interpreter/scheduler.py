@@ -13,10 +13,7 @@ from spirvm.engine.interpreter.cohort import Cohort
 from spirvm.engine.interpreter.exits import Exit
 from spirvm.engine.interpreter.merging import meet
 from spirvm.engine.interpreter.queues import RunQueues
-from spirvm.engine.interpreter.short_cuts.contention import Contention
-from spirvm.engine.interpreter.short_cuts.single_lane import SingleLanes
 from spirvm.engine.interpreter.short_cuts.speculation import speculate
-from spirvm.engine.interpreter.spinning import Spinning
 
 # Gives None to let the cohort run the block. Otherwise it has dealt with the cohort itself.
 Gate = Callable[[Cohort, int], Exit | None]
@@ -30,8 +27,13 @@ class Scheduler:
         self.abandoned: dict[int, int] = {}  # how often speculation failed at each position
         self.gates: list[Gate | None] = [None] * len(blocks.runners)
         if headers := blocks.single_lane_loops:
+            from spirvm.engine.interpreter.short_cuts.single_lane import SingleLanes
+
             self._put_gate(headers, SingleLanes(blocks, queues).gate)
         if polling := self.plan.program.polling_headers:
+            from spirvm.engine.interpreter.short_cuts.contention import Contention
+            from spirvm.engine.interpreter.spinning import Spinning
+
             spinning = Spinning(self.plan, queues)
             contends = self.tuning.short_cuts.contention
             self._put_gate(polling, (Contention(blocks, spinning) if contends else spinning).gate)

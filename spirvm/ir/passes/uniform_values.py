@@ -20,8 +20,6 @@ def _checks(module: "Module", node: Node) -> Iterator[Node]:
 
 
 def check_uniform_values(module: "Module", body: Body) -> None:
-    if "UniformDecoration" not in module.declared.capabilities:
-        return
     for block in body.blocks:
         nodes = [check for phi in block.phis for check in _checks(module, phi)]
         for node in block.nodes:

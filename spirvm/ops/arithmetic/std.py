@@ -9,6 +9,7 @@ import numpy as np
 from extinst import STD, Form, Function
 from extinst.scalar import FLOAT, INTEGER
 from spirvm.binary.grammar import STD_SET
+from spirvm.binary.tables import OPENCL_STD
 from spirvm.diagnostics import Kind
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
@@ -41,6 +42,12 @@ from spirvm.ops.code import Code, Hazard, Rule, instruction
 from spirvm.ops.lanewise import lanewise, leaf_call, over_components
 from spirvm.ops.operands import alike, component, inputs, typed
 
+# By the grammar, since to list `STD` would load all of it.
+_COMPUTING = [
+    name
+    for name, *_ in OPENCL_STD.values()
+    if not name.startswith(("vload", "vstore", "prefetch", "printf"))
+]
 # LLVM has intrinsics for these, which producers turn into OpenCL.std at any width.
 _COUNTING = ("clz", "ctz", "popcount")
 _OF_24_BITS = ("mul24", "mad24")
@@ -246,7 +253,7 @@ def _on_vectors(node: Node, function: Function) -> Code:
     return Code(run, cost=16)
 
 
-@instruction(*(f"{STD_SET}.{name}" for name in STD))
+@instruction(*(f"{STD_SET}.{name}" for name in _COMPUTING))
 def std(node: Node) -> Code:
     function = STD[node.op.removeprefix(f"{STD_SET}.")]
     operands = [operand.type for operand in inputs(node, function.signature.arity)]
