@@ -1,6 +1,6 @@
 """Load and run mutated modules. Anything but one of spirvm's own errors is a failure.
 
-    python -m tools.fuzz --count 100000 [--seed N] [--keep FOLDER] [MODULE.spv ...]
+    python -m tools.fuzz --count 100000 [--seed N] [--engine E] [--keep FOLDER] [MODULE.spv ...]
 
 The modules to mutate are those named, or else the repository's kernels from every producer.
 """
@@ -23,7 +23,9 @@ import frontends
 import spirvm
 from spirvm.binary import Binary, Instruction, parse
 from spirvm.binary.tables import CORE
+from spirvm.engine.choice import Choice
 from spirvm.ir.interface import Parameter, Passing
+from tests.native.comparing import TALLY, launch_on_both
 
 ROOT = Path(__file__).parents[1]
 EDGES = (0, 1, 2, 3, 4, 7, 8, 16, 32, 33, 63, 64, 65, 255, 0xFFFF, 1 << 20, 1 << 31, (1 << 32) - 1)
@@ -126,7 +128,7 @@ def _watchdog() -> Iterator[None]:
         signal.signal(signal.SIGVTALRM, before)
 
 
-def _launch(program: Any, name: str, rng: random.Random) -> None:
+def _launch(program: Any, name: str, rng: random.Random, engine: str) -> None:
     kernel = program.kernels[name]
     rooms = np.full((len(kernel.parameters), BUFFER + 2 * GUARD), 0xA5, np.uint8)
     small = np.random.default_rng(rng.getrandbits(32)).integers(0, 9, BUFFER // 4, np.uint32)
@@ -134,13 +136,14 @@ def _launch(program: Any, name: str, rng: random.Random) -> None:
     values = [_argument(*pair, rng) for pair in zip(kernel.parameters, rooms, strict=True)]
     size = kernel.local_size or rng.choice((1, 8, 8, 40))
     options = {"checks": rng.choice(("all", "none")), "seed": rng.choice((0, 0, 5))}
+    options |= {"engine": engine, **({"seed": 0} if engine == "native" else {})}
     try:
         program.run(name, *values, global_size=size, local_size=size, timeout=0.1, **options)
     finally:
         assert (rooms[:, :GUARD] == 0xA5).all() and (rooms[:, -GUARD:] == 0xA5).all(), "overrun"
 
 
-def attempt(module: bytes, rng: random.Random) -> str:
+def attempt(module: bytes, rng: random.Random, engine: str = "auto") -> str:
     """How far a module got. Raises whatever is spirvm's fault."""
     stage = "loading"
     with _watchdog(), warnings.catch_warnings():
@@ -150,7 +153,7 @@ def attempt(module: bytes, rng: random.Random) -> str:
             if not program.kernels:
                 return "no kernel"
             stage = "launching"
-            _launch(program, rng.choice([*program.kernels]), rng)
+            _launch(program, rng.choice([*program.kernels]), rng, engine)
         except spirvm.Error as error:
             assert "\x1b" not in str(error), "the message can act on a terminal"
             return f"{stage}: {type(error).__name__}"
@@ -162,14 +165,22 @@ def attempt(module: bytes, rng: random.Random) -> str:
 @click.option("--count", default=100_000, show_default=True)
 @click.option("--seed", default=0, help="The first mutation's number. Each can be repeated alone.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="For failures.")
-def main(paths: tuple[Path, ...], count: int, seed: int, keep: Path | None) -> None:
+@click.option(
+    "--engine",
+    type=click.Choice(["auto", "interpreter", "native", "both"]),
+    default="auto",
+    help="With both, native code is held to the interpreter.",
+)
+def main(paths: tuple[Path, ...], count: int, seed: int, keep: Path | None, engine: str) -> None:
+    if engine == "both":
+        Choice.launch, engine = launch_on_both, "native"  # type: ignore[method-assign]
     modules = [path.read_bytes() for path in paths] or own_modules()
     results: Counter[str] = Counter()
     for number in range(seed, seed + count):
         rng = random.Random(number)
         module = mutate(rng.choice(modules), rng)
         try:
-            results[attempt(module, rng)] += 1
+            results[attempt(module, rng, engine)] += 1
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             failure = f"FAILED {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
@@ -179,7 +190,7 @@ def main(paths: tuple[Path, ...], count: int, seed: int, keep: Path | None) -> N
                     keep.mkdir(exist_ok=True)
                     (keep / f"{number}.spv").write_bytes(module)
             results[failure] += 1
-    for result, times in sorted(results.items()):
+    for result, times in (*sorted(results.items()), *TALLY.most_common()):
         click.echo(f"{times:8,} {result}")
     raise SystemExit(any(result.startswith("FAILED") for result in results))
 

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from spirvm.engine import choice
-from spirvm.engine.native.verdicts import Declined
+from spirvm.engine.native.verdicts import CRASHED, Declined
 
 TALLY = Counter()
 
@@ -38,6 +38,8 @@ def launch_on_both(self, start, interpret):
     try:
         self.native().prepare(run)  # which finds the allocations that structs point into
     except Declined as error:
+        if str(error).startswith((CRASHED, "is refused by LLVM")):
+            raise
         TALLY[str(error)] += 1
         return interpret(start())._replace(interpreted=str(error))
     storages = choice.written(run)

@@ -18,7 +18,7 @@ from spirvm.engine.native.memory.placing import Placer
 from spirvm.engine.native.memory.races import Races
 from spirvm.engine.native.memory.resolving import Allocations, resolve
 from spirvm.engine.native.variant import Slot, Variant
-from spirvm.engine.native.verdicts import Declined
+from spirvm.engine.native.verdicts import CRASHED, Declined
 from spirvm.ir.types import Space
 
 _MOST_OPS = 100_000  # which keeps a thread's stack, and LLVM's time, in bounds
@@ -46,7 +46,16 @@ def _gathers_while_apart(graph: Graph, shapes: Shapes) -> bool:
 
 
 def compile_kernel(plan: Plan, variant: Variant) -> Compiled:
-    """Raises Declined."""
+    """Raises Declined, also for a fault of its own: the interpreter needs none of this."""
+    try:
+        return _compile(plan, variant)
+    except (Declined, TimeoutError):  # the latter is from a host's signal handler
+        raise
+    except Exception as error:
+        raise Declined(f"{CRASHED}: {error!r:.200}") from error
+
+
+def _compile(plan: Plan, variant: Variant) -> Compiled:
     graph, allocations = lower(plan, variant), Allocations(plan, variant)
     resolve(graph, allocations)
     private_bytes = Placer(graph, allocations).private_bytes

@@ -101,9 +101,11 @@ def describe(run: Run, regroups: bool, disproved: set[Doubt]) -> Description:
             hosts[number] = each.storage.data.ctypes.data + each.start
     leaders, masks = _leaders(allocations, hosts), Kind.UNINITIALIZED in checks
     apart, memories = _apart(run, leaders, disproved), []
+    writable = (each.storage for each in allocations if each.written and not each.read_only)
+    padded = {*writable} if Doubt.PADDING in disproved else set()
     for number, each in enumerate(allocations):
         leader = number if apart else leaders.get(number, number)
-        pads = Doubt.PADDING in disproved and each.written and not each.read_only
+        pads = each.storage in padded  # which another argument may read
         masked = masks and (
             each.owned or (number in hosts and (pads or each.storage.defined is not None))
         )

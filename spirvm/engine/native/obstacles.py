@@ -3,6 +3,7 @@
 from functools import cache
 from importlib.util import find_spec
 
+from spirvm.diagnostics import limits
 from spirvm.engine.interpreter.run import Run
 from spirvm.engine.request import Denormals
 from spirvm.lanes.screens import Screened
@@ -25,6 +26,8 @@ def obstacle(run: Run) -> str | None:
     for make in options.observers:
         if not isinstance(make, Screened) or not make.applies(run.launch):
             return "runs under a check that only the interpreter makes"
+    if run.plan.private_bytes * run.grid.group_size > limits.GROUP_BYTES.most // 2:
+        return "has work-groups with too much private memory"
     if run.misaligned_arguments():
         return "has an argument that is less aligned than its parameter"
     return None if _has_llvmlite() else NO_LLVMLITE

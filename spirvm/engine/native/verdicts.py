@@ -2,6 +2,8 @@
 
 from enum import Enum
 
+CRASHED = "meets a fault in the compiled tier"
+
 
 class Declined(Exception):
     """The kernel or the launch is not compiled. The text continues "it ..."."""

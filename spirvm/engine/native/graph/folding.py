@@ -133,7 +133,7 @@ def fold(maker: Maker, name: str, type: str, args: tuple[Op, ...]) -> Op | None:
     if name == "select":
         condition, yes, no = args
         if condition.literal is not None:
-            return yes if condition.literal else no
+            return _despite(maker, *((no, yes) if condition.literal else (yes, no)))
         return _despite(maker, condition, yes) if yes is no else None
     if name == "unless":
         return args[0] if args[1].literal == 0 else None

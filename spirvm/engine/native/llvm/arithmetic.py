@@ -108,10 +108,9 @@ def ufunc(values: Values, op: Op) -> str:
     assert isinstance(op.detail, tuple) and isinstance(op.detail[0], Loop)
     text, (loop, result), count = values.text, op.detail, len(op.detail[0].codes)
     lanes = 1 if values.stride(op) is not None else values.lanes
-    room, words = (
-        text.variable(f"[{_APART * count} x i8]"),
-        text.variable(f"[{2 * count + 1} x i64]"),
-    )
+    # LLVM leaves these on the stack, so all calls use the same.
+    room = text.shared_variable(f"[{_APART * count} x i8]", "operands")
+    words = text.shared_variable(f"[{2 * count + 1} x i64]", "arguments")
     places = [text.at(room, _APART * at) for at in range(count)]
     for arg, place in zip(op.args, places, strict=False):
         text.store(arg.type if lanes == 1 else values.wide(arg.type), values.like(op, arg), place)

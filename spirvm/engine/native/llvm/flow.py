@@ -4,7 +4,7 @@ Each block is written for all lanes together, with real branches. Where lanes ca
 written again under a mask, and those copies run in the interpreter's order: the earliest first.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.ops import Block, Op
@@ -31,12 +31,20 @@ _WRITERS: dict[str, Callable[[Values, Op], str | None]] = {
     "ticket": lambda values, op: values.text.load("i32", values.ids[str(op.detail)]),
 }
 END = -1  # in the place of a barrier's position
+_OPS_A_FUEL, _OPS_A_CALL = 256, 64
+
+
+def fuel_of(blocks: Iterable[Block]) -> int:
+    """A rough measure of the time that one vector takes."""
+    ops = (op for block in blocks for op in block.ops)
+    return 1 + sum(_OPS_A_CALL if op.name == "ufunc" else 1 for op in ops) // _OPS_A_FUEL
 
 
 class Flow:
     """The code starts at `together0` or at a `resume` label, and ends at `paused`.
 
-    `tick` is written on every back edge. `ids["next"]` is set to where the lanes have come to.
+    `tick` is written on every back edge, with the loop's fuel. `ids["next"]` is set to where the
+    lanes have come to.
     """
 
     def __init__(
@@ -45,7 +53,7 @@ class Flow:
         shapes: Shapes,
         text: Text,
         ids: Mapping[str, str],
-        tick: Callable[[], None],
+        tick: Callable[[int], None],
     ) -> None:
         self.blocks, self.shapes, self.text, self.ids, self.tick = (
             graph.blocks,
@@ -129,7 +137,7 @@ class Flow:
                 if mask and self.shapes.is_blended(op):
                     value = values.blend(mask, op.type, value, text.load(type, self.homes[op]))
             elif op.name == "agree":
-                self._agree(values, op.args[0])
+                self._agree(values, op)
                 continue
             else:
                 value = _WRITERS.get(op.name, arithmetic.compute)(values, op)
@@ -139,8 +147,10 @@ class Flow:
                     text.store(type, value, self.homes[op])
         return values
 
-    def _agree(self, values: Values, op: Op) -> None:
-        text, kept = self.text, self.text.variable(op.type)
+    def _agree(self, values: Values, site: Op) -> None:
+        """One vector may come here together, and the next under a mask."""
+        text, [op] = self.text, site.args
+        kept = text.shared_variable(op.type, site)
         is_first = text.word("icmp eq", self.ids["linear0"], 0)
         wanted = text.select(is_first, op.type, values.in_lane(op, 0), text.load(op.type, kept))
         text.store(op.type, wanted, kept)
@@ -165,6 +175,9 @@ class Flow:
             text.store(type, text.load(type, text.at(self.ids["frame"], at)), home)
         text.jump(f"together{block.successors[0].position}")
 
+    def _go_round(self, latch: Block) -> None:
+        self.tick(fuel_of(self.blocks[latch.successors[0].position : latch.position]))
+
     def _end(self, position: int) -> None:
         self.text.store("i32", str(position), self.ids["next"])
         self.text.jump("paused")
@@ -175,7 +188,7 @@ class Flow:
             for phi, value in block.passed(successor):
                 text.store(type_held(self.shapes, phi), values.like(phi, value), self.incoming[phi])
         if block.is_latch:
-            self.tick()
+            self._go_round(block)
         if not targets:
             self._end(END)
         elif block.condition is None:
@@ -243,7 +256,7 @@ class Flow:
                 self._clear_masks([block])
                 self._leave_apart(block, self._body(block, mask))
                 if block.is_latch:
-                    self.tick()
+                    self._go_round(block)
                 text.jump(f"apart{block.successors[0].position}" if block.is_latch else following)
             if not inside:
                 text.label(following)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.ops import Barrier, Scan
 from spirvm.engine.native.graph.shapes import Shapes
-from spirvm.engine.native.llvm.flow import END, Flow
+from spirvm.engine.native.llvm.flow import END, Flow, fuel_of
 from spirvm.engine.native.llvm.memory import HIGHEST, LOWEST
 from spirvm.engine.native.llvm.text import Text, suffix
 from spirvm.engine.native.llvm.values import Values
@@ -18,7 +18,9 @@ from spirvm.engine.native.variant import Slot
 from spirvm.engine.native.verdicts import Doubt
 
 LAST_TICKET = (1 << 31) - (1 << 20)
-_FUEL = 1 << 14  # back edges and work-groups between two looks at the word that says to stop
+_FUEL = 1 << 14  # between two looks at the word that says to stop
+_BYTES_A_FUEL = 4096  # of private memory, which is cleared
+_BARRIERS_A_REFILL = 1 << 10  # as `patience` counts them
 _FRAME_ALIGNMENT = 64
 
 
@@ -58,7 +60,7 @@ class _Kernel:
         self.ids = {"next": text.variable("i32"), "spare": text.variable("i64")}
         for space in ("global", "local"):
             self.ids |= {f"{space}_{name}": text.variable("i32") for name in ("interval", "group")}
-        self.fuel = text.variable("i32")
+        self.fuel = text.variable("i64")
         # How often the fuel has run out: in all, and since these work-items last started.
         self.refills, self.stalls = text.variable("i64"), text.variable("i64")
         self.control = text.slot(Slot("control"), "ptr")
@@ -71,13 +73,12 @@ class _Kernel:
         place = self.text.at(self.control, 8 * word)
         return self.text.let(f"atomicrmw {name} ptr {place}, i64 {value} monotonic")
 
-    def tick(self) -> None:
+    def tick(self, fuel: str | int) -> None:
         text, empty, done = self.text, self.text.name(), self.text.name()
-        left = text.let(f"sub i32 {text.load('i32', self.fuel)}, 1")
-        text.store("i32", left, self.fuel)
-        text.branch(text.let(f"icmp eq i32 {left}, 0"), empty, done, rarely=True)
+        text.store("i64", left := text.word("sub", text.load("i64", self.fuel), fuel), self.fuel)
+        text.branch(text.word("icmp sle", left, 0), empty, done, rarely=True)
         text.label(empty)
-        text.store("i32", str(_FUEL), self.fuel)
+        text.store("i64", str(_FUEL), self.fuel)
         text.doubt(
             text.word("icmp ne", text.let(f"load volatile i64, ptr {self.control}"), 0),
             Doubt.STOPPED,
@@ -101,7 +102,7 @@ class _Kernel:
 
     def write(self) -> Written:
         text, ids = self.text, self.ids
-        text.store("i32", str(_FUEL), self.fuel)
+        text.store("i64", str(_FUEL), self.fuel)
         text.store("i64", "0", ids["spare"])
         text.store("i64", "0", self.refills)
         text.store("i32", "1", ids["local_interval"])
@@ -149,7 +150,12 @@ class _Kernel:
         text.store("i32", text.load("i32", ids["global_interval"]), ids["global_group"])
         resume, reached = text.variable("i32"), text.variable("i32")
         text.store("i32", str(END), resume)
+        text.store("i64", "0", passed := text.variable("i64"))
         text.enter("interval")
+        if self.polls and self.barriers:  # the group as a whole may be waiting for another
+            text.store("i64", turns := text.word("add", text.load("i64", passed), 1), passed)
+            most = text.word("mul", self.slot("patience"), _BARRIERS_A_REFILL)
+            text.doubt(text.word("icmp ugt", turns, most), Doubt.WAITING)
         self.vectors(text.load("i32", resume), reached)
         text.store("i32", position := text.load("i32", reached), resume)
         self.switch(position, "left", "passed")
@@ -160,7 +166,8 @@ class _Kernel:
         text.label("left")
         for space in ("global", "local"):
             self.next_interval(space)
-        self.tick()
+        each = fuel_of(self.graph.blocks) + self.private_bytes // _BYTES_A_FUEL
+        self.tick(text.word("mul", text.word("udiv", items, self.shapes.lanes), each))
 
     def switch(self, position: str, otherwise: str, prefix: str) -> None:
         cases = " ".join(f"i32 {at}, label %{prefix}{at}" for at in self.barriers)

@@ -33,6 +33,7 @@ class Text:
         self._declarations: dict[str, None] = {}
         self._doubts: dict[Doubt, None] = {}
         self._names = count()
+        self._shared: dict[Hashable, str] = {}
 
     def name(self) -> str:
         return f"n{next(self._names)}"
@@ -70,6 +71,12 @@ class Text:
         name = f"%{self.name()}"
         self._entry.append(f"{name} = alloca {type}, align 64")
         return name
+
+    def shared_variable(self, type: str, key: Hashable) -> str:
+        """The same one for each use of a type and a key."""
+        if (type, key) not in self._shared:
+            self._shared[type, key] = self.variable(type)
+        return self._shared[type, key]
 
     def load(self, type: str, pointer: str) -> str:
         return self.let(f"load {type}, ptr {pointer}, align 1")

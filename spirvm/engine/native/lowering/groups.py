@@ -113,7 +113,8 @@ def _built_in(context: Context, node: Node) -> Value:
 
 def _control_barrier(context: Context, node: Node) -> None:
     operands = [*map(context.decided, node.inputs)]
-    execution, scope, semantics = (Symbol(context.graph, x, f"u{x.bits // 8}") for x in operands)
+    wide = (resized(context.graph, each, "i64") for each in operands)
+    execution, scope, semantics = (Symbol(context.graph, each, np.uint64) for each in wide)
     whole = (execution == int(Scope.WORKGROUP)) & (scope <= int(Scope.WORKGROUP))
     fences = {name: (whole & (semantics & int(bit) != 0)).op for name, bit in _FENCES.items()}
     context.barrier(Barrier(fences, []), operands)

@@ -64,6 +64,7 @@ def _chain(context: Context, node: Node) -> Value:
 def is_in(context: Context, pointer: Leaf, space: int) -> Op:
     graph = context.graph
     assert pointer.number
+    graph.make("keep", "void", pointer.bits)  # its doubt is that the allocation is another
     found = graph.make("attribute", "i64", pointer.number, detail="space")
     same = graph.make("icmp eq", "i1", found, graph.const("i64", space))
     return context.computed(same, [pointer]).bits

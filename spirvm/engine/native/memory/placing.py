@@ -35,6 +35,7 @@ class Placer:
         self.graph, self.allocations, self.memories = graph, allocations, allocations.memories
         checks = allocations.variant.checks
         self.masks, self.scopes = Kind.UNINITIALIZED in checks, Kind.USE_AFTER_SCOPE in checks
+        self.writable = {memory.leader for memory in self.memories if not memory.read_only}
         self.units: dict[int, int] = defaultdict(lambda: 8)  # the bytes that stay together
         for op in graph.ops():
             if op.name in ("read", "write", "atomic"):
@@ -42,6 +43,10 @@ class Placer:
                 root, distance = displaced(op.args[1])
                 for number in filter(allocations.is_private, candidates(op.args[0]) or ()):
                     self.units[number] = gcd(self.units[number], size, root.literal or distance)
+        for op in graph.ops():  # it is an access's alignment that is tested, not each member's
+            if isinstance(op.detail, Access):
+                for number in self.units.keys() & (candidates(op.args[0]) or ()):
+                    self.units[number] = gcd(self.units[number], displaced(op.args[1])[1])
         self.starts: dict[int, int] = {}
         self.private_bytes = 0  # a work-item's, in each plane
         for number in self.units:
@@ -97,7 +102,7 @@ class Placer:
             graph.doubt(graph.make("and", "i1", here, is_nonzero(graph, low)), Doubt.BOUNDS)
             if any(each in pair for pair in variant.apart):
                 graph.make("touch", "void", offset, here, detail=(variant.span(each), access.size))
-            if not private and not memory.read_only:
+            if not private and memory.leader in self.writable:
                 graph.make("access", "void", graph.const("i32", each), offset, here, detail=access)
 
     def _read(self, op: Op, plane: Plane) -> Op:

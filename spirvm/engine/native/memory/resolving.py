@@ -50,6 +50,11 @@ class Allocations:
         self.variant, self.memories = variant, variant.memories
         variables = {**plan.globals.numbers, **plan.numbers}
         self.held = {number: variable.held for variable, number in variables.items()}
+        named = {plan.globals.numbers[each] for each in plan.module_variables}
+        unused = {*plan.globals.numbers.values()} - named
+        given = (*(x.number for x in variant.pointers), *(x[2] for x in variant.captured))
+        if not unused.isdisjoint(given):  # it may have no memory
+            raise Declined("is given the address of a variable that it does not name")
         self.contents = {
             number: allocation.storage.data
             for number, allocation in enumerate(plan.globals.address_space(()).allocations)
@@ -96,8 +101,13 @@ class _Resolver:
         return _exposed(op)
 
     def exposed(self) -> set[int]:
-        args = (arg for op in self.graph.ops() for arg in op.args)
-        return {number for arg in args if (number := _exposed(arg))} | {*self.captured.values()}
+        """The allocations whose addresses are taken, or may be once a pointer is located."""
+        found = {*self.captured.values()}
+        for op in self.graph.ops():
+            found.update(filter(None, map(_exposed, op.args)))
+            if op.name == "attribute" and op.detail == "address":
+                found.update(filter(None, (each.literal for each in choices_of(op.args[0]))))
+        return found
 
     def survey(self) -> None:
         self.all_exposed, self.stored = self.exposed(), defaultdict(list)
