@@ -80,13 +80,15 @@ def perform(launch: LaunchSpec, program: Program | None = None) -> Performed:
     sizes = (launch.global_size, launch.local_size, launch.global_offset)
     try:
         if launch.snapshot:  # its host's program lived on, so no finalizer runs
-            from spirvm.host.replaying import arguments_in, set_up
+            from spirvm.host.replaying import arguments_in, set_up, unshown
 
             memory = launch.snapshot.holding(launch.arguments)
             arguments = arguments_in(memory.windows, launch.arguments)
             ndrange, outcome = enqueue(
                 program, launch.kernel, arguments, *sizes, launch.options, partial(set_up, memory)
             )
+            incomplete = outcome.incomplete + unshown(launch.snapshot, memory)
+            outcome = outcome._replace(incomplete=incomplete)
             return Performed(program.kernels[launch.kernel], ndrange, arguments, outcome)
         arguments = _copies(launch.arguments)
         ndrange, outcome = enqueue(program, launch.kernel, arguments, *sizes, launch.options)

@@ -27,6 +27,15 @@ def arguments_in(windows: Sequence[Window | None], like: Sequence[object]) -> tu
     )
 
 
+def unshown(before: Snapshot, after: Snapshot) -> tuple[str, ...]:
+    """The tools show and compare arguments, so they say when a result lies elsewhere."""
+    given = {window.storage for window in after.windows if window}
+    for old, new in zip(before.shared, after.shared, strict=True):
+        if new.storage not in given and not np.array_equal(old.storage.data, new.storage.data):
+            return ("what it wrote to shared memory that is no argument is not shown or compared",)
+    return ()
+
+
 def set_up(snapshot: Snapshot, kernel: Kernel, arguments: Sequence[object], queue: Queue) -> None:
     """The kernel will change the snapshot's memory."""
     check_count(kernel.signature, len(arguments))

@@ -85,7 +85,9 @@ def test_buffers_are_as_before_the_launch_and_packed(caught):
 
 def test_large_shared_memory_is_kept_if_it_was_reached(caught):
     path = caught[0] / "far-1.launch"
-    assert report("run", path)["buffers"][1]["values"][0] == 42
+    replayed = report("run", path)
+    assert replayed["buffers"][1]["values"][0] == 42
+    assert "is not shown or compared" in replayed["incomplete"][0]
     elsewhere = report("run", path, "--offset", 1)
     assert elsewhere["exit_status"] == 5 and "did not reach" in elsewhere["error"]
 
