@@ -130,3 +130,5 @@ def test_errors(device):
     cl.clMemFreeINTEL(device.context, memory)
     with fails(device, "INVALID_VALUE"):
         cl.clMemBlockingFreeINTEL(device.context, memory)
+    # A device may report those frees too.
+    device.findings[:] = [each for each in device.findings if "invalid-free" not in each]

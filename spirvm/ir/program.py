@@ -29,6 +29,7 @@ def prepare(module: Module, kernel: Kernel) -> "Program":
         from spirvm.ir.passes.fast_math import apply_fast_math_defaults
 
         apply_fast_math_defaults(body, defaults)
+        module.after_pass(body, "apply_fast_math_defaults")
     if "UniformDecoration" in module.declared.capabilities:
         from spirvm.ir.passes.uniform_values import check_uniform_values
 

@@ -6,8 +6,6 @@ from collections.abc import Hashable
 BITS = {"half": 16, "float": 32, "double": 64, "ptr": 64} | {f"i{n}": n for n in range(1, 65)}
 FLOATS = ("half", "float", "double")
 
-# These belong to no block, and are the same throughout a work-item.
-FLOATING = frozenset("const slot id lane lanes frame".split())
 # These stay whether or not their value is used.
 EFFECTS = frozenset(
     "doubt within agree claim touch store update fill keep set access write copy lifetime"
