@@ -10,4 +10,8 @@ DEFAULT_RULES = {
         "DPC++'s sycl::reduction hands global partial sums to its last work-group across a barrier"
         " that fences only local memory"
     ),
+    parse_allowance("uninitialized@*commonUSMCopy2DFallbackKernel*"): (
+        "DPC++'s two-dimensional copy is a kernel that moves unwritten bytes, such as padding, one"
+        " by one"
+    ),
 }

@@ -10,8 +10,10 @@ import pytest
 
 import spirvm
 from spirvm import cl
+from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.library_faults import DEFAULT_RULES
 from spirvm.diagnostics.names import function_name
+from spirvm.diagnostics.policy import is_allowed
 from tests.runtime.test_host_mistakes import Host
 from tests.support import ROOT, spirvm_command
 from tests.sycl.test_global_variables import built, read, write
@@ -132,3 +134,9 @@ def test_the_fault_in_a_reduction_is_allowed_by_default():
 def test_that_rule_hides_no_race_of_the_users():
     kinds, text, _ = reduce("SumsAndRaces")
     assert set(kinds) == {"data-race"} and "another work-group" in text
+
+
+def test_only_the_librarys_own_copy_may_move_padding():
+    copy = "_ZTSZN4sycl3_V17handler29commonUSMCopy2DFallbackKernelIhEEvPKvmPvmmmEUlNS0_2idILi2EEEE_"
+    for kernel, allowed in ((copy, True), ("_ZTSN4demo6CountsE", False)):
+        assert is_allowed(Finding(Kind.UNINITIALIZED, kernel, ""), DEFAULT_RULES) == allowed

@@ -25,7 +25,7 @@ int main(int, char **v) {
       free(s, q);
     if (c == "other-context") {
       queue other{context(q.get_device()), q.get_device()};
-      copy(other, s, s).wait();
+      copy(other, s, malloc_shared<int>(4, other)).wait();
     }
     if (c == "no-wait") {
       copy(q, nullptr, s);
