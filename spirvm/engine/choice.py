@@ -162,7 +162,7 @@ class Choice:
                 self._setbacks = 0
                 for later, replay in zip(waiting, replays, strict=True):
                     later(replay)
-                return Outcome([], [], b"", interpreted=None)
+                return Outcome([], [], b"", False, tuple(run.launch.incomplete), None)
             self._reason = doubt.value
         self._skipping = min((1 << self._setbacks) - 1, _MOST_SKIPPED)
         self._setbacks += self._skipping < _MOST_SKIPPED

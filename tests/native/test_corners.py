@@ -175,11 +175,11 @@ def test_a_timeout_stops_many_slow_work_groups():
 
 def test_many_calls_of_numpy_fit_a_small_stack(both):
     source = """#define TEN(x) x x x x x x x x x x
-    kernel void k(global float *x) { float y = *x; TEN(TEN(TEN(y = cos(y);))) *x = y; }"""
+    kernel void k(global float *x) { float y = *x; TEN(TEN(y = cos(cos(cos(y)));)) *x = y; }"""
     program, x = spirvm.load(compile_cl(source)), np.ones(1, "f4")
     for _ in range(3):  # so that it is expected to be quick, and runs on the caller's thread
         program.run("k", x, global_size=1)
-    before = threading.stack_size(256 << 10)
+    before = threading.stack_size(128 << 10)
     thread = threading.Thread(target=program.run, args=("k", x), kwargs={"global_size": 1})
     thread.start()
     threading.stack_size(before)

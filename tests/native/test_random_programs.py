@@ -1,10 +1,12 @@
 """`RANDOM_PROGRAMS=2000` makes these a long sweep."""
 
 import os
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
+import spirvm
 from spirvm.diagnostics import DEFAULT_CHECKS, Kind
 from spirvm.engine.native.verdicts import Doubt
 from tests.checks import random_kernels
@@ -12,7 +14,8 @@ from tests.checks.cases import CASES, run_case
 from tests.engine import random_programs as programs
 from tests.engine.launching import launch, load
 from tests.engine.test_random_flow import table_of, with_faults
-from tests.support import assemble
+from tests.native import random_pointers
+from tests.support import assemble, compile_cl
 
 COUNT = int(os.environ.get("RANDOM_PROGRAMS", 24))
 DOUBTS = {doubt.value for doubt in Doubt}
@@ -59,3 +62,12 @@ def test_a_faulty_case_and_its_twin_get_the_interpreters_verdicts(name, both):
     if kind := CASES[name]["kind"]:
         assert kind in {finding.kind for finding in run_case(name, "faulty").findings}
         assert both[-1] is not None
+
+
+def test_random_pointers_lead_where_the_interpreters_do(level, both):
+    seeds, given = range(COUNT // 4), np.random.default_rng(1).integers(0, 99, 16, "i4")
+    program = spirvm.load(compile_cl(random_pointers.source(seeds), level=level))
+    for seed in seeds:
+        with suppress(spirvm.UndefinedBehavior):
+            program.run(f"k{seed}", np.zeros(16, "i4"), given, global_size=16, local_size=8)
+    assert both.count(None) > len(seeds) // 3

@@ -22,8 +22,8 @@ def module(request):
     return compile_cl(SOURCE, address_bits=request.param)
 
 
-def noted(program, data):
-    program.run("note", data, address := np.zeros(1, "u8"), global_size=1)
+def noted(program, data, **options):
+    program.run("note", data, address := np.zeros(1, "u8"), global_size=1, **options)
     return address
 
 
@@ -68,8 +68,9 @@ def test_addresses_repeat(module):
     assert len({int(each[0]) for each in seen}) == 1
 
 
-def test_running_out_of_addresses_is_told():
+@pytest.mark.parametrize("engine", ["interpreter", "native"])
+def test_running_out_of_addresses_is_told(engine):
     program = spirvm.load(compile_cl(SOURCE, address_bits=32))
     with pytest.warns(UserWarning, match="addresses ran out"):
         for _ in range(15):  # of 256 MiB, which nothing touches
-            noted(program, np.zeros(1 << 26, "i4"))
+            noted(program, np.zeros(1 << 26, "i4"), engine=engine)

@@ -56,6 +56,7 @@ class Run:
 
     def continuing(self, earlier: "Run") -> "Run":
         """The same launch begun again, on the same clock."""
+        self.launch.incomplete |= earlier.launch.incomplete  # setting up may give up only once
         self.deadline = earlier.deadline
         self.next_look = min(self.next_look, self.deadline)
         return self
