@@ -1,0 +1,1 @@
+"""The mutation benchmark of `spirvm diff`."""
