@@ -1,4 +1,4 @@
-"""How many single-instruction mutants `spirvm diff` catches unaided, and how many it blames rightly.
+"""How many single-instruction mutants `spirvm diff` catches unaided, and blames rightly.
 
 The method is in benchmarks/README.md.
 """

@@ -45,7 +45,9 @@ def mutants(binary: Binary) -> Iterator[Mutant]:
     code = binary.instructions
     widths = {each.result_id: each.operands[0] for each in code if each.op == "OpTypeInt"}
     integers = {
-        each.result_id: each._replace(operands=each.operands or [0] * -(-widths[each.type_id] // 32))
+        each.result_id: each._replace(
+            operands=each.operands or [0] * -(-widths[each.type_id] // 32)
+        )
         for each in code
         if each.op in ("OpConstant", "OpConstantNull") and each.type_id in widths
     }

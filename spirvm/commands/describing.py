@@ -83,12 +83,14 @@ def _made_up(
     path: str, texts: Sequence[str], flags: LaunchFlags, launch: LaunchSpec, given: dict[int, Any]
 ) -> tuple["Generated", str]:
     from spirvm.verify.inputs.search import Generator, Given, spell_inputs
+    from spirvm.verify.inspect.coverage import unreached
     from spirvm.verify.subject import Subject
 
     with naming(path):
         subject = Subject(path, launch.module, launch.spec_constants)
         sizes = (flags.global_size, flags.local_size, flags.global_offset)
-        made = Generator([subject], launch.kernel, Given(given, *sizes), launch.options, 0).make()
+        generator = Generator([subject], launch.kernel, Given(given, *sizes), launch.options, 0)
+        made = generator.make()
     words = ["spirvm", "run", path, *["--kernel", launch.kernel] * bool(flags.kernel)]
     words += [word for key, value in flags.spec for word in ("--spec", f"{key}={value}")]
     words += [*spell_inputs(made, subject.module.kernels[launch.kernel].parameters), *texts]
@@ -98,6 +100,10 @@ def _made_up(
         output.remark(
             f"spirvm: wilder inputs were tried first, and gave: {', '.join(made.avoided)}"
         )
+    aimed = generator.aimed
+    if aimed and (missed := unreached(subject.module, launch.kernel, generator.entered)):
+        blocks = f"{len(missed)} block{'s' * (len(missed) > 1)}"
+        output.remark(f"spirvm: no inputs that were tried reach {blocks}: {aimed.why_unreached()}")
     return made, line
 
 

@@ -98,6 +98,19 @@ def _generate(form: str, rest: str, seed: int) -> Array:
     return _GENERATORS[form](dtype, math.prod(shape), seed).reshape(shape)
 
 
+def _changed(array: Array, text: str) -> Array:
+    """`text` is `INDEX=VALUE,...`. Each field of a record has an index of its own."""
+    flat = array.reshape(-1)
+    fields = [flat[name] for name in flat.dtype.names or ()] or [flat]
+    for change in text.split(","):
+        index, _, value = change.partition("=")
+        element, field = divmod(_count(index, "an index, as in :@3=1000"), len(fields))
+        if element >= len(flat):
+            raise BadInput(f"the index {index} is past the end of the buffer")
+        fields[field][element] = as_array(parse_numbers(value), fields[field].dtype)[0]
+    return array
+
+
 def _as_value(array: Array, parameter: Parameter) -> object:
     """Numbers are converted to a scalar's or a vector's type; anything else is taken as bytes."""
     of = parameter.type
@@ -143,10 +156,10 @@ class ArgumentReader:
             array = self.buffer(re.sub("^(ro:)+", "", text), dtype, seed)
             array.flags.writeable = False
             return array
-        if colon and form in _GENERATORS:
-            return _generate(form, rest, seed)
-        if colon and form == "mixed":
-            return _mixed(rest, seed)
+        if colon and form in (*_GENERATORS, "mixed"):
+            rest, at, changes = rest.partition(":@")
+            array = _mixed(rest, seed) if form == "mixed" else _generate(form, rest, seed)
+            return _changed(array, changes) if at else array
         if colon and form == "raw":
             name, colon, path = rest.partition(":")
             if not colon:

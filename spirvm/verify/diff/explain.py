@@ -101,7 +101,7 @@ def trace_fault(
     culprit = step_at(origins[0].position) if origins else None
     if clean and not culprit:
         with np.errstate(all="ignore"):
-            culprit = find_culprit((History(clean, launch, history.group), history), fault)
+            culprit = find_culprit((History(clean, launch, *history.groups), history), fault)
     return Slice(history, fault, culprit)
 
 

@@ -100,10 +100,7 @@ def _compare(subjects: Sequence[Subject], name: str, settings: Settings) -> Repo
     tolerances = Tolerances(is_relaxed(settings.compile_options))
     comparison = Comparison(subjects, LaunchSpec(b"", name, (), ()), settings.device, tolerances)
     generator = Generator(subjects, name, given, settings.options(), settings.seed)
-    found = tally(comparison, _rounds(comparison, generator, settings.rounds))
-    if generator.avoided_long and not found.failure:
-        found.data["incomplete"].append("inputs on which a module ran too long were avoided")
-    return found
+    return tally(comparison, _rounds(comparison, generator, settings.rounds), generator)
 
 
 def _refusal(error: Error, label: str, of_source: bool) -> Refusal:

@@ -8,8 +8,8 @@ from spirvm.host.saved import Saved
 from spirvm.verify.diff.comparison import Compared, Comparison
 from spirvm.verify.diff.judge import Uncompared, may_drop_saturation
 from spirvm.verify.diff.verdicts import Data, Verdict, blank, count
-from spirvm.verify.inputs.search import Generated, spell_inputs
-from spirvm.verify.inspect.coverage import labels
+from spirvm.verify.inputs.search import Generated, Generator, spell_inputs
+from spirvm.verify.inspect.coverage import labels, unreached
 from spirvm.verify.subject import Subject
 
 Round = tuple[Compared, Generated | None]
@@ -22,13 +22,11 @@ class Report(NamedTuple):
 
 
 def _never_ran(subject: Subject, kernel: str, entered: set[int]) -> Data:
-    blocks = labels(subject.module, kernel)
     missed = [
         {"label": block.id, "function": block.function.source_name, "lines": block.lines}
-        for block in blocks
-        if block.id not in entered and block.code[-1][0] != "OpUnreachable"
+        for block in unreached(subject.module, kernel, entered)
     ]
-    return {"blocks": len(blocks), "missed": missed}
+    return {"blocks": len(labels(subject.module, kernel)), "missed": missed}
 
 
 def _excused(outcome: Compared, generated: Generated | None) -> Iterator[bool]:
@@ -52,7 +50,9 @@ def _unknown(comparison: Comparison, data: Data) -> Iterator[str]:
         yield "only B saturates a conversion, which is a difference if B stands for the source"
 
 
-def tally(comparison: Comparison, rounds: Iterable[Round]) -> Report:
+def tally(
+    comparison: Comparison, rounds: Iterable[Round], generator: Generator | None = None
+) -> Report:
     """A round that is undefined in both modules says nothing, so any other outweighs it."""
     subjects, kernel = comparison.subjects, comparison.launch.kernel
     data = blank([subject.label for subject in subjects], kernel, Verdict.AGREE)
@@ -87,7 +87,12 @@ def tally(comparison: Comparison, rounds: Iterable[Round]) -> Report:
         pairs = zip(subjects, entered, strict=True)
         data["never_ran"] = [_never_ran(subject, kernel, blocks) for subject, blocks in pairs]
         skipped = [f"{count(n, 'element')} not compared ({why})" for why, n in uncompared.items()]
+        if generator:
+            data["avoided"] = sorted({*data["avoided"], *map(str, generator.avoided)})
+            data["solver"] = generator.aimed and generator.aimed._asdict()
         data["incomplete"] = [*skipped, *dict.fromkeys(notes), *_unknown(comparison, data)]
+        if generator and generator.avoided_long:
+            data["incomplete"].append("inputs on which a module ran too long were avoided")
         return Report(data)
     outcome, generated = failure
     data |= outcome.evidence() | {"verdict": str(outcome.verdict)}

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.verify.diff.verdicts import Data, count
+from spirvm.verify.inputs.search import Aimed
 from spirvm.verify.inspect.lane_values import value_text
 
 _MOST_BLOCKS = 8
@@ -67,7 +68,12 @@ def _never_ran(data: Data) -> Iterator[str]:
 def _agreement(data: Data) -> Iterator[str]:
     if data["excused"]:
         yield f"  {count(data['excused'], 'element')} differed within the modules' legal freedom"
-    yield from _never_ran(data)
+    yield from (missed := [*_never_ran(data)])
+    aimed = data.get("solver") and Aimed(**data["solver"])  # older results lack the key
+    if aimed and missed:
+        yield f"  {aimed.why_unreached()}"
+    elif aimed and aimed.gave_up:
+        yield "  the solver gave up on some paths"
 
 
 def _findings(data: Data, modules: list[str]) -> Iterator[str]:

@@ -65,6 +65,7 @@ def blank(labels: Sequence[str], kernel: str | None, verdict: Verdict) -> Data:
         "made_up_fault": False,
         "avoided": [],
         "never_ran": [],
+        "solver": None,
         "difference": None,
         "printed": None,
         "findings": [],

@@ -4,20 +4,23 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from spirvm.host.mixed import Bounds, mixed
-from spirvm.host.signatures import Dtype, declared_dtype, dtype_name, likely_dtype
+from spirvm.host.signatures import Array, Dtype, declared_dtype, dtype_name, likely_dtype
 from spirvm.ir import types
 from spirvm.ir.interface import Kernel, Parameter
 from spirvm.verify.inputs.usage import Usage, Use
 
 Sizes = tuple[int, ...]
+Cell = tuple[int, int]  # a parameter's index, and that of one number among those that it is given
 _LARGEST_RECORD = 256
 _MOST_CONSTANTS, _MOST_CASES = 16, 32
 _LARGEST_GROUP = 256
+_ORDINARY, _ORDINARY_SIZE = 1 << 14, 1 << 10
 # By dimensions: a work-group's side, and the work-groups along each dimension.
 _SHAPES = {
     1: ((64, 4), (256, 2), (128, 2), (32, 2), (16, 2), (4, 2), (64, 1), (16, 1), (4, 1)),
@@ -66,6 +69,35 @@ class Recipe(NamedTuple):
     scale: Scale
     spreads: tuple[Spread, ...]  # by parameter
     scales: tuple[tuple[int, Scale], ...] = ()  # the parameters that have their own
+    scalars: int | None = None  # the value of those that are no sizes, where it is not drawn
+    solved: tuple[tuple[Cell, int], ...] = ()  # the bits that the solver chose
+
+
+class Layout(NamedTuple):
+    """Where a parameter's numbers are among its bytes: a record, which a buffer repeats."""
+
+    fields: Sequence[tuple[int, Dtype]]  # with their offsets
+    stride: int
+    is_value: bool
+    ordinary: Bounds  # numbers that are unlikely to make a fault
+
+    def dtype(self, at: int) -> Dtype:
+        return self.fields[at % len(self.fields)][1]
+
+    def find(self, offset: int) -> tuple[int, int] | None:
+        """The number that a byte is part of, and which of its bytes that is."""
+        record, inside = divmod(offset, self.stride)
+        for at, (start, dtype) in enumerate(self.fields):
+            if start <= inside < start + dtype.itemsize:
+                return record * len(self.fields) + at, inside - start
+        return None
+
+    def bits(self, argument: Array | bytes, at: int) -> int:
+        record, field = divmod(at, len(self.fields))
+        start, dtype = self.fields[field]
+        return int(
+            np.frombuffer(argument, f"u{dtype.itemsize}", 1, record * self.stride + start)[0]
+        )
 
 
 def shapes(
@@ -176,6 +208,40 @@ def cases(use: Use) -> list[int]:
     return sorted(n for n in numbers if abs(n) < 1 << 63)[:_MOST_CASES]
 
 
+def layout_of(recipe: Recipe, parameter: Parameter, use: Use, dtypes: Sequence[Dtype]) -> Layout:
+    """`dtypes` are a buffer's, and empty for a value."""
+    sizes = [dtype.itemsize for dtype in dtypes]
+    fields = [*zip(accumulate(sizes, initial=0), dtypes, strict=False)] or [
+        (at, _dtype(leaf, use, declared_dtype(parameter)))
+        for at, leaf in types.leaves_of(parameter.type)
+    ]
+    spread = recipe.spreads[parameter.index_]
+    ordinary = _bounds(recipe._replace(round=0), spread, use, [dtype for _, dtype in fields])
+    if not dtypes and (use.index or use.size):
+        ordinary = 0, (use.index_limit or _ORDINARY_SIZE) - 1
+    elif not ordinary or spread is Spread.LARGE:
+        ordinary = -_ORDINARY, _ORDINARY
+    return Layout(fields, sum(sizes) or parameter.type.size, not dtypes, ordinary)
+
+
+def _solved(recipe: Recipe, parameter: Parameter) -> dict[int, int]:
+    return {at: bits for (index, at), bits in recipe.solved if index == parameter.index_}
+
+
+def _number_text(bits: int, dtype: Dtype) -> str:
+    return str(np.array(bits, f"u{dtype.itemsize}").view(dtype)[()])
+
+
+def changes_text(recipe: Recipe, parameter: Parameter, count: int, dtypes: Sequence[Dtype]) -> str:
+    """What ends the text of a buffer of so many elements."""
+    changes = [
+        f"{at}={_number_text(bits, dtypes[at % len(dtypes)])}"
+        for at, bits in _solved(recipe, parameter).items()
+        if at < count * len(dtypes)
+    ]
+    return f":@{','.join(changes)}" if changes else ""
+
+
 def buffer_text(
     recipe: Recipe, parameter: Parameter, use: Use, seed: int, shape: str, dtypes: Sequence[Dtype]
 ) -> str:
@@ -212,14 +278,18 @@ def _size(recipe: Recipe, index: int, use: Use) -> int:
 
 def value_text(recipe: Recipe, parameter: Parameter, use: Use, seed: int) -> str:
     numbers = []
-    declared = declared_dtype(parameter)
+    declared, solved = declared_dtype(parameter), _solved(recipe, parameter)
     for at, (_, leaf) in enumerate(types.leaves_of(parameter.type)):
         dtype = _dtype(leaf, use, declared)
         if not isinstance(leaf, types.Int | types.Float):
             numbers.append("0")
+        elif at in solved:
+            numbers.append(_number_text(solved[at], dtype))
         elif dtype.kind != "f" and (use.index or use.size):
             size = min(_size(recipe, parameter.index_, use), leaf.mask >> 1)
             numbers.append(str(max(size, 0) if dtype.kind == "u" else size))
+        elif recipe.scalars is not None:
+            numbers.append(str(np.array(recipe.scalars).astype(dtype)))
         else:
             # A scalar meets every work-item, so the first round has an ordinary one.
             calmer = recipe._replace(round=recipe.round or 1)

@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from itertools import chain
 from typing import NamedTuple
 
 from spirvm.diagnostics import Finding, Kind, LimitReached, Unsupported
-from spirvm.engine.request import Options
+from spirvm.engine.request import NDRange, Options
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import about
 from spirvm.host.images import made_up_form
@@ -25,6 +26,9 @@ _TRIAL_STEPS = (100_000, 500_000)  # the second is for a kernel that no inputs m
 _AFTER_A_FAULT = 3000  # steps
 _SEARCH_LENGTH = 5  # all of a search's launches together, in longest trials
 _ROOM = {Passing.GLOBAL: 1 << 22, Passing.CONSTANT: 1 << 16, Passing.LOCAL: 1 << 15}  # bytes
+_MOST_AIMED = 32  # trials
+_LONGEST_AIMED, _ALL_AIMED = 30_000, 150_000  # steps: of a launch that is recorded, and of them all
+_ODD_SIDE, _ODD_GROUPS = 7, 3
 _BYTES_AN_ITEM = 32
 _PACKETS_AN_ITEM = 4
 _SCALES = (Scale.SIDE, Scale.RAGGED, Scale.SIDE, Scale.SMALL)  # by round
@@ -36,6 +40,27 @@ _CURES = {
     Kind.DIVISION_BY_ZERO: (Spread.NONZERO, Spread.DIGIT),
     Kind.DATA_RACE: (Spread.ASCENDING,),
 }
+
+
+class Aimed(NamedTuple):
+    """How the search with the solver ended."""
+
+    installed: bool = True
+    rounds: int = 0
+    gave_up: bool = False
+
+    def why_unreached(self) -> str:
+        if not self.installed:
+            return "z3 could aim inputs there: pip install 'spirvm[solver]'"
+        return "the solver gave up" if self.gave_up else "the solver found no way there"
+
+
+class _Base(NamedTuple):
+    """A trial with no finding that the solver can start from, without its buffers."""
+
+    recipe: Recipe
+    steps: list[int]
+    ndrange: NDRange
 
 
 class Given(NamedTuple):
@@ -75,6 +100,12 @@ class _Trial(NamedTuple):
         return len(self.faults) if self.seen or self.runaway else math.inf
 
 
+def _as_base(trial: _Trial) -> _Base | None:
+    if not trial.seen or any(each.findings for each in trial.seen):
+        return None
+    return _Base(trial.recipe, [each.steps for each in trial.seen], trial.seen[0].performed.ndrange)
+
+
 def _keeps_promises(subject: Subject) -> bool:
     """Whether a module shows every overflow of its source: it is unoptimised, and marks them."""
     module = subject.module
@@ -103,6 +134,9 @@ class Generator:
             if p.passing in _ROOM
         }
         self.avoided_long = False  # whether some inputs were passed over for their length
+        self.avoided: set[Kind] = set()  # the faults on the solver's inputs that were passed over
+        self.aimed: Aimed | None = None  # once that search has ended
+        self.entered: set[int] = set()  # the first module's labels, in any trial
         self._bytes: dict[int, int] = {}
         self._learnt: Recipe | None = None
         self._steps, self._spent = _TRIAL_STEPS[0], 0
@@ -120,7 +154,8 @@ class Generator:
             return f"local:{size}"
         if parameter.passing in BUFFERS:
             count = -(-size // sum(dtype.itemsize for dtype in self.dtypes[index]))
-            return recipes.buffer_text(recipe, parameter, use, seed, str(count), self.dtypes[index])
+            text = recipes.buffer_text(recipe, parameter, use, seed, str(count), self.dtypes[index])
+            return text + recipes.changes_text(recipe, parameter, count, self.dtypes[index])
         if parameter.passing is Passing.PIPE:
             dtypes = recipes.element_dtypes(parameter, use)
             each, rest = divmod(use.stride, sum(dtype.itemsize for dtype in dtypes))
@@ -209,6 +244,7 @@ class Generator:
             if self._grow(done[side].findings):
                 done = {}
         seen = [done[side] for side in sorted(done)]
+        self.entered |= seen[0].entered
         faults = [(at, finding) for at, each in enumerate(seen) for finding in each.findings]
         clean = [s for s, each in zip(self.subjects, seen, strict=True) if not each.findings]
         if faults and clean:
@@ -314,7 +350,59 @@ class Generator:
         return bool(outside or self._sources(module, finding))
 
     def make(self) -> Generated:
-        return self._generated(*self._best(0))
+        """Inputs with no finding, unless some have one that is surely the kernel's."""
+        best, faults = self._best(0)
+        start = _as_base(best)
+        for trial in self._aimed(start) if start else ():
+            if not self._changes_sizes(trial.recipe):
+                if not all(self._excuses(*fault) for fault in trial.faults):
+                    return self._generated(trial, faults)
+            faults += [finding.kind for _, finding in trial.faults]
+        return self._generated(best, faults)
+
+    def _changes_sizes(self, recipe: Recipe) -> bool:
+        """Kernels assume much about how their sizes bear on each other and on the launch."""
+        uses = (self.usage.uses[at] for (at, _), _ in recipe.solved if at not in self.dtypes)
+        return any(use.size or use.index for use in uses)
+
+    def _aimed(self, start: _Base) -> Iterator[_Trial]:
+        """Trials of what the solver proposes. It goes on from each that has no finding."""
+        if not find_spec("z3"):
+            self.aimed = Aimed(installed=False)
+            return
+        from spirvm.verify.inputs.solver.aiming import Aim
+
+        layouts = {
+            p.index_: recipes.layout_of(
+                start.recipe, p, self.usage.uses[p.index_], self.dtypes.get(p.index_, ())
+            )
+            for p in self.open
+            if p.passing in (Passing.VALUE, *BUFFERS)
+        }
+        aim = Aim(self.subjects, self.usage, layouts, not self.given.global_size)
+        work, tried, self._spent = [start], set[Recipe](), 0
+        while work:
+            recipe, steps, (whole, group, _) = work.pop(0)
+            if max(steps) > _LONGEST_AIMED or self._spent > _ALL_AIMED:
+                aim.cut_short = True
+                continue
+            self._spent += sum(steps)
+            groups = math.prod(
+                -(-size // side) for size, side in zip(whole, group or whole, strict=True)
+            )
+            launch = self._launch(recipe, self._bytes)[0].packed(self.kernel)
+            for changes, _, larger in aim.proposals(launch._replace(local_size=group), groups):
+                solved = tuple(sorted((dict(recipe.solved) | changes).items()))
+                shape = Shape(larger, group) if larger else recipe.shape
+                if len(tried) >= _MOST_AIMED or self._spent > _ALL_AIMED:
+                    aim.cut_short, work = True, []
+                elif (new := recipe._replace(solved=solved, shape=shape)) not in tried:
+                    tried.add(new)
+                    trial = self._try(new)
+                    aim.cut_short |= not trial.seen
+                    work += filter(None, [_as_base(trial)])
+                    yield trial
+        self.aimed = Aimed(True, len(tried), aim.cut_short or bool(aim.solver.unanswered))
 
     def _best(self, round: int) -> tuple[_Trial, list[Kind]]:
         """With the faults of the first inputs that were tried."""
@@ -340,16 +428,26 @@ class Generator:
         return Generated(*self._launch(best.recipe, sizes), best.seen, avoided, self._excuses)
 
     def _unusual(self) -> Iterator[Recipe]:
-        """Launches that few kernels are written for: offset, oblong, or with wild sizes."""
+        """Launches that few kernels are written for: offset, oblong, or with odd sizes."""
         if not (usual := self._learnt):
             return
         whole, group = usual.shape
         if self.usage.dimensions and group and not self.given.global_size:
             oblong = tuple(whole[at] + at * side for at, side in enumerate(group))
             yield usual._replace(round=1, shape=Shape(oblong, group), shifted=True)
-        if any(self.usage.uses[p.index_].size for p in self.open if p.passing is Passing.VALUE):
-            for scale in (Scale.ZERO, Scale.NEGATIVE):
+        kernel = self.kernel
+        is_fixed = self.given.local_size or kernel.local_size or kernel.sub_groups
+        if self.usage.dimensions and group and not is_fixed and not self.given.global_size:
+            for side in (min(_ODD_SIDE, *group), 1):
+                sides = (side, *[min(side, _ODD_GROUPS)] * (len(group) - 1))
+                shape = Shape(tuple(_ODD_GROUPS * each for each in sides), sides)
+                yield usual._replace(round=2, shape=shape)
+        values = [self.usage.uses[p.index_] for p in self.open if p.passing is Passing.VALUE]
+        if any(use.size for use in values):
+            for scale in (Scale.ONE, *_EMPTY):
                 yield usual._replace(round=1, scale=scale, scales=())
+        if not all(use.size or use.index for use in values):
+            yield from (usual._replace(round=2, scalars=number) for number in (1, -1))
         counts = {at for at in self.dtypes if self.usage.uses[at].size}
         if any(usual.spreads[at] is Spread.INDEX for at in counts):
             wild = (Spread.ANY if at in counts else old for at, old in enumerate(usual.spreads))
@@ -360,15 +458,26 @@ class Generator:
         varies = any(parameter.passing is not Passing.LOCAL for parameter in self.open)
         scalars = (self.usage.uses[p.index_] for p in self.open if p.passing is Passing.VALUE)
         cases = max(map(len, map(recipes.cases, scalars)), default=0)
+        start = None
         for round in chain(range(count if varies else 1), range(count | 1, 2 * cases, 2)):
             best, faults = self._best(round)
+            start = start or _as_base(best)
             if best.badness < math.inf or not self._learnt:  # else these inputs may never end
                 yield self._generated(best, faults)
         for recipe in self._unusual() if count >= len(_SCALES) else ():
             # A source need not be defined for these, so they count only if no module has a fault.
             trial = self._try(recipe)
-            if trial.runaway or (trial.seen and not any(each.findings for each in trial.seen)):
+            if trial.runaway or _as_base(trial):
                 yield self._generated(trial, [])
+        for trial in self._aimed(start) if start else ():
+            pairs = zip(self.subjects, trial.seen or (), strict=False)
+            faulty = [subject.is_unoptimised for subject, each in pairs if each.findings]
+            # An optimiser may have deleted a fault of the source's.
+            blames_source = faulty == [True] and not all(s.is_unoptimised for s in self.subjects)
+            if trial.runaway or (trial.seen and not trial.faults and not blames_source):
+                yield self._generated(trial, [])
+            else:
+                self.avoided.update(f.kind for each in trial.seen or () for f in each.findings)
 
 
 def spell_inputs(generated: Generated, parameters: Sequence[Parameter]) -> list[str]:

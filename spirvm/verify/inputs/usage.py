@@ -35,7 +35,7 @@ _UNDO: dict[str, Callable[[Any, Any], Any]] = {
     "OpBitwiseXor": operator.xor,
 }
 _MOST_LEAVES = 256
-_WORK_ITEM = -1  # among the sources of a value, stands for the built-in ids and sizes
+WORK_ITEM = -1  # among the sources of a value, stands for the built-in ids and sizes
 
 
 @dataclass
@@ -152,7 +152,7 @@ class _Flow:
         reading = {node for node, move in self.moves if move.reads}
         for node in self.nodes:
             if node.op == "BuiltIn":
-                found[node] = {_WORK_ITEM}
+                found[node] = {WORK_ITEM}
             elif passes(node) and (addresses or node not in reading):
                 for feed in self.feeds(node):
                     edges[feed].append(node)
@@ -178,6 +178,7 @@ class Usage:
         self.finite = False  # whether it promises that there are no NaNs or infinities
         # For each module, by an instruction's position: the parameters that can make it fault.
         self.depends: list[dict[int, set[int]]] = []
+        self.sources: list[dict[Node, set[int]]] = []  # and by value: those that it comes from
         for program in programs:
             flow = _Flow(program)
             self._layout(flow)
@@ -185,7 +186,7 @@ class Usage:
             self._shape(flow)
 
     def _of(self, indexes: Iterable[int]) -> Iterator[Use]:
-        return (self.uses[index] for index in indexes if index != _WORK_ITEM)
+        return (self.uses[index] for index in indexes if index != WORK_ITEM)
 
     def _layout(self, flow: _Flow) -> None:
         floats = {
@@ -236,11 +237,12 @@ class Usage:
         any_way = flow.sources(lambda _: True, addresses=True)
         depends: dict[int, set[int]] = defaultdict(set)
         self.depends.append(depends)
+        self.sources.append(any_way)
         tests = [test for block in flow.program.blocks for test in block.exit.inputs]
         for node in flow.nodes:
             name, inputs = short_name(node), node.inputs
-            risky = tests if name == "OpUnreachable" else _risky_operands(node)
-            depends[node.index].update(*(any_way[operand] - {_WORK_ITEM} for operand in risky))
+            risky = tests if name in ("OpUnreachable", "AssertionFailed") else _risky_operands(node)
+            depends[node.index].update(*(any_way[operand] - {WORK_ITEM} for operand in risky))
             self.finite |= bool((node.decoration("FPFastMathMode") or 0) & 0b10011)
             signed = name.startswith(_SIGNED) or "NoSignedWrap" in node.decorations
             for use in self._of(index for operand in inputs for index in copies[operand]):
@@ -261,7 +263,7 @@ class Usage:
                 for this, other in (inputs, inputs[::-1]):
                     if (number := _number(other)) is not None:
                         self._wanted(copies, this, [number])
-                    elif _WORK_ITEM in direct[other] or _uncast(other).op == "OpPhi":
+                    elif WORK_ITEM in direct[other] or _uncast(other).op == "OpPhi":
                         for use in self._of(direct[this]):
                             use.size = True
         program = flow.program

@@ -65,6 +65,12 @@ def labels(module: Module, kernel: str) -> list[Label]:
     return [label for function in functions for label in _labels_of(module, function)]
 
 
+def unreached(module: Module, kernel: str, entered: set[int]) -> list[Label]:
+    """Those that were not entered, but for the ones that must not be."""
+    blocks = labels(module, kernel)
+    return [b for b in blocks if b.id not in entered and b.code[-1][0] != "OpUnreachable"]
+
+
 class Coverage(Probe):
     """Adds up over any number of launches of one module."""
 

@@ -1,4 +1,4 @@
-"""Records all that one work-group does, so that a value can be followed back to its sources."""
+"""Records all that some work-groups do, so that a value can be followed back to its sources."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -37,7 +37,7 @@ class Touch(NamedTuple):
 
 
 class Event:
-    """One execution of a node, by the lanes of the work-group that ran it together."""
+    """One execution of a node, by the recorded lanes that ran it together."""
 
     __slots__ = ("block", "inputs", "items", "lanes", "node", "result", "time", "touches")
 
@@ -74,6 +74,13 @@ class Step(NamedTuple):
     def key(self) -> Key:
         return self.node, self.event.time if self.computed else -1, self.item, self.part
 
+    def read(self) -> tuple[Allocation, int] | None:
+        """Where the bytes that it read start, in their allocation's storage."""
+        for touch in self.event.touches if self.computed else ():
+            if not touch.writes and len(hits := np.flatnonzero(touch.items == self.item)):
+                return touch.allocation, int(touch.positions[hits[0]])
+        return None
+
 
 class _Listener(Observer):
     def __init__(self, launch: Launch, history: "History") -> None:
@@ -88,7 +95,7 @@ class _Listener(Observer):
         if (event := history.current) is None:
             return
         items = region.lanes.items
-        ours = items // history.grid.group_size == history.group
+        ours = history.records(items)
         for writes in {"read": [False], "write": [True]}.get(access.action, [False, True]):
             touch = Touch(
                 writes, region.allocation, items[ours], region.positions()[ours], access.size
@@ -106,9 +113,11 @@ class _Listener(Observer):
 class History(Meter):
     """`complete` is False if the launch was too long to keep."""
 
-    def __init__(self, subject: Subject, launch: LaunchSpec, group: int) -> None:
+    def __init__(self, subject: Subject, launch: LaunchSpec, *groups: int) -> None:
         super().__init__()
-        self.group = group
+        self.groups = groups
+        self._chosen = np.zeros(max(groups) + 2, bool)  # the last stands for all beyond
+        self._chosen[list(groups)] = True
         self.current: Event | None = None
         self.grid: Grid  # once the launch has begun
         self.allocations: list[Allocation] = []
@@ -123,8 +132,11 @@ class History(Meter):
             self.complete = True
         self.plan = subject.executable.plan(launch.kernel)
 
+    def records(self, items: Array) -> Array:
+        return self._chosen.take(items // self.grid.group_size, mode="clip")
+
     def _ours(self, lanes: Lanes) -> Lanes | Literal[False]:
-        positions = np.flatnonzero(lanes.items // self.grid.group_size == self.group)
+        positions = np.flatnonzero(self.records(lanes.items))
         return lanes.subset(positions) if len(positions) else False
 
     def _record(self, node: Node, lanes: Lanes, values: Sequence[Value]) -> Event | None:
@@ -203,21 +215,29 @@ class History(Meter):
             if exit.block and len(exit.block.edges) > 1:
                 yield self.operands(Step(exit.node, exit, item, None))[0]
 
-    def writer(self, allocation: Allocation, position: int, time: int) -> Step | None:
-        """The store that gave a byte its value before then, or else its part of an initialiser."""
-        writes = self.writes[allocation]
+    def last_write(
+        self, allocation: Allocation, position: int, time: int
+    ) -> tuple[Step, int] | None:
+        """What last wrote a byte before then, and which of its bytes that was."""
+        writes = self.writes.get(allocation, [])
         for at in reversed(range(bisect_left(writes, time, key=lambda pair: pair[0].time))):
             event, touch = writes[at]
             hits = np.flatnonzero(
                 (touch.positions <= position) & (position < touch.positions + touch.size)
             )
-            if not len(hits):
-                continue
-            item, inside = int(touch.items[hits[-1]]), position - int(touch.positions[hits[-1]])
-            move = next((move for move in moves(event.node) if move.writes), None)
+            if len(hits):
+                step = Step(event.node, event, int(touch.items[hits[-1]]), event.result)
+                return step, position - int(touch.positions[hits[-1]])
+        return None
+
+    def writer(self, allocation: Allocation, position: int, time: int) -> Step | None:
+        """The store that gave a byte its value before then, or else its part of an initialiser."""
+        if write := self.last_write(allocation, position, time):
+            step, inside = write
+            move = next((move for move in moves(step.node) if move.writes), None)
             stored = move and move.type
             part = inside // stored.element.size if isinstance(stored, types.Vector) else None
-            step = Step(event.node, event, item, event.result, part)
+            step = step._replace(part=part)
             return (self.source(step, inside) if move and not stored else None) or step
         return self._initial(allocation, position, self.events[min(time, len(self.events) - 1)])
 
@@ -234,12 +254,10 @@ class History(Meter):
 
     def source(self, step: Step, inside: int = 0) -> Step | None:
         """What wrote the bytes that a step read."""
-        for touch in step.event.touches if step.computed else ():
-            if not touch.writes and len(hits := np.flatnonzero(touch.items == step.item)):
-                position = int(touch.positions[hits[0]]) + inside
-                found = self.writer(touch.allocation, position, step.event.time)
-                return found if not found or found.computed else found._replace(item=step.item)
-        return None
+        if not (read := step.read()):
+            return None
+        found = self.writer(read[0], read[1] + inside, step.event.time)
+        return found if not found or found.computed else found._replace(item=step.item)
 
     def last_store(self, argument: int, offset: int) -> Step | None:
         for allocation in self.allocations:

@@ -39,7 +39,7 @@ def bits_of(event: Event, item: int) -> tuple[int, ...] | None:
 
 def _item(sliced: Slice) -> int:
     step = sliced.root or sliced.culprit
-    return step.item if step else sliced.history.group * sliced.history.grid.group_size
+    return step.item if step else sliced.history.groups[0] * sliced.history.grid.group_size
 
 
 def _tainted(sliced: Slice) -> set[int]:
