@@ -86,11 +86,13 @@ def share(part: int, whole: int) -> str:
 @click.command(help=__doc__)
 @click.option("--count", default=200, show_default=True, help="How many mutants to draw.")
 @click.option("--seed", default=0, show_default=True)
-def main(count: int, seed: int) -> None:
+@click.option("--skip", default=0, help="How many of the draw to leave out first.")
+def main(count: int, seed: int, skip: int) -> None:
     population = list(cases())
     random.Random(seed).shuffle(population)
     totals: Counter[tuple[str, str]] = Counter()
-    for number, case in enumerate(population[:count]):
+    sample = population[skip : skip + count]
+    for number, case in enumerate(sample, skip):
         results = {"like": compare(case.own, case.mutant)}
         results["unlike"] = compare(case.unlike, case.mutant)
         caught = {
@@ -108,7 +110,7 @@ def main(count: int, seed: int) -> None:
             wrong = f", but blames {blamed}" * (verdict == "differ" and not right)
             notes.append(f"{pair}: {verdict}{wrong}{', MISSED' * (differs and not caught[pair])}")
         click.echo(f"{number} {case.name}: {case.mutant.change}; {'; '.join(notes)}", err=True)
-    drawn = len(population[:count])
+    drawn = len(sample)
     click.echo(f"{drawn} of {len(population)} mutants")
     for pair in ("like", "unlike"):
         caught_count = totals[pair, "caught"]

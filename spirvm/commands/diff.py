@@ -24,10 +24,22 @@ from spirvm.commands.options import (
     save_launch_option,
 )
 from spirvm.host import saved
+from spirvm.host.files import SOURCE_SUFFIXES
 from spirvm.verify.diff.comparison import Stopped
 from spirvm.verify.diff.rounds import comparisons, gravest
+from spirvm.verify.diff.tally import Report
 from spirvm.verify.diff.text import render_comparison, render_verdict
 from spirvm.verify.diff.verdicts import report
+
+
+def _name_pass(source: str, options: Sequence[str], described: Report) -> None:
+    from spirvm.verify.diff.passes import bisect, suspect  # only a source needs the compilers
+
+    if (failure := described.failure) and (side := suspect(failure)) is not None:
+        if found := bisect(source, options, failure, side):
+            described.data["pass"] = {"module": "AB"[side], **found._asdict()}
+        else:
+            described.data["incomplete"].append("the search for the pass gave up")
 
 
 @click.command("diff", cls=LaunchCommand, epilog=ARGUMENT_HELP)
@@ -70,6 +82,8 @@ def command(
     found = []
     try:
         for described in comparisons(first, second, settings):
+            if first.lower().endswith(SOURCE_SUFFIXES):
+                _name_pass(first, settings.compile_options, described)
             found.append(described)
             if not as_json:
                 output.say(render_comparison(described.data))

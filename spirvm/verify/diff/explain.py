@@ -13,8 +13,10 @@ from spirvm.ir import types
 from spirvm.ir.analysis.accesses import short_name
 from spirvm.ir.ssa import Function, Node
 from spirvm.lanes.grid import Grid
-from spirvm.verify.diff.blame import find_culprit, parting, value_of
+from spirvm.verify.diff.blame import find_culprit, parting
 from spirvm.verify.diff.judge import Element
+from spirvm.verify.diff.switching import switcher
+from spirvm.verify.diff.values import value_of
 from spirvm.verify.diff.verdicts import Data
 from spirvm.verify.inspect.history import History, Key, Step
 from spirvm.verify.inspect.lane_values import Shown, lane_value, value_text
@@ -60,8 +62,8 @@ def trace_element(
 ) -> list[Slice]:
     """A slice for each module, or none if the launch is too long."""
     items = [item if item >= 0 else max(*element.items, 0) for item in element.items]
-    pairs = zip(subjects, items, strict=True)
-    histories = [History(subject, launch, item // grid.group_size) for subject, item in pairs]
+    groups = [item // grid.group_size for item in items]
+    histories = [History(each, launch, groups[at], *groups) for at, each in enumerate(subjects)]
     if not all(history.complete for history in histories):
         return []
     ends = range(element.offset, element.offset + element.values[0].itemsize)
@@ -75,7 +77,9 @@ def trace_element(
     apart = abs(a - b) / max(abs(a), abs(b), 1e-300)
     closeness = 1e-4 if math.isnan(apart) else min(apart / 100, 1e-4)
     with np.errstate(all="ignore"):
-        found = parting((histories[0], histories[1]), (stores[0], stores[1]), closeness)
+        switch = switcher(subjects, launch, histories, element)
+        both = histories[0], histories[1]
+        found = parting(both, (stores[0], stores[1]), element.argument, closeness, switch)
     return [Slice(*each) for each in zip(histories, stores, found, strict=True)]
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from spirvm.diagnostics import InvalidModule
 from spirvm.diagnostics.text import printable
@@ -11,6 +11,9 @@ from spirvm.host.errors import BadInput
 from spirvm.host.files import SOURCE_SUFFIXES, read_module
 from spirvm.runtime.features import offered
 from spirvm.verify.diff.verdicts import Refusal, Verdict
+
+if TYPE_CHECKING:
+    from frontends import Producer, Settings
 
 _RELAXING = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "-ffast-math")
 # A driver outlives the crash of the compiler that it started, and then only its log tells.
@@ -61,34 +64,39 @@ def refusal_of(label: str, log: str) -> Refusal:
     return Refusal(verdict, f"{label}: {said}")
 
 
-def builds(path: str, options: Sequence[str], only: Sequence[str] | None = None) -> list[Entry]:
-    """By each installed producer, unoptimised and optimised. The most trusted comes first.
+def recipes(path: str, options: Sequence[str]) -> dict[str, tuple["Producer", "Settings"]]:
+    """Each installed producer, unoptimised and optimised, by label. The most trusted comes first.
 
-    An `-O` among the options chooses the optimised levels. A reducer names the builds that it
-    wants in `only`, and those are not worth caching.
+    An `-O` among the options chooses the optimised levels.
     """
     import frontends
 
-    os.stat(path)
     levels = [option[2:] for option in options if re.fullmatch("-O[0-3sz]", option)]
     rest = [option for option in options if option[2:] not in levels or option[:2] != "-O"]
     standard = "CLC++2021" if path.lower().endswith(".clcpp") else "CL3.0"
+    settings = frontends.Settings(0, standard, options=rest, features=list(offered()))
+    return {
+        f"{producer.name} -O{level}": (producer, settings._replace(level=level))
+        for producer in frontends.installed_producers() or [frontends.find_producer()]
+        for level in ["0", *(levels or "2")]
+    }
+
+
+def builds(path: str, options: Sequence[str], only: Sequence[str] | None = None) -> list[Entry]:
+    """A reducer names the builds that it wants in `only`, and those are not worth caching."""
+    import frontends
+
+    os.stat(path)
     entries, errors = [], []
-    for producer in frontends.installed_producers() or [frontends.find_producer()]:
-        for level in dict.fromkeys(["0", *levels, "2"][: 1 + max(len(levels), 1)]):
-            label = f"{producer.name} -O{level}"
-            if only is not None and label not in only:
-                continue
-            settings = frontends.Settings(level, standard, options=rest, features=list(offered()))
-            try:
-                entries.append(
-                    Entry(
-                        label, frontends.compile_file(path, settings, producer, only is None).module
-                    )
-                )
-            except frontends.ToolFailed as error:
-                errors.append(error)
-                entries.append(Entry(label, b"", refusal_of(label, error.log)))
+    for label, (producer, settings) in recipes(path, options).items():
+        if only is not None and label not in only:
+            continue
+        try:
+            built = frontends.compile_file(path, settings, producer, only is None)
+            entries.append(Entry(label, built.module))
+        except frontends.ToolFailed as error:
+            errors.append(error)
+            entries.append(Entry(label, b"", refusal_of(label, error.log)))
     verdicts = {entry.refusal and entry.refusal.verdict for entry in entries}
     if only is None and verdicts == {Verdict.BUILD_REFUSED}:
         raise errors[0]  # the source itself is wrong

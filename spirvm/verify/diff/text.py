@@ -104,6 +104,15 @@ def _type_punning(data: Data) -> Iterator[str]:
     yield "    happens: use as_type or a union, or compile with -fno-strict-aliasing"
 
 
+def _pass(data: Data) -> Iterator[str]:
+    name, limit = printable(data["name"]), f"-mllvm -opt-bisect-limit={data['limit']}"
+    if data["unit"] is None:
+        yield f"  {data['module']} fails even with {limit}: suspect {name}"
+    else:
+        yield f"  {data['module']} first fails after {name} on {printable(data['unit'])} ({limit})"
+        yield "    which may only have made code that is then translated to SPIR-V wrongly"
+
+
 def render_comparison(data: Data) -> str:
     modules = [printable(module) for module in data["modules"]]
     subject = f"kernel {quoted(data['kernel'])}, " if data["kernel"] else ""
@@ -124,6 +133,8 @@ def render_comparison(data: Data) -> str:
         lines += _findings(data, modules)
     if data["type_punning"]:
         lines += _type_punning(data["type_punning"])
+    if data.get("pass"):
+        lines += _pass(data["pass"])
     if data["inputs"]:
         lines.append(f"  inputs: {shlex.join(data['inputs'])}")
     return "\n".join(lines)

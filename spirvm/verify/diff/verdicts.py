@@ -72,6 +72,7 @@ def blank(labels: Sequence[str], kernel: str | None, verdict: Verdict) -> Data:
         "fault_trail": None,
         "optimised_away": False,
         "type_punning": None,
+        "pass": None,
         "reason": None,
     }
 

@@ -464,7 +464,9 @@ class Generator:
             start = start or _as_base(best)
             if best.badness < math.inf or not self._learnt:  # else these inputs may never end
                 yield self._generated(best, faults)
-        for recipe in self._unusual() if count >= len(_SCALES) else ():
+        if count < len(_SCALES):
+            return
+        for recipe in self._unusual():
             # A source need not be defined for these, so they count only if no module has a fault.
             trial = self._try(recipe)
             if trial.runaway or _as_base(trial):

@@ -15,7 +15,7 @@ from spirvm.ir import types
 from spirvm.ir.analysis.accesses import moves
 from spirvm.ir.types import Space
 from spirvm.verify.inputs.recipes import Cell, Layout, Sizes
-from spirvm.verify.inputs.solver.asking import Question, Solver, Wish, cells_of
+from spirvm.verify.inputs.solver.asking import Question, Solver, Wish, cells_of, trimmed
 from spirvm.verify.inputs.solver.operations import Expression, from_bits
 from spirvm.verify.inputs.solver.paths import Paths, Way
 from spirvm.verify.inputs.solver.terms import Cells, Term, Terms, joined
@@ -131,7 +131,7 @@ class Aim:
 
     def _solve(self, question: Question) -> Proposal | None:
         preferred: dict[Wish, list[Expression]] = {Wish.UNCHANGED: [], Wish.ORDINARY: []}
-        for cell in cells_of(question):
+        for cell in cells_of(question := trimmed(question)):
             layout, bits = self.cells.layouts[cell[0]], self.cells[cell].expression
             unchanged = bits == self._bits(cell)
             # A scalar meets every work-item, so it is changed only where nothing else will do.
@@ -205,7 +205,7 @@ class Aim:
         needs = [*question.needs, joined(z3.And(below(ends)), ids)]
         near = {Wish.ORDINARY: below(grid.global_size)}
         for _ in range(_LANES):
-            if not (bits := self.solver.solve(question._replace(needs=needs), near)):
+            if not (bits := self.solver.solve(trimmed(question._replace(needs=needs)), near)):
                 return
             yield (place := tuple(bits[WORK_ITEM, at] for at in range(3)))
             others = [id.expression != at for id, at in zip(ids, place, strict=True)]

@@ -1,4 +1,4 @@
-"""Puts a question to z3, within a budget that is the same on every machine."""
+"""Puts a question to z3, within a budget of work."""
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
@@ -10,8 +10,10 @@ from spirvm.verify.inputs.recipes import Cell
 from spirvm.verify.inputs.solver.operations import Expression
 from spirvm.verify.inputs.solver.terms import Cells, Term
 
-_EFFORT, _ALL_EFFORT = 1_000_000, 8_000_000  # z3's own count of work, for a check and in all
+_EFFORT, _ALL_EFFORT = 400_000, 2_000_000  # z3's own count of work, for a check and in all
 _MOST_QUESTIONS = 400
+_LARGEST_CIRCUIT = 250
+_MILLISECONDS = 10_000  # for a check, since z3 does not count all of its work
 _MOST_CHECKS = 10  # for one question
 
 
@@ -29,17 +31,28 @@ class Question(NamedTuple):
     wishes: Sequence[Term] = ()  # of the path
 
 
-def _connected(question: Question) -> Question:
-    """Without the constraints that share no cell with the goal, which hold as they did."""
-    cells, others = set(question.goal.cells), [*question.needs, *question.wishes]
-    while more := [t.cells for t in others if not t.cells.isdisjoint(cells) and t.cells - cells]:
-        cells.update(*more)
-    needs, wishes = ([t for t in each if t.cells <= cells] for each in question[1:])
-    return Question(question.goal, needs, wishes)
+def trimmed(question: Question) -> Question:
+    """Without the constraints that share no cell with the goal, which hold as they did, and
+    without those that would make it too large."""
+    goal, needs, wishes = question
+    cells, circuit, kept = set(goal.cells), goal.circuit, set[int]()
+    others = [*enumerate([*needs, *wishes])]
+    while near := [(at, term) for at, term in others if not term.cells.isdisjoint(cells)]:
+        others = [(at, term) for at, term in others if term.cells.isdisjoint(cells)]
+        for at, term in near:
+            if (circuit | term.circuit).bit_count() <= _LARGEST_CIRCUIT:
+                circuit |= term.circuit
+                cells.update(term.cells)
+                kept.add(at)
+    return Question(
+        goal,
+        [term for at, term in enumerate(needs) if at in kept],
+        [term for at, term in enumerate(wishes, len(needs)) if at in kept],
+    )
 
 
 def cells_of(question: Question) -> list[Cell]:
-    goal, needs, wishes = _connected(question)
+    goal, needs, wishes = question
     return sorted(goal.cells.union(*(term.cells for term in (*needs, *wishes))))
 
 
@@ -57,9 +70,9 @@ class Solver:
     ) -> dict[Cell, int] | None:
         """The bits of each cell that bears on the goal."""
         self.asked += 1
-        context, (goal, needs, wishes) = self.cells.context, _connected(question)
+        context, (goal, needs, wishes) = self.cells.context, question
         solver = z3.SimpleSolver(context)
-        solver.set(rlimit=_EFFORT, ctrl_c=False)
+        solver.set(rlimit=_EFFORT, timeout=_MILLISECONDS, ctrl_c=False)
         solver.add([term.expression for term in (goal, *needs)])
         held: dict[int, tuple[Wish, Expression]] = {}
         for wish, each in {**preferred, Wish.SAME_PATH: [t.expression for t in wishes]}.items():

@@ -42,8 +42,10 @@ def _resized(extend: Operation, value: Expression, bits: int) -> Expression:
     return extend(more, value) if more > 0 else z3.Extract(bits - 1, 0, value) if more else value
 
 
-def _shift(operation: Operation, a: Expression, b: Expression) -> Expression:
-    return operation(a, _resized(z3.ZeroExt, b, a.size()))
+def _alike(operands: Sequence[Expression]) -> list[Expression]:
+    """A shift's operands may differ in width, and so do others in modules that are tolerated."""
+    bits = next((each.size() for each in operands if z3.is_bv(each)), 0)
+    return [_resized(z3.ZeroExt, each, bits) if z3.is_bv(each) else each for each in operands]
 
 
 def _nan(*values: Expression) -> Expression:
@@ -114,9 +116,9 @@ _OPERATIONS: dict[str, Operation] = {
     "OpBitwiseAnd": operator.and_,
     "OpBitwiseOr": operator.or_,
     "OpBitwiseXor": operator.xor,
-    "OpShiftLeftLogical": partial(_shift, operator.lshift),
-    "OpShiftRightLogical": partial(_shift, z3.LShR),
-    "OpShiftRightArithmetic": partial(_shift, operator.rshift),
+    "OpShiftLeftLogical": operator.lshift,
+    "OpShiftRightLogical": z3.LShR,
+    "OpShiftRightArithmetic": operator.rshift,
     "OpLogicalAnd": z3.And,
     "OpLogicalOr": z3.Or,
     "OpLogicalNot": z3.Not,
@@ -161,6 +163,7 @@ _TO_FLOAT = {
 }
 _TO_INTEGER = {"OpConvertFToS": z3.fpToSBV, "OpConvertFToU": z3.fpToUBV}
 _EXTENSIONS = {"OpSConvert": z3.SignExt, "OpUConvert": z3.ZeroExt}
+_COSTS = ((("div", "rem", "mod", "sqrt"), 30), (("mul", "mad", "fma", "times"), 12))
 _CONVERSIONS = _TO_FLOAT | _TO_INTEGER | _EXTENSIONS
 
 
@@ -169,6 +172,19 @@ def is_known(node: Node) -> bool:
     if "SaturatedConversion" in node.decorations or (name == "bitselect" and not _is_int(of)):
         return False
     return isinstance(of, types.Scalar) and (name in _OPERATIONS or name in _CONVERSIONS)
+
+
+def cost(node: Node, operands: Sequence[Expression]) -> int:
+    """The rough size of its circuit, in 32-bit additions. z3 builds it before it counts work."""
+    name, of = short_name(node), types.scalar_of(node.inputs[0].type)
+    if name in _CONVERSIONS:
+        return 0 if name in _EXTENSIONS else 10
+    size = next((size for words, size in _COSTS if any(w in name.lower() for w in words)), 1)
+    if isinstance(of, types.Float):
+        size = 10 if name in ("OpFAdd", "OpFSub") else 2 * size
+    elif any(map(z3.is_bv_value, operands)):
+        size = -(-size // 4)
+    return size * (1 if of.size <= 4 else 3 if size > 2 else 2)
 
 
 def _is_int(of: types.Type) -> bool:
@@ -187,7 +203,7 @@ def apply(node: Node, operands: Sequence[Expression]) -> Expression:
         if name in _TO_FLOAT:
             return _TO_FLOAT[name](mode, *operands, z3.FPSort(*_FORMATS[of.bits], context), context)
         return _TO_INTEGER[name](mode, *operands, z3.BitVecSort(of.bits, context), context)
-    result = _OPERATIONS[name](*operands)
+    result = _OPERATIONS[name](*_alike(operands))
     return _resized(z3.ZeroExt, result, of.bits) if _is_int(of) else result
 
 
@@ -196,7 +212,7 @@ def precondition(node: Node, operands: Sequence[Expression]) -> Expression | Non
     if node.op in ("OpSDiv", "OpUDiv", "OpSRem", "OpSMod", "OpUMod"):
         return operands[1] != 0
     if node.op in ("OpIAdd", "OpISub") and "NoSignedWrap" in node.decorations:
-        operation = _OPERATIONS[node.op]
+        operation, operands = _OPERATIONS[node.op], _alike(operands)
         exact = operation(*(z3.SignExt(1, each) for each in operands))
         return exact == z3.SignExt(1, operation(*operands))
     return None

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ from spirvm.verify.inspect.history import History, Step
 _DEEPEST = 100  # steps back; beyond them a value is taken as it was
 _MOST_TERMS = 4000
 _MOST_LEAVES = 64
+_LARGEST_CIRCUIT = 100
 _ACCESSES = ("OpLoad", "OpStore", "vloadn", "vstoren")
 _IDS = ("GlobalInvocationId", "LocalInvocationId", "WorkgroupId")
 
@@ -30,13 +33,15 @@ class Term(NamedTuple):
 
     expression: Expression
     cells: frozenset[Cell]  # those that it depends on
+    circuit: int = 0  # a bit for each unit of cost, so that a shared part counts once
 
 
 Leaves = Sequence[Term | None]  # None for a leaf that depends on no cell
 
 
 def joined(expression: Expression, parts: Sequence[Term]) -> Term:
-    return Term(expression, frozenset[Cell]().union(*(part.cells for part in parts)))
+    cells = frozenset[Cell]().union(*(part.cells for part in parts))
+    return Term(expression, cells, reduce(or_, (part.circuit for part in parts), 0))
 
 
 class Cells:
@@ -45,6 +50,7 @@ class Cells:
     def __init__(self, layouts: Mapping[int, Layout]) -> None:
         self.layouts, self.context = layouts, z3.Context()
         self._symbols: dict[Cell, Term] = {}
+        self._units = 0
 
     def __getitem__(self, cell: Cell) -> Term:
         """Its bits. The cells of WORK_ITEM are a global id, less the offset."""
@@ -54,6 +60,11 @@ class Cells:
             symbol = z3.BitVec(f"{index}.{at}", 8 * size, self.context)
             self._symbols[cell] = Term(symbol, frozenset([cell]))
         return self._symbols[cell]
+
+    def circuit(self, cost: int) -> int:
+        """So many bits that no term has yet."""
+        self._units += cost
+        return (1 << cost) - 1 << self._units - cost
 
     def number(self, bits: int, size: int) -> Term:
         return Term(z3.BitVecVal(bits, 8 * size, self.context), frozenset())
@@ -113,7 +124,10 @@ class Terms:
                 self.cut_short = True
                 return [None] * count
             self._depth += 1
-            self._known[key] = self._make(step) or [None] * count
+            try:
+                self._known[key] = self._make(step) or [None] * count
+            except z3.Z3Exception:  # an ill-typed instruction that spirvm tolerates
+                self._known[key], self.cut_short = [None] * count, True
             self._depth -= 1
         return self._known[key]
 
@@ -157,7 +171,7 @@ class Terms:
     def _ids(self, node: Node) -> Leaves:
         grid, found = self.history.grid, []
         for at, (_, of) in enumerate(types.leaves_of(node.type)):
-            place, cells = self.cells[WORK_ITEM, at]
+            place, cells, _ = self.cells[WORK_ITEM, at]
             size = grid.local_size[at]
             ids = (place + grid.global_offset[at], z3.URem(place, size), z3.UDiv(place, size))
             found.append(Term(from_bits(ids[_IDS.index(node.operand(0, str))], of), cells))
@@ -170,7 +184,12 @@ class Terms:
         expressions = [part.expression for part in parts]
         if (needed := operations.precondition(step.node, expressions)) is not None:
             self.guards[step.item].append(joined(needed, parts))
-        return joined(operations.apply(step.node, expressions), parts)
+        term = joined(operations.apply(step.node, expressions), parts)
+        circuit = term.circuit | self.cells.circuit(operations.cost(step.node, expressions))
+        if circuit.bit_count() > _LARGEST_CIRCUIT:
+            self.cut_short = True
+            return None
+        return term._replace(circuit=circuit)
 
     def _rearranged(self, node: Node, operands: Sequence[Step]) -> Leaves | None:
         if not node.op.startswith(("OpComposite", "OpVectorShuffle", "Resize")):
@@ -201,15 +220,15 @@ class Terms:
     @staticmethod
     def _typed(bits: Term, of: types.Leaf) -> Term | None:
         usable = bits.cells and isinstance(of, types.Scalar)
-        return Term(from_bits(bits.expression, of), bits.cells) if usable else None
+        return joined(from_bits(bits.expression, of), [bits]) if usable else None
 
     def _byte_of(self, step: Step, offset: int) -> _Byte | None:
         """Of a value as it is in memory."""
         for at, (start, of) in enumerate(types.leaves_of(step.node.type)):
             if start <= offset < start + of.size and isinstance(of, types.Scalar):
                 if (key := (*step.key[:3], at)) not in self._bits:
-                    expression, cells = self.leaf(step, at)
-                    self._bits[key] = Term(to_bits(expression, of), cells)
+                    term = self.leaf(step, at)
+                    self._bits[key] = joined(to_bits(term.expression, of), [term])
                 return _Byte(self._bits[key], offset - start)
         return None
 
