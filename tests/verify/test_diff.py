@@ -186,7 +186,7 @@ def test_a_wrong_trip_count_is_blamed_on_the_loops_test(compare, second):
 
 def test_a_search_for_guilt_that_is_cut_short_still_shows_the_stores(compare, monkeypatch):
     monkeypatch.setattr("spirvm.verify.diff.blame._MOST_WORK", 0)
-    data = compare(INTS, "out[i] = x[i] & y[i];", "out[i] = x[i] | y[i];")
+    data = compare(INTS, "out[i] = x[i] & y[i];", "out[i] = ~(~x[i] & ~y[i]);")
     assert (data["verdict"], guilty(data)) == ("differ", [])
     assert [trail["steps"][-1]["op"] for trail in data["difference"]["trails"]] == ["OpStore"] * 2
 

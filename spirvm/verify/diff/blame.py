@@ -178,6 +178,8 @@ class _Search:
             if not made:
                 break
             pairs.append(made[0])
+        if len(pairs) > 1 and all(map(self.is_shared, (0, 1), pairs[-1])):
+            return pairs[:-1], True  # their operands are right, but in other places
         return pairs, False
 
     def frontier(self, side: int, roots: Iterable[Step]) -> list[Step]:
@@ -211,24 +213,23 @@ class _Search:
         others = self.histories[1 - side].plan.program.body.nodes()
         return any(form(other) == form(node) for other in others if other.op == node.op)
 
-    def _are_opposites(self, a: Step, b: Step) -> bool:
+    def agree(self, a: Step, b: Step) -> bool:
+        """Whether two conditions say the same, though one may be the other's opposite."""
         _, here, there = np.intersect1d(a.event.items, b.event.items, True, True)
         unequal = columns_of(a)[0].values[here] != columns_of(b)[0].values[there]
-        return len(here) > 1 and bool(unequal.all())
+        return not unequal.any() or (not _kin(a, b) and len(here) > 1 and bool(unequal.all()))
 
     def likeness(self, a: Step, b: Step) -> Likeness:
         if self.equal(a, b) or not self.same_operands(a, b):
             return Likeness.NONE
-        if a.node.type is types.BOOL and not _kin(a, b) and self._are_opposites(a, b):
+        if a.node.type is types.BOOL and self.agree(a, b):
             return Likeness.NONE
-        ours, theirs = (
-            [s for s in self.sources(*e) if not s.node.function] for e in ((0, a), (1, b))
-        )
-        same_constants = len(ours) == len(theirs) and all(map(self.equal, ours, theirs))
+        ours, theirs = ([n.literal for n in s.node.inputs if not n.function] for s in (a, b))
         is_plain = short_name(a.node) not in CARRIERS and a.node.op != "OpSelect"
         both_have = self._is_in_other(0, a.node) and self._is_in_other(1, b.node)
-        if is_plain and (same_constants or (_kin(a, b) and not both_have)):
-            return Likeness.BUT_FOR_ONE_THING
+        if is_plain and len(ours) == len(theirs):
+            if ours == theirs or (_kin(a, b) and not both_have):
+                return Likeness.BUT_FOR_ONE_THING
         return Likeness.SAME_OPERANDS
 
     def counterpart(self, side: int, step: Step) -> Step | None:
@@ -412,12 +413,11 @@ def _decision(search: _Search, side: int, switches: Iterable[Switch]) -> Step | 
         is_select = step.node.op == "OpSelect" and step.node.type is not types.BOOL
         condition = search.sources(side, step)[0] if is_select else step
         like = search.counterpart(side, condition) if condition.computed else None
-        agrees = like and _kin(condition, like) and search.equal(condition, like)
-        if always:  # so its operands are right
-            return condition if like and not search.equal(condition, like) else step
-        if origin := search.origin(side, condition):
+        if condition.computed and (origin := search.origin(side, condition)):
             return origin
-        if not agrees:
+        if always:
+            return condition if like and not search.equal(condition, like) else step
+        if not (like and search.agree(condition, like)) and not search.is_shared(side, condition):
             doubtful = doubtful or next(iter(search.frontier(side, [condition])), None)
     return doubtful
 
