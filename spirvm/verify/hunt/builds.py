@@ -26,6 +26,7 @@ class Build(NamedTuple):
     label: str
     script: str
     programs: tuple[str, ...]
+    recipe: tuple[frontends.Producer, frontends.Settings] | None = None  # of an installed one
 
     def command(self, source: str, module: str) -> str:
         return self.script.replace(SOURCE, shlex.quote(source)).replace(MODULE, shlex.quote(module))
@@ -93,7 +94,8 @@ def installed(options: Sequence[str]) -> list[Build]:
             steps = frontends.commands(producer, settings, SOURCE, MODULE)
             script = " &&\n".join(" ".join(map(_word, [_program(s[0]), *s[1:]])) for s in steps)
             programs = tuple(step[0] for step in steps)
-            builds.append(Build(producer.kind, f"{producer.name} -O{level}", script, programs))
+            label = f"{producer.name} -O{level}"
+            builds.append(Build(producer.kind, label, script, programs, (producer, settings)))
     return builds
 
 

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from frontends.scratch import scratch_folder
 from spirvm import __version__
 from spirvm.diagnostics import LimitReached
+from spirvm.verify.diff.passes import first_failing_pass
 from spirvm.verify.hunt.builds import Build
 from spirvm.verify.hunt.generator import RESULTS, WORDS
 from spirvm.verify.hunt.known import recognise
@@ -17,6 +19,7 @@ from spirvm.verify.hunt.trial import BEFORE_ANY_LAUNCH, ON_DEVICE, Failure, Outc
 from spirvm.verify.reduce.source import MOST_LINES, SourceReducer
 
 _MOST_COMPILES = 600
+_OF_RUNS = (Outcome.DIFFER, Outcome.UNDEFINED, Outcome.ENDLESS)
 _TITLES = {
     Outcome.DIFFER: "a wrong result",
     Outcome.UNDEFINED: "undefined behaviour that the source does not have",
@@ -88,6 +91,26 @@ def _commands(trial: Trial, build: Build, failure: Failure) -> Iterator[str]:
         yield f"spirvm run {launch}{limit} --expect 1=u64:{_numbers(trial.expected.out)}"
 
 
+def _first_pass(trial: Trial, build: Build, failure: Failure) -> Iterator[str]:
+    if not build.recipe or failure.outcome not in _OF_RUNS:
+        return
+
+    def fails(module: bytes) -> bool | None:
+        found = [each[:2] for each in trial._replace(device=None).failures(module)]
+        if failure[:2] in found:
+            return True
+        return False if all(outcome is Outcome.INVALID_MODULE for outcome, _ in found) else None
+
+    with scratch_folder() as folder:
+        (path := folder / "k.cl").write_text(trial.source)
+        bisected = first_failing_pass(*build.recipe, str(path), fails)
+    if bisected:
+        limit = f"`-mllvm -opt-bisect-limit={bisected.limit}`"
+        yield f"It first fails with {limit}, which points to {bisected.name}."
+    else:
+        yield "The search for the first pass that breaks it gave up."
+
+
 def _report(trial: Trial, build: Build, failure: Failure, others: dict[str, str]) -> Iterator[str]:
     yield f"# {build.label}: {_TITLES[failure.outcome]}"
     yield f"`k.cl`:\n\n```c\n{trial.source}```"
@@ -101,6 +124,7 @@ def _report(trial: Trial, build: Build, failure: Failure, others: dict[str, str]
             f"    expected: {_numbers(failure.expected)}\n"
             f"    actual:   {_numbers(failure.actual)} (on {failure.text})"
         )
+    yield from _first_pass(trial, build, failure)
     rows = [f"| {label} | {outcomes or 'right'} |" for label, outcomes in others.items()]
     yield "\n".join(["| Build | Outcome |", "|---|---|", *rows])
     if len(others) > 1 and len(set(others.values())) == 1:
