@@ -9,6 +9,7 @@ import click
 
 from spirvm.commands import output
 from spirvm.commands.describing import Described, describe
+from spirvm.commands.made_by import made_by
 from spirvm.commands.options import ARGUMENT_HELP, LaunchCommand, LaunchFlags, launch_options
 from spirvm.commands.status import Status, classify
 from spirvm.debug.commands import COMMANDS
@@ -19,6 +20,7 @@ from spirvm.debug.terminal import interact, run_script
 from spirvm.diagnostics.names import kernel_name
 from spirvm.diagnostics.text import quoted
 from spirvm.host.arguments import ArgumentReader
+from spirvm.ir.producers.table import VARIABLE as MADE_BY
 
 
 class _Debugging:
@@ -56,6 +58,8 @@ def _serve(debugging: _Debugging, given: dict[str, Any]) -> None:
     from spirvm.debug.dap.adapter import Adapter
     from spirvm.debug.dap.wire import Wire
 
+    whole = click.get_current_context()
+
     def open_session(words: Sequence[str], folder: str) -> Session:
         if "\0" in "".join([folder, *words]):
             raise Refused("a name or an argument holds a null character")
@@ -65,7 +69,9 @@ def _serve(debugging: _Debugging, given: dict[str, Any]) -> None:
                 return debugging.open(**given)
             with command.make_context("debug", [*words], help_option_names=[]) as context:
                 del context.params["dap"]
-                return debugging.open(**context.params)
+                session, override = debugging.open(**context.params), os.environ.get(MADE_BY)
+            whole.with_resource(made_by(override))  # going back may build the module again
+            return session
         except (click.ClickException, OSError, MemoryError) as error:
             raise Refused(classify(error)[1]) from None
 

@@ -1,30 +1,37 @@
 """`--made-by`, which sets its variable for the command and for the processes that it starts."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
 from spirvm.ir.producers.table import VARIABLE, parse_override
 
 
-def _override(ctx: click.Context, _: click.Parameter, given: str | None) -> None:
+@contextmanager
+def made_by(given: str | None = None) -> Iterator[None]:
+    """It also undoes what a saved launch sets, which would otherwise reach later modules."""
     before = os.environ.get(VARIABLE)
+    if given is not None:
+        os.environ[VARIABLE] = given
     try:
-        parse_override(before or "" if given is None else given)
-    except ValueError as error:
-        raise click.BadParameter(
-            str(error), param_hint=VARIABLE if given is None else None
-        ) from None
-
-    def restore() -> None:
+        yield
+    finally:
         if before is None:
             os.environ.pop(VARIABLE, None)
         else:
             os.environ[VARIABLE] = before
 
-    if given is not None:
-        os.environ[VARIABLE] = given
-    ctx.find_root().call_on_close(restore)  # a saved launch may set it too
+
+def _override(ctx: click.Context, _: click.Parameter, given: str | None) -> None:
+    try:
+        parse_override(os.environ.get(VARIABLE, "") if given is None else given)
+    except ValueError as error:
+        raise click.BadParameter(
+            str(error), param_hint=VARIABLE if given is None else None
+        ) from None
+    ctx.find_root().with_resource(made_by(given))
 
 
 made_by_option = click.option(

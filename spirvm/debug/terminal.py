@@ -36,7 +36,7 @@ def run_script(console: Console, complain: Callable[[str], None]) -> bool:
     """Shows each command before its output. Gives whether they all succeeded."""
     succeeded = True
     while not console.is_over and sys.stdin and (data := sys.stdin.buffer.readline(_LONGEST_LINE)):
-        if line := data.decode(errors="replace").strip():
+        if line := data.decode("utf-8-sig", "replace").strip():
             console.say(PROMPT + printable(line, 400))
             succeeded &= _succeeds(console, line, complain)
     return succeeded

@@ -48,7 +48,7 @@ def test_the_manual_names_every_command():
 def test_the_status_tells_of_findings_and_of_failed_commands(built):
     built(SLOPE)
     assert script("run\n", *LAUNCH, "1").exit_code == 0
-    assert script("run\n", *LAUNCH, "4").exit_code == 3
+    assert script("\ufeffrun\r\n", *LAUNCH, "4").exit_code == 3
     done = script("nonsense\nstart\nprint step\nquit\nrun\n", *LAUNCH, "4")
     assert (done.exit_code, "step = 4" in done.stdout) == (2, True)
     assert "there is no command 'nonsense'" in done.stderr

@@ -10,7 +10,8 @@ from dap import Client, handler
 from dap.base import ErrorResponse, Response, ResponseBody
 from dap.events import ExitedEvent, InitializedEvent, OutputEvent, StoppedEvent
 
-from tests.support import ROOT
+from spirvm.debug.dap.adapter import Adapter
+from tests.support import ROOT, spirvm_command
 
 SOURCE = """int at(global int *a, int i) { return a[i]; }
 kernel void k(global int *a, global int *out) {
@@ -161,6 +162,20 @@ def test_an_editor_pauses_a_module_with_no_source_and_survives_bad_requests(buil
     e.ask("continue", threadId=e.thread)
     e.ask("disconnect")
     assert e.process.wait(60) == 0
+
+
+def test_an_editors_override_holds_when_the_module_is_built_again(built, monkeypatch):
+    built(SOURCE)
+    seen = []
+
+    def serve(adapter):
+        adapter._open(["k.spv", "--made-by=other", "--global=1", "i32:0", "i32:0"], "")
+        seen.append(os.environ.get("SPIRVM_MADE_BY"))
+
+    monkeypatch.setattr("spirvm.debug.dap.wire.Wire", lambda *_: None)
+    monkeypatch.setattr(Adapter, "serve", serve)
+    assert spirvm_command("debug", "--dap").exit_code == 0
+    assert (seen, os.environ.get("SPIRVM_MADE_BY")) == (["other"], None)
 
 
 def test_what_is_not_the_protocol_is_refused():

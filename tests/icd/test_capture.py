@@ -12,6 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from spirvm.commands.debug import command
+from spirvm.commands.fixture import Spirv
 from tests.icd.capturing import SOURCE
 from tests.support import ROOT, compile_cl, spirvm_command
 from tests.verify.comparing import report
@@ -102,6 +103,12 @@ def test_a_replay_can_be_saved_again(caught):
     assert report("run", "again.launch") == first
     header = json.loads(zipfile.ZipFile("again.launch").read("launch.json"))
     assert (header["made_by"], header["options"]["checks"]) == ("no-split-stores", ["all"])
+    assert "SPIRVM_MADE_BY" not in os.environ
+
+
+def test_its_override_does_not_reach_a_projects_later_tests(caught):
+    with pytest.raises(ValueError, match="holds one module"):
+        Spirv().diff(caught[0] / "fine-2.launch")
     assert "SPIRVM_MADE_BY" not in os.environ
 
 
