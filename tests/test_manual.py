@@ -60,6 +60,11 @@ def test_links_and_modules_exist(page):
 
 
 def test_the_architecture_page_names_every_package():
-    listed = re.findall(r"^\| `(spirvm/\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
-    packages = [f"spirvm/{path.parent.name}" for path in ROOT.glob("spirvm/*/__init__.py")]
+    table = re.search(
+        r"^\| `commands` .*?\n\n", (ROOT / "docs/architecture.md").read_text(), re.M | re.S
+    )
+    listed = [
+        name for row in table[0].split("\n") for name in re.findall(r"\w+", row.partition(" | ")[0])
+    ]
+    packages = [path.parent.name for path in ROOT.glob("spirvm/*/__init__.py")]
     assert sorted(listed) == sorted(packages)
