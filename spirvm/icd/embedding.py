@@ -77,6 +77,8 @@ def with_source(module: bytes, source: str, name: str) -> bytes:
                 files[id], instruction = file, _instruction(_OP_STRING, [id], file)
             elif os.path.basename(path) == name and path == (own := own or path):
                 files[id] = name
+                if not os.path.exists(_rooted(path)):  # with no cache, it differs at each build
+                    instruction = _instruction(_OP_STRING, [id], name)
         out.extend(instruction)
         if instruction[0] & 0xFFFF == _OP_SOURCE:  # the translator writes it after every string
             for id, file in files.items():

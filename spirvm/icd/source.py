@@ -20,8 +20,9 @@ _KERNEL = re.compile(
 
 
 def _name(source: str, headers: Mapping[str, str]) -> str:
-    """After its first kernel, unless it would then hide a file that it includes."""
-    name = f"{found[1]}.cl" if (found := _KERNEL.search(source)) else ""
+    """After its kernels, unless it would then hide a file that it includes."""
+    first, *others = dict.fromkeys(_KERNEL.findall(source) or [""])
+    name = first and f"{first}{'-etc' * bool(others)}.cl"
     includes = (line for text in (source, *headers.values()) for line in text.split("\n"))
     is_taken = name in headers or any("include" in line and name in line for line in includes)
     return name if name and not is_taken else "program.cl"

@@ -12,10 +12,12 @@ import pytest
 from spirvm.diagnostics import Finding, Kind, Site, Step
 from spirvm.diagnostics.policy import is_allowed
 from spirvm.diagnostics.records import record_of
+from spirvm.diagnostics.render import as_data
 from spirvm.diagnostics.sarif import sarif_log
 from spirvm.diagnostics.suppressions import read_suppressions
-from spirvm.icd.embedding import _texts
-from tests.support import ROOT, spirvm_command
+from spirvm.icd.embedding import _texts, with_source
+from spirvm.icd.source import _name
+from tests.support import ROOT, Out, compile_cl, run, spirvm_command
 
 SOURCE = """float at(global const float *a, int i) { return a[i]; }
 kernel void slope(global const float *a, global float *d, int n, int step) {
@@ -78,7 +80,7 @@ def test_a_report_has_every_process_and_outlives_a_crash(spirvm):
         "created at host.py:5 in 'work'",
         "launch: the 3rd of 'slope', global size 8, local size 8, enqueued at host.py:8 in 'work'",
         f"source: {slope['steps'][0]['site']['file']}",
-        "\n  out-of-bounds     slope.cl:1 in 'at', kernel 'slope', memory 'a', from host.py:8",
+        "\n  out-of-bounds     slope-etc.cl:1 in 'at', kernel 'slope', memory 'a', from host.py:8",
     ):
         assert part in done.stderr
 
@@ -92,7 +94,7 @@ def test_a_report_has_every_process_and_outlives_a_crash(spirvm):
 
 def test_checks_can_be_limited_to_some_kernels(spirvm):
     options = "--check-kernels=sca*", "--check-kernels=typo", "--report=found.sarif"
-    done = spirvm("exec", "--source", *options, PYTHON, "host.py", SPIRVM_CACHE="")
+    done = spirvm("exec", "--source", *options, PYTHON, "host.py")
     [result] = results_of(json.loads(Path("found.sarif").read_text()))
     place = result["locations"][0]["physicalLocation"]
     assert (done.returncode, result["ruleId"]) == (3, "division-by-zero")
@@ -216,3 +218,26 @@ def test_a_modules_text_stays_text():
 )
 def test_a_line_that_is_in_doubt_has_no_text(source, texts):
     assert _texts(source, "k") == texts
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("kernel void a();\nkernel void a() {}", "a.cl"),
+        ("kernel void a() {}\n__kernel void b() {}", "a-etc.cl"),
+        ('#include "a.cl"\nkernel void a() {}', "program.cl"),
+        ("KERNEL(a) {}", "program.cl"),
+    ],
+)
+def test_a_source_is_named_after_its_kernels(source, name):
+    assert _name(source, {}) == name
+
+
+@pytest.mark.parametrize("options", [[], ["-g"]])
+def test_without_a_cache_a_source_has_the_same_name_in_each_build(monkeypatch, options):
+    monkeypatch.setenv("SPIRVM_CACHE", "")
+    source = "kernel void k(global int *p, int by) { *p = 1 / by; }"
+    module = with_source(compile_cl(source, options=options), source, "program.cl")
+    [finding] = run(module, Out("i4", 1), 0).findings
+    site = as_data(finding)["steps"][0]["site"]
+    assert (site["file"], site["source"]) == ("program.cl", source)
