@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
@@ -66,6 +67,7 @@ def with_source(module: bytes, source: str, name: str) -> bytes:
     """`module` is the compiler's output for a file called `name`, in this machine's byte order."""
     words, texts = array("I", module), _texts(source, name)
     named = {_rooted(file): file for file in texts if file != name}
+    checksum = zlib.crc32(source.encode(errors="replace"))
     own = ""  # the compiler names its input before any header
     out, at, files = words[:_HEADER_WORDS], _HEADER_WORDS, dict[int, str]()
     while at < len(words) and words[at] & 0xFFFF != _OP_FUNCTION:
@@ -78,7 +80,7 @@ def with_source(module: bytes, source: str, name: str) -> bytes:
             elif os.path.basename(path) == name and path == (own := own or path):
                 files[id] = name
                 if not os.path.exists(_rooted(path)):  # with no cache, it differs at each build
-                    instruction = _instruction(_OP_STRING, [id], name)
+                    instruction = _instruction(_OP_STRING, [id], f"{checksum:08x}/{name}")
         out.extend(instruction)
         if instruction[0] & 0xFFFF == _OP_SOURCE:  # the translator writes it after every string
             for id, file in files.items():

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zlib
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -240,4 +241,17 @@ def test_without_a_cache_a_source_has_the_same_name_in_each_build(monkeypatch, o
     module = with_source(compile_cl(source, options=options), source, "program.cl")
     [finding] = run(module, Out("i4", 1), 0).findings
     site = as_data(finding)["steps"][0]["site"]
-    assert (site["file"], site["source"]) == ("program.cl", source)
+    assert (site["file"], site["source"]) == (
+        f"{zlib.crc32(source.encode()):08x}/program.cl",
+        source,
+    )
+
+
+def test_programs_that_share_a_kernels_name_keep_their_own_findings(spirvm):
+    sources = [f"kernel void k(global int *p) {{ if (p[{at}]) p[1] = 1; }}" for at in (0, 1, 0)]
+    script = f"""import pyopencl as cl
+queue = cl.CommandQueue(context := cl.Context(cl.get_platforms()[0].get_devices()))
+for source in {sources}:
+    cl.Program(context, source).build().k(queue, (1,), None, cl.Buffer(context, 0, 8)).wait()"""
+    done = spirvm("exec", "--source", PYTHON, "-c", script)
+    assert done.stderr.endswith("undefined behaviour: 2 uninitialized\n")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 
-from spirvm.diagnostics import Finding
+from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.policy import symbol_matches
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.outcomes import Total, outcome_of
@@ -70,8 +70,12 @@ class Teller:
 
     def _origin_of(self, finding: Finding) -> int | None:
         """For `spirvm exec`, a line of source is one place, however often it is compiled."""
-        lines = [step.site.line for step in finding.steps if step.site]
-        return None if tally.PATH and lines and all(lines) else self.origin
+        sites = [step.site for step in finding.steps if step.site]
+        if not (tally.PATH and sites and all(site.line for site in sites)):
+            return self.origin
+        if finding.kind is Kind.UNINITIALIZED:  # the cause of an unwritten buffer names no line
+            return hash((sites[0], *sites[0].callers)[-1].file)
+        return None
 
     def _with_context(self, finding: Finding) -> Finding:
         return self.add_context(finding, self.current) if self.add_context else in_test(finding)
