@@ -199,3 +199,5 @@ def test_a_damaged_driver_is_rebuilt(folder, monkeypatch):
     assert vendors.shim(folder).stat().st_ino == inode
     os.truncate(path, size // 2)
     assert vendors.shim(folder).stat().st_size == size
+    monkeypatch.setenv("SPIRVM_CACHE", "")
+    assert vendors.shim(folder).parent == folder != path.parent
