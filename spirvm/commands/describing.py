@@ -93,12 +93,21 @@ def _made_up(
         made = generator.make()
     words = ["spirvm", "run", path, *["--kernel", launch.kernel] * bool(flags.kernel)]
     words += [word for key, value in flags.spec for word in ("--spec", f"{key}={value}")]
-    words += [*spell_inputs(made, subject.module.kernels[launch.kernel].parameters), *texts]
-    line = " ".join(map(shell_word, words))
+    parameters = subject.module.kernels[launch.kernel].parameters
+
+    def line_of(inputs: "Generated") -> str:
+        return " ".join(map(shell_word, [*words, *spell_inputs(inputs, parameters), *texts]))
+
+    line = line_of(made)
     output.remark(f"spirvm: made up the inputs. To change them, start from:\n  {line}")
     if made.avoided:
         output.remark(
             f"spirvm: wilder inputs were tried first, and gave: {', '.join(made.avoided)}"
+        )
+    if generator.doubtful:
+        output.remark(
+            "spirvm: these inputs give a finding, which may be their fault:\n"
+            f"  {line_of(generator.doubtful)}"
         )
     aimed = generator.aimed
     if aimed and (missed := unreached(subject.module, launch.kernel, generator.entered)):

@@ -86,6 +86,19 @@ def test_run_raises_no_false_alarm(tmp_path, body):
     assert report("run", build(tmp_path / "k.spv", kernel(BUFFERS, body)))["exit_status"] == 0
 
 
+def test_work_items_share_the_scalar_that_the_solver_chose(tmp_path):
+    source = kernel(BUFFERS, "if ((a[i] * 4 ^ n * 9) == 2222222) out[0] = i;")
+    assert report("run", build(tmp_path / "k.spv", source))["findings"][0]["kind"] == "data-race"
+
+
+def test_a_finding_that_the_solvers_inputs_may_have_caused_can_be_seen(tmp_path):
+    module = build(tmp_path / "k.spv", kernel(BUFFERS, f"if ({RARE}) out[i - 1] = 1;"))
+    result = spirvm_command("run", module)
+    [line] = (each for each in result.stderr.splitlines() if ":@" in each)
+    assert result.exit_code == 0
+    assert report(*shlex.split(line)[1:])["findings"][0]["kind"] == "out-of-bounds"
+
+
 def test_a_search_that_fails_says_why(tmp_path, monkeypatch):
     never = build(tmp_path / "never.spv", kernel(BUFFERS, "if (a[i] * 2 == 7) out[i] = 1;"))
     rare = build(tmp_path / "rare.spv", kernel(BUFFERS, f"if ({RARE}) out[i] = 1;"))

@@ -135,6 +135,7 @@ class Generator:
         }
         self.avoided_long = False  # whether some inputs were passed over for their length
         self.avoided: set[Kind] = set()  # the faults on the solver's inputs that were passed over
+        self.doubtful: Generated | None = None  # the first of those inputs, for `make`
         self.aimed: Aimed | None = None  # once that search has ended
         self.entered: set[int] = set()  # the first module's labels, in any trial
         self._bytes: dict[int, int] = {}
@@ -358,6 +359,8 @@ class Generator:
                 if not all(self._excuses(*fault) for fault in trial.faults):
                     return self._generated(trial, faults)
             faults += [finding.kind for _, finding in trial.faults]
+            if trial.faults and not self.doubtful:
+                self.doubtful = self._generated(trial, [])._replace(seen=None)
         return self._generated(best, faults)
 
     def _changes_sizes(self, recipe: Recipe) -> bool:

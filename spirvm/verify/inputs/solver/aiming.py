@@ -3,11 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import z3
 
+from spirvm.diagnostics import LimitReached
 from spirvm.host.launch import LaunchSpec
 from spirvm.host.mixed import Bounds
 from spirvm.host.signatures import Dtype
@@ -107,7 +109,10 @@ class Aim:
         recorded = {*range(min(groups, _MOST_GROUPS) - 1), groups - 1}
         unchecked = launch._replace(options=launch.options._replace(checks=frozenset()))
         for subject, sources in zip(self.subjects, self.usage.sources, strict=True):
-            if not (history := History(subject, unchecked, *recorded)).complete:
+            history = None
+            with suppress(LimitReached):  # recording is slower, and may pass the user's timeout
+                history = History(subject, unchecked, *recorded)
+            if not history or not history.complete:
                 self.cut_short = True
                 return []
             sides.append(Paths(history, self.cells, sources))
@@ -129,13 +134,15 @@ class Aim:
         index, at = cell
         return self.cells.layouts[index].bits(self._launch.arguments[index], at)
 
-    def _solve(self, question: Question) -> Proposal | None:
+    def _solve(self, question: Question, others: Sequence[Proposal] = ()) -> Proposal | None:
+        """If it can, it keeps the cells that `others` hold, so that one launch serves them all."""
+        pinned = {cell: bits for other in others for cell, bits in other.held.items()}
         preferred: dict[Wish, list[Expression]] = {Wish.UNCHANGED: [], Wish.ORDINARY: []}
         for cell in cells_of(question := trimmed(question)):
             layout, bits = self.cells.layouts[cell[0]], self.cells[cell].expression
-            unchanged = bits == self._bits(cell)
+            unchanged = bits == pinned.get(cell, self._bits(cell))
             # A scalar meets every work-item, so it is changed only where nothing else will do.
-            if cell not in question.goal.cells or layout.is_value:
+            if cell not in question.goal.cells or layout.is_value or cell in pinned:
                 preferred[Wish.UNCHANGED].append(unchanged)
             ordinary = _within(bits, layout.dtype(cell[1]), layout.ordinary)
             preferred[Wish.ORDINARY].append(z3.Or(unchanged, ordinary))
@@ -165,7 +172,7 @@ class Aim:
 
         def attempt(event: Event, item: int) -> bool:
             question = self._question(paths, paths.terms, event, item, way.edge)
-            found.extend(filter(None, [proposal := question and self._solve(question)]))
+            found.extend(filter(None, [proposal := question and self._solve(question, found)]))
             return bool(proposal)
 
         for event in dict.fromkeys(decisions[at].event for at in (0, -1)):
