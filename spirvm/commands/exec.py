@@ -128,7 +128,7 @@ def command(
     Findings go to stderr, once for each cause. The exit status is the command's, except that 0
     becomes 3 if it or a child process had a finding.
 
-    Each option but those that write a file is also an environment variable:
+    Each option but --statistics and those that write a file is also an environment variable:
     --local-memory is SPIRVM_LOCAL_MEMORY.
     """
     if graph == "-" or (graph and log and os.path.realpath(graph) == os.path.realpath(log)):
