@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from spirvm.diagnostics.names import kernel_name
 from spirvm.diagnostics.text import printable
 
 
@@ -33,7 +34,7 @@ def table(rows: list[Row]) -> str:
         f"  {'Launches':>8}  {'Seconds':>9}  {'Engine':<11}  Kernel",
     ]
     lines += (
-        f"  {row.launches:8}  {row.seconds:9.3f}  {row.engine:<11}  {printable(row.kernel, 200)}"
+        f"  {row.launches:8}  {row.seconds:9.3f}  {row.engine:<11}  {printable(kernel_name(row.kernel))}"
         + (f": it {printable(row.reason, 400)}" if row.reason else "")
         for row in rows
     )

@@ -115,6 +115,14 @@ def test_shared_memory_is_put_back_after_a_doubt(reasons):
     assert host.kinds() == ["out-of-bounds"] and (memory.view("i4") == 1).all()
 
 
+def test_a_pointer_that_the_host_stored_in_shared_memory_is_followed(reasons):
+    host = Host(engine="native")
+    (memory := host.usm())[:] = 0
+    memory.view("u8")[0] = memory.ctypes.data + 16
+    host.launch(host.a, "follow", memory, items=1)
+    assert host.kinds() == [] and reasons == [None] and memory.view("i4")[4] == 1
+
+
 HOST = """import sys, numpy as np, pyopencl as cl
 context = cl.create_some_context(False)
 queue, program = cl.CommandQueue(context), cl.Program(context, open(sys.argv[1], "rb").read())

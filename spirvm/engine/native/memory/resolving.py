@@ -110,7 +110,10 @@ class _Resolver:
         return found
 
     def survey(self) -> None:
-        self.all_exposed, self.stored = self.exposed(), defaultdict(list)
+        variant = self.allocations.variant
+        # The host knows the addresses of shared memory, and may have stored them.
+        shared = {each.number for each in variant.pointers if variant.memories[each.number].shared}
+        self.all_exposed, self.stored = self.exposed() | shared, defaultdict(list)
         for op in self.graph.ops():
             if op.name == "write" and op.args[2].bits == 64:
                 self.stored[op.args[0].literal].append(op.args[1:3])
