@@ -67,6 +67,9 @@ have "${spirv_tools[@]}" || from_conda spirv-tools spirv-tools "${spirv_tools[@]
 
 "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
 
+# Hundreds of tests start spirvm, which takes three times as long without its bytecode.
+unset PYTHONDONTWRITEBYTECODE
+
 # The workers already fill the cores.
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 exec "$venv/bin/python" -m pytest -q -n auto "$@"
