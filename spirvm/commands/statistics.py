@@ -34,7 +34,8 @@ def table(rows: list[Row]) -> str:
         f"  {'Launches':>8}  {'Seconds':>9}  {'Engine':<11}  Kernel",
     ]
     lines += (
-        f"  {row.launches:8}  {row.seconds:9.3f}  {row.engine:<11}  {printable(kernel_name(row.kernel))}"
+        f"  {row.launches:8}  {row.seconds:9.3f}  {row.engine:<11}  "
+        + printable(kernel_name(row.kernel))
         + (f": it {printable(row.reason, 400)}" if row.reason else "")
         for row in rows
     )

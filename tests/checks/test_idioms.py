@@ -218,4 +218,4 @@ def test_names_and_source_from_a_module_stay_text(tmp_path):
 
     step = Step("read", Site(NASTY, NASTY, file=NASTY, line=1, source=NASTY))
     lines = render(findings("halo")[0]._replace(steps=(step,), occurrences=1)).split("\n")
-    assert [line.isprintable() for line in lines] == [True] * 4
+    assert [line.isprintable() for line in lines] == [True] * 5

@@ -106,7 +106,7 @@ FAULTS = {
         "copy-misuse",
         True,
         "local int tile[4]; event_t e = 0; if (one > BAD) e = async_work_group_copy(tile, b, 4, e);"
-        " wait_group_events(1, &e);",
+        " wait_group_events(1, &e); if (one > 5) a[i] = tile[i];",
     ),
     "released_event": (
         "copy-misuse",
