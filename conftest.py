@@ -1,9 +1,19 @@
 """The IR is verified after each pass, and on request native code is held to the interpreter."""
 
+import pytest
+
+from spirvm.engine import choice
 from spirvm.ir.module import Module
 from spirvm.ir.verifier import verify
 
 Module.after_pass = verify
+
+
+@pytest.fixture(autouse=True)
+def auto_is_the_interpreter(request, monkeypatch):
+    """Otherwise the engine under test would depend on the machine's speed."""
+    if request.path.parent.name != "native":
+        monkeypatch.setattr(choice, "_COMPILE_SECONDS", float("inf"))
 
 
 def pytest_addoption(parser):
@@ -12,10 +22,9 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.getoption("--both-engines"):
-        from spirvm.engine.choice import Choice
         from tests.native.comparing import launch_on_both
 
-        Choice.launch, Choice.repeat = launch_on_both, lambda *_: None
+        choice.Choice.launch, choice.Choice.repeat = launch_on_both, lambda *_: None
 
 
 def pytest_terminal_summary(terminalreporter, config):

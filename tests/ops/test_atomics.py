@@ -170,7 +170,7 @@ def test_lanes_may_be_in_different_address_spaces(run, producer):
         out[i] = atomic_fetch_add((atomic_int *)p, i);
     }"""
     ran = run(source, Out("i4", 1), Out("i4", 9), items=9, producer=producer)
-    assert ran.findings == []
+    assert [each.kind for each in ran.findings] == ["pointer-misuse"]  # of the private ones
     assert [each.tolist() for each in ran.outputs] == [[9], [0, 50, 100, 0, 51, 100, 3, 55, 100]]
 
 
