@@ -143,4 +143,6 @@ def test_pyopencls_algorithms(host):
     print(0 <= drawn.min() and drawn.max() <= 1 and abs(drawn.mean() - 0.5) < 0.03)
     """
     # The scan reads this global buffer after a barrier that fences only local memory.
-    assert host(script, "--source", "--allow=data-race:psc_partial_scan_buffer") == "True\n"
+    # Its second level also gets one buffer as its input and as its restrict output.
+    allowed = "--allow=data-race:psc_partial_scan_buffer", "--allow=broken-restrict@*scan*"
+    assert host(script, "--source", *allowed) == "True\n"

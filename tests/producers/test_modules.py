@@ -33,9 +33,11 @@ def test_hip():
 
 def test_openmp_offload():
     ran = run(module("openmp"), None, np.int64(11), Out("i4", 11), items=8, group=4)
-    assert (ran.findings, ran.outputs[0].tolist()) == ([], [2 * i for i in range(11)])
+    assert ran.outputs[0].tolist() == [2 * i for i in range(11)]
+    # clang casts what __kmpc_alloc_shared gives to a private pointer, and that memory is global.
+    assert set(kinds(ran)) == {"pointer-misuse"}
     short = run(module("openmp"), None, np.int64(12), Out("i4", 11), items=8, group=4)
-    assert kinds(short) == ["out-of-bounds"]
+    assert set(kinds(short)) == {"pointer-misuse", "out-of-bounds"}
 
 
 def test_virtual_calls_in_cxx_for_opencl():
