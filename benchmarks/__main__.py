@@ -33,7 +33,7 @@ RATIOS = (
     ("oclgrind", "interpreter"),
     ("races", "interpreter-checked"),
 )
-BESIDE_PEERS = ("spirvm", "checked", "interpreter")
+BESIDE_PEERS = ("spirvm", "checked", "-O0", "interpreter")
 CHARTED = {
     "oclgrind/interpreter": "checks off",
     "races/interpreter-checked": "all checks, against --data-races",
@@ -62,11 +62,13 @@ def print_table(title, columns, form):
         print(f"{row:16}" + "".join(map(str.rjust, cells, widths.values())))
 
 
-def best_times(rows):
-    """In ms, of the kernels whose every answer was right."""
+def median_times(rows):
+    """In ms, over the turns, of the kernels whose every answer was right."""
     wrong = {row["name"] for row in rows if not row["right"]}
     names = dict.fromkeys(row["name"] for row in rows if row["name"] not in wrong)
-    return {name: 1000 * min(row["best"] for row in rows if row["name"] == name) for name in names}
+    return {
+        name: 1000 * median(row["best"] for row in rows if row["name"] == name) for name in names
+    }
 
 
 def ratios_of(times):
@@ -79,13 +81,25 @@ def ratios_of(times):
     return ratios
 
 
+def means_by_turn(rows, kernels, turns):
+    """They show the spread."""
+    means = {}
+    for turn in range(turns):
+        own = {
+            column: found[turn * kernels : (turn + 1) * kernels] for column, found in rows.items()
+        }
+        for key, cells in ratios_of({c: median_times(found) for c, found in own.items()}).items():
+            means.setdefault(key, {})[str(turn + 1)] = cells[MEAN]
+    return means
+
+
 @benchmarks.command()
 @click.argument("names", nargs=-1)
 @click.option("--suite", "suites", type=click.Choice(SUITES), multiple=True, default=SUITES)
 @click.option("--only", metavar="COLUMN,...", help=f"Of {', '.join(COLUMNS)} and the --icd names.")
 @click.option("--producer", default="backend", show_default=True)
 @click.option("--repeat", default=3, show_default=True, help="Launches in a turn. The best counts.")
-@click.option("--turns", default=4, show_default=True, help="Spreads each device's over time.")
+@click.option("--turns", default=3, show_default=True, help="Processes. The median counts.")
 @click.pass_obj
 def kernels(output, names, suites, only, producer, repeat, turns):
     """Time each kernel on each device, and check every answer."""
@@ -105,13 +119,14 @@ def kernels(output, names, suites, only, producer, repeat, turns):
         for column in [*rows] * turns:  # a shared machine's speed drifts, so the devices alternate
             device, level = columns[column]
             rows[column] += devices.probe(device, *flags, "--level", level)
-        times = {column: best_times(found) for column, found in rows.items()}
+        times = {column: median_times(found) for column, found in rows.items()}
         if not times:
             continue
         ratios = ratios_of(times)
-        print_table(f"{suite}, ms", times, ",.1f")
+        print_table(f"{suite}, ms", times, ",.2f")
         if ratios:
             print_table("ratio of times", ratios, ",.2f")
+            print_table("mean of each turn", means_by_turn(rows, len(chosen), turns), ",.2f")
         devices.save(output, suite, {"producer": producer, "rows": rows, "ratios": ratios})
         series = {legend: ratios[key] for key, legend in CHARTED.items() if key in ratios}
         if output and series:
