@@ -34,6 +34,10 @@ SMALL = {
     "contend": [512],
     "collatz": [128],
     "find_root": [512],
+    "shuffle_table": [4, 300],
+    "scatter": [1024],
+    "scan_in_place": [512],
+    "sub_group_sums": [512],
     "linear_blur": [32],
 }
 

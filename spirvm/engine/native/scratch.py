@@ -19,15 +19,16 @@ class Arena:
         """Some bytes, and their address."""
         start = self._used
         self._used += size + -size % 64 + _APART
+        if len(self._room) < self._used <= _MOST_KEPT:  # at once, so that its pages are used again
+            self._others.append(self._room)
+            self._room = aligned_zeros(min(4 * self._used, _MOST_KEPT))
+            self._address = self._room.ctypes.data
         if self._used <= len(self._room):
             return self._room[start : start + size], self._address + start
         self._others.append(fresh := aligned_zeros(size + 1))
         return fresh[:size], fresh.ctypes.data
 
     def release(self) -> None:
-        if len(self._room) < self._used <= _MOST_KEPT:
-            self._room = aligned_zeros(min(2 * self._used, _MOST_KEPT))
-            self._address = self._room.ctypes.data
         self._used, self._others = 0, []
 
 
