@@ -123,6 +123,16 @@ def test_a_pointer_that_the_host_stored_in_shared_memory_is_followed(reasons):
     assert host.kinds() == [] and reasons == [None] and memory.view("i4")[4] == 1
 
 
+def test_only_a_mapped_argument_keeps_a_launch_in_the_interpreter(reasons):
+    host = Host(engine="native")
+    other = host.buffer()
+    held = cl.clEnqueueMapBuffer(host.a, host.x, True, cl.CL_MAP_READ, 0, 16)
+    for buffer in (other, other, host.x):
+        host.launch(host.a, "put", buffer)
+    assert host.kinds() == ["mapped-buffer"] and held
+    assert [reason is None for reason in reasons] == [True, True, False]
+
+
 HOST = """import sys, numpy as np, pyopencl as cl
 context = cl.create_some_context(False)
 queue, program = cl.CommandQueue(context), cl.Program(context, open(sys.argv[1], "rb").read())

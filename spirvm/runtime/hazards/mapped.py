@@ -14,6 +14,7 @@ from functools import partial
 from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.lanes.events import Access, Observer
 from spirvm.lanes.launch import Launch
+from spirvm.lanes.screens import Screened
 from spirvm.memory.allocation import Allocation
 from spirvm.memory.storage import Storage
 from spirvm.runtime.commands.command import Command, MakeObserver
@@ -59,10 +60,14 @@ class _InKernel(Observer):
                 return
 
 
+def _none_mapped(context: Context, launch: Launch) -> bool:
+    return not any(_forbidding(context, each.storage, True) for each in launch.memory.allocations)
+
+
 def check(command: Command, event: Event) -> Sequence[MakeObserver]:
     """Reports a transfer at once. For a kernel, returns the observer that will."""
     if command.is_kernel:
-        return [partial(_InKernel, event.context)]
+        return [Screened(partial(_InKernel, event.context), partial(_none_mapped, event.context))]
     for use in () if isinstance(command, Map | Unmap) else command.uses():
         for mapped in _forbidding(event.context, use.storage, use.writes):
             start, end = max(use.start, mapped.start), min(use.start + use.size, mapped.end)
