@@ -3,9 +3,8 @@
 import ctypes
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import starmap
 from typing import NamedTuple
 
@@ -83,19 +82,21 @@ def _named(file: _Mapped, address: int) -> HostSite | None:
     return None
 
 
-def _hosts_frames(addresses: _Trace, count: int) -> Iterator[tuple[_Mapped, int]]:
-    files, is_outside = _mapped_files(), False
-    for address in (each - 1 for each in addresses[:count]):  # within the call
+@lru_cache(1024)  # reading the maps takes milliseconds, and a host may fail one call in a loop
+def _frames_at(*addresses: int) -> tuple[tuple[_Mapped, int], ...]:
+    files, is_outside, found = _mapped_files(), False, []
+    for address in (each - 1 for each in addresses):  # within the call
         if file := next((each for each in files if address in each.addresses), None):
             if _SHIM.match(name := os.path.basename(file.path)):
                 is_outside = True
             elif is_outside and not _BINDINGS.match(name):
-                yield file, address
+                found.append((file, address))
+    return tuple(found)
 
 
 def _resolve(addresses: _Trace, count: int) -> HostSite | None:
     with suppress(OSError):
-        return next(filter(None, starmap(_named, _hosts_frames(addresses, count))), None)
+        return next(filter(None, starmap(_named, _frames_at(*addresses[:count]))), None)
     return None
 
 
@@ -114,5 +115,5 @@ def calling_file() -> str:
     addresses = _Addresses()
     with suppress(OSError):
         count = _backtrace(addresses, len(addresses)) if _backtrace else 0
-        return next((file.path for file, _ in _hosts_frames(addresses, count)), "")
+        return next((file.path for file, _ in _frames_at(*addresses[:count])), "")
     return ""
