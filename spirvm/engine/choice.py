@@ -107,7 +107,7 @@ class Choice:
                 ):  # the host may write too
                     return interpret(run)._replace(interpreted=_COLD)
                 with suppress(_Hot):
-                    return self._interpret_until_hot(run, start, interpret)
+                    return self._interpret_until_hot(run, storages, start, interpret)
             finally:
                 seconds = time.perf_counter() - began
                 self._spent, self._longest = self._spent + seconds, max(self._longest, seconds)
@@ -115,11 +115,15 @@ class Choice:
         return self._natively(run, start, interpret)
 
     def _interpret_until_hot(
-        self, run: Run, start: Callable[[], Run], interpret: Callable[[Run], Outcome]
+        self,
+        run: Run,
+        storages: list[Storage],
+        start: Callable[[], Run],
+        interpret: Callable[[Run], Outcome],
     ) -> Outcome:
         saved: list[tuple[Storage, Bytes, Bytes | None]] = [
             (each, each.data.copy(), None if each.defined is None else each.defined.copy())
-            for each in written(run)
+            for each in storages
         ]
         allocations, reason = len(run.space.allocations), _COLD
 

@@ -30,4 +30,4 @@ def note_launch(kernel: str, options: Options, outcome: Outcome, seconds: float)
         return
     if line not in _said:
         _said.add(line)
-        to_stderr(with_names(line))
+        to_stderr(line)
