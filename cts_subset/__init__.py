@@ -1,1 +1,1 @@
-"""A conformance-style suite that sees only the OpenCL API. See docs/cts-subset.md."""
+"""A conformance-style suite that sees only the OpenCL API. See docs/testing.md."""

@@ -1,4 +1,4 @@
-"""A host whose third launch reads past the end of its buffer. See docs/capture.md."""
+"""A host whose third launch reads past the end of its buffer. See docs/check-an-application.md."""
 
 import numpy as np
 import pyopencl as cl

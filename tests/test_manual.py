@@ -40,7 +40,7 @@ def test_a_python_example_passes_its_own_assertions(block):
     exec(block, {})
 
 
-@pytest.mark.parametrize("block", blocks("python", lambda page, _: page == "developing"))
+@pytest.mark.parametrize("block", blocks("python", lambda page, _: page == "architecture"))
 def test_an_excerpt_is_in_the_source(block):
     paths = (path for package in PACKAGES for path in (ROOT / package).rglob("*.py"))
     assert any(block in path.read_text() for path in paths)

@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 
 def test_the_table_agrees_with_the_device():
-    text = (ROOT / "docs" / "extensions.md").read_text()
+    text = (ROOT / "docs" / "device.md").read_text()
     rows = re.findall(r"^\| (`cl_.*?) \| (yes|no) \|", text, re.MULTILINE)
     listed = [(name, answer) for names, answer in rows for name in re.findall(r"\w+", names)]
     assert len(dict(listed)) == len(listed)

@@ -163,5 +163,5 @@ def test_info_shows_the_allowances(tmp_path):
 
 
 def test_the_manual_lists_every_allowance():
-    page = (ROOT / "docs" / "compiler-faults.md").read_text()
+    page = (ROOT / "docs" / "compilers.md").read_text()
     assert [each for each in Allowance if f"| `{each}` |" not in page] == []

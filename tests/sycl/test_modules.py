@@ -95,7 +95,8 @@ def test_names_that_the_demangler_makes_hard():
 
 
 def test_the_default_rules_can_be_read():
-    manual, help = (ROOT / "docs/sycl.md").read_text(), spirvm_command("exec", "--help").stdout
+    manual = (ROOT / "docs/opencl.md").read_text()
+    help = spirvm_command("exec", "--help").stdout
     for rule in DEFAULT_RULES:
         assert f"| `{rule}` |" in manual and str(rule) in help
 

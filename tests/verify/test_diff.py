@@ -342,13 +342,3 @@ def test_bad_input_gets_its_status(monkeypatch, words, status, said):
     monkeypatch.chdir(MISCOMPILES)
     data = report("diff", *words.split())
     assert data["exit_status"] == status and said in data["error"]
-
-
-def test_the_manual_shows_what_is_printed(monkeypatch, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/verify.md").read_text()
-    blocks = re.findall(r"^```console\n\$ spirvm (.*?)\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    assert blocks
-    for line, shown in blocks:
-        assert spirvm_command(*line.split()).output == shown

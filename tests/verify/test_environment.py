@@ -157,7 +157,7 @@ def test_a_rule_faults_one_module_and_passes_its_twin(name, parts):
 def test_every_rule_is_tested_and_documented():
     names = {rule.name for rule in RULES}
     assert names == {name for name, _ in CASES}
-    page = (ROOT / "docs/inspect.md").read_text()
+    page = (ROOT / "docs/cli.md").read_text()
     assert [name for name in names if f"`{name}`" not in page] == []
 
 

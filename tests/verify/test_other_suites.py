@@ -1,4 +1,4 @@
-"""The pytest and lit examples of docs/corpora.md, under the real programs."""
+"""The pytest and lit examples of the manual, under the real programs."""
 
 import os
 import re
@@ -33,8 +33,11 @@ def test_nothing_heavy_is_imported():
 
 
 def example(language):
-    page = (ROOT / "docs/corpora.md").read_text()
-    [text] = re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    name, heading = (
+        ("python", "pytest") if language == "python" else ("test-a-compiler", "LLVM lit")
+    )
+    section = (ROOT / f"docs/{name}.md").read_text().partition(f"## {heading}\n")[2]
+    text = re.search(rf"^```{language}\n(.*?)^```", section, re.MULTILINE | re.DOTALL)[1]
     return text
 
 
