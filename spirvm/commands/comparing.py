@@ -24,7 +24,7 @@ rounds_option = click.option(
     type=click.IntRange(1, 1_000_000),
     default=Settings().rounds,
     show_default=True,
-    help="How many sets of inputs to make up.",
+    help="How many sets of inputs to generate.",
 )
 device_option = click.option(
     "--device",

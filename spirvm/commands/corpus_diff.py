@@ -28,7 +28,7 @@ def diff_corpus(
     first: str, second: str | None, settings: Settings, flags: CorpusFlags, as_json: bool
 ) -> NoReturn:
     if settings.arguments:
-        raise click.UsageError("a corpus takes no ARG: its inputs are made up")
+        raise click.UsageError("a corpus takes no ARG: its inputs are generated")
     if second is None:
         suffixes = SOURCE_SUFFIXES + MODULE_SUFFIXES * (settings.device is not None)
         given, inputs = [first], each_file([first], suffixes)

@@ -1,4 +1,4 @@
-"""The launch that a command line asks for: given, replayed or made up."""
+"""The launch that a command line asks for: given, replayed or generated."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -26,7 +26,7 @@ class Described(NamedTuple):
     launch: LaunchSpec
     program: Program  # built, but not yet used
     made_up: "Generated | None" = None
-    line: str | None = None  # the command that gives what was made up
+    line: str | None = None  # the command that gives what was generated
     saved: "Saved | None" = None
 
     def sort(self, findings: Sequence[Finding]) -> "Sorted":
@@ -44,7 +44,7 @@ class Sorted(NamedTuple):
     """A launch's findings, by whose fault they are."""
 
     certain: list[Finding]
-    doubtful: list[Finding]  # made-up inputs may have caused these
+    doubtful: list[Finding]  # generated inputs may have caused these
     made_up: dict[str, Any] | None  # for the JSON report
 
     def status(self, otherwise: Status) -> Status:
@@ -56,9 +56,9 @@ class Sorted(NamedTuple):
         if allowed:
             output.remark(render_all(allowed, "allowed"))
         if self.doubtful:
-            output.remark(render_all(self.doubtful, "made-up inputs"))
+            output.remark(render_all(self.doubtful, "generated inputs"))
             output.remark(
-                "spirvm: no made-up inputs avoided this, so give arguments that suit the kernel"
+                "spirvm: no generated inputs avoided this, so give arguments that suit the kernel"
             )
         if self.certain:
             output.remark(render_all(self.certain))
@@ -99,7 +99,7 @@ def _made_up(
         return " ".join(map(shell_word, [*words, *spell_inputs(inputs, parameters), *texts]))
 
     line = line_of(made)
-    output.remark(f"spirvm: made up the inputs. To change them, start from:\n  {line}")
+    output.remark(f"spirvm: generated the inputs. To change them, start from:\n  {line}")
     if made.avoided:
         output.remark(
             f"spirvm: wilder inputs were tried first, and gave: {', '.join(made.avoided)}"
@@ -119,7 +119,7 @@ def _made_up(
 def describe(
     path: str, texts: Sequence[str], flags: LaunchFlags, reader: ArgumentReader
 ) -> Described:
-    """The launch that a command line asks for. What it leaves out is made up."""
+    """The launch that a command line asks for. What it leaves out is generated."""
     options, constants = flags.options, spec_constants(flags)
     reader.inputs.append(path)
     if path.lower().endswith(SAVED_SUFFIX):

@@ -64,7 +64,7 @@ def command(
 ) -> None:
     """Run two modules on the same inputs, and say whether they agree.
 
-    Inputs that are not given are made up. A source (.cl) is compared across optimisation levels
+    Inputs that you omit are generated. A source (.cl) is compared across optimisation levels
     and the installed producers, and a saved launch (.launch) is compared again. Given folders,
     it does the same for each source, or for each pair of modules with the same name.
     """

@@ -39,6 +39,6 @@ made_by_option = click.option(
     metavar="WORDS",
     expose_value=False,
     callback=_override,
-    help="Override what is allowed a compiler: translator, backend or other; optimised or"
-    " unoptimised; no-ALLOWANCE. `spirvm info` shows the allowances.",
+    help="Say which compiler made the module, and so which of its quirks are allowed for:"
+    " translator, backend or other; optimised or unoptimised; no-ALLOWANCE. See `spirvm info`.",
 )

@@ -22,7 +22,7 @@ Each ARG is one of these, with NAME= before it to give it out of order:
   2.5   1,2,3,4   value:FILE      a scalar, a vector, a struct
   x.npy   x.csv   f32:x.csv       a buffer from a file,
   raw:f32:x.bin   i32:1,2,3       from raw bytes, or from numbers
-  zeros:f32:1024  arange:i32:8    a made-up buffer
+  zeros:f32:1024  arange:i32:8    a generated buffer
   random:f32:64x64[:SEED]
   mixed:i32:256[:SEED][:0..63]    with edge cases mixed in
   ro:ARG          null            a read-only buffer, a null pointer

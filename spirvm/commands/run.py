@@ -156,7 +156,7 @@ def _show(
     is_flag=True,
     help="Rerun with other seeds and sub-group sizes, and say whether the result depends on them.",
 )
-@click.option("--strict", is_flag=True, help="Refuse a module that `spirvm check` faults.")
+@click.option("--strict", is_flag=True, help="Refuse a module that fails `spirvm check`.")
 @save_launch_option
 @report_options
 @output.json_option
@@ -177,7 +177,7 @@ def command(
 ) -> None:
     """Run a kernel of MODULE (.spv or .spvasm), and show the buffers that it changed.
 
-    Inputs that are not given are made up. A saved launch (.launch) is replayed.
+    Inputs that you omit are generated. A saved launch (.launch) is replayed.
     """
     reader, given = ArgumentReader(), LaunchFlags(**flags)
     described = describe(module, arguments, given, reader)

@@ -85,7 +85,7 @@ class Options(NamedTuple):
         Setting(
             "|".join(Engine),
             one_of({engine.value: engine for engine in Engine}),
-            "What runs kernels. reference is the interpreter with every short cut off.",
+            "What runs kernels. reference is the interpreter without its fast paths.",
         ),
     ] = Engine.AUTO
     denormals: Annotated[

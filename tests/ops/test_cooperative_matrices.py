@@ -74,7 +74,7 @@ def test_shapes_must_agree(run):
     m = Matrices(8)
     values = m.load(u32, ONES, A), m.load(u32, ONES, B), m.load(u32, ONES)
     m.k.op("CooperativeMatrixMulAddKHR", m.type(u32, SHAPE), *values)
-    with pytest.raises(spirvm.InvalidModule, match="unlike shapes"):
+    with pytest.raises(spirvm.InvalidModule, match="mismatched shapes"):
         run(m.module.text(), *m.arguments, items=m.items)
 
 

@@ -1,4 +1,4 @@
-"""What the tests of made-up inputs, `diff` and `reduce` share."""
+"""What the tests of generated inputs, `diff` and `reduce` share."""
 
 import json
 

@@ -178,11 +178,13 @@ def multiply_add(node: Node) -> Code:
         (of.scope, a.columns, of.columns, _B),
         (of.scope, of.rows, of.columns, _ACCUMULATOR),
     ]
-    node.require([a.shape, b.shape, c.shape] == wanted and c.shape == of.shape, "has unlike shapes")
+    node.require(
+        [a.shape, b.shape, c.shape] == wanted and c.shape == of.shape, "has mismatched shapes"
+    )
     if c != of or {type(a.element), type(b.element)} != {type(of.element)}:
         raise node.unsupported("mixes integers and floats, or changes the accumulator's type")
     if flags & Operands.SATURATING and (flags >> 2 ^ flags >> 3) & 1:
-        raise node.unsupported("saturates with an accumulator and a result of unlike signs")
+        raise node.unsupported("saturates with an accumulator and a result of different signs")
     overflow = Origin(node, "saturates a sum whose product does not fit the result's type")
 
     def run(lanes: Lanes, *values: Vector) -> Value:

@@ -188,7 +188,7 @@ class Compared(NamedTuple):
         )
         return {
             "difference": difference,
-            "incomplete": ["the search for the culprit gave up"] if unblamed else [],
+            "incomplete": ["the search for the suspect instruction gave up"] if unblamed else [],
             "printed": lines
             and [None if line is None else line.decode(errors="replace") for line in lines],
             "findings": [

@@ -44,7 +44,7 @@ def _difference(data: Data, modules: list[str]) -> Iterator[str]:
         place = f"the {data['type']} at byte {data['offset']} of {name}"
     yield f"  {place} is {a} in A and {b} in B ({count(data['differing'], 'element')} in all)"
     if data["freedom"]:
-        yield f"  legal freedom moved it by at most {float(data['freedom']):.3g}"
+        yield f"  legal variation moves it by at most {float(data['freedom']):.3g}"
     for at, item in enumerate(data["work_items"]):
         who = f"work-item {_triple(item['global_id'])}" if item else "never writes it"
         yield f"  {'AB'[at]}: {modules[at]}, {who}"
@@ -67,7 +67,7 @@ def _never_ran(data: Data) -> Iterator[str]:
 
 def _agreement(data: Data) -> Iterator[str]:
     if data["excused"]:
-        yield f"  {count(data['excused'], 'element')} differed within the modules' legal freedom"
+        yield f"  {count(data['excused'], 'element')} differed within the legal variation"
     yield from (missed := [*_never_ran(data)])
     aimed = data.get("solver") and Aimed(**data["solver"])  # older results lack the key
     if aimed and missed:
@@ -90,7 +90,7 @@ def _findings(data: Data, modules: list[str]) -> Iterator[str]:
     if any(each["kind"] == "broken-restrict" for found in data["findings"] for each in found):
         yield "  optimisers rely on restrict, so any difference may be the source's or its caller's"
     if data["made_up_fault"]:
-        yield "  the made-up inputs may be the cause, not the kernel: give arguments that suit it"
+        yield "  the generated inputs may be the cause, not the kernel: give arguments that suit it"
 
 
 def _type_punning(data: Data) -> Iterator[str]:

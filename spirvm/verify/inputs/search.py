@@ -167,7 +167,9 @@ class Generator:
         if parameter.passing is Passing.SAMPLER:
             return "nearest,clamp-to-edge"
         if parameter.passing is not Passing.IMAGE:
-            raise Unsupported(f"{label(parameter)} is a {parameter.passing.value}: none is made up")
+            raise Unsupported(
+                f"{label(parameter)} is a {parameter.passing.value}, which cannot be generated"
+            )
         executable, whole = self.subjects[0].executable, recipe.shape.global_size
         dtype, shape = made_up_form(executable, self.kernel.name, parameter, whole)
         use.read = True
