@@ -109,16 +109,25 @@ def variant(trial: Trial, source: str) -> Trial | None:
         return None
 
 
-def _fragment(trial: Trial, generated: Generated, build: Build, failure: Failure) -> int | None:
+def _fragment(
+    trial: Trial, generated: Generated, build: Build, failure: Failure, module: str
+) -> int | None:
     """A wrong result names its fragment. For undefined behaviour each is tried alone."""
     pairs = enumerate(zip(failure.expected, failure.actual, strict=True))
     if wrong := [at % generator.RESULTS for at, (right, given) in pairs if right != given]:
         return min(wrong)
-    if failure.outcome in _NEED_A_FRAGMENT and " in " not in failure.symptom:
-        for index in range(len(generated.fragments)):
-            alone = variant(trial, generated.source(index))
-            if alone and recurrence(alone, build, failure.outcome, failure.symptom):
-                return index
+    if failure.outcome not in _NEED_A_FRAGMENT or recognise(failure, build.producer, "", module):
+        return None
+    sources = {index: generated.source(index) for index in range(len(generated.fragments))}
+
+    def unlikelihood(index: int) -> tuple[bool, bool]:
+        is_known = recognise(failure, build.producer, sources[index], module)
+        return not is_known, index < failure.finished
+
+    for index in sorted(sources, key=unlikelihood):
+        alone = variant(trial, sources[index])
+        if alone and recurrence(alone, build, failure.outcome, failure.symptom):
+            return index
     return None
 
 
@@ -134,10 +143,11 @@ def sightings(hunt: Hunt, index: int) -> Iterator[Sighting]:
             if (key := (build.producer, *failure[:2], failure.actual)) in seen:
                 continue
             seen.add(key)
-            fragment = generated and _fragment(trial, generated, build, failure)
+            module = listing(built)
+            fragment = generated and _fragment(trial, generated, build, failure, module)
             source, name = trial.source, "" if generated or failure.symptom else CSMITH
             if generated and isinstance(fragment, int):
                 source, name = generated.source(fragment), generated.fragments[fragment].name
-            known = recognise(failure, build.producer, source, listing(built))
+            known = recognise(failure, build.producer, source, module)
             place = fragment if isinstance(fragment, int) else None
             yield Sighting(index, build.label, build.producer, *failure[:2], place, name, known)

@@ -14,6 +14,7 @@ from spirvm.engine.request import Options
 from spirvm.host.launch import LaunchSpec
 from spirvm.verify.diff.device import DeviceFailed, run_on_device
 from spirvm.verify.diff.verdicts import Refusal
+from spirvm.verify.hunt.generator import RESULTS
 from spirvm.verify.hunt.oracle import Inputs, NoResult, Run, evaluate
 from spirvm.verify.subject import Meter, Subject, TooLong
 
@@ -53,6 +54,7 @@ class Failure(NamedTuple):
     text: str
     expected: tuple[int, ...] = ()
     actual: tuple[int, ...] = ()
+    finished: int = 0  # the fragments that had stored a result when a finding ended the run
 
     @property
     def first_wrong(self) -> int | None:
@@ -115,7 +117,8 @@ class Trial(NamedTuple):
         except Exception as error:  # spirvm's own fault, which is as well worth reducing
             return _failure(Outcome.INTERNAL_ERROR, f"{type(error).__name__}: {error}")
         if findings := performed.outcome.findings:
-            return _undefined(findings[0])
+            stored = np.flatnonzero(np.asarray(performed.arguments[1])) % RESULTS
+            return _undefined(findings[0])._replace(finished=int(stored.max(initial=-1)) + 1)
         return _compared(Outcome.DIFFER, "spirvm", self.expected, performed.arguments[1])
 
     def _on_device(self, code: bytes, device: str) -> Failure | None:
