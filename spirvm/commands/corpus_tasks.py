@@ -41,5 +41,4 @@ def handle(job: Job, task: Callable[[Job], Result] = _task) -> Result:
 
 
 if __name__ == "__main__":
-    gc.freeze()
     serve(handle)

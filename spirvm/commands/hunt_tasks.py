@@ -1,6 +1,5 @@
 """What a hunt's child process does with one job."""
 
-import gc
 from functools import partial
 
 from spirvm.commands.corpus_tasks import handle
@@ -31,5 +30,4 @@ def _task(job: Job) -> Result:
 
 
 if __name__ == "__main__":
-    gc.freeze()
     serve(partial(handle, task=_task))

@@ -4,6 +4,7 @@ A child takes one job after another. It leads a process group, so that a compile
 ends with it, and it ends that group itself when its parent goes.
 """
 
+import gc
 import json
 import os
 import pickle
@@ -210,6 +211,8 @@ def serve(handle: Callable[[Job], Result]) -> None:
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     soft = memory if hard == resource.RLIM_INFINITY else min(memory, hard)
     resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+    gc.freeze()
+    gc.set_threshold(200_000)  # a job makes many objects, and little garbage until it ends
     print("ready", file=replies, flush=True)
     while True:
         job, parcel = requests.get()
