@@ -1,6 +1,5 @@
 """A seeded slice of the fuzzing. `python -m tools.fuzz` is the long run."""
 
-import random
 from collections import Counter
 
 import numpy as np
@@ -11,7 +10,9 @@ from hypothesis import strategies as st
 import spirvm
 from spirvm.binary import parse
 from tests.support import ROOT, spirvm_command
-from tools import fuzz
+from tools.fuzz import modules
+from tools.fuzz.campaign import outcomes
+from tools.fuzz.seeds import compiled
 
 SEEDED = settings(
     derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -25,10 +26,8 @@ ARGUMENTS = WORDS | FORMS.map(":".join)
 
 
 def test_mutated_modules_give_only_our_own_errors():
-    modules, results = fuzz.own_modules(("tests/semantics", "examples")), Counter()
-    for number in range(1200):
-        rng = random.Random(number)
-        results[fuzz.attempt(fuzz.mutate(rng.choice(modules), rng), rng)] += 1
+    target = modules.TARGET._replace(attempt=modules.attempt)
+    results = Counter(outcomes(target, {"": [*compiled("tests/semantics", "examples")]}, 1200))
     assert results["ran"] > 200 and results["loading: InvalidModule"] > 200
 
 

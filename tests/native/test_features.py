@@ -9,7 +9,7 @@ import spirvm
 from spirvm.checks import SCREENED
 from spirvm.diagnostics.events import Cause
 from tests.support import compile_cl
-from tools import fuzz
+from tools.fuzz.modules import attempt, mutate
 
 KERNEL = """
 typedef struct { float3 at; char tag; double mass; } Body;
@@ -63,5 +63,5 @@ def test_mutated_modules_stay_inside_their_buffers(monkeypatch, both):
     modules = [compile_cl(KERNEL % body) for body in SHAPES.values()]
     for number in range(150):
         rng = random.Random(number)
-        fuzz.attempt(fuzz.mutate(rng.choice(modules), rng), rng)
+        attempt(mutate(rng.choice(modules), rng), rng)
     assert both.count(None) > 5
