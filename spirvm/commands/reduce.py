@@ -255,6 +255,11 @@ def command(
             output.say("the modules are as they were: even tidying them loses the failure")
         elif not reducer.complete:
             output.say(f"it may shrink further with --effort {4 * effort}")
+        if reducer.sliced_only and not sources:
+            output.say(
+                "the modules compute the result in unlike ways, so all that it depends on was kept."
+                " For a smaller case, reduce their source: spirvm reduce SOURCE.cl"
+            )
         again = "diff" if len(described["modules"]) == 2 else "run"
         output.say(f"to see it again: spirvm {again} {shell_word(target)}")
     raise click.exceptions.Exit(status)

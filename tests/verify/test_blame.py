@@ -40,6 +40,14 @@ def test_a_wrong_trip_count_is_blamed_on_the_loops_condition(tmp_path, level, te
     assert guilty(report("diff", *modules)["comparisons"][0])[-1]["op"].startswith("OpULessThan")
 
 
+def test_of_two_ways_to_widen_a_number_the_conversions_are_blamed(tmp_path):
+    bodies = ["out[i] = convert_int((char)a[i]);"] * 2  # which the back end extends with zeros
+    parameters = "global ulong *a, global long *out"
+    modules = pair(tmp_path, parameters, *bodies, {}, {"producer": "backend", "level": 2})
+    steps = guilty(report("diff", *modules, "--rounds", 1)["comparisons"][0])
+    assert [step["op"] for step in steps] == ["OpSConvert", "OpUConvert"]
+
+
 def test_bisection_finds_the_first_pass_that_has_an_effect(tmp_path):
     (source := tmp_path / "k.cl").write_text(kernel(BUFFERS, "out[i] = a[i] / 8;"))
     build = frontends.find_producer(), frontends.Settings(2), str(source)

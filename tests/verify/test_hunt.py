@@ -10,10 +10,10 @@ import pytest
 
 from spirvm.verify.diff.device import Answer
 from spirvm.verify.diff.judge import Outputs
-from spirvm.verify.hunt import builds, csmith, generator
+from spirvm.verify.hunt import builds, csmith, generator, reproducer
 from spirvm.verify.hunt.known import known_faults, recognise
 from spirvm.verify.hunt.oracle import Inputs, evaluate
-from spirvm.verify.hunt.search import listing
+from spirvm.verify.hunt.search import Hunt, Sighting, listing
 from spirvm.verify.hunt.trial import Trial
 from spirvm.verify.reduce.source import MOST_LINES, SourceReducer, Text, laid_out
 from tests.support import ROOT, compile_cl, spirvm_command
@@ -37,7 +37,7 @@ def test_a_wrong_result_is_reduced_and_its_report_shows_it_again(tmp_path, idle,
     assert (data["exit_status"], fault["outcome"], fault["known"]) == (1, "differ", False)
     source, text = (Path(fault[key]).read_text() for key in ("source", "report"))
     assert fault["complete"] and len(source.splitlines()) <= 6 and source in text
-    assert re.search(r"expected: .*[1-9].*\n +actual: +0,0,0,0", text)
+    assert re.search(r"expected: .*[1-9].*\nactual: +0,0,0,0", text)
 
     monkeypatch.chdir(tmp_path)
     words = shlex.split(re.search(r"^spirvm (run .*)", text, re.M)[1])
@@ -61,6 +61,34 @@ def test_each_bad_build_has_its_own_outcome_and_a_hunt_resumes(tmp_path, idle):
     ]
     (tmp_path / "calls").unlink()
     assert hunt(tmp_path, *words) == first and not (tmp_path / "calls").exists()
+
+
+def test_what_a_compiler_says_stays_text_in_a_report(tmp_path, idle):
+    said = r"error: \033[2J ``` <b> $(date)"
+    script = (
+        f"if grep -q 'o.0.' {{source}}; then printf '{said}' >&2; false\n# ````\nelse {idle}\nfi"
+    )
+    words = "hunt", "-o", tmp_path, "--jobs", 1, "--count", 1, "--compiler", script
+    shown = spirvm_command(*words).stdout
+    [text] = (path.read_text() for path in tmp_path.glob("new/*.md"))
+    assert "\033" not in shown + text and "\\x1b[2J ``` <b> $(date)" in text
+    prose = re.sub(r"(?ms)^(```+)\w*\n.*?^\1`*$", "", text)
+    assert "<b>" not in prose and "```" not in prose and "else" not in prose
+
+
+@pytest.mark.parametrize(
+    ("name", "level", "said"),
+    [("convert-sign", "-O0", "translation to SPIR-V"), ("minus-one", "-O2", "instcombine (-mllvm")],
+)
+def test_a_report_names_the_first_pass_that_breaks_it(monkeypatch, name, level, said):
+    source, inputs = (ROOT / f"docs/faults/{name}.cl").read_text(), generator.inputs(Random(0))
+    build = [each for each in builds.installed([level]) if each.producer == "backend"][-1]
+    trial = Trial(source, inputs, evaluate(source, inputs))
+    monkeypatch.setattr(reproducer, "program", lambda *_: (trial, None))
+    monkeypatch.setattr(Hunt, "builds", lambda _: [build])
+    sighting = Sighting(0, build.label, "backend", "differ", "", None, "", None)
+    made = reproducer.reproduce(Hunt(), sighting, seconds=0)
+    assert said in made.report and made.known == name and not made.complete
 
 
 @pytest.mark.parametrize(

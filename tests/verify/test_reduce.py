@@ -11,6 +11,7 @@ from spirvm.verify.diff import device
 from spirvm.verify.diff.judge import outputs_of
 from spirvm.verify.reduce.search import Reducer
 from spirvm.verify.subject import Subject
+from tests.support import spirvm_command
 from tests.verify.comparing import MISCOMPILES, build, guilty, kernel, pair, report
 
 
@@ -63,6 +64,17 @@ def test_a_planted_miscompile_is_cut_from_1000_instructions_to_under_60(
         "OpShiftRightLogical",
         "OpShiftRightArithmetic",
     ]
+
+
+def test_modules_that_part_at_unlike_instructions_keep_their_meaning(tmp_path):
+    loop = "uint h = 1; for (int k = 0; k {} (x[i] & 3); k++) h = h * 31 + k; out[i] = h;"
+    parameters = "global uint *x, global uint *out"
+    bodies = (loop.format(op) for op in ("<", "<="))
+    modules = pair(tmp_path, parameters, *bodies, {"level": 0}, {"level": 2})
+    assert "reduce their source" in spirvm_command("reduce", *modules, "--rounds", 1).stdout
+    for before, after in zip(modules, ("reduced.a.spv", "reduced.b.spv"), strict=True):
+        assert report("diff", before, after, "--rounds", 2, "--timeout", 10)["verdict"] == "agree"
+        assert Path(after).stat().st_size < before.stat().st_size
 
 
 def test_an_invalid_module_that_is_tolerated_is_reduced():

@@ -179,7 +179,9 @@ class _Search:
                 break
             pairs.append(made[0])
         if len(pairs) > 1 and all(map(self.is_shared, (0, 1), pairs[-1])):
-            return pairs[:-1], True  # their operands are right, but in other places
+            # Two ways to widen one number both look shared, as narrow values match wide ones.
+            if self.likeness(*pairs[-1]) is not Likeness.BUT_FOR_ONE_THING:
+                return pairs[:-1], True  # their operands are right, but in other places
         return pairs, False
 
     def frontier(self, side: int, roots: Iterable[Step]) -> list[Step]:

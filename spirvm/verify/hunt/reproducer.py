@@ -1,5 +1,6 @@
 """Reduces one failure, and writes the report of it."""
 
+import re
 import shlex
 import time
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from frontends.scratch import scratch_folder
 from spirvm import __version__
 from spirvm.diagnostics import LimitReached
-from spirvm.verify.diff.passes import first_failing_pass
+from spirvm.verify.diff.passes import TRANSLATION, first_failing_pass
 from spirvm.verify.hunt.builds import Build
 from spirvm.verify.hunt.generator import RESULTS, WORDS
 from spirvm.verify.hunt.known import recognise
@@ -18,7 +19,7 @@ from spirvm.verify.hunt.search import Hunt, Sighting, listing, program, recurren
 from spirvm.verify.hunt.trial import BEFORE_ANY_LAUNCH, ON_DEVICE, Failure, Outcome, Trial
 from spirvm.verify.reduce.source import MOST_LINES, SourceReducer
 
-_MOST_COMPILES = 600
+_COMPILES_IF_NEW, _COMPILES_IF_KNOWN = 600, 60  # and more while the source is too long
 _OF_RUNS = (Outcome.DIFFER, Outcome.UNDEFINED, Outcome.ENDLESS)
 _TITLES = {
     Outcome.DIFFER: "a wrong result",
@@ -49,17 +50,34 @@ class _Search:
         self.deadline, self.compiles = time.monotonic() + seconds, 0
         self.failure: Failure | None = None
 
+    @property
+    def is_short(self) -> bool:
+        return self.best.source.count("\n") <= MOST_LINES
+
     def holds(self, source: str, inputs: Inputs | None = None) -> bool:
-        if self.failure and (self.compiles >= _MOST_COMPILES or time.monotonic() > self.deadline):
-            raise TimeoutError
         trial = variant(self.best._replace(inputs=inputs or self.best.inputs), source)
-        if not trial or (trial.inputs != self.whole.inputs and not variant(self.whole, source)):
+        if not trial:
             return False
         self.compiles += 1
         failure = recurrence(trial, self.build, self.sighting.outcome, self.sighting.symptom)
-        if failure:
-            self.best, self.failure = trial, failure
-        return bool(failure)
+        if not failure or (trial.inputs != self.whole.inputs and not variant(self.whole, source)):
+            return False
+        self.best, self.failure = trial, failure
+        return True
+
+    def shrink(self) -> bool:
+        """Whether it came to an end within its budget."""
+        most = _COMPILES_IF_KNOWN if self.sighting.known else _COMPILES_IF_NEW
+
+        def holds(source: str) -> bool:
+            if (self.compiles >= most and self.is_short) or time.monotonic() > self.deadline:
+                raise TimeoutError
+            return self.holds(source)
+
+        with suppress(TimeoutError):
+            SourceReducer(self.best.source, holds).run()
+            return self.is_short
+        return False
 
     def narrow(self) -> None:
         """To one work-item, if its inputs are enough."""
@@ -72,6 +90,12 @@ class _Search:
 
 def _numbers(values: Sequence[int]) -> str:
     return ",".join(str(value) if value < 1 << 16 else hex(value) for value in values)
+
+
+def _fenced(text: str, language: str = "") -> str:
+    """No text can end the block, so what a compiler or a module says is never read as Markdown."""
+    fence = max(["``", *re.findall("`+", text)], key=len) + "`"
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def _commands(trial: Trial, build: Build, failure: Failure) -> Iterator[str]:
@@ -104,50 +128,48 @@ def _first_pass(trial: Trial, build: Build, failure: Failure) -> Iterator[str]:
     with scratch_folder() as folder:
         (path := folder / "k.cl").write_text(trial.source)
         bisected = first_failing_pass(*build.recipe, str(path), fails)
-    if bisected:
-        limit = f"`-mllvm -opt-bisect-limit={bisected.limit}`"
-        yield f"It first fails with {limit}, which points to {bisected.name}."
-    else:
+    if not bisected:
         yield "The search for the first pass that breaks it gave up."
+    elif bisected.name == TRANSLATION:
+        yield f"No optimisation breaks it, which points to {TRANSLATION}."
+    else:
+        yield "It first fails after this pass, whose code may be right and be translated wrongly:"
+        yield _fenced(f"{bisected.name} (-mllvm -opt-bisect-limit={bisected.limit})")
 
 
 def _report(trial: Trial, build: Build, failure: Failure, others: dict[str, str]) -> Iterator[str]:
     yield f"# {build.label}: {_TITLES[failure.outcome]}"
-    yield f"`k.cl`:\n\n```c\n{trial.source}```"
-    yield "```sh\n" + "\n".join(_commands(trial, build, failure)) + "\n```"
+    yield from ("`k.cl`:", _fenced(trial.source, "c"))
+    yield _fenced("\n".join(_commands(trial, build, failure)), "sh")
     if (wrong := failure.first_wrong) is None:
-        yield "\n".join(f"    {line}" for line in failure.text.splitlines())
+        yield _fenced(failure.text)
     else:
-        yield (
-            f"The result first differs at `out[{wrong}]`.\n\n"
-            f"    in:       {_numbers(trial.inputs.words)}\n"
-            f"    expected: {_numbers(failure.expected)}\n"
-            f"    actual:   {_numbers(failure.actual)} (on {failure.text})"
+        yield f"The result first differs at `out[{wrong}]`."
+        yield _fenced(
+            f"in:       {_numbers(trial.inputs.words)}\n"
+            f"expected: {_numbers(failure.expected)}\n"
+            f"actual:   {_numbers(failure.actual)} (on {failure.text})"
         )
     yield from _first_pass(trial, build, failure)
     rows = [f"| {label} | {outcomes or 'right'} |" for label, outcomes in others.items()]
     yield "\n".join(["| Build | Outcome |", "|---|---|", *rows])
     if len(others) > 1 and len(set(others.values())) == 1:
         yield "Every build fails alike, so suspect the front end, spirvm or the oracle."
-    yield "\n".join(f"- {each}" for each in [*build.versions(), f"spirvm {__version__}"])
+    yield _fenced("\n".join([*build.versions(), f"spirvm {__version__}"]))
 
 
 def reproduce(hunt: Hunt, sighting: Sighting, seconds: float) -> Reproducer:
     whole, generated = program(hunt, sighting.program)
     builds = {each.label: each for each in hunt.builds()}
     build = builds[sighting.build]
-    search, complete = _Search(whole, build, sighting, seconds), False
-    if not search.holds(whole.source):
+    search = _Search(whole, build, sighting, seconds)
+    starts = [*map(generated.source, range(len(generated.fragments)))] if generated else []
+    first = sighting.fragment or 0
+    if not any(map(search.holds, [*starts[first:], *starts[:first], whole.source])):
         raise LimitReached("the failure did not happen again")
-    with suppress(TimeoutError):
-        fragments = range(len(generated.fragments) if generated else 0)
-        for index in sorted(fragments, key=lambda each: each != sighting.fragment):
-            if generated and search.holds(generated.source(index)):
-                break
-        search.narrow()
-        SourceReducer(search.best.source, search.holds).run()
-        search.narrow()
-        complete = search.best.source.count("\n") <= MOST_LINES
+    search.narrow()
+    complete = search.shrink()
+    search.narrow()
     trial, failure = search.best, search.failure
     assert failure
     modules = {label: each.compile(trial.source) for label, each in builds.items()}

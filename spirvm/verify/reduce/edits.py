@@ -73,6 +73,14 @@ def candidates(listing: Listing, kind: EditKind, choice: int = 0) -> Iterator[Ed
             yield Edit(item.tag, kind, choice)
 
 
+def outward_drops(listing: Listing) -> Iterator[Edit]:
+    """Not of stores to a function's variables, which other inputs may need though these do not."""
+    known = listing.definitions()
+    stores = (item for item in listing.code() if item.op == "OpStore")
+    inward = {store.tag for store in stores if variable_of(store.operands[0], known)}
+    return (edit for edit in candidates(listing, EditKind.DROP) if edit.tag not in inward)
+
+
 def can_forward(item: Item, choice: int, known: Mapping[int, Item]) -> bool:
     operand = next(map(known.get, _values(item)[choice:]), None)
     return bool(operand and item.type_id and operand.type_id == item.type_id)

@@ -2,7 +2,8 @@
 
 Two modules that are twins get every edit alike, so what sets them apart stays what it was. Two
 that are not are shrunk one by one, and each must go on giving its own result by way of its
-culprit. Otherwise any two modules would shrink to a pair that merely differs.
+culprit. Otherwise any two modules would shrink to a pair that merely differs. So would two whose
+culprits take different operands, if their values were folded: those only lose what is not needed.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -58,6 +59,7 @@ class Reducer:
         self.best, self.poll, self.tests = failure, poll, 0
         self.listings: list[Listing] = []
         self.twins = True
+        self.sliced_only = False  # no value may be replaced, as that could take the fault with it
         self.culprit: list[int | None] = [None, None]  # an id in each module
         self.protected: list[set[int]] = [set(), set()]  # tags
         self._by_branch = [False, False]  # whether the culprit decides a branch
@@ -227,6 +229,13 @@ class Reducer:
         for kind in (EditKind.INLINE, EditKind.FORWARD):
             self._pass(sides, edits.candidates(self.listings[sides[-1]], kind))
 
+    def _slice(self, side: int) -> None:
+        size = 0
+        while size != self.sizes[side]:
+            size = self.sizes[side]
+            self._simplify([side])
+            self._pass([side], edits.outward_drops(self.listings[side]))
+
     def _shrink_modules(self, sides: Sequence[int]) -> None:
         size = 0
         while size != sum(self.sizes):
@@ -300,6 +309,9 @@ class Reducer:
         slices = self._slices(self.best)
         self.culprit = self._blamed(self.best)
         self._by_branch = [*map(guides.is_by_branch, slices)]
+        if not self.twins and self.best.judgement.first:
+            a, b = slices
+            self.sliced_only = not (a and b and all(self.culprit) and guides.correspond(a, b))
         for at, listing in enumerate(self.listings):
             item = listing.definitions().get(self.culprit[at] or 0)
             if item and self.twins and item.tag not in self.protected[at] and len(slices) == 2:
@@ -338,6 +350,9 @@ class Reducer:
         everything = range(len(self.listings))
         if self.twins:
             self._shrink_modules(everything)
+        elif self.sliced_only:
+            for side in everything:
+                self._slice(side)
         elif any(self.culprit):
             for side in everything:
                 self._simplify([side])
