@@ -22,9 +22,10 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.getoption("--both-engines"):
+        from spirvm.engine.native.running import NativeKernel
         from tests.native.comparing import launch_on_both
 
-        choice.Choice.launch, choice.Choice.repeat = launch_on_both, lambda *_: None
+        choice.Choice.set_up, NativeKernel.repeat = launch_on_both, lambda *_: False
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -1,7 +1,7 @@
 """Observers of a launch, which yield findings. Each says what it can miss."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 from spirvm.checks.arguments import (
     fence_observer,
@@ -40,15 +40,16 @@ class _Faults(Observer):
 def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Launch], Observer], ...]:
     """The checkers that can find these kinds."""
     found: list[Callable[[Launch], Observer]] = []
+    screened = partial(Screened, settled=True)
     if kinds:
-        found.append(Screened(_Faults) if SCREENED.issuperset(Cause) else _Faults)
+        found.append(screened(_Faults) if SCREENED.issuperset(Cause) else _Faults)
     if kinds & {Kind.DATA_RACE, Kind.SAME_VALUE_RACE}:
-        found.append(Screened(race_detector))
+        found.append(screened(race_detector))
     if Kind.IMAGE_MISUSE in kinds:
-        found += Screened(fence_observer), Screened(image_observer, lambda x: not images_twice(x))
+        found += screened(fence_observer), screened(image_observer, lambda x: not images_twice(x))
     if Kind.BROKEN_RESTRICT in kinds:
         applies = only_arguments_can_break_restrict
-        found.append(Screened(restrict_observer, applies, bears_aliasing=keeps_restrict))
+        found.append(screened(restrict_observer, applies, bears_aliasing=keeps_restrict))
     if Kind.WRITE_ONLY_READ in kinds:
-        found.append(Screened(write_only_observer, leaves_write_only_unread))
+        found.append(screened(write_only_observer, leaves_write_only_unread))
     return tuple(found)

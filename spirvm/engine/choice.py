@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from spirvm.diagnostics import Error
@@ -21,10 +22,13 @@ if TYPE_CHECKING:
 
 _COLD = "has not run for long enough"
 _STEP_SECONDS = 1e-9  # the least that the interpreter takes for one lane's instruction
-_COMPILE_SECONDS, _NODE_SECONDS = 0.03, 2e-4  # a guess at what compiling takes
+_COMPILE_SECONDS, _NODE_SECONDS, _BLOCK_SECONDS = (
+    0.03,
+    2e-4,
+    5e-4,
+)  # a guess at what compiling takes
 _EXPECTED_LAUNCHES = 10  # of a kernel that is launched again, for each that it has had
 _LONG_SECONDS = 0.3  # after which a first launch is begun again natively
-_BYTES_A_SECOND = 5e9  # of copying, to be able to roll back
 _FREE_BACKUP, _BACKUP_AN_ITEM = 4 << 20, 256  # bytes that an interpreted launch copies first
 _GRACE_SECONDS = 0.25  # for the interpreter to find why a native launch had to be stopped
 _MOST_SKIPPED = 64  # launches after a doubt
@@ -46,7 +50,8 @@ class Choice:
         self._plan = plan
         self._native: NativeKernel | None = None
         self._cost = _COMPILE_SECONDS + _NODE_SECONDS * len(plan.program.effects)
-        self._spent = self._longest = 0.0  # seconds in the interpreter
+        self._cost += _BLOCK_SECONDS * len(plan.program.blocks)
+        self._spent = 0.0  # seconds in the interpreter
         self._skipping = self._setbacks = 0
         self._reason = ""
 
@@ -59,29 +64,25 @@ class Choice:
             self._native = NativeKernel(self._plan)
         return self._native
 
-    def repeat(
+    def launch(
         self,
         arguments: Sequence[object],
         ndrange: NDRange,
         options: Options,
         interpret: Callable[[Run], Outcome],
-    ) -> Outcome | None:
-        """None unless native code has finished the launch on an earlier one's set-up."""
-        native = self._native
-        if not native or not (attempt := native.repeats.take(arguments, ndrange, options)):
-            return None
-        waits = any(isinstance(make, Screened) and make.later for make in options.observers)
+    ) -> Outcome:
+        start = partial(Run, self._plan, arguments, ndrange, options)
         try:
-            if waits or obstacle(attempt.run) or not native.repeat(attempt):
-                return None
+            if self._native and self._native.repeat(arguments, ndrange, options):
+                return Outcome([], [], b"", False, (), None)
         except Declined:
-            return None
+            pass
         except (Error, KeyboardInterrupt) as error:
-            self._look_for_the_cause(error, Run(self._plan, arguments, ndrange, options), interpret)
+            self._look_for_the_cause(error, start(), interpret)
             raise
-        return Outcome([], [], b"", interpreted=None)
+        return self.set_up(start, interpret)
 
-    def launch(self, start: Callable[[], Run], interpret: Callable[[Run], Outcome]) -> Outcome:
+    def set_up(self, start: Callable[[], Run], interpret: Callable[[Run], Outcome]) -> Outcome:
         run = start()
         eager = run.options.engine is Engine.NATIVE
         if reason := obstacle(run):
@@ -91,9 +92,7 @@ class Choice:
             return interpret(run)._replace(interpreted=self._reason)
         storages = written(run)
         size = sum(len(storage.data) for storage in storages)
-        hot = (
-            self._spent * _EXPECTED_LAUNCHES > self._cost and size < self._longest * _BYTES_A_SECOND
-        )
+        hot = self._spent * _EXPECTED_LAUNCHES > self._cost
         hot |= run.grid.item_count * len(self._plan.codes) * _STEP_SECONDS > max(
             _LONG_SECONDS, self._cost
         )
@@ -109,8 +108,7 @@ class Choice:
                 with suppress(_Hot):
                     return self._interpret_until_hot(run, storages, start, interpret)
             finally:
-                seconds = time.perf_counter() - began
-                self._spent, self._longest = self._spent + seconds, max(self._longest, seconds)
+                self._spent += time.perf_counter() - began
             run = start().continuing(run)
         return self._natively(run, start, interpret)
 
@@ -135,7 +133,7 @@ class Choice:
                 reason = "follows pointers in memory" if unsaved else "has findings"
                 return
             try:
-                self.native().prepare(start())
+                self.native().prepare(start().continuing(run))
             except Declined as error:
                 reason = str(error)
                 return

@@ -1,7 +1,7 @@
 """A module that kernels can be launched from."""
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from threading import RLock
 
 from spirvm.binary.gaps import naming_gaps
@@ -164,14 +164,11 @@ class Executable:
         if options.denormals is Denormals.FLUSH:
             plan = plan.flushing
         try:
-            start = partial(Run, plan, arguments, ndrange, options)
             if options.engine in (Engine.INTERPRETER, Engine.REFERENCE) or callable(arguments):
-                return self._interpret(start())
+                return self._interpret(Run(plan, arguments, ndrange, options))
             if plan not in self._choices:
                 self._choices[plan] = Choice(plan)
-            choice = self._choices[plan]
-            repeated = choice.repeat(arguments, ndrange, options, self._interpret)
-            return repeated or choice.launch(start, self._interpret)
+            return self._choices[plan].launch(arguments, ndrange, options, self._interpret)
         except MemoryError:
             name = quoted(plan.program.kernel.name)
             raise LimitReached(f"kernel {name} ran out of memory") from None

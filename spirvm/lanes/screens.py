@@ -28,7 +28,8 @@ class Screened:
 
     Any other observer keeps the launch in the interpreter, and so does this unless it `applies`.
     Unless it `bears_aliasing`, native code must not reach the same bytes through two arguments.
-    `later` is for one that may yet need to see a launch that ran natively.
+    `later` is for one that may yet need to see a launch that ran natively. It is `settled` if
+    `applies` gives the same for any buffers of the same sizes and flags that do not overlap.
     """
 
     def __init__(
@@ -37,9 +38,10 @@ class Screened:
         applies: Callable[[Launch], bool] = _always,
         later: Callable[[Replay], None] | None = None,
         bears_aliasing: Callable[[Launch], bool] = _always,
+        settled: bool = False,
     ) -> None:
         self.make, self.applies, self.later = make, applies, later
-        self.bears_aliasing = bears_aliasing
+        self.bears_aliasing, self.settled = bears_aliasing, settled
 
     def __call__(self, launch: Launch) -> Observer:
         return self.make(launch)

@@ -30,7 +30,7 @@ def _difference(mine, theirs):
 
 
 def launch_on_both(self, start, interpret):
-    """Stands for `Choice.launch`, and gives the interpreter's outcome with native code's reason."""
+    """Stands for `Choice.set_up`, and gives the interpreter's outcome with native code's reason."""
     run = start()
     if reason := choice.obstacle(run):
         TALLY[reason] += 1

@@ -1,6 +1,7 @@
 import pytest
 
 from spirvm.engine.choice import Choice
+from spirvm.engine.native.running import NativeKernel
 from tests.native.comparing import launch_on_both
 
 
@@ -14,6 +15,6 @@ def both(monkeypatch):
         reasons.append(outcome.interpreted)
         return outcome
 
-    monkeypatch.setattr(Choice, "launch", launch)
-    monkeypatch.setattr(Choice, "repeat", lambda *_: None)
+    monkeypatch.setattr(Choice, "set_up", launch)
+    monkeypatch.setattr(NativeKernel, "repeat", lambda *_: False)
     return reasons

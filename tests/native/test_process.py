@@ -11,6 +11,7 @@ import pytest
 
 import spirvm
 from frontends import cache
+from spirvm.engine.native.llvm import jit
 from tests.support import ROOT, compile_cl
 
 SOURCE = """
@@ -93,3 +94,32 @@ def test_the_cache_keeps_to_its_limit_and_keeps_what_is_used(tmp_path, monkeypat
         os.utime(tmp_path / "modules" / key, (age, age))
         assert cache.fetch(tmp_path, keys[0])
     assert sum(path.stat().st_size for path in (tmp_path / "modules").iterdir()) < 110_000
+
+
+@pytest.fixture
+def in_a_child(monkeypatch, tmp_path):
+    """Every kernel counts as large. It takes a script that stands for LLVM, if one is to."""
+    monkeypatch.setattr(jit, "_MOST_BYTES_HERE", 0)
+    monkeypatch.setenv("SPIRVM_CACHE", "")
+
+    def run(script=None, **options):
+        if script:
+            (path := tmp_path / "llvm.py").write_text(script)
+            monkeypatch.setattr(jit.objects, "__file__", str(path))
+        program, x = spirvm.load(compile_cl(SOURCE)), np.zeros(8, "u4")
+        program.run("spin", x, 2, global_size=8, engine="native", **options)
+        assert (x == 21).all()
+
+    return run
+
+
+def test_a_large_kernel_is_compiled_in_a_process_whose_crash_is_harmless(in_a_child, capfd):
+    in_a_child()
+    assert not capfd.readouterr().err
+    in_a_child("import os; os.kill(os.getpid(), 9)")
+    assert "its process ended with status -9" in capfd.readouterr().err
+
+
+def test_a_timeout_stops_the_compiler(in_a_child):
+    with pytest.raises(spirvm.LimitReached, match="timeout"):
+        in_a_child("import time; time.sleep(3600)", timeout=0.2)

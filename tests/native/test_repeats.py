@@ -19,7 +19,7 @@ PLACES = np.arange(64) * 5 % 64
 @pytest.fixture
 def run(monkeypatch):
     """Its `set_ups` count the launches that were not repeats."""
-    program, launch = spirvm.load(compile_cl(SOURCE)), Choice.launch
+    program, launch = spirvm.load(compile_cl(SOURCE)), Choice.set_up
 
     def run(out, given, scale=1, add=(0, 0), shift=1):
         program.run("k", out, given, scale, add, shift, global_size=64, engine="native")
@@ -28,7 +28,7 @@ def run(monkeypatch):
         run.set_ups += 1
         return launch(*given)
 
-    monkeypatch.setattr(Choice, "launch", counting)
+    monkeypatch.setattr(Choice, "set_up", counting)
     for _ in range(3):
         run.set_ups = 0
         run(np.zeros(64, "i4"), np.zeros(64, "i4"))

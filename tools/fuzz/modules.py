@@ -137,7 +137,7 @@ def attempt(module: bytes, rng: random.Random, engine: str = "auto") -> str:
 def attempt_on_both(module: bytes, rng: random.Random) -> str:
     """After a tab, what native code made of a launch that the interpreter saw to its end."""
     TALLY.clear()
-    with patch.object(Choice, "launch", launch_on_both):
+    with patch.object(Choice, "set_up", launch_on_both):
         outcome = attempt(module, rng, "native")
     return "\t".join([outcome, *(f"native: {printable(each, 80)}" for each in [*TALLY][-1:])])
 

@@ -1,6 +1,6 @@
 """From a plan to a function: every step, in order."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from spirvm.diagnostics import Kind
@@ -13,15 +13,16 @@ from spirvm.engine.native.graph.simplifying import drop_unused, simplify
 from spirvm.engine.native.llvm import jit
 from spirvm.engine.native.llvm.kernel import Written, write
 from spirvm.engine.native.lowering.kernel import lower
-from spirvm.engine.native.memory.accesses import Plane
+from spirvm.engine.native.memory.accesses import Saved
 from spirvm.engine.native.memory.placing import Placer
 from spirvm.engine.native.memory.races import Races
 from spirvm.engine.native.memory.resolving import Allocations, resolve
-from spirvm.engine.native.variant import Slot, Variant
+from spirvm.engine.native.variant import Variant
 from spirvm.engine.native.verdicts import CRASHED, Declined
 from spirvm.ir.types import Space
 
 _MOST_OPS = 100_000  # which keeps a thread's stack, and LLVM's time, in bounds
+_MOST_BLOCKS = 5000  # LLVM's time grows with their square
 _MOST_VECTOR_OPS = 6000  # past it, vectors take too long to compile
 _MOST_VECTOR_PRIVATE_BYTES = 2048  # past it, the lanes' variables together leave the cache
 _DOUBTS = EFFECTS - {"keep"} | {"unless", "no_wrap"}
@@ -31,10 +32,10 @@ class Compiled(NamedTuple):
     function: jit.Function
     written: Written
     lanes: int
-    cells: Mapping[int, int]  # for each memory with a shadow, the bytes that share a ticket
+    cells: Mapping[int, int]  # for each memory with a shadow or marks, the bytes that share one
     exclusive: set[int]  # the memories in which the ranges of tasks must not overlap
     in_order: bool  # whether one thread must run it all
-    stored: frozenset[int]  # the allocations that it may change
+    stored: frozenset[int]  # the allocations that it may change, and that outlive it
     size: int  # in operations
 
 
@@ -45,18 +46,34 @@ def _gathers_while_apart(graph: Graph, shapes: Shapes) -> bool:
     return any(shapes.stride(op.args[1]) is None for op in moves)
 
 
-def compile_kernel(plan: Plan, variant: Variant) -> Compiled:
-    """Raises Declined, also for a fault of its own: the interpreter needs none of this."""
+def compile_kernel(plan: Plan, variant: Variant, tick: Callable[[], None]) -> Compiled:
+    """Raises Declined, also for a fault of its own: the interpreter needs none of this.
+
+    `tick` is called now and then, and may raise.
+    """
+    stops: list[Exception] = []
+
+    def look() -> None:
+        try:
+            tick()
+        except Exception as error:
+            stops.append(error)
+            raise
+
     try:
-        return _compile(plan, variant)
+        return _compile(plan, variant, look)
     except (Declined, TimeoutError):  # the latter is from a host's signal handler
         raise
     except Exception as error:
+        if error in stops:
+            raise
         raise Declined(f"{CRASHED}: {error!r:.200}") from error
 
 
-def _compile(plan: Plan, variant: Variant) -> Compiled:
-    graph, allocations = lower(plan, variant), Allocations(plan, variant)
+def _compile(plan: Plan, variant: Variant, tick: Callable[[], None]) -> Compiled:
+    if len(plan.program.blocks) > _MOST_BLOCKS:
+        raise Declined("is too large")
+    graph, allocations = lower(plan, variant, tick), Allocations(plan, variant)
     resolve(graph, allocations)
     private_bytes = Placer(graph, allocations).private_bytes
     simplify(graph)
@@ -78,11 +95,8 @@ def _compile(plan: Plan, variant: Variant) -> Compiled:
     private_bytes *= 1 + (Kind.UNINITIALIZED in variant.checks)
     has_local = any(memory.space is Space.LOCAL for memory in variant.memories)
     written = write(graph, shapes, private_bytes, has_local, races.polls)
-    function, written = jit.Function(written.text), written._replace(text="")
-    bases = (op.args[0].detail for op in graph.ops() if op.name in ("store", "update"))
-    stored = frozenset(
-        x.number for x in bases if isinstance(x, Slot) and x.name == Plane.BITS.value
-    )
+    function, written = jit.Function(written.text, tick), written._replace(text="")
+    stored = frozenset(op.detail.number for op in graph.ops() if isinstance(op.detail, Saved))
     return Compiled(
         function, written, shapes.lanes, races.cells, races.exclusive, races.in_order, stored, size
     )

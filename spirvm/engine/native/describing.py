@@ -27,6 +27,7 @@ class Description(NamedTuple):
     grid: Grid
     arguments: list[int]  # the bits of each leaf; of a pointer, its offset
     hosts: dict[int, int]  # by number, the host address of each allocation that has a storage
+    leaders: dict[int, int]  # of the same, the first that each overlaps, even if they are `apart`
 
 
 def ignores_groups(program: Program) -> bool:
@@ -62,6 +63,7 @@ def _arguments(run: Run) -> tuple[list[int], list[PointerArgument], list[tuple[i
 
 
 def _leaders(allocations: list[Allocation], hosts: dict[int, int]) -> dict[int, int]:
+    """Raises Declined."""
     leaders, leader, end = {}, 0, 0
     for number in sorted(hosts, key=hosts.__getitem__):
         if hosts[number] >= end:
@@ -128,5 +130,6 @@ def describe(run: Run, regroups: bool, disproved: set[Doubt]) -> Description:
         grid.item_count == 1,
         Doubt.WRAPS not in disproved,
         in_rows and Doubt.INTERLEAVED not in disproved,
+        Doubt.TWICE not in disproved,
     )
-    return Description(variant, grid, words, hosts)
+    return Description(variant, grid, words, hosts, leaders)

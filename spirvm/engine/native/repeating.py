@@ -7,26 +7,70 @@ from spirvm.engine.native.variant import Slot
 from spirvm.engine.request import NDRange, Options
 from spirvm.ir import types
 from spirvm.ir.program import Program
+from spirvm.lanes.screens import Screened
 from spirvm.memory.storage import Window
 
 _MOST_KEPT = 16
 _NO_OPTIONS = Options()
 
 
-def _overlap(extents: list[tuple[int, int]]) -> bool:
-    end = 0
-    for start, size in sorted(extents):
-        if start < end:
-            return True
-        end = start + size
-    return False
+class Repeat:
+    """A finished attempt, which holds no buffer between launches."""
+
+    def __init__(self, attempt: Attempt, outline: Hashable, arguments: Sequence[object]) -> None:
+        self.attempt, self.outline, self._run = attempt, outline, attempt.run
+        self._buffers = [
+            (number, each, each.argument)
+            for number, each in enumerate(self._run.space.allocations)
+            if each.argument is not None and type(arguments[each.argument]) is Window
+        ]
+        observers = self._run.options.observers
+        self._settled = {make for make in observers if isinstance(make, Screened) and make.settled}
+
+    def attach(self, arguments: Sequence[object], options: Options) -> bool:
+        """Whether it serves this launch."""
+        run, hosts, extents = self._run, self.attempt.description.hosts, []
+        for number, allocation, index in self._buffers:
+            assert type(window := arguments[index]) is Window
+            allocation.storage = window.storage
+            start = (data := window.storage.data).ctypes.data
+            hosts[number] = start + window.start
+            extents.append((start, len(data)))
+        end = 0
+        for start, size in sorted(extents):
+            if start < end:
+                return False
+            end = start + max(size, 1)
+        run.begin(arguments, options)
+        for make in options.observers:
+            if make not in self._settled:
+                if not isinstance(make, Screened) or make.later or not make.applies(run.launch):
+                    return False
+        return True
+
+    def detach(self) -> None:
+        for _, allocation, _ in self._buffers:
+            allocation.detach()
+        self._run.begin((), _NO_OPTIONS)
+
+
+def _can_repeat(attempt: Attempt, arguments: Sequence[object]) -> bool:
+    windows = [each for each in arguments if type(each) is Window]
+    hosts = map(attempt.run.space.allocations.__getitem__, attempt.description.hosts)
+    slots = (each for each in attempt.compiled.written.slots if isinstance(each, Slot))
+    return not (
+        attempt.description.variant.captured
+        or any(slot.name == "address" for slot in slots)
+        or any(each.argument is None and not each.read_only for each in hosts)
+        or len({window.storage for window in windows}) < len(windows)
+    )
 
 
 class Repeats:
-    """One kernel's finished attempts, without their buffers. Each serves one launch at a time."""
+    """One kernel's. Each serves one launch at a time."""
 
     def __init__(self, program: Program) -> None:
-        self._kept: dict[Hashable, Attempt] = {}
+        self._kept: dict[Hashable, Repeat] = {}
         self._scalars: dict[int, int] = {}  # by parameter, its place among the arguments' words
         word = 0
         for index, node in enumerate(program.body.parameters):
@@ -34,9 +78,10 @@ class Repeats:
                 self._scalars[index] = word
             word += node.type.leaves
 
-    def _outline(self, arguments: Sequence[object], ndrange: NDRange, options: Options) -> Hashable:
+    def outline(self, arguments: Sequence[object], ndrange: NDRange, options: Options) -> Hashable:
         """All that the set-up depends on, provided that no two buffers overlap."""
         outline: list[Hashable] = [ndrange, options.checks, options.sub_group_size, options.threads]
+        outline += options.seed, options.denormals, options.probe is None
         for index, argument in enumerate(arguments):
             if type(argument) is Window:
                 storage = argument.storage
@@ -46,56 +91,30 @@ class Repeats:
                 outline.append(argument)
         return tuple(outline)
 
-    def keep(self, attempt: Attempt) -> None:
-        """The attempt has just finished."""
-        run, variant = attempt.run, attempt.variant
-        assert isinstance(arguments := run.arguments, Sequence)
-        windows = [each for each in arguments if type(each) is Window]
-        if attempt.outline is None:
-            hosts = [attempt.allocations[number] for number in attempt.hosts]
-            slots = (each for each in attempt.compiled.written.slots if isinstance(each, Slot))
-            if (
-                variant.captured
-                or any(slot.name == "address" for slot in slots)
-                or any(memory.masked for memory in map(variant.memories.__getitem__, attempt.hosts))
-                or any(each.argument is None and not each.read_only for each in hosts)
-                or len({window.storage for window in windows}) < len(windows)
-                or len(self._kept) == _MOST_KEPT
-            ):
-                return
-            attempt.outline = self._outline(arguments, run.ndrange, run.options)
-            attempt.buffers = [
-                (number, each.argument)
-                for number, each in enumerate(attempt.allocations)
-                if each.argument is not None and type(arguments[each.argument]) is Window
-            ]
-        for number, _ in attempt.buffers:
-            attempt.allocations[number].detach()
-        run.begin((), _NO_OPTIONS)
-        self._kept[attempt.outline] = attempt
+    def add(self, attempt: Attempt, outline: Hashable) -> None:
+        """The attempt has just finished a launch that began with this outline."""
+        assert isinstance(arguments := attempt.run.arguments, Sequence)
+        if _can_repeat(attempt, arguments):
+            self.put_back(Repeat(attempt, outline, arguments))
+            if len(self._kept) > _MOST_KEPT:
+                self._kept.pop(next(iter(self._kept)), None)
 
     def take(
         self, arguments: Sequence[object], ndrange: NDRange, options: Options
-    ) -> Attempt | None:
+    ) -> Repeat | None:
         """One that is ready for this launch. Its `run` must not be interpreted."""
-        if not self._kept or not (
-            attempt := self._kept.pop(self._outline(arguments, ndrange, options), None)
-        ):
+        repeat = self._kept.pop(self.outline(arguments, ndrange, options), None)
+        if not repeat or not repeat.attach(arguments, options):
             return None
-        storages, extents = set(), []
-        for number, index in attempt.buffers:
-            assert isinstance(window := arguments[index], Window)
-            attempt.allocations[number].storage = window.storage
-            attempt.hosts[number] = host = window.storage.data.ctypes.data + window.start
-            storages.add(window.storage)
-            extents.append((host, window.size))
-        if len(storages) < len(extents) or _overlap(extents):
-            return None
+        words = repeat.attempt.description.arguments
         for index, word in self._scalars.items():
             assert isinstance(value := arguments[index], bytes)
-            attempt.arguments[word] = int.from_bytes(value, "little")
-        attempt.run.begin(arguments, options)
-        return attempt
+            words[word] = int.from_bytes(value, "little")
+        return repeat
+
+    def put_back(self, repeat: Repeat) -> None:
+        repeat.detach()
+        self._kept[repeat.outline] = repeat
 
     def clear(self) -> None:
         self._kept.clear()

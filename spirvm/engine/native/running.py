@@ -1,5 +1,7 @@
 """Runs a kernel's launches natively, and learns from their doubts what not to assume."""
 
+from collections.abc import Sequence
+
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.interpreter.run import Run
 from spirvm.engine.native import workers
@@ -9,10 +11,10 @@ from spirvm.engine.native.describing import Description, describe, ignores_group
 from spirvm.engine.native.obstacles import obstacle
 from spirvm.engine.native.repeating import Repeats
 from spirvm.engine.native.variant import Variant
-from spirvm.engine.native.verdicts import Declined, Doubt
+from spirvm.engine.native.verdicts import CURABLE, Declined, Doubt
+from spirvm.engine.request import NDRange, Options
 from spirvm.ir.collector import collector_paused
 
-_CURABLE = {Doubt.WRAPS, Doubt.INTERLEAVED, Doubt.PADDING, Doubt.ALIASED, Doubt.SHARED}
 _MOST_VARIANTS = 32
 _ONE_THREAD_SECONDS = 150e-6  # below which waking another costs more than it saves
 _HERE_SECONDS = 4e-3  # below which the launch's own thread need not watch the clock
@@ -26,10 +28,10 @@ class NativeKernel:
         self._disproved: set[Doubt] = set()
         self._item_seconds = float("inf")  # in the latest launch
         self._items = 1
-        self.repeats = Repeats(plan.program)
+        self._repeats = Repeats(plan.program)
 
     def prepare(self, run: Run) -> tuple[Description, Compiled]:
-        """Raises Declined."""
+        """Raises Declined, and what `run.tick` does."""
         description = describe(run, self._regroups, self._disproved)
         variant = description.variant
         if variant.captured and (reason := obstacle(run)):
@@ -41,7 +43,7 @@ class NativeKernel:
                 if self.plan.program.polling_headers and any(x.shared for x in variant.memories):
                     raise Declined("has a loop that may wait for the host")
                 with collector_paused():
-                    found = compile_kernel(self.plan, variant)
+                    found = compile_kernel(self.plan, variant, run.tick)
             except Declined as error:
                 found = str(error)
             self._variants[variant] = found
@@ -53,25 +55,32 @@ class NativeKernel:
         """How many threads to use, and whether this one is among them."""
         expected = self._item_seconds * max(run.grid.item_count, self._items)
         threads = run.options.threads or (workers.cores() if expected > _ONE_THREAD_SECONDS else 1)
-        alone = compiled.in_order or Doubt.SHARED in self._disproved
+        alone = threads == 1 or compiled.in_order or Doubt.SHARED in self._disproved
         return 1 if alone else threads, expected < _HERE_SECONDS and compiled.size < _MOST_OPS_HERE
 
     def _finish(self, attempt: Attempt, here: bool) -> Doubt | None:
-        with workers.lock():
-            doubt = attempt.finish(here)
+        doubt = attempt.finish(here)
         self._items = attempt.run.grid.item_count
         self._item_seconds = attempt.seconds / self._items
         if doubt is Doubt.STOPPED and here:
             self._item_seconds = float("inf")
         return doubt
 
-    def repeat(self, earlier: Attempt) -> bool:
-        """Whether the launch is done, and clean. If not, it is as if nothing had happened."""
-        threads, here = self._pace(earlier.run, earlier.compiled)
-        attempt = earlier if threads == earlier.wanted_threads else earlier.on_threads(threads)
+    def repeat(self, arguments: Sequence[object], ndrange: NDRange, options: Options) -> bool:
+        """Whether an earlier launch's set-up has served, and the launch is done and clean.
+
+        If not, it is as if nothing had happened. Raises as `launch` does.
+        """
+        if not (repeat := self._repeats.take(arguments, ndrange, options)):
+            return False
+        attempt = repeat.attempt
+        threads, here = self._pace(attempt.run, attempt.compiled)
+        if threads != attempt.threads:
+            attempt = Attempt(attempt.run, attempt.description, attempt.compiled, threads)
         if self._finish(attempt, here):
             return False
-        self.repeats.keep(attempt)
+        repeat.attempt = attempt
+        self._repeats.put_back(repeat)
         return True
 
     def launch(self, run: Run) -> Doubt | None:
@@ -79,15 +88,17 @@ class NativeKernel:
 
         Raises Declined, and what `run.tick` does.
         """
+        assert isinstance(run.arguments, Sequence)
         while True:
+            outline = self._repeats.outline(run.arguments, run.ndrange, run.options)
             description, compiled = self.prepare(run)
             threads, here = self._pace(run, compiled)
             attempt = Attempt(run, description, compiled, threads)
             if (doubt := self._finish(attempt, here)) is None:
-                self.repeats.keep(attempt)
+                self._repeats.add(attempt, outline)
                 return None
-            if doubt in _CURABLE and doubt not in self._disproved:
+            if doubt in CURABLE and doubt not in self._disproved:
                 self._disproved.add(doubt)
-                self.repeats.clear()
+                self._repeats.clear()
             elif not (doubt is Doubt.STOPPED and here):
                 return doubt

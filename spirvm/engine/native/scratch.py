@@ -1,35 +1,43 @@
 """Memory that launches use in turn, since fresh pages cost more than a small kernel."""
 
 from spirvm.engine.native.llvm.kernel import LAST_TICKET
-from spirvm.memory.storage import Bytes, aligned_zeros
+from spirvm.engine.native.verdicts import Declined
+from spirvm.memory.storage import aligned_zeros
 
 _MOST_KEPT = 256 << 20  # bytes in each arena
 _APART = 256 + 64  # so that arrays of one size do not all fall in the same cache sets
 
 
+class Room:
+    """Gives out offsets."""
+
+    size = 0
+
+    def take(self, size: int) -> int:
+        start = self.size
+        self.size += size + -size % 64 + _APART
+        return start
+
+
 class Arena:
-    """What it gives is zero, or as an earlier launch left it."""
+    """What it holds is zero, or as an earlier launch left it."""
 
     def __init__(self) -> None:
-        self._room, self._used = aligned_zeros(0), 0
-        self._address = 0
-        self._others: list[Bytes] = []
+        self.forget()
 
-    def take(self, size: int) -> tuple[Bytes, int]:
-        """Some bytes, and their address."""
-        start = self._used
-        self._used += size + -size % 64 + _APART
-        if len(self._room) < self._used <= _MOST_KEPT:  # at once, so that its pages are used again
-            self._others.append(self._room)
-            self._room = aligned_zeros(min(4 * self._used, _MOST_KEPT))
-            self._address = self._room.ctypes.data
-        if self._used <= len(self._room):
-            return self._room[start : start + size], self._address + start
-        self._others.append(fresh := aligned_zeros(size + 1))
-        return fresh[:size], fresh.ctypes.data
+    def forget(self) -> None:
+        self.bytes, self.size, self.address = aligned_zeros(0), 0, 0
 
-    def release(self) -> None:
-        self._used, self._others = 0, []
+    def reserve(self, size: int) -> int:
+        """Gives its address. Raises Declined."""
+        if size > self.size:
+            self.forget()
+            try:
+                self.bytes = aligned_zeros(max(size, min(4 * size, _MOST_KEPT)))
+            except MemoryError:
+                raise Declined("needs more memory to roll back than there is") from None
+            self.size, self.address = len(self.bytes), self.bytes.ctypes.data
+        return self.address
 
 
 class Scratch:
@@ -40,9 +48,13 @@ class Scratch:
 
     def release(self, last_ticket: int | None) -> None:
         """None if a thread stopped before it could tell its last."""
-        self.plain.release()
-        self.shadows.release()
-        if last_ticket is None or last_ticket > LAST_TICKET // 2:
-            self.shadows, self.first_ticket = Arena(), 1
-        else:
-            self.first_ticket = max(self.first_ticket, last_ticket + 1)
+        if self.plain.size > _MOST_KEPT:
+            self.plain.forget()
+        if last_ticket is None or last_ticket > LAST_TICKET // 2 or self.shadows.size > _MOST_KEPT:
+            self.shadows.forget()
+            self.first_ticket = 1
+        elif last_ticket >= self.first_ticket:
+            self.first_ticket = last_ticket + 1
+
+
+SCRATCH = Scratch()

@@ -34,6 +34,7 @@ class Variant(NamedTuple):
     alone: bool  # whether the launch has one work-item
     assumes_no_wrap: bool  # see Doubt.WRAPS
     assumes_ascending: bool  # see Doubt.INTERLEAVED
+    assumes_once: bool  # see Doubt.TWICE
 
     def span(self, number: int) -> int:
         """The key of the range that an allocation of `apart` is used in. Others are leaders."""
@@ -45,6 +46,7 @@ class Slot(NamedTuple):
 
     name: str
     number: int = 0  # of an allocation, a dimension or an argument's leaf
+    size: int = 0  # of an access
 
 
 class Loop(NamedTuple):

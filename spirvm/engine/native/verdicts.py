@@ -22,9 +22,9 @@ class Doubt(Enum):
     WAITING = "may be waiting for another work-item"
     TICKETS = "has too many work-items and barriers to tell apart"
     STOPPED = "was stopped"
-    # These only show that the code assumed too much, and other code may finish.
     WRAPS = "has an index that wraps between neighbouring work-items"
     INTERLEAVED = "has work-items whose elements are not in ascending order"
+    TWICE = "comes to one element more than once"
     PADDING = "stores undefined padding"
     ALIASED = "reaches the same bytes through two arguments"
     SHARED = "has work-groups that touch the same range of memory"
@@ -32,3 +32,9 @@ class Doubt(Enum):
     @property
     def code(self) -> int:
         return list(Doubt).index(self) + 1
+
+
+# These only show that the code assumed too much, and other code may finish.
+CURABLE = frozenset(
+    Doubt[name] for name in "WRAPS INTERLEAVED TWICE PADDING ALIASED SHARED".split()
+)

@@ -14,18 +14,27 @@ _LOOK_SECONDS = 0.05
 
 
 class Job:
+    """One thread's part. The threads share out the tasks, so a part that is late is not needed."""
+
     def __init__(self, run: Callable[[int], int], slots: int, stop: Callable[[], None]) -> None:
         self._run, self._slots, self.stop = run, slots, stop
         self.code, self.seconds = 0, 0.0
         self.finished = False
+        self._owner: dict[None, bool] = {}  # whether it runs; `setdefault` is atomic
         self._done = threading.Lock()
         self._done.acquire()
 
     def run(self) -> None:
-        start = time.perf_counter()
-        self.code = self._run(self._slots)
-        self.seconds, self.finished = time.perf_counter() - start, True
-        self._done.release()
+        if self._owner.setdefault(None, True):
+            start = time.perf_counter()
+            self.code = self._run(self._slots)
+            self.seconds, self.finished = time.perf_counter() - start, True
+            self._done.release()
+
+    def withdraw(self) -> None:
+        """Unless it has begun."""
+        if not self._owner.setdefault(None, False):
+            self.finished = True
 
     def wait(self, tick: Callable[[], None]) -> None:
         while not self.finished:
@@ -73,29 +82,48 @@ def _settle(jobs: Sequence[Job]) -> None:
         while not job.finished:
             try:
                 job.stop()
+                job.withdraw()
                 job.wait(lambda: None)
             except BaseException:  # the first interrupt is on its way up already
                 continue
 
 
-def run(jobs: Sequence[Job], here: bool, tick: Callable[[], None]) -> None:
-    """If `here`, the first job runs on this thread. `tick` may raise."""
-    pool, given = _pool, list[Job]()
-    pool.grow(len(jobs) - here)
-    pool.running = given
+def run(
+    function: Callable[[int], int],
+    slots: Sequence[int],
+    here: bool,
+    stop: Callable[[], None],
+    tick: Callable[[], None],
+) -> tuple[list[int], float]:
+    """Calls the function on each thread's slots, and gives the results and the time of them all.
+
+    If `here`, the first call is on this thread. `tick` may raise.
+    """
+    codes, seconds = [], 0.0
+    pool, jobs = _pool, list[Job]()
+    if pool.size < len(slots) - here:
+        pool.grow(len(slots) - here)
+    pool.running = jobs
     try:
-        for job in jobs[here:]:
-            given.append(job)
+        for each in slots[here:]:
+            jobs.append(job := Job(function, each, stop))
             pool.queue.put(job)
         if here:
-            jobs[0].run()
-        for job in given:
+            start = time.perf_counter()
+            codes.append(function(slots[0]))
+            seconds = time.perf_counter() - start
+        for job in jobs:
+            if codes:
+                job.withdraw()
             job.wait(tick)
+            codes.append(job.code)
+            seconds += job.seconds
     except BaseException:
-        _settle(given)
+        _settle(jobs)
         raise
     finally:
         pool.running = ()
+    return codes, seconds
 
 
 def _forget_threads() -> None:

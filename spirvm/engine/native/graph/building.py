@@ -8,12 +8,14 @@ from spirvm.engine.native.variant import Slot
 from spirvm.engine.native.verdicts import Declined, Doubt
 
 _MOST_OPS = 2_000_000  # made in all passes together
+_OPS_A_TICK = 5000
 
 
 class Graph:
     """Blocks are in the Program's order. New operations go to the end of `block`."""
 
-    def __init__(self) -> None:
+    def __init__(self, tick: Callable[[], None]) -> None:
+        self._tick = tick
         self.blocks: list[Block] = []
         self.block = Block()
         self._known: dict[Hashable, Op] = {}
@@ -54,8 +56,10 @@ class Graph:
             if block.dominators >> home.position & 1 and (not home.loop or block in home.loop):
                 return known
         self._made += 1
-        if self._made > _MOST_OPS:
-            raise Declined("is too large")
+        if not self._made % _OPS_A_TICK:
+            self._tick()
+            if self._made >= _MOST_OPS:
+                raise Declined("is too large")
         op = self._known[key] = Op(name, type, args, detail, block)
         block.ops.append(op)
         return op

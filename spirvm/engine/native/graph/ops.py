@@ -8,11 +8,13 @@ FLOATS = ("half", "float", "double")
 
 # These stay whether or not their value is used.
 EFFECTS = frozenset(
-    "doubt within agree claim touch store update fill keep set access write copy lifetime"
-    " atomic".split()
+    "doubt within save agree claim mark touch store update fill keep set access write copy"
+    " lifetime atomic".split()
 )
 # Two of these with the same arguments may differ.
-UNIQUE = EFFECTS - {"doubt", "within", "keep"} | {"get", "read", "load", "ticket", "phi", "escape"}
+UNIQUE = EFFECTS - {"doubt", "within", "save", "keep"} | {
+    *"get read load ticket phi escape".split()
+}
 
 
 class Op:

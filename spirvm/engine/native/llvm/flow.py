@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.ops import Block, Op
 from spirvm.engine.native.graph.shapes import Shapes
-from spirvm.engine.native.llvm import arithmetic, memory
+from spirvm.engine.native.llvm import arithmetic, memory, saving, screens
 from spirvm.engine.native.llvm.text import Text
 from spirvm.engine.native.llvm.values import Values, type_held
 from spirvm.engine.native.verdicts import Doubt
@@ -24,9 +24,11 @@ _WRITERS: dict[str, Callable[[Values, Op], str | None]] = {
     "load": memory.load,
     "store": memory.store,
     "update": memory.update,
-    "within": memory.within,
-    "claim": memory.claim,
-    "touch": memory.touch,
+    "save": saving.save,
+    "within": screens.within,
+    "claim": screens.claim,
+    "mark": screens.mark,
+    "touch": screens.touch,
     "fill": memory.fill,
     "ticket": lambda values, op: values.text.load("i32", values.ids[str(op.detail)]),
 }

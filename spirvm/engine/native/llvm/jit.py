@@ -1,42 +1,36 @@
 """Turns LLVM text into a function of this process, by way of a cache of objects on disk."""
 
 import ctypes
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from itertools import count
 
 from llvmlite import binding as llvm
 
 from frontends import cache as disk
+from spirvm.engine.native.llvm import objects
+from spirvm.engine.native.llvm.objects import END, PASSES, object_of, processor
 from spirvm.engine.native.verdicts import Declined
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
-# LLVM's whole O2 takes ten times as long as these.
-_PASSES = ("sroa", "simplify_cfg", "instruction_combine", "simplify_cfg")
+_MOST_BYTES_HERE = 400_000  # of text, which takes LLVM about half a second
+_LOOK_SECONDS = 0.05
 _libraries = count()
-
-
-@cache
-def _processor() -> tuple[str, str]:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
 def fuses() -> bool:
     """Without an instruction for it, fma would be the C library's."""
-    return "-fma," not in _processor()[1] + ","
-
-
-@cache
-def _machine() -> llvm.TargetMachine:
-    name, features = _processor()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small")
+    return "-fma," not in processor()[1] + ","
 
 
 @cache
 def _linker() -> llvm.LLJIT:
-    _processor()
+    processor()
     return llvm.create_lljit_compiler(suppress_errors=True)
 
 
@@ -56,39 +50,63 @@ def _is_exiting() -> bool:
     return bool(_exit_time.cache_info().currsize and _exit_time().value)
 
 
-def _object(text: str) -> bytes:
-    machine = _machine()
-    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        module.verify()  # LLVM would abort the process on what this refuses
-        passes = llvm.create_new_module_pass_manager()
-        for name in _PASSES:
-            getattr(passes, f"add_{name}_pass")()
-        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-        data: bytes = machine.emit_object(module)
-    return data
+def _object_from_a_child(text: str, tick: Callable[[], None]) -> bytes:
+    """Which can be stopped, and can run out of stack or memory without harm to the host."""
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command = [sys.executable, "-P", objects.__file__]
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as made:
+        given.write(text.encode())
+        given.seek(0)
+        with subprocess.Popen(
+            command,
+            stdin=given,
+            stdout=made,
+            stderr=subprocess.DEVNULL,
+            env=variables,
+            start_new_session=True,
+        ) as child:
+            try:
+                while child.returncode is None:
+                    tick()
+                    with suppress(subprocess.TimeoutExpired):
+                        child.wait(_LOOK_SECONDS)
+            finally:
+                child.kill()
+        made.seek(0)
+        if not (data := made.read()).endswith(END):
+            raise RuntimeError(f"its process ended with status {child.returncode}")
+    return data.removesuffix(END)
 
 
 class Function:
     """Its code lives as long as it does. ctypes releases the GIL during a call."""
 
-    def __init__(self, text: str) -> None:
-        """Raises Declined."""
+    def __init__(self, text: str, tick: Callable[[], None]) -> None:
+        """Raises Declined, and what `tick` does."""
         if _is_exiting():
             raise Declined("is launched while the process exits")
         folder = disk.default_folder()
         key = disk.key_of(
-            text, _PASSES, _processor(), llvm.get_process_triple(), llvm.llvm_version_info
+            text, PASSES, processor(), llvm.get_process_triple(), llvm.llvm_version_info
         )
         found = folder and disk.fetch(folder, key, "objects")
         try:
-            data = found[0] if found else _object(text)
+            if found:
+                data = found[0]
+            elif len(text) > _MOST_BYTES_HERE:
+                data = _object_from_a_child(text, tick)
+            else:
+                data = object_of(text)
             library = llvm.JITLibraryBuilder().add_object_img(data).add_current_process()
             self._library = library.export_symbol("run").link(
                 _linker(), f"kernel{next(_libraries)}"
             )
         except RuntimeError as error:
             raise Declined(f"is refused by LLVM: {str(error).strip()[:200]}") from None
+        except TimeoutError:  # from a host's signal handler
+            raise
+        except OSError as error:
+            raise Declined(f"needs a process to compile it: {error}") from None
         if folder and not found:
             disk.store(folder, key, data, "", "objects")
         self.run, self._exited = _RUN(self._library["run"]), _exit_time()

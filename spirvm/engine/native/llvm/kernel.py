@@ -11,9 +11,10 @@ from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.ops import Barrier, Scan
 from spirvm.engine.native.graph.shapes import Shapes
 from spirvm.engine.native.llvm.flow import END, Flow, fuel_of
-from spirvm.engine.native.llvm.memory import HIGHEST, LOWEST
+from spirvm.engine.native.llvm.screens import HIGHEST, LOWEST, merge_marks
 from spirvm.engine.native.llvm.text import Text, suffix
 from spirvm.engine.native.llvm.values import Values
+from spirvm.engine.native.memory.accesses import Marked
 from spirvm.engine.native.variant import Slot
 from spirvm.engine.native.verdicts import Doubt
 
@@ -108,6 +109,7 @@ class _Kernel:
         text.store("i32", "1", ids["local_interval"])
         first = text.let(f"trunc i64 {text.word('add', self.slot('first_ticket'), 1)} to i32")
         text.store("i32", first, ids["global_interval"])
+        text.clear(self.slot("thread", 0, "ptr"), self.slot("thread_bytes"))
         text.enter("task")
         task, each = self.shared("add", Control.NEXT_TASK, 1), self.slot("task_groups")
         start = text.word("mul", task, each)
@@ -124,6 +126,9 @@ class _Kernel:
         self.shared("add", Control.FINISHED_GROUPS, text.word("sub", stop, start))
         text.jump("task")
         text.label("done")
+        marks = (op.detail for op in self.graph.ops() if isinstance(op.detail, Marked))
+        for leader in sorted({each.leader for each in marks}):
+            merge_marks(text, leader)
         last = text.let(f"zext i32 {text.load('i32', ids['global_interval'])} to i64")
         self.shared("umax", Control.LAST_TICKET, last)
         text.do("ret i32 0")

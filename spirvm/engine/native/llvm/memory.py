@@ -1,4 +1,4 @@
-"""Writes loads, stores and bounds tests. A lane that is off uses a spare place, not a branch."""
+"""Writes loads, stores and atomics. A lane that is off uses a spare place, not a branch."""
 
 from spirvm.engine.native.graph.ops import FLOATS, Op
 from spirvm.engine.native.llvm.text import suffix
@@ -7,7 +7,6 @@ from spirvm.engine.native.memory.accesses import Atomic
 from spirvm.engine.native.verdicts import Doubt
 
 _WIDEST_STEP = 4  # in elements, up to which one wide load beats one for each lane
-LOWEST, HIGHEST = -(1 << 63), (1 << 63) - 1
 
 
 def _pointers(values: Values, op: Op) -> list[str]:
@@ -118,66 +117,6 @@ def update(values: Values, op: Op) -> str:
             text.store(op.type, _updated(values, atomic.name, op.type, old, operands), pointer)
         found.append(old)
     return _gathered(values, op.type, found) if values.lanes > 1 else found[0]
-
-
-def within(values: Values, op: Op) -> None:
-    """A stride is small, so if both ends are inside then so is every lane between."""
-    text, (offset, end, condition) = values.text, op.args
-    if condition.literal == 1 and values.stride(offset) is not None:
-        for lane in values.ends if values.stride(offset) else (0,):
-            outside = text.word("icmp uge", values.in_lane(offset, lane), values.held(end))
-            text.doubt(outside, Doubt.BOUNDS)
-    elif values.lanes == 1:
-        outside = text.word("icmp uge", values.held(offset), values.held(end))
-        text.doubt(text.let(f"and i1 {outside}, {values.held(condition)}"), Doubt.BOUNDS)
-    else:
-        outside = text.let(
-            f"icmp uge {values.wide('i64')} {values.vector(offset)}, {values.vector(end)}"
-        )
-        if active := values.active(condition):
-            outside = text.let(f"and {values.bools} {outside}, {active}")
-        text.doubt(values.any(outside), Doubt.BOUNDS)
-
-
-def _widen(values: Values, leader: int, low: str, high: str) -> None:
-    text = values.text
-    for name, choose, end in (("low", "llvm.smin", low), ("high", "llvm.smax", high)):
-        variable = values.ids[f"{name}{leader}"]
-        text.store("i64", text.word(choose, text.load("i64", variable), end), variable)
-
-
-def claim(values: Values, op: Op) -> None:
-    """The lanes' places must lie above all that earlier work-items of the task have claimed."""
-    assert isinstance(op.detail, tuple)
-    text, [offset], (leader, size) = values.text, op.args, op.detail
-    stride = values.stride(offset)
-    assert stride is not None and (values.lanes == 1 or stride >= size)
-    low, top = values.held(offset), values.ids[f"high{leader}"]
-    high = text.word("add", low, stride * (values.lanes - 1) + size)
-    text.doubt(text.word("icmp slt", low, text.load("i64", top)), Doubt.INTERLEAVED)
-    text.doubt(text.word("icmp sle", high, low), Doubt.INTERLEAVED)
-    _widen(values, leader, low, high)
-
-
-def touch(values: Values, op: Op) -> None:
-    assert isinstance(op.detail, tuple)
-    text, (offset, condition), (leader, size) = values.text, op.args, op.detail
-    stride, wide = values.stride(offset), values.wide("i64")
-    if stride is not None and condition.literal == 1:
-        low, high = (
-            values.in_lane(offset, lane) for lane in values.ends[:: -1 if stride < 0 else 1]
-        )
-    else:
-        active, ends = values.active(condition), []
-        for name, idle in (("smin", HIGHEST), ("smax", LOWEST)):
-            offsets = values.vector(offset)
-            if active:
-                offsets = values.blend(active, "i64", offsets, values.splat("i64", str(idle)))
-            ends.append(
-                text.call("i64", f"llvm.vector.reduce.{name}.{suffix(wide)}", (wide, offsets))
-            )
-        low, high = ends
-    _widen(values, leader, low, text.word("add", high, size))
 
 
 def fill(values: Values, op: Op) -> None:

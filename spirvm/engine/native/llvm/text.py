@@ -104,8 +104,11 @@ class Text:
             self._entry.append(f"{name} = load {type}, ptr {name}.at")
         return self.slots[key]
 
+    def declare(self, *functions: str) -> None:
+        self._declarations |= dict.fromkeys(functions)
+
     def call(self, type: str, intrinsic: str, *args: tuple[str, str]) -> str:
-        self._declarations[f"declare {type} @{intrinsic}({', '.join(t for t, _ in args)})"] = None
+        self.declare(f"declare {type} @{intrinsic}({', '.join(t for t, _ in args)})")
         call = f"call {type} @{intrinsic}({', '.join(f'{t} {value}' for t, value in args)})"
         if type != "void":
             return self.let(call)

@@ -3,7 +3,8 @@
 A value with a stride is held as the scalar of lane 0, and any other as a vector.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 
 from spirvm.engine.native.graph.ops import Op
@@ -93,6 +94,12 @@ class Values:
     def bits_of(self, bools: str) -> str:
         return self.text.let(f"bitcast {self.bools} {bools} to i{self.lanes}")
 
+    def word_of(self, bools: str | None) -> str:
+        """A bit for each lane that is on. None stands for all."""
+        if bools is None:
+            return str((1 << self.lanes) - 1)
+        return self.text.let(f"zext i{self.lanes} {self.bits_of(bools)} to i64")
+
     def any(self, bools: str) -> str:
         return self.text.let(f"icmp ne i{self.lanes} {self.bits_of(bools)}, 0")
 
@@ -116,11 +123,33 @@ class Values:
         if not self.mask:
             return 0, self.lanes - 1
         text = self.text
-        bits = ("i64", text.let(f"zext i{self.lanes} {self.bits_of(self.mask)} to i64"))
+        bits = ("i64", self.word_of(self.mask))
         low, high = (
             text.call("i64", f"llvm.{x}.i64", bits, ("i1", "true")) for x in ("cttz", "ctlz")
         )
         return low, text.word("sub", 63, high)
+
+    @contextmanager
+    def each_lane(self, op: Op, condition: Op) -> Iterator[str]:
+        """A loop over the active lanes, with the op's value in each."""
+        text, done = self.text, self.text.name()
+        if self.lanes == 1:
+            value = self.held(op)
+            text.branch(text.let(f"xor i1 {self.held(condition)}, true"), done)
+            yield value
+            text.enter(done)
+            return
+        whole, size = text.shared_variable(self.wide(op.type), "lanes"), op.bits // 8
+        text.store(self.wide(op.type), self.vector(op), whole)
+        left, again = text.variable("i64"), text.name()
+        text.store("i64", self.word_of(self.active(condition)), left)
+        text.enter(again)
+        text.branch(text.word("icmp eq", bits := text.load("i64", left), 0), done)
+        text.store("i64", text.word("and", bits, text.word("sub", bits, 1)), left)
+        lane = text.call("i64", "llvm.cttz.i64", ("i64", bits), ("i1", "true"))
+        yield text.load(op.type, text.at(whole, text.word("mul", lane, size)))
+        text.jump(again)
+        text.label(done)
 
     def doubt(self, condition: Op, why: Doubt) -> None:
         uniform = self.stride(condition) == 0

@@ -49,8 +49,8 @@ def mask_type(of: types.Leaf) -> str:
 
 
 class Context:
-    def __init__(self, plan: Plan, variant: Variant) -> None:
-        self.plan, self.variant, self.graph = plan, variant, Graph()
+    def __init__(self, plan: Plan, variant: Variant, graph: Graph) -> None:
+        self.plan, self.variant, self.graph = plan, variant, graph
         self.masks = Kind.UNINITIALIZED in variant.checks
         self.values: dict[Node, Value] = {}
         self.iterations: list[Variable] = []  # of the loops around, if the kernel has a barrier

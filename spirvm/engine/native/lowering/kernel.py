@@ -1,7 +1,7 @@
 """Lowers a whole Program: its arguments, its blocks in order, and its loops."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 
 from extinst import STD
@@ -42,8 +42,8 @@ def _instruction(context: Context, node: Node) -> Value | None:
 
 
 class _Lowering(Context):
-    def __init__(self, plan: Plan, variant: Variant) -> None:
-        super().__init__(plan, variant)
+    def __init__(self, plan: Plan, variant: Variant, graph: Graph) -> None:
+        super().__init__(plan, variant, graph)
         self.program = program = plan.program
         self.starts: dict[int, Block] = defaultdict(Block)  # by position; the last ends the kernel
         self.latches = {loop.start: Block() for loop in program.loops}
@@ -158,6 +158,6 @@ class _Lowering(Context):
         return graph
 
 
-def lower(plan: Plan, variant: Variant) -> Graph:
+def lower(plan: Plan, variant: Variant, tick: Callable[[], None]) -> Graph:
     """Raises Declined."""
-    return _Lowering(plan, variant).run()
+    return _Lowering(plan, variant, Graph(tick)).run()

@@ -42,6 +42,22 @@ class Access(NamedTuple):
     atomic: Atomic | None = None
 
 
+class Saved(NamedTuple):
+    """Of `save`, which comes before each write to memory that outlives the launch."""
+
+    number: int
+    size: int
+    masked: bool
+
+
+class Marked(NamedTuple):
+    """Of `mark`, which sets a bit for each cell of an access."""
+
+    leader: int
+    cell: int  # in bytes
+    cells: int
+
+
 def moved(graph: Graph, offset: Op, distance: int) -> Op:
     return graph.make("add", "i64", offset, graph.const("i64", distance))
 

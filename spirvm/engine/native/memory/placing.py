@@ -18,12 +18,14 @@ from spirvm.engine.native.memory.accesses import (
     Access,
     Action,
     Plane,
+    Saved,
     candidates,
     joined,
     moved,
     piece,
 )
 from spirvm.engine.native.memory.resolving import Allocations
+from spirvm.engine.native.variant import Slot
 from spirvm.engine.native.verdicts import Declined, Doubt
 from spirvm.ir.types import Space
 
@@ -78,6 +80,12 @@ class Placer:
         offsets = [make("add", "i64", make("mul", "i64", row, lanes), own) for row in rows]
         return [(graph.floating("frame", "ptr"), each, 8 * unit) for each in offsets]
 
+    def _end(self, number: int, size: int) -> Op:
+        """The lowest offset at which so many bytes do not fit."""
+        if (whole := self.allocations.attribute(self.graph, number, "size").literal) is None:
+            return self.graph.floating("slot", "i64", Slot("end", number, size))
+        return self.graph.const("i64", max(whole + 1 - size, 0))
+
     def _screen(self, op: Op, access: Access) -> None:
         graph, (number, offset), variant = self.graph, op.args, self.allocations.variant
         graph.doubt(graph.make("icmp eq", "i1", number, graph.const("i32", 0)), Doubt.BOUNDS)
@@ -88,10 +96,7 @@ class Placer:
                 private and access.atomic
             ):
                 graph.doubt(here, Doubt.BOUNDS)
-            spare = moved(graph, self.allocations.attribute(graph, each, "size"), 1 - access.size)
-            negative = graph.make("icmp slt", "i1", spare, graph.const("i64", 0))
-            end = graph.make("select", "i64", negative, graph.const("i64", 0), spare)
-            graph.make("within", "void", offset, end, here)
+            graph.make("within", "void", offset, self._end(each, access.size), here)
             if private:
                 alignment = (
                     max(alignment, self.units.get(each, 1)) if offset.literal is None else alignment
@@ -102,6 +107,10 @@ class Placer:
             graph.doubt(graph.make("and", "i1", here, is_nonzero(graph, low)), Doubt.BOUNDS)
             if any(each in pair for pair in variant.apart):
                 graph.make("touch", "void", offset, here, detail=(variant.span(each), access.size))
+            lasts = not private and memory.space is not Space.LOCAL
+            if lasts and access.action is not Action.READ and not memory.read_only:
+                detail = Saved(each, access.size, memory.masked)
+                graph.make("save", "void", offset, here, detail=detail)
             if not private and memory.leader in self.writable:
                 graph.make("access", "void", graph.const("i32", each), offset, here, detail=access)
 

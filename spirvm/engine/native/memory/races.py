@@ -5,11 +5,12 @@ Only work-group barriers count as order. Each memory gets the cheapest screen th
 - none, if it is only read, or only updated by atomics whose order is the interpreter's or does
   not matter. For local memory that is decided between each two barriers;
 - a `claim`, if each work-item uses one place, and those places ascend;
-- else a shadow of tickets. A ticket stands for one work-item between two barriers, and tickets
-  ascend, so one comparison says whether an earlier access is ordered before this one.
+- a `mark`, if each work-item comes to each of its places once: a bit that must not be set yet;
+- else a shadow of tickets.
 
-Threads share global shadows without a lock. So each task notes the range that it touched, and
-their verdict only counts if those ranges do not overlap.
+Each thread has marks of its own, and no two may end with a bit in common. Threads share global
+shadows without a lock. So with shadows and claims each task notes the range that it touched, and
+the verdict only counts if those ranges do not overlap.
 """
 
 from collections import defaultdict
@@ -20,15 +21,15 @@ from typing import NamedTuple
 from spirvm.diagnostics import Kind
 from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.folding import displaced, zero_bits
-from spirvm.engine.native.graph.ops import Block, Op
+from spirvm.engine.native.graph.ops import Block, Loop, Op
 from spirvm.engine.native.graph.shapes import Shapes
-from spirvm.engine.native.graph.symbols import Symbol
-from spirvm.engine.native.memory.accesses import Access, Action, moved
+from spirvm.engine.native.memory.accesses import Access, Action, Marked, moved
+from spirvm.engine.native.memory.shadows import Screen, Shadow
 from spirvm.engine.native.variant import Slot, Variant
-from spirvm.engine.native.verdicts import Declined, Doubt
+from spirvm.engine.native.verdicts import Declined
 from spirvm.ir.types import Space
 
-TICKET_BYTES = 4
+MOST_MARKS = 56  # set at once: the bits that a word holds, from any bit of its first byte
 _WIDEST_CELL, _MOST_CELLS = 16, 256  # of one access
 _COMMUTING = {"add": "add", "sub": "add"} | {x: x for x in "umin umax min max and or xor".split()}
 
@@ -37,13 +38,6 @@ class _Use(NamedTuple):
     op: Op
     access: Access
     number: int
-
-
-class _Screen(NamedTuple):
-    cell: int  # the bytes that share a ticket
-    readers: bool  # whether reads leave tickets too
-    same_value: bool  # whether every write stores one and the same constant
-    apart: bool  # whether the lanes are sure to have different cells
 
 
 def _intervals(graph: Graph, memory: str) -> list[set[Block]]:
@@ -63,15 +57,33 @@ def _intervals(graph: Graph, memory: str) -> list[set[Block]]:
     return found
 
 
+def _loop_of(op: Op) -> Loop | None:
+    return op.block.loop if op.block else None
+
+
+def _cell(uses: Sequence[_Use]) -> int:
+    """The most bytes that none of the accesses divides."""
+    starts = (max(access.alignment, 1 << zero_bits(op.args[1])) for op, access, _ in uses)
+    return gcd(_WIDEST_CELL, *starts, *(use.access.size for use in uses))
+
+
+def _covers(first: _Use, later: _Use) -> bool:
+    """Whether a work-item that comes to one access has just made the other on the same bytes."""
+    assert first.op.block and later.op.block
+    is_before = later.op.block.dominators >> first.op.block.position & 1
+    return bool(is_before) and later.access.size <= first.access.size
+
+
 class Races:
     def __init__(self, graph: Graph, variant: Variant, shapes: Shapes, waits: bool) -> None:
         """`waits` is whether the interpreter may let work-items take turns at a loop."""
         self.graph, self.variant, self.shapes, self._waits = graph, variant, shapes, waits
-        self.cells: dict[int, int] = {}  # by leader, for each memory that has a shadow
+        self.cells: dict[int, int] = {}  # by leader, for each memory with marks or a shadow
         self.exclusive: set[int] = set()  # the leaders in which tasks' ranges must not overlap
         self.in_order = False  # whether work-items must run in the interpreter's order
         self.polls = waits  # whether a loop reads what another work-item may write
-        self._screens: dict[Op, _Screen] = {}
+        self._screens: dict[Op, Screen] = {}
+        self._marks: dict[Op, Marked] = {}
         self._claims: dict[Op, list[tuple[int, int, int]]] = defaultdict(list)  # by root
         self._used = {arg for op in graph.ops() for arg in op.args}
         self._used.update(block.condition for block in graph.blocks if block.condition)
@@ -109,22 +121,25 @@ class Races:
     def _choose(self, leader: int, parts: list[list[_Use]], local: bool) -> None:
         parts = [uses for uses in parts if not self._is_harmless(uses, local)]
         uses = [*dict.fromkeys(use for part in parts for use in part)]
-        if uses and not local:
-            self.exclusive.add(leader)
-        if not uses or (not local and self._claim(leader, uses)):
+        if not uses:
             return
-        cell = _WIDEST_CELL
-        for op, access, _ in uses:
-            cell = gcd(cell, access.size, max(access.alignment, 1 << zero_bits(op.args[1])))
+        if not local and self._claim(leader, uses):
+            self.exclusive.add(leader)
+            return
+        same_value = self._stores_one_value(uses)
+        if not local and not same_value and self._mark(leader, uses):
+            return
+        if not local:
+            self.exclusive.add(leader)
+        self.cells[leader] = cell = _cell(uses)
         if any(use.access.size > cell * _MOST_CELLS for use in uses):
             raise Declined("moves a large value to or from memory that work-items share")
-        self.cells[leader], same_value = cell, self._stores_one_value(uses)
         for part in parts:
             reads = any(use.access.action is Action.READ for use in part)
             for op, _, _ in part:
                 readers = reads or (op in self._screens and self._screens[op].readers)
                 apart = self.shapes.lanes == 1 or bool(self.shapes.stride(op.args[1]))
-                self._screens[op] = _Screen(cell, readers, same_value, apart)
+                self._screens[op] = Screen(cell, readers, same_value, apart)
         self.polls |= any(
             access.action is not Action.WRITE and op.block and op.block.loop
             for op, access, _ in uses
@@ -169,6 +184,31 @@ class Races:
         self._claims[root].append((leader, low, high - low))
         return True
 
+    def _mark(self, leader: int, uses: Sequence[_Use]) -> bool:
+        """Marks are safe anywhere. This only says no where one would probably be met again."""
+        places: dict[tuple[Op, ...], list[_Use]] = defaultdict(list)
+        firsts: dict[tuple[Op, ...], list[_Use]] = defaultdict(list)
+        for use in uses:
+            places[use.op.args].append(use)
+            if not any(_covers(first, use) for first in firsts[use.op.args]):
+                firsts[use.op.args].append(use)
+        marking = [use for own in firsts.values() for use in own]
+        cell = _cell(marking)
+        if (
+            not self.variant.assumes_once
+            or any(use.access.atomic or use.access.size > cell * MOST_MARKS for use in uses)
+            or any(all(use.access.action is Action.READ for use in own) for own in places.values())
+            or any(_loop_of(use.op) is not _loop_of(use.op.args[1]) for use in marking)
+        ):
+            return False
+        self.cells[leader] = cell
+        self._marks |= {use.op: Marked(leader, cell, use.access.size // cell) for use in marking}
+        self.polls |= any(
+            access.action is Action.READ and _loop_of(op) is not _loop_of(op.args[1])
+            for op, access, _ in uses
+        )
+        return True
+
     def _change(self, op: Op) -> Op | None:
         graph = self.graph
         if op in self._claims:
@@ -191,86 +231,9 @@ class Races:
             memory.shared and writes and memory.leader not in self.exclusive
         ):
             graph.make("touch", "void", offset, here, detail=(memory.leader, op.detail.size))
+        if op in self._marks:
+            graph.make("mark", "void", offset, here, detail=self._marks[op])
         if screen:
-            shadow = _Shadow(graph, "local" if local else "global", memory.leader, here)
-            self._shadow(shadow, offset, op.detail, screen)
+            shadow = Shadow(graph, "local" if local else "global", memory.leader, here)
+            shadow.access(offset, op.detail, screen)
         return graph.true
-
-    def _shadow(self, shadow: "_Shadow", offset: Op, access: Access, screen: _Screen) -> None:
-        graph = self.graph
-        start = Symbol(graph, offset, "u8") * max(TICKET_BYTES // screen.cell, 1)
-        start >>= max(screen.cell // TICKET_BYTES, 1).bit_length() - 1
-        for cell in range(access.size // screen.cell):
-            at = moved(graph, start.op, cell * TICKET_BYTES)
-            if access.action is Action.READ:
-                shadow.read(at, screen)
-            else:
-                shadow.write(at, screen)
-
-
-class _Shadow:
-    """For each cell, the tickets of its latest writer and of its readers."""
-
-    def __init__(self, graph: Graph, space: str, leader: int, here: Op) -> None:
-        self.graph, self.here, self.local = graph, here, space == "local"
-        self.writers, self.readers = (graph.slot(x, leader, "ptr") for x in ("writers", "readers"))
-        # The first of an interval is no work-item's, so it stands for several of them.
-        self.interval, self.group = (self._ticket(f"{space}_{x}") for x in ("interval", "group"))
-        self.foreign = self._symbol(graph.make("trunc", "i32", graph.slot("first_ticket")))
-        first, lane = graph.floating("id", "i64", "linear0"), graph.floating("lane", "i64")
-        own = graph.make("trunc", "i32", graph.make("add", "i64", first, lane))
-        self.own = self.interval + 1 + self._symbol(own)
-
-    def _symbol(self, op: Op) -> Symbol:
-        return Symbol(self.graph, op, "i4")
-
-    def _ticket(self, name: str) -> Symbol:
-        return self._symbol(self.graph.make("ticket", "i32", detail=name))
-
-    def _load(self, plane: Op, at: Op) -> Symbol:
-        return self._symbol(self.graph.make("load", "i32", plane, at, self.here))
-
-    def _store(self, plane: Op, at: Op, ticket: Symbol, lanes: Op) -> None:
-        self.graph.make("store", "void", plane, at, lanes, ticket.op)
-
-    def _where(self, condition: Symbol) -> Op:
-        return self.graph.make("and", "i1", self.here, condition.op)
-
-    def _unordered(self, ticket: Symbol) -> Symbol:
-        """A ticket below the launch's first is left over from an earlier launch."""
-        other: Symbol = ticket >= self.interval
-        if not self.local:
-            other = other | (ticket >= self.foreign) & (ticket < self.group)
-        unordered: Symbol = other & (ticket != self.own)
-        return unordered
-
-    def _require_order(self, plane: Op, at: Op) -> None:
-        self.graph.doubt(self._where(self._unordered(self._load(plane, at))), Doubt.RACE)
-
-    def _join(self, plane: Op, at: Op, apart: bool) -> None:
-        """Add this work-item to those that a cell's ticket stands for."""
-        old = self._load(plane, at)
-        several = (
-            self.interval
-            if self.local
-            else old.where(old >= self.interval, self.interval, self.foreign)
-        )
-        new = old.where(self._unordered(old), several, self.own)
-        self._store(plane, at, new, self.here)
-        if not apart:
-            self._store(plane, at, self.interval, self._where(self._load(plane, at) != new))
-
-    def read(self, at: Op, screen: _Screen) -> None:
-        self._require_order(self.writers, at)
-        self._join(self.readers, at, screen.apart)
-
-    def write(self, at: Op, screen: _Screen) -> None:
-        if screen.readers:
-            self._require_order(self.readers, at)
-        if screen.same_value:
-            self._join(self.writers, at, screen.apart)
-            return
-        self._require_order(self.writers, at)
-        self._store(self.writers, at, self.own, self.here)
-        if not screen.apart:
-            self.graph.doubt(self._where(self._load(self.writers, at) != self.own), Doubt.RACE)
