@@ -32,7 +32,8 @@ _WRITEABLE = 0x200
 _MEMORY: memoryview = _VIEW(("PyMemoryView_FromMemory", ctypes.pythonapi))(
     1, sys.maxsize, _WRITEABLE
 )
-_unpack_word = struct.Struct("Q").unpack_from
+_unpack_word, _pack_word = struct.Struct("Q").unpack_from, struct.Struct("Q").pack_into
+_WORD_MASK = (1 << 64) - 1
 
 
 def _bury(address: int) -> None:
@@ -64,6 +65,8 @@ def word_at(address: int) -> int:
 
 
 def words_at(address: int, count: int) -> list[int]:
+    if count == 1:
+        return [*_unpack_word(_MEMORY, address - 1)]
     return memory_at(address, count * WORD).cast("Q").tolist() if count else []
 
 
@@ -91,7 +94,7 @@ def array_at(address: int, size: int) -> Bytes:
 def put_word(address: int, value: int) -> None:
     """As with the other `put`s, a null address means that the caller does not want the value."""
     if address:
-        ctypes.c_uint64.from_address(address).value = value
+        _pack_word(_MEMORY, address - 1, value & _WORD_MASK)
 
 
 def put_int(address: int, value: int) -> None:

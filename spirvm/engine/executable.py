@@ -47,7 +47,8 @@ class Executable:
     def plan(self, kernel: Kernel | str) -> Plan:
         """Raises the reason why the kernel cannot run, if there is one."""
         kernel = self.module.kernels[kernel] if isinstance(kernel, str) else kernel
-        key = (kernel.name, kernel.function)
+        if plan := self._plans.get(key := (kernel.name, kernel.function)):
+            return plan
         with self._lock:
             if key not in self._plans:
                 with collector_paused(), naming_gaps(self.module.binary):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
-from math import gcd
+from math import gcd, inf
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class Run:
         self.arguments, self.options, self.launch.options = arguments, options, options
         self.finished, self.space.on_add, self.space.on_first_address = 0, None, None
         now = time.monotonic()
-        self.deadline = float("inf") if options.timeout is None else now + options.timeout
+        self.deadline = inf if options.timeout is None else now + options.timeout
         self.next_look = min(now + _POLL_SECONDS, self.deadline)
         self._alarm: tuple[float, Callable[[], None]] | None = None
 

@@ -47,8 +47,9 @@ class Attempt:
 
     def _saved(self, extent: Extent) -> Iterator[tuple[int, int]]:
         """The runs of bytes that have a copy."""
-        control = np.ctypeslib.as_array(self._layout.control).view(np.uint8)
-        table = control[extent.table : extent.table + table_bytes(extent.size)]
+        table = np.frombuffer(
+            self._layout.control_bytes, np.uint8, table_bytes(extent.size), extent.table
+        )
         edges = np.diff(table[::2] == State.SAVED, prepend=False, append=False).nonzero()[0]
         return zip(*(edges.reshape(-1, 2).T * CHUNK_BYTES).tolist(), strict=True)
 

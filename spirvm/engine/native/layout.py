@@ -100,6 +100,8 @@ class Layout:
                 self.extents[leader] = Extent(size, end, self._plain.take(size * planes))
                 end += table_bytes(size)
         self.control = (ctypes.c_int64 * -(-end // 8))()
+        self.control_bytes = memoryview(self.control).cast("B")
+        self._no_control = bytes(len(self.control_bytes))
 
     def _lay_out_a_thread(self) -> None:
         """First what is cleared for each work-group, and then what is cleared once."""
@@ -219,7 +221,7 @@ class Layout:
             self._move_to(*arenas)
         if self._zeros:
             ctypes.memset(arenas[0], 0, self._zeros)
-        ctypes.memset(self.control, 0, 8 * len(self.control))
+        self.control_bytes[:] = self._no_control
         hosts, arguments = self.hosts, self.arguments
         for words in self._slots:
             words[self._ticket] = SCRATCH.first_ticket

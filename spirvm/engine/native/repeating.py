@@ -1,6 +1,8 @@
 """Spares a launch its set-up, if it differs from an earlier one only in its buffers and scalars."""
 
+import weakref
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 
 from spirvm.engine.native.attempt import Attempt
 from spirvm.engine.native.variant import Slot
@@ -8,10 +10,17 @@ from spirvm.engine.request import NDRange, Options
 from spirvm.ir import types
 from spirvm.ir.program import Program
 from spirvm.lanes.screens import Screened
+from spirvm.memory.allocation import Allocation
 from spirvm.memory.storage import Window
 
 _MOST_KEPT = 16
 _NO_OPTIONS = Options()
+
+
+class _Buffer:
+    def __init__(self, number: int, allocation: Allocation, index: int) -> None:
+        self.number, self.allocation, self.index = number, allocation, index
+        self.latest = weakref.ref(allocation.storage)
 
 
 class Repeat:
@@ -20,7 +29,7 @@ class Repeat:
     def __init__(self, attempt: Attempt, outline: Hashable, arguments: Sequence[object]) -> None:
         self.attempt, self.outline, self._run = attempt, outline, attempt.run
         self._buffers = [
-            (number, each, each.argument)
+            _Buffer(number, each, each.argument)
             for number, each in enumerate(self._run.space.allocations)
             if each.argument is not None and type(arguments[each.argument]) is Window
         ]
@@ -29,29 +38,36 @@ class Repeat:
 
     def attach(self, arguments: Sequence[object], options: Options) -> bool:
         """Whether it serves this launch."""
-        run, hosts, extents = self._run, self.attempt.description.hosts, []
-        for number, allocation, index in self._buffers:
-            assert type(window := arguments[index]) is Window
-            allocation.storage = window.storage
-            start = (data := window.storage.data).ctypes.data
-            hosts[number] = start + window.start
-            extents.append((start, len(data)))
-        end = 0
-        for start, size in sorted(extents):
-            if start < end:
-                return False
-            end = start + max(size, 1)
+        run, hosts = self._run, self.attempt.description.hosts
+        moved = False
+        for buffer in self._buffers:
+            assert type(window := arguments[buffer.index]) is Window
+            storage = buffer.allocation.storage = window.storage
+            if buffer.latest() is not storage:
+                buffer.latest, moved = weakref.ref(storage), True
+                hosts[buffer.number] = storage.data.ctypes.data + window.start
+        if moved and self._overlap():
+            return False
         run.begin(arguments, options)
-        for make in options.observers:
-            if make not in self._settled:
-                if not isinstance(make, Screened) or make.later or not make.applies(run.launch):
-                    return False
+        for make in set(options.observers) - self._settled:
+            if not isinstance(make, Screened) or make.later or not make.applies(run.launch):
+                return False
         return True
 
+    def _overlap(self) -> bool:
+        """Whole storages count, so one that is given twice does."""
+        hosts = self.attempt.description.hosts
+        wholes = sorted(
+            (hosts[number] - each.start, max(len(each.storage.data), 1))
+            for number, each in ((buffer.number, buffer.allocation) for buffer in self._buffers)
+        )
+        return any(start + size > later for (start, size), (later, _) in pairwise(wholes))
+
     def detach(self) -> None:
-        for _, allocation, _ in self._buffers:
-            allocation.detach()
-        self._run.begin((), _NO_OPTIONS)
+        for buffer in self._buffers:
+            buffer.allocation.detach()
+        run = self._run
+        run.arguments, run.options, run.launch.options = (), _NO_OPTIONS, _NO_OPTIONS
 
 
 def _can_repeat(attempt: Attempt, arguments: Sequence[object]) -> bool:

@@ -23,7 +23,7 @@ def perform(command: Command, event: Event, in_order: bool = True) -> None:
     scheduler = context.scheduler
     scheduler.count += 1
     checks = () if queue.quiet else queue.options.checks
-    if Kind.UNORDERED_COMMANDS in checks and event.past.forgets_at(scheduler.count):
+    if event.past.forgets_at(scheduler.count) and Kind.UNORDERED_COMMANDS in checks:
         context.give_up(f"unordered commands more than {MEMORY:,} apart are not compared")
     event.past = event.past.then(scheduler.count)
     watching: list[MakeObserver] = []
@@ -54,7 +54,7 @@ def perform(command: Command, event: Event, in_order: bool = True) -> None:
     )
     # A transfer that is enqueued while this runs may borrow the very memory that it writes.
     may_watch = context.watches_host or context.uses_host_memory or context.has_coarse_svm
-    if Kind.HOST_WRITE in checks and (may_watch or command.maps):
+    if (may_watch or command.maps) and Kind.HOST_WRITE in checks:
         from spirvm.runtime.hazards.host_writes import watch_of
 
         with watch_of(context).during(command, event) as observers:

@@ -51,6 +51,7 @@ class Needs:
     def __init__(self, executable: "Executable", kernel: Kernel, settings: Settings) -> None:
         name, parameters = kernel.name, kernel.parameters
         self.written = executable.written_arguments(name)
+        self.enqueues = "OpEnqueueKernel" in executable.plan(name).program.instructions
         self.local_bytes = executable.local_bytes(name)  # without its arguments'
         # Each work-item has a copy of a struct that is passed by value and changed.
         self.private_bytes = executable.private_bytes(name) + sum(

@@ -71,7 +71,8 @@ class Queue(Member, Backlog):
     ) -> Event:
         wait = wait or ()
         self.require_peers(command.objects)
-        self.require_peers(wait)
+        if wait:
+            self.require_peers(wait)
         event = self.event_for(command)
         if self.options.checks and not self.quiet:
             event.enqueued, event.test = call_site(), current_test()
