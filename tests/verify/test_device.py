@@ -20,13 +20,13 @@ SOURCE = "int __spirv_SpecConstant(int, int) __attribute__((overloadable));" + k
 def test_a_device_is_driven_through_pyopencl(tmp_path):
     module = build(tmp_path / "k.spv", SOURCE)
     spirvm = [sys.executable, ROOT / "cli.py"]
-    line = [*spirvm, "exec", "--", *spirvm, "diff", module, "--json", "--rounds", "1"]
+    line = [*spirvm, "exec", "--", *spirvm, "diff", module, "--json", "--rounds", "2"]
     line += ["--spec", "7=5", "--device"]
     found, missing = (
         json.loads(subprocess.run([*line, name], capture_output=True, timeout=300).stdout)
         for name in ("SPIRVM", "no such thing")
     )
-    assert (found["verdict"], found["comparisons"][0]["rounds"]) == ("agree", 1)
+    assert (found["verdict"], found["comparisons"][0]["rounds"]) == ("agree", 2)
     assert missing["exit_status"] == 2 and "0:0 spirvm" in missing["error"]
 
 
@@ -35,6 +35,21 @@ def test_a_driver_that_crashes_is_a_finding_and_not_our_end(tmp_path, monkeypatc
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     data = report("diff", build(tmp_path / "k.spv", SOURCE), "--device", "any")
     assert data["verdict"] == "differ" and "SIGKILL" in data["comparisons"][0]["reason"]
+
+
+def test_a_driver_is_kept_until_it_fails_and_then_gets_a_second_chance(tmp_path, monkeypatch):
+    """This one has no devices, and dies of the third question."""
+    (tmp_path / "pyopencl.py").write_text(f"""import os
+Error, asked = OSError, []
+def get_platforms():
+    asked.append(1)
+    print(len(asked), file=open({str(tmp_path / "log")!r}, "a"), flush=True)
+    return os._exit(9) if len(asked) == 3 else []""")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    module = build(tmp_path / "k.spv", kernel("global int *out", "out[i] = 1;"))
+    for _ in range(3):
+        assert "no device matches" in report("diff", module, "--device", "any")["error"]
+    assert (tmp_path / "log").read_text().split() == ["1", "2", "3", "1"]
 
 
 def test_a_device_has_the_freedom_of_the_module_and_no_more(tmp_path, monkeypatch):

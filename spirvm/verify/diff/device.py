@@ -1,9 +1,6 @@
 """Runs a launch on a real OpenCL device, in a child process, since drivers crash."""
 
 import json
-import signal
-import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -12,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spirvm.diagnostics import Error, LimitReached, Unsupported
+from spirvm.diagnostics import Error, Unsupported
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.host.errors import BadInput
 from spirvm.host.launch import LaunchSpec
@@ -22,6 +19,7 @@ from spirvm.host.values import Local, pack
 from spirvm.ir.interface import Passing
 from spirvm.memory.storage import Storage, Window
 from spirvm.runtime.capture.snapshot import Snapshot
+from spirvm.verify.diff import driver_process
 from spirvm.verify.diff.judge import Outputs
 from spirvm.verify.subject import Subject, bytes_of
 
@@ -119,11 +117,21 @@ def _write_job(
     return files
 
 
-def _how_it_ended(child: "subprocess.CompletedProcess[bytes]") -> str:
-    code = child.returncode
-    names = {-each.value: each.name for each in signal.Signals}
-    last = child.stderr.decode(errors="replace").strip().splitlines()[-1:]
-    return ": ".join([names.get(code, f"exit status {code}"), *map(printable, last)])
+def _perform(folder: Path, seconds: float | None) -> None:
+    """Only a new process's failure counts, since an earlier launch may have damaged a used one."""
+    while True:
+        driver = driver_process.take()
+        if ending := driver.perform(folder, seconds):
+            reason = f"the driver crashed ({ending})"
+        elif (answer := json.loads((folder / "answer.json").read_text())).get(
+            "problem"
+        ) == "launch":
+            reason = printable(answer["message"], 2000)
+            driver.close()
+        else:
+            return driver_process.keep(driver)
+        if driver.is_fresh:
+            raise DeviceFailed(reason)
 
 
 def run_on_device(subject: Subject, launch: LaunchSpec, device: str) -> Answer:
@@ -133,27 +141,17 @@ def run_on_device(subject: Subject, launch: LaunchSpec, device: str) -> Answer:
     if launch.snapshot:
         _check_portable(subject, launch, launch.snapshot)
     windows = _windows(launch)
-    script = Path(__file__).with_name("device_child.py")
     seconds = _BUILD_SECONDS + (launch.options.timeout or 0)
     with tempfile.TemporaryDirectory(prefix="spirvm-") as name:
         folder = Path(name)
         files = _write_job(folder, subject, launch, windows, device)
-        try:
-            child = subprocess.run(
-                [sys.executable, "-P", script, folder],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=min(seconds, 1e6) if launch.options.timeout else None,
-            )
-        except subprocess.TimeoutExpired:
-            raise LimitReached(f"the device was stopped after {seconds:g} s") from None
-        if not (folder / "answer.json").exists():
-            raise DeviceFailed(f"the driver crashed ({_how_it_ended(child)})")
+        _perform(folder, min(seconds, 1e6) if launch.options.timeout else None)
         answer = json.loads((folder / "answer.json").read_text())
         if problem := answer.get("problem"):
-            errors = {"choice": BadInput, "build": Unsupported, "launch": DeviceFailed}
+            errors = {"choice": BadInput, "build": Unsupported}
             raise errors[problem](printable(answer["message"], 2000))
         for storage, file in files.items():
-            storage.data[:] = np.fromfile(folder / file, np.uint8)
-    result = Outputs.of(arguments_in(windows, launch.arguments), child.stdout)
+            storage.data[:] = np.fromfile(folder / f"{file}.out", np.uint8)
+        printed = (folder / "stdout").read_bytes()
+    result = Outputs.of(arguments_in(windows, launch.arguments), printed)
     return Answer(result, answer["name"], answer["sub_group_size"], frozenset(answer["flushes"]))

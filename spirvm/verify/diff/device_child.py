@@ -1,10 +1,17 @@
-"""The child process of `device.py`. It imports nothing of spirvm, and its stdout is printf's."""
+"""The child process of `device.py`. It imports nothing of spirvm.
 
+Each line of its input names a job's folder, in hexadecimal. It replies with a byte when the folder
+holds the answer, and what the driver printed.
+"""
+
+import ctypes
 import json
 import math
+import os
 import re
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +32,12 @@ def _choose(cl: Any, wanted: str) -> tuple[Any, list[str]]:
                     if wanted == f"{p}:{d}" if by_place else wanted.lower() in text:
                         found = found or device
     return found, names
+
+
+@cache
+def _context(cl: Any, device: Any) -> Any:
+    """PoCL reads its built-ins anew when its last context has gone."""
+    return cl.Context([device])
 
 
 def _launch(cl: Any, folder: Path, job: Any, context: Any, kernel: Any) -> None:
@@ -51,7 +64,7 @@ def _launch(cl: Any, folder: Path, job: Any, context: Any, kernel: Any) -> None:
     cl.enqueue_nd_range_kernel(queue, kernel, *job["sizes"]).wait()
     for name, buffer in buffers.items():
         cl.enqueue_copy(queue, data := bytearray(buffer.size), buffer)
-        (folder / name).write_bytes(data)
+        (folder / f"{name}.out").write_bytes(data)
     queue.finish()
 
 
@@ -65,7 +78,7 @@ def answer(folder: Path) -> dict[str, Any]:
         return {"problem": "choice", "message": message}
     stage = "build"
     try:
-        context = cl.Context([device])
+        context = _context(cl, device)
         if "SPIR-V" not in device.il_version:
             return {"problem": stage, "message": f"{device.name} does not take SPIR-V"}
         program = cl.Program(context, (folder / "module.spv").read_bytes())
@@ -97,5 +110,18 @@ def answer(folder: Path) -> dict[str, Any]:
     return {"name": device.name, "sub_group_size": size, "flushes": flushes}
 
 
+def serve() -> None:
+    replies = os.dup(1)
+    for line in sys.stdin:
+        folder = Path(os.fsdecode(bytes.fromhex(line)))
+        for number, name in ((1, "stdout"), (2, "stderr")):
+            with open(folder / name, "wb") as file:
+                os.dup2(file.fileno(), number)
+        (folder / "answer.json").write_text(json.dumps(answer(folder)))
+        sys.stdout.flush()
+        ctypes.CDLL(None).fflush(None)
+        os.write(replies, b".")
+
+
 if __name__ == "__main__":
-    Path(sys.argv[1], "answer.json").write_text(json.dumps(answer(Path(sys.argv[1]))))
+    serve()
