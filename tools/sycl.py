@@ -1,6 +1,7 @@
 """What needs DPC++, which is too large for the ordinary tests.
 
     python -m tools.sycl programs [NAME...]   build tests/sycl/programs at -O0 and -O2, and run them
+    python -m tools.sycl guide                follow the SYCL step of docs/check-an-application.md
     python -m tools.sycl dpnp                 compare dpnp's operations with NumPy's
     python -m tools.sycl modules [NAME...]    rebuild the modules in tests/sycl
 
@@ -17,8 +18,11 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import chdir
 from pathlib import Path
 from typing import NamedTuple
+
+from tests.transcripts import commands, follow, split_at_sycl
 
 ROOT = Path(__file__).absolute().parents[1]
 TESTS, BUILD = ROOT / "tests/sycl", ROOT / "build/sycl"
@@ -104,6 +108,18 @@ def run_programs(dpcpp: Path, names: Sequence[str], folder: Path) -> int:
     return failed
 
 
+def run_guide(dpcpp: Path) -> int:
+    _, section = split_at_sycl((ROOT / "docs/check-an-application.md").read_text())
+    if not commands(section):
+        sys.exit("the guide has no SYCL step")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("dpcpp").symlink_to(dpcpp)
+        Path("examples").symlink_to(ROOT / "examples")
+        wrong = "\n".join(follow(section))
+    print(f"the guide: {wrong or 'ok'}")
+    return bool(wrong)
+
+
 def run_dpnp(python: Path) -> int:
     done = execute((), python, PROGRAMS / "dpnp_operations.py")
     print(f"{done.stderr}{len(done.stdout.split())} operations agree with NumPy")
@@ -131,7 +147,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("task", choices=("programs", "dpnp", "modules"))
+    parser.add_argument("task", choices=("programs", "guide", "dpnp", "modules"))
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--dpcpp", type=Path, default=BUILD / "dpcpp")
     parser.add_argument("--dpnp", type=Path, default=BUILD / "dpnp")
@@ -140,8 +156,11 @@ def main() -> int:
     if given.task == "dpnp":
         return run_dpnp(installed_dpnp(given.dpnp.absolute()))
     dpcpp = installed_dpcpp(given.dpcpp.absolute())
+    if given.task == "guide":
+        return run_guide(dpcpp)
     if given.task == "programs":
-        return min(run_programs(dpcpp, given.names, given.binaries.absolute()), 1)
+        failed = run_programs(dpcpp, given.names, given.binaries.absolute())
+        return min(failed + (0 if given.names else run_guide(dpcpp)), 1)
     if unknown := set(given.names) - MODULES.keys():
         parser.error(f"there is no module {min(unknown)}")
     rebuild_modules(dpcpp, given.names)

@@ -20,7 +20,6 @@ from tests.debug.test_values import TYPES
 from tests.support import ROOT, spirvm_command
 
 PAGE = (ROOT / "docs/debug.md").read_text()
-GUIDE = (ROOT / "docs/debug-a-kernel.md").read_text()
 SLOPE = """kernel void k(global int *a, int step) {
     int next = get_global_id(0) + step;
     a[0] = a[next];
@@ -30,16 +29,6 @@ LAUNCH = ["k.spv", "--global", "1", "zeros:i32:4"]
 
 def script(text, *words):
     return CliRunner().invoke(cli, ["debug", *words], input=text, catch_exceptions=False)
-
-
-def test_the_walk_through_prints_what_is_shown(tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    build, launch = (line.split()[1:] for line in re.findall(r"^spirvm .*smooth.*", GUIDE, re.M))
-    assert spirvm_command(*build).exit_code == 0
-    shown = "".join(re.findall(r"^```text\n(\(spirvm\).*?)^```", GUIDE, re.M | re.S))
-    typed = "\n".join(re.findall(r"^\(spirvm\) (.*)", shown, re.M))
-    assert script(typed, *launch[1:]).output.replace(f"{tmp_path}/", "") == shown
 
 
 def test_the_manual_names_every_command():

@@ -1,13 +1,14 @@
 """The pytest and lit examples of the manual, under the real programs."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 from tests.support import ROOT
+from tests.transcripts import files
 from tests.verify.modules import module
 
 FAILING = """
@@ -32,13 +33,8 @@ def test_nothing_heavy_is_imported():
 """
 
 
-def example(language):
-    name, heading = (
-        ("python", "pytest") if language == "python" else ("test-a-compiler", "LLVM lit")
-    )
-    section = (ROOT / f"docs/{name}.md").read_text().partition(f"## {heading}\n")[2]
-    text = re.search(rf"^```{language}\n(.*?)^```", section, re.MULTILINE | re.DOTALL)[1]
-    return text
+def example(page):
+    return files((ROOT / "docs" / page).read_text())
 
 
 def call(folder, *words, **variables):
@@ -65,20 +61,18 @@ def test_the_fixture_passes_the_example_and_fails_with_reports(tmp_path):
     (tmp_path / "invalid.spv").write_bytes(module(body="%r = OpSConvert %int %zero"))
     (tmp_path / "one.spv").write_bytes(module(body="OpStore %p %Device"))
     (tmp_path / "two.spv").write_bytes(module(body="OpStore %p %Workgroup"))
-    (tmp_path / "test_kernels.py").write_text(example("python") + FAILING)
+    (tmp_path / "test_kernels.py").write_text(example("python.md")["test_kernels.py"] + FAILING)
     shown = pytest_in(tmp_path)
     assert " 3 failed, 2 passed" in shown, shown
     for words in ("equal widths", "error[out-of-bounds]", "AssertionError: differ"):
         assert words in shown
 
 
-def test_lit_passes_the_example_and_fails_a_wrong_kernel(tmp_path):
-    (tmp_path / "lit.cfg.py").write_text(example("py"))
-    (tmp_path / "right.cl").write_text(example("c"))
-    (tmp_path / "wrong.cl").write_text(example("c").replace("*=", "+="))
-    (tmp_path / "spirvm").write_text(f'#!/bin/sh\nexec "{sys.executable}" "{ROOT}/cli.py" "$@"\n')
-    (tmp_path / "spirvm").chmod(0o755)
-    lit = [sys.executable, "-c", "import lit.main; lit.main.main()", "-v", "-j1", "."]
-    shown = call(tmp_path, *lit, PATH=f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    assert "PASS: kernels :: right.cl" in shown and "FAIL: kernels :: wrong.cl" in shown
-    assert "[1] is 2, expected 1" in shown
+def test_lit_fails_the_example_with_a_wrong_kernel(tmp_path):
+    """test_manual.py runs it with the right one."""
+    (tmp_path / "suite").mkdir()
+    for name, text in example("test-a-compiler.md").items():
+        (tmp_path / name).write_text(text.replace("*=", "+="))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    shown = call(tmp_path, "lit", "-v", "suite", PATH=path)
+    assert "FAIL: kernels :: square.cl" in shown and "[1] is 2, expected 1" in shown
