@@ -21,6 +21,7 @@ SELECT = "%r = OpSelect %int %b %Subgroup %zero"
 
 # Words of the record, a module that leaves %r, and the value of %r given that p is [5, 6, 7, 8].
 INVALID_FORMS = [
+    ("Aligned to 0", {"body": "%r = OpLoad %int %p Aligned 0"}, 5),
     (
         "not a size_t",
         {

@@ -30,5 +30,6 @@ class Form(Enum):
     INTEGER_VOTE = "an OpAny or an OpAll is given integers: their sign bits are tested"
     EQUAL_WIDTHS = "a conversion is between equal widths: copied"
     WIDE_MASK = "an OpBitwiseAnd has an operand wider than its result: truncated"
+    ZERO_ALIGNMENT = "a load or a store is Aligned to 0: it promises no alignment"
     ONE_COMPONENT = "a vector type has one component: it is taken as its scalar"
     WEAK_EXCHANGE = "OpAtomicCompareExchangeWeak is gone from SPIR-V 1.4: the strong form is used"

@@ -39,8 +39,8 @@ def _alignment(node: Node, operands: Sequence[int], default: int) -> int:
     """What some memory operands promise."""
     if not operands or not operands[0] & _ALIGNED:
         return default
-    alignment = operands[1]
-    node.require(alignment and not alignment & alignment - 1, "is Aligned to no power of two")
+    alignment = operands[1] or 1  # Form.ZERO_ALIGNMENT
+    node.require(not alignment & alignment - 1, "is Aligned to no power of two")
     return alignment
 
 

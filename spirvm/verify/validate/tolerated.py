@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from spirvm.binary import Instruction
+from spirvm.binary.grammar import enum_values
 from spirvm.ir.module import Module
 from spirvm.ir.producers.forms import Form
 from spirvm.verify.validate.rules import Rule, View, breaches
@@ -36,6 +37,12 @@ def _unlisted_variable(view: View, i: Instruction) -> bool:
 
 def _same_shape(view: View, i: Instruction) -> bool:
     return view.shape_of(i.operands[0]) == view.shape(i.type_id)
+
+
+def _aligned_to_zero(_: View, i: Instruction) -> bool:
+    """LLVM knows a null pointer to be aligned to 2**32, which the translator cuts to a word."""
+    mask, alignment, *_rest = *i.operands[1 + (i.op == "OpStore") :], 0, 0
+    return bool(mask & enum_values("MemoryAccess")["Aligned"]) and alignment == 0
 
 
 def _rule(form: Form, ops: str, broken: Callable[[View, Instruction], object]) -> Rule:
@@ -82,6 +89,7 @@ FORMS = (
     ),
     _rule(Form.EQUAL_WIDTHS, "Op[SUF]Convert", _same_shape),
     _rule(Form.WIDE_MASK, "OpBitwiseAnd", lambda view, i: not _same_shape(view, i)),
+    _rule(Form.ZERO_ALIGNMENT, "OpLoad|OpStore", _aligned_to_zero),
     _rule(Form.ONE_COMPONENT, "OpTypeVector", lambda _, i: i.operands[1] == 1),
     _rule(
         Form.WEAK_EXCHANGE, "OpAtomicCompareExchangeWeak", lambda view, _: view.version >= (1, 4)
