@@ -111,7 +111,7 @@ def reduce(name, **settings):
     kernel = cl.clCreateKernel(program, symbol)
     cl.clSetKernelExecInfo(kernel, cl.CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL, True)
     values, total = (cl.clHostMemAllocINTEL(host.context, None, n).view("i4") for n in (256, 4))
-    values[:] = range(64)
+    values[:], total[0] = range(64), 0
     sums, finished = (
         cl.clCreateBuffer(host.context, cl.CL_MEM_COPY_HOST_PTR, n, bytes(n)) for n in (16, 4)
     )

@@ -27,12 +27,20 @@ class UsmHost(Host):
     def on_device(self, size=8):
         return cl.clDeviceMemAllocINTEL(self.context, self.device, None, size)
 
+    def on_host(self, size=8):
+        return cl.clHostMemAllocINTEL(self.context, None, size)
+
+    def shared(self):
+        return cl.clSharedMemAllocINTEL(self.context, self.device, None, 8)
+
     def enqueue(self, name, address):
         if name == "follow":
             holder = cl.clHostMemAllocINTEL(self.context, None, 8)
             holder.view(np.uint64)[0], address = address, holder
         kernel = cl.clCreateKernel(self.program, name)
-        cl.clSetKernelExecInfo(kernel, cl.CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL, True)
+        for kind in ("DEVICE", "HOST", "SHARED"):
+            access = getattr(cl, f"CL_KERNEL_EXEC_INFO_INDIRECT_{kind}_ACCESS_INTEL")
+            cl.clSetKernelExecInfo(kernel, access, True)
         cl.clSetKernelArgMemPointerINTEL(kernel, 0, address)
         cl.clSetKernelArgMemPointerINTEL(kernel, 1, self.out)
         cl.clEnqueueNDRangeKernel(self.a, kernel, None, [1])
@@ -62,6 +70,36 @@ def test_device_memory_that_nobody_wrote_is_still_found(kernel, device_type):
     assert host.kinds() == ["uninitialized"]
 
 
+@pytest.mark.parametrize(
+    "kernel, device_type, kind", [("copy", "cpu", "shared"), ("follow", "gpu", "host")]
+)
+@pytest.mark.parametrize("value", [None, 0, 0xBE])
+def test_memory_of_the_hosts_is_unwritten_until_it_stores(kernel, device_type, kind, value):
+    host = UsmHost(device_type=device_type)
+    memory = host.on_host() if kind == "host" else host.shared()
+    if value is not None:
+        memory.view(np.int32)[0] = value
+    host.read(kernel, memory)
+    assert host.kinds() == (["uninitialized"] if value is None else [])
+
+
+def test_the_host_may_store_what_a_command_left_unwritten():
+    host = UsmHost()
+    memory = host.shared()
+    cl.clEnqueueMemcpyINTEL(host.a, True, memory, host.on_device(), 8)
+    memory.view(np.int32)[0] = 5
+    assert (host.read("copy", memory), host.kinds()) == (5, [])
+
+
+def test_a_hosts_single_byte_may_have_any_value():
+    host = UsmHost()
+    source, target = host.on_host(1), host.on_device()
+    source[0] = unseen_writes.POISON
+    cl.clEnqueueMemsetINTEL(host.a, target, 0, 8)
+    cl.clEnqueueMemcpyINTEL(host.a, True, target, source, 1)
+    assert (host.read("copy", target), host.kinds()) == (unseen_writes.POISON, [])
+
+
 @pytest.mark.parametrize("written", [False, True])
 def test_a_copy_between_device_allocations_keeps_what_is_unwritten(written):
     host = UsmHost()
@@ -87,14 +125,17 @@ def test_giving_up_the_search_for_a_hosts_stores_is_said(monkeypatch):
 @pytest.mark.parametrize("kernel", ["copy", "follow", "ignore"])
 def test_a_pointer_from_another_context_is_named_where_it_is_used(kernel):
     host, other = UsmHost(), UsmHost()
+    other.out[:] = 0
     host.read(kernel, other.out)
     assert host.kinds() == ([] if kernel == "ignore" else ["wrong-context"])
 
 
 def test_a_transfer_may_use_another_contexts_host_memory():
     host, other = UsmHost(), UsmHost()
-    cl.clEnqueueMemcpyINTEL(host.a, True, host.out, other.out, 4)
-    assert host.kinds() == []
+    target = host.on_device()
+    other.out.view(np.int32)[0] = 6
+    cl.clEnqueueMemcpyINTEL(host.a, True, target, other.out, 4)
+    assert (host.read("copy", target), host.kinds()) == (6, [])
 
 
 @pytest.mark.parametrize(

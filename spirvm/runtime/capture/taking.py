@@ -152,7 +152,7 @@ class Capture:
     def _idle_copy(self, storage: Storage) -> Storage:
         """Of an allocation that the launch has not reached, as it would have found it."""
         copy = copy_of(storage)
-        is_searched = storage in self._svm.poisoned.searches and copy.defined is not None
+        is_searched = storage.searches is not None and copy.defined is not None
         if is_searched and host_has_written(copy):
             copy.mark_written()
         return copy

@@ -16,6 +16,7 @@ from spirvm.memory.storage import Window
 from spirvm.runtime.commands.command import MakeObserver, checkers
 from spirvm.runtime.commands.engines import note_launch
 from spirvm.runtime.commands.telling import Teller
+from spirvm.runtime.hazards.unseen_writes import look_at
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.svm import join_neighbours
 
@@ -68,7 +69,7 @@ class Launching:
         """Where a pointer leads that the kernel got from memory."""
         context = self._event.context
         if window := context.svm.resolve(address, anywhere=True):
-            context.svm.poisoned.look_at(window.storage, context.give_up)
+            look_at(window.storage, context.give_up)
             if self._capture:
                 self._capture.reach(window)
         return window

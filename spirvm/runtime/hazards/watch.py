@@ -5,6 +5,7 @@ from contextlib import suppress
 from spirvm.diagnostics import Error, Kind
 from spirvm.runtime.commands.command import Command, MakeObserver
 from spirvm.runtime.commands.past import MEMORY
+from spirvm.runtime.hazards.unseen_writes import look_at
 from spirvm.runtime.objects.event import Event
 
 
@@ -31,9 +32,9 @@ def perform(command: Command, event: Event, in_order: bool = True) -> None:
         from spirvm.runtime.hazards import mapped
 
         watching += mapped.check(command, event)
-    if context.svm.poisoned.searches:
+    if context.svm.all_in_use:
         for storage in {use.storage for use in command.uses()}:
-            context.svm.poisoned.look_at(storage, context.give_up)
+            look_at(storage, context.give_up)
     if context.svm.all_in_use and checks:
         from spirvm.runtime.hazards import shared_misuse
 

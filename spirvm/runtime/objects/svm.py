@@ -11,7 +11,7 @@ from spirvm.diagnostics import Kind
 from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
 from spirvm.runtime import constants as c
 from spirvm.runtime.call_sites import call_site
-from spirvm.runtime.hazards.unseen_writes import Poisoned
+from spirvm.runtime.hazards.unseen_writes import SMALLEST_FOR_HOST, poisoned
 from spirvm.runtime.objects.device import Device, Platform
 
 # Freed memory is kept for a while, so that its address is not reused and a late access is seen.
@@ -80,7 +80,6 @@ class SharedMemory:
         self._freed: deque[int] = deque()
         self._freed_bytes = 0
         self.in_use = False
-        self.poisoned = Poisoned()
         self.last_uses: dict[int, tuple[int, str]] = {}  # a command's number and description
 
     def allocate(
@@ -88,15 +87,18 @@ class SharedMemory:
     ) -> Bytes:
         data = aligned_zeros(size, max(alignment, ALIGNMENT))
         self._platform.reserve(size)
-        storage = Storage(data, written=type != c.CL_MEM_TYPE_DEVICE_INTEL)
-        settings = self._platform.settings
-        if storage.defined is not None and settings.device_type == c.CL_DEVICE_TYPE_CPU:
-            if Kind.UNINITIALIZED in settings.options.checks:
-                self.poisoned.add(storage)
-            else:
-                storage.mark_written()
-        self.add(SharedAllocation(storage, flags, type, device))
+        self.add(SharedAllocation(self._new_storage(data, type), flags, type, device))
         return data
+
+    def _new_storage(self, data: Bytes, type: int) -> Storage:
+        settings, on_device = self._platform.settings, type == c.CL_MEM_TYPE_DEVICE_INTEL
+        if on_device and settings.device_type != c.CL_DEVICE_TYPE_CPU:
+            return Storage(data, written=False)  # out of the host's reach
+        # The host may store to SVM while a kernel runs.
+        is_followed = on_device or (type != SVM and len(data) >= SMALLEST_FOR_HOST)
+        if is_followed and Kind.UNINITIALIZED in settings.options.checks:
+            return poisoned(data)
+        return Storage(data)
 
     def add(self, allocation: SharedAllocation) -> None:
         address = allocation.storage.address = address_of(allocation.storage.data)
@@ -161,7 +163,6 @@ class SharedMemory:
                 return False
             found.storage.freed = True
             self.last_uses.pop(address, None)
-            self.poisoned.searches.pop(found.storage, None)
             if found.type != BUFFER:
                 self._platform.give_back(len(found.storage.data))
             if found.type == BUFFER and found.flags & c.CL_MEM_USE_HOST_PTR:
