@@ -1,6 +1,7 @@
 """The text of a module's source files, and of its instructions."""
 
 import hashlib
+import io
 from contextlib import suppress
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from spirvm.binary import Instruction
 from spirvm.diagnostics import Site
 from spirvm.diagnostics.render import source_text
 from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.text_files import as_text
 from spirvm.ir.decode.debug_records import Cursor
 from spirvm.ir.module import Module
 from spirvm.ir.ssa import Function
@@ -38,7 +40,7 @@ class Sources:
                 digest = hashlib.md5(data, usedforsecurity=False).hexdigest()
                 if self._records.md5(file) not in (None, digest):
                     self.changed.add(file)
-                return data.decode(errors="replace").removesuffix("\n").split("\n")
+                return as_text(io.BytesIO(data)).read().removesuffix("\n").split("\n")
         return []
 
     def line(self, file: str, number: int) -> str | None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from spirvm.debug.console import Console
 from spirvm.diagnostics import Error
 from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.text_files import as_text
 
 PROMPT = "(spirvm) "
 _LONGEST_LINE = 1 << 16
@@ -34,9 +35,14 @@ def _succeeds(console: Console, line: str, complain: Callable[[str], None]) -> b
 
 def run_script(console: Console, complain: Callable[[str], None]) -> bool:
     """Shows each command before its output. Gives whether they all succeeded."""
-    succeeded = True
-    while not console.is_over and sys.stdin and (data := sys.stdin.buffer.readline(_LONGEST_LINE)):
-        if line := data.decode("utf-8-sig", "replace").strip():
+    if not sys.stdin:
+        return True
+    script, succeeded = as_text(sys.stdin.buffer), True
+    while not console.is_over and (line := script.readline(_LONGEST_LINE + 1)):
+        if len(line) > _LONGEST_LINE:  # its rest must not pass for a command
+            complain(f"error: a line of the script has more than {_LONGEST_LINE:,} characters")
+            return False
+        if line := line.lstrip("\ufeff").strip():  # joined files have a mark in the middle
             console.say(PROMPT + printable(line, 400))
             succeeded &= _succeeds(console, line, complain)
     return succeeded

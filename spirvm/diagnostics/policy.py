@@ -30,7 +30,7 @@ class Allowance(NamedTuple):
         yield text, ""
         for at in re.finditer("@|$", text):
             variable, pattern = text[: at.start()].strip(), text[at.end() :].strip()
-            if variable and (pattern or not at[0]):
+            if pattern or not at[0]:
                 yield variable, pattern
 
     def covers(self, finding: Finding) -> bool:

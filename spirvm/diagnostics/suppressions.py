@@ -1,32 +1,24 @@
 """Files of rules for findings that are deliberate: one a line, with comments."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable
 
 from spirvm.diagnostics.policy import Allowance, parse_allowance
 from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.text_files import as_text
 
 Path = str | os.PathLike[str]
 _COMMENT = re.compile(r"(?:^|\s)#.*")  # the name of a lambda has a "#" of its own
 _LARGEST = 1 << 24
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def _text(path: Path) -> str:
     with open(path, "rb") as file:
-        data = file.read(_LARGEST + 1)
-    if len(data) > _LARGEST:
+        text = as_text(file).read(_LARGEST + 1)
+    if len(text) > _LARGEST:
         raise ValueError("it is too large to be a file of rules")
-    if encoding := next((name for mark, name in _MARKS.items() if data.startswith(mark)), None):
-        return data.decode(encoding)
-    return data.decode(errors="surrogateescape")  # a comment may be in any encoding
+    return text
 
 
 def read_suppressions(paths: Path | Iterable[Path]) -> dict[Allowance, str]:
@@ -35,7 +27,7 @@ def read_suppressions(paths: Path | Iterable[Path]) -> dict[Allowance, str]:
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         where = name = printable(os.fspath(path))
         try:
-            for number, line in enumerate(re.split("\r\n?|\n", _text(path)), 1):
+            for number, line in enumerate(_text(path).split("\n"), 1):
                 where = f"{name}:{number}"
                 # Files that were joined have a byte-order mark in the middle.
                 if text := _COMMENT.sub("", line.lstrip("\ufeff")).strip():

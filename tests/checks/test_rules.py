@@ -18,14 +18,16 @@ def finding(variable="a"):
 @pytest.mark.parametrize(
     "rest",
     "|:|:a|:0|@entry|@slo*|@at.h|@lib/*.h|@/src/app/*|:a@slope|:0@*|@ns::at<int, float>|@ns::at*"
-    "|@_ZN2ns*| : a @ slope".split("|"),
+    "|@_ZN2ns*| : a @ slope|:@slope| : @ *.cl".split("|"),
 )
 def test_a_rule_covers(rest):
     assert is_allowed(finding(), parse_allowances([f"out-of-bounds{rest}"]))
     assert not is_allowed(finding(), parse_allowances([f"data-race{rest}"]))
 
 
-@pytest.mark.parametrize("rest", ":b :* :a@ :@slope @slop @t.h @Slope :b@slope :a@scale @[".split())
+@pytest.mark.parametrize(
+    "rest", ":b :* :a@ :@ :@scale @slop @t.h @Slope :b@slope :a@scale @[".split()
+)
 def test_a_rule_does_not_cover(rest):
     assert not is_allowed(finding(), parse_allowances(f"out-of-bounds{rest}"))
 

@@ -17,7 +17,9 @@ from tools.fuzz.campaign import FAILED, Campaign
 
 
 @click.command(help=__doc__)
-@click.argument("target", type=click.Choice(["modules"]))
+@click.argument(
+    "target", type=click.Choice(["modules", "suppressions", "launches", "scripts", "dap"])
+)
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--count", default=100_000, show_default=True)
 @click.option("--first", default=0, help="The first case's number, which is its random seed.")

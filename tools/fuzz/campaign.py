@@ -25,8 +25,11 @@ class Target(NamedTuple):
 
 @contextmanager
 def watchdog() -> Iterator[None]:
+    barks = []
+
     def bark(*_: object) -> None:
-        raise TimeoutError(f"no result in {HANG_SECONDS} s")
+        barks.append(TimeoutError(f"no result in {HANG_SECONDS} s"))
+        raise barks[0]
 
     before = signal.signal(signal.SIGVTALRM, bark)
     signal.setitimer(signal.ITIMER_VIRTUAL, HANG_SECONDS)
@@ -35,6 +38,8 @@ def watchdog() -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
+    if barks:  # the command line made an exit status of it
+        raise barks[0]
 
 
 def case(target: Target, families: Families, number: int) -> tuple[str, bytes, random.Random]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from spirvm.diagnostics import InvalidModule
 from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.text_files import as_text
 from spirvm.host.errors import BadInput
 from spirvm.host.files import SOURCE_SUFFIXES, read_module
 from spirvm.runtime.features import offered
@@ -33,7 +34,9 @@ def assemble_file(path: str) -> bytes:
     import frontends  # not at the top: a comparison of two files needs no tool
 
     with open(path, "rb") as file:
-        text = file.read()
+        text = as_text(file).read().encode(errors="surrogateescape")
+    if b"\0" in text:  # spirv-as would stop there, in silence
+        raise InvalidModule("it holds a null character, so it is not assembly text")
     # spirv-dis records the version in a comment, which spirv-as does not read.
     version = re.search(rb"^; Version: (1\.[0-6])", text, re.MULTILINE)
     try:
