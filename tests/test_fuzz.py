@@ -1,5 +1,6 @@
 """A seeded slice of the fuzzing. `python -m tools.fuzz` is the long run."""
 
+import os
 from collections import Counter
 
 import numpy as np
@@ -10,8 +11,8 @@ from hypothesis import strategies as st
 import spirvm
 from spirvm.binary import parse
 from tests.support import ROOT, spirvm_command
-from tools.fuzz import modules
-from tools.fuzz.campaign import outcomes
+from tools.fuzz import dap, modules, scripts, suppressions
+from tools.fuzz.campaign import FAILED, Campaign, Target, case, outcomes
 from tools.fuzz.seeds import compiled
 
 SEEDED = settings(
@@ -29,6 +30,34 @@ def test_mutated_modules_give_only_our_own_errors():
     target = modules.TARGET._replace(attempt=modules.attempt)
     results = Counter(outcomes(target, {"": [*compiled("tests/semantics", "examples")]}, 1200))
     assert results["ran"] > 200 and results["loading: InvalidModule"] > 200
+
+
+@pytest.mark.parametrize(
+    ("parser", "count", "usual"),
+    [
+        (suppressions, 100, {"refused", "allows the finding"}),
+        (scripts, 12, {"status 3"}),
+        (dap, 12, {"most requests succeeded"}),
+    ],
+)
+def test_mutated_input_gives_only_our_own_errors(parser, count, usual):
+    assert usual <= set(outcomes(parser.TARGET, parser.TARGET.seeds(), count))
+
+
+def test_a_campaign_outlives_a_crash_and_resumes(tmp_path):
+    def attempt(data, _):
+        if data == b"6":
+            os._exit(9)
+        return str(1 / (data != b"1"))
+
+    first = Target(lambda: {"one": [b"x"]}, lambda _, rng: b"%d" % rng.randrange(9), attempt)
+    (campaign := Campaign(first, tmp_path)).run(range(12))
+    inputs = {n: case(first, campaign.families, n)[1] for n in range(12)}
+    failed = {n for n, (_, outcome) in campaign.journal().items() if outcome.startswith(FAILED)}
+    assert failed == {n for n, data in inputs.items() if data in b"16"} and len(failed) < 8
+    assert {path.read_bytes() for path in tmp_path.glob("*.input")} == {b"1", b"6"}
+    (campaign := Campaign(first._replace(attempt=lambda *_: "again"), tmp_path)).run(range(13))
+    assert {n for n, row in campaign.journal().items() if row[1] == "again"} == failed | {12}
 
 
 @settings(SEEDED, max_examples=300)

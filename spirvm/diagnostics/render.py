@@ -29,7 +29,7 @@ def source_text(site: Site) -> str | None:
             return None
         if os.path.getsize(site.file) > _LARGEST_SOURCE:
             return None
-        with open(site.file, encoding="utf-8", errors="replace") as file:
+        with open(site.file, encoding="utf-8-sig", errors="replace") as file:
             return next(islice(file, site.line - 1, None), "").strip() or None
     except (OSError, ValueError):
         return None

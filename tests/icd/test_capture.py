@@ -1,9 +1,7 @@
 """`spirvm exec --capture`, and what the other commands make of its files."""
 
-import io
 import json
 import os
-import random
 import sys
 import zipfile
 from pathlib import Path
@@ -16,6 +14,8 @@ from spirvm.commands.fixture import Spirv
 from tests.icd.capturing import SOURCE
 from tests.support import ROOT, compile_cl, spirvm_command
 from tests.verify.comparing import report
+from tools.fuzz import launches
+from tools.fuzz.campaign import outcomes
 
 HOST = [sys.executable, Path(__file__).with_name("capturing.py")]
 KINDS = {
@@ -175,38 +175,7 @@ def test_bad_flags_are_refused_before_the_command_runs(flags, said):
     assert done.exit_code == 2 and said in done.stderr and not Path("ran").exists()
 
 
-def places(data):
-    for key in list(data) if isinstance(data, dict) else range(len(data)):
-        yield data, key
-        if isinstance(data[key], dict | list):
-            yield from places(data[key])
-
-
-def damaged(original, chance):
-    if chance.random() < 0.2:
-        data, at = bytearray(original), chance.randrange(len(original))
-        at = chance.choice([at, len(data) - 1 - at % 300])  # or in the directory
-        data[at] ^= 1 << chance.randrange(8)
-        return data[:at] if chance.random() < 0.2 else data
-    source = zipfile.ZipFile(io.BytesIO(original))
-    header = json.loads(source.read("launch.json"))
-    holder, key = chance.choice([*places(header)])
-    values = [None, True, -1, 0, 1, 3, 64, 1 << 40, 1 << 70, 0.5, "", "memory-0", [], [1], {}]
-    holder[key] = chance.choice(values)
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        for name in source.namelist():
-            archive.writestr(
-                name, json.dumps(header) if name == "launch.json" else source.read(name)
-            )
-    return file.getvalue()
-
-
-@pytest.mark.parametrize("name", ["texel-1", "chase-1", "follow-1", "stale-1"])
-def test_a_damaged_file_is_never_an_internal_error(caught, name):
-    original, statuses = (caught[0] / f"{name}.launch").read_bytes(), set()
-    for seed in range(int(os.environ.get("DAMAGED_LAUNCHES", 15))):
-        Path("x.launch").write_bytes(damaged(original, random.Random(f"{name} {seed}")))
-        done = report("run", "x.launch", "--timeout", 0.2)
-        assert done["exit_status"] in (0, 1, 2, 3, 4, 5, 6), (seed, done["error"])
-        statuses.add(done["exit_status"])
-    assert 2 in statuses
+def test_a_damaged_file_is_never_an_internal_error(caught):
+    names = "texel-1", "chase-1", "follow-1", "stale-1"
+    seeds = {"captured": [(caught[0] / f"{name}.launch").read_bytes() for name in names]}
+    assert {"status 2", "status 3"} <= set(outcomes(launches.TARGET, seeds, 60))
