@@ -131,5 +131,6 @@ def describe(run: Run, regroups: bool, disproved: set[Doubt]) -> Description:
         Doubt.WRAPS not in disproved,
         in_rows and Doubt.INTERLEAVED not in disproved,
         Doubt.TWICE not in disproved,
+        Doubt.REWRITES not in disproved,
     )
     return Description(variant, grid, words, hosts, leaders)

@@ -35,6 +35,7 @@ class Variant(NamedTuple):
     assumes_no_wrap: bool  # see Doubt.WRAPS
     assumes_ascending: bool  # see Doubt.INTERLEAVED
     assumes_once: bool  # see Doubt.TWICE
+    assumes_one_writer: bool  # see Doubt.REWRITES
 
     def span(self, number: int) -> int:
         """The key of the range that an allocation of `apart` is used in. Others are leaders."""

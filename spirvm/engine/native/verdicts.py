@@ -25,6 +25,7 @@ class Doubt(Enum):
     WRAPS = "has an index that wraps between neighbouring work-items"
     INTERLEAVED = "has work-items whose elements are not in ascending order"
     TWICE = "comes to one element more than once"
+    REWRITES = "has work-items that write the same element"
     PADDING = "stores undefined padding"
     ALIASED = "reaches the same bytes through two arguments"
     SHARED = "has work-groups that touch the same range of memory"
@@ -36,5 +37,5 @@ class Doubt(Enum):
 
 # These only show that the code assumed too much, and other code may finish.
 CURABLE = frozenset(
-    Doubt[name] for name in "WRAPS INTERLEAVED TWICE PADDING ALIASED SHARED".split()
+    Doubt[name] for name in "WRAPS INTERLEAVED TWICE REWRITES PADDING ALIASED SHARED".split()
 )

@@ -36,7 +36,12 @@ _ATOMICS = {
 
 
 def _pieces(
-    context: Context, place: Place, of: types.Type, alignment: int, action: Action
+    context: Context,
+    place: Place,
+    of: types.Type,
+    alignment: int,
+    action: Action,
+    plain: bool = True,
 ) -> list[tuple[Op, types.Leaf]]:
     """Announces an access, and gives each leaf with its offset."""
     graph, (number, offset) = context.graph, place
@@ -44,7 +49,10 @@ def _pieces(
         raise Declined("keeps an integer of an odd width in memory")
     pieces = [*types.leaves_of(of)]
     size = max((at + leaf.size for at, leaf in pieces), default=0)
-    graph.make("access", "void", number, offset, detail=Access(action, size, alignment))
+    plain &= size == sum(leaf.size for _, leaf in pieces)
+    graph.make(
+        "access", "void", number, offset, detail=Access(action, size, alignment, None, plain)
+    )
     return [(moved(graph, offset, at), leaf) for at, leaf in pieces]
 
 
@@ -77,10 +85,12 @@ def load(context: Context, place: Place, of: types.Type, alignment: int) -> Valu
     return [_read(context, place[0], *piece) for piece in pieces]
 
 
-def store(context: Context, place: Place, of: types.Type, alignment: int, value: Value) -> None:
+def store(
+    context: Context, place: Place, of: types.Type, alignment: int, value: Value, plain: bool = True
+) -> None:
     if (words := _as_words(of)) and not value[-1].mask.literal:  # unless that is padding
         value, of = _regrouped(context, value, words), words
-    graph, pieces = context.graph, _pieces(context, place, of, alignment, Action.WRITE)
+    graph, pieces = context.graph, _pieces(context, place, of, alignment, Action.WRITE, plain)
     for at, ((offset, leaf_type), leaf) in enumerate(zip(pieces, value, strict=True)):
         bits = to_raw(context, leaf, leaf_type)
         graph.make("keep", "void", leaf.bits)
@@ -175,7 +185,9 @@ def _atomic_load(context: Context, node: Node) -> Value:
 def _atomic_store(context: Context, node: Node) -> None:
     pointer, *_, value = node.inputs
     context.decided(value)
-    store(context, _shared(context, pointer), value.type, value.type.size, context[value])
+    store(
+        context, _shared(context, pointer), value.type, value.type.size, context[value], plain=False
+    )
 
 
 LOWER: dict[str, Lower] = {

@@ -40,6 +40,7 @@ class Access(NamedTuple):
     size: int
     alignment: int
     atomic: Atomic | None = None
+    plain: bool = True  # False for an atomic store, and if it spans padding
 
 
 class Saved(NamedTuple):

@@ -23,10 +23,11 @@ from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.folding import displaced, zero_bits
 from spirvm.engine.native.graph.ops import Block, Loop, Op
 from spirvm.engine.native.graph.shapes import Shapes
-from spirvm.engine.native.memory.accesses import Access, Action, Marked, moved
+from spirvm.engine.native.graph.ufuncs import inverted, is_nonzero
+from spirvm.engine.native.memory.accesses import Access, Action, Marked, Plane, moved
 from spirvm.engine.native.memory.shadows import Screen, Shadow
 from spirvm.engine.native.variant import Slot, Variant
-from spirvm.engine.native.verdicts import Declined
+from spirvm.engine.native.verdicts import Declined, Doubt
 from spirvm.ir.types import Space
 
 MOST_MARKS = 56  # set at once: the bits that a word holds, from any bit of its first byte
@@ -57,6 +58,11 @@ def _intervals(graph: Graph, memory: str) -> list[set[Block]]:
     return found
 
 
+def _base(store: Op) -> Slot:
+    assert isinstance(slot := store.args[0].detail, Slot)
+    return slot
+
+
 def _loop_of(op: Op) -> Loop | None:
     return op.block.loop if op.block else None
 
@@ -83,6 +89,7 @@ class Races:
         self.in_order = False  # whether work-items must run in the interpreter's order
         self.polls = waits  # whether a loop reads what another work-item may write
         self._screens: dict[Op, Screen] = {}
+        self._compared: dict[Op, bool] = {}  # stores, and whether their lanes are apart
         self._marks: dict[Op, Marked] = {}
         self._claims: dict[Op, list[tuple[int, int, int]]] = defaultdict(list)  # by root
         self._used = {arg for op in graph.ops() for arg in op.args}
@@ -126,41 +133,45 @@ class Races:
         if not local and self._claim(leader, uses):
             self.exclusive.add(leader)
             return
-        same_value = self._stores_one_value(uses)
-        if not local and not same_value and self._mark(leader, uses):
+        stores = self._stores(leader)
+        may_share = Kind.SAME_VALUE_RACE not in self.variant.checks and all(
+            access.action is Action.READ or (access.plain and not access.atomic)
+            for _, access, _ in uses
+        )
+        # A flag, which many work-items are likely to set.
+        values = {op.args[3] for op in stores if _base(op).name == Plane.BITS.value}
+        is_flag = len(values) == 1 and values.pop().literal is not None
+        if not local and not (may_share and is_flag) and self._mark(leader, uses):
             return
         if not local:
             self.exclusive.add(leader)
-        self.cells[leader] = cell = _cell(uses)
+        cell, rewriting = _cell(uses), Doubt.REWRITES if may_share else Doubt.RACE
+        if compares := may_share and (is_flag or not self.variant.assumes_one_writer):
+            self._compared |= {op: self._are_apart(op, op.args[3].bits // 8) for op in stores}
+            cell = gcd(cell, *(op.args[3].bits // 8 for op in stores))
+        self.cells[leader] = cell
         if any(use.access.size > cell * _MOST_CELLS for use in uses):
             raise Declined("moves a large value to or from memory that work-items share")
         for part in parts:
-            reads = any(use.access.action is Action.READ for use in part)
+            reads = compares or any(use.access.action is Action.READ for use in part)
             for op, _, _ in part:
                 readers = reads or (op in self._screens and self._screens[op].readers)
-                apart = self.shapes.lanes == 1 or bool(self.shapes.stride(op.args[1]))
-                self._screens[op] = Screen(cell, readers, same_value, apart)
+                why = None if compares else rewriting
+                self._screens[op] = Screen(cell, readers, why, self._are_apart(op, cell))
         self.polls |= any(
             access.action is not Action.WRITE and op.block and op.block.loop
             for op, access, _ in uses
         )
 
-    def _stores_one_value(self, uses: Sequence[_Use]) -> bool:
-        writes = [use for use in uses if use.access.action is not Action.READ]
-        bases = {Slot("data", use.number) for use in writes}
-        stores = [
-            op for op in self.graph.ops() if op.name == "store" and op.args[0].detail in bases
-        ]
-        values = {op.args[3] for op in stores}
-        if Kind.SAME_VALUE_RACE in self.variant.checks or len(values) != 1:
-            return False
-        [value] = values
-        whole = Access(Action.WRITE, value.bits // 8, value.bits // 8)
-        return (
-            value.literal is not None
-            and len(bases) == 1
-            and all(use.access == whole for use in writes)
-        )
+    def _are_apart(self, op: Op, size: int) -> bool:
+        """Whether the lanes of an access or a store are sure to be so many bytes apart."""
+        return self.shapes.lanes == 1 or abs(self.shapes.stride(op.args[1]) or 0) >= size
+
+    def _stores(self, leader: int) -> list[Op]:
+        """Those to a memory's bytes, and to its mask."""
+        numbers = [n for n, memory in enumerate(self.variant.memories) if memory.leader == leader]
+        bases = {Slot(plane.value, number) for number in numbers for plane in Plane}
+        return [op for op in self.graph.ops() if op.name == "store" and op.args[0].detail in bases]
 
     def _claim(self, leader: int, uses: Sequence[_Use]) -> bool:
         """If all offsets are one value plus constants, and each work-item has one such value."""
@@ -216,24 +227,35 @@ class Races:
             for leader, low, size in self._claims[op]:
                 graph.make("claim", "void", moved(graph, root, low), detail=(leader, size))
             return root
+        if op in self._compared:
+            return self._compare(op)
         if not isinstance(op.detail, Access):
             return None
-        (number, offset, here), screen = op.args, self._screens.get(op)
-        memory, writes = (
-            self.variant.memories[number.literal or 0],
-            op.detail.action is not Action.READ,
-        )
-        if memory.shifted:
-            offset = graph.make("add", "i64", offset, graph.slot("shift", number.literal or 0))
-        local = memory.space is Space.LOCAL
+        number, here, screen = op.args[0].literal or 0, op.args[2], self._screens.get(op)
+        memory, offset = self.variant.memories[number], self._from_leader(number, op.args[1])
+        is_local, writes = memory.space is Space.LOCAL, op.detail.action is not Action.READ
         # A rollback must keep to the range, where the rest may be the host's.
-        if (screen and not local) or (
+        if (screen and not is_local) or (
             memory.shared and writes and memory.leader not in self.exclusive
         ):
             graph.make("touch", "void", offset, here, detail=(memory.leader, op.detail.size))
         if op in self._marks:
             graph.make("mark", "void", offset, here, detail=self._marks[op])
         if screen:
-            shadow = Shadow(graph, "local" if local else "global", memory.leader, here)
-            shadow.access(offset, op.detail, screen)
+            Shadow(graph, memory, here).access(offset, op.detail, screen)
         return graph.true
+
+    def _from_leader(self, number: int, offset: Op) -> Op:
+        if not self.variant.memories[number].shifted:
+            return offset
+        return self.graph.make("add", "i64", offset, self.graph.slot("shift", number))
+
+    def _compare(self, store: Op) -> Op | None:
+        graph, (name, number, _), (_, offset, here, value) = self.graph, _base(store), store.args
+        if name == Plane.MASK.value:  # equal bytes are then equal in all
+            undefined = is_nonzero(graph, inverted(graph, value))
+            graph.doubt(graph.make("and", "i1", here, undefined), Doubt.RACE)
+            return None
+        memory, offset = self.variant.memories[number], self._from_leader(number, offset)
+        shadow = Shadow(graph, memory, here)
+        return shadow.compared(store, offset, self.cells[memory.leader], self._compared[store])
