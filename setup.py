@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 from setuptools import Distribution, setup
+from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
 
@@ -27,4 +28,10 @@ class ForOnePlatform(Distribution):
         return True
 
 
-setup(cmdclass={"build_py": BuildWithShim}, distclass=ForOnePlatform)
+class ForAnyPython(bdist_wheel):
+    def get_tag(self):
+        """The shim finds Python's functions by name as it runs."""
+        return "py3", "none", super().get_tag()[2]
+
+
+setup(cmdclass={"build_py": BuildWithShim, "bdist_wheel": ForAnyPython}, distclass=ForOnePlatform)

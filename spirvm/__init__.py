@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from spirvm.host.program import Program, Result, load
     from spirvm.host.values import Local
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CLError",
     "Error",

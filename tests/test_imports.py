@@ -5,6 +5,7 @@ import sys
 from graphlib import TopologicalSorter
 
 import grimp
+import pytest
 
 from tests.support import ROOT
 
@@ -47,3 +48,21 @@ def test_a_small_clean_run_loads_no_tool_and_no_rare_part():
     loaded = subprocess.run(words, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert "spirvm.checks.races" in loaded.split()
     assert set(loaded.split()) & set(NOT_NEEDED.split()) == set()
+
+
+PAIR = " ".join(f"examples/miscompiles/minus_one.{side}.spv" for side in ("right", "wrong"))
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "said"),
+    [
+        ("run examples/saxpy.spv --global 1 2 f32:1 f32:1 --engine native", 0, "[3.0]"),
+        ("check examples/saxpy.spv", 0, "valid"),
+        (f"diff {PAIR}", 1, "is -1.0 in A and 1.0 in B"),
+        (f"check {PAIR}", 5, "needs a POSIX system"),
+    ],
+)
+def test_one_module_needs_nothing_that_only_posix_has(line, status, said):
+    words = sys.executable, "-m", "tests.without_posix", *line.split()
+    done = subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == status and said in done.stdout + done.stderr, done.stderr

@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 
+import spirvm
 from tests.support import ROOT
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
@@ -59,7 +60,7 @@ def install_and_run(requirement, folder):
 
 def test_a_wheel_holds_the_three_packages_and_runs(repository, tmp_path):
     call(*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, repository)
-    [wheel] = tmp_path.glob("*.whl")
+    [wheel] = tmp_path.glob(f"spirvm-{spirvm.__version__}-py3-none-*.whl")
     with zipfile.ZipFile(wheel) as archive:
         top = {name.split("/")[0] for name in archive.namelist() if ".dist-info" not in name}
     assert top == {"spirvm", "extinst", "frontends"}

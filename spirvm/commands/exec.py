@@ -17,6 +17,7 @@ from spirvm.commands.settings import Command, Rules, setting_option, suppression
 from spirvm.commands.summary import Summary
 from spirvm.diagnostics.library_faults import DEFAULT_RULES
 from spirvm.diagnostics.suppressions import read_suppressions
+from spirvm.diagnostics.system import require_posix
 from spirvm.diagnostics.text import quoted
 from spirvm.host.files import replacing
 from spirvm.icd import vendors
@@ -131,6 +132,7 @@ def command(
     Each option but --statistics and those that write a file is also an environment variable:
     --local-memory is SPIRVM_LOCAL_MEMORY.
     """
+    require_posix("the OpenCL driver")
     if graph == "-" or (graph and log and os.path.realpath(graph) == os.path.realpath(log)):
         raise click.UsageError("--graph needs a file of its own")
     environment = _users_environment()

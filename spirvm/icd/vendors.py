@@ -10,6 +10,7 @@ from pathlib import Path
 
 from frontends.cache import default_folder
 from spirvm.diagnostics import Unsupported
+from spirvm.diagnostics.system import require_posix
 from spirvm.icd import library
 
 SYSTEM_FOLDER = Path("/etc/OpenCL/vendors")
@@ -18,6 +19,7 @@ _LIBRARY, _CONFIGURATION, _ICD = _FILES = ("libspirvm.so", "libspirvm.so.conf", 
 
 def shim(scratch: Path) -> Path:
     """The one built at install, or else one in the cache, or else one built in `scratch`."""
+    require_posix("the OpenCL driver")
     name, cache = library.file_name(), default_folder()
     if (installed := library.SOURCE.with_name(name)).is_file():  # a packager may have stripped it
         return installed

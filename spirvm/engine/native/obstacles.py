@@ -4,6 +4,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from spirvm.diagnostics import limits
+from spirvm.diagnostics.system import IS_POSIX
 from spirvm.engine.interpreter.run import Run
 from spirvm.engine.request import Denormals
 from spirvm.lanes.screens import Screened
@@ -30,4 +31,6 @@ def obstacle(run: Run) -> str | None:
         return "has work-groups with too much private memory"
     if run.misaligned_arguments():
         return "has an argument that is less aligned than its parameter"
+    if not IS_POSIX:
+        return "needs a POSIX system"
     return None if _has_llvmlite() else NO_LLVMLITE

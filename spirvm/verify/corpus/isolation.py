@@ -9,7 +9,6 @@ import json
 import os
 import pickle
 import queue
-import resource
 import select
 import shutil
 import signal
@@ -202,6 +201,8 @@ def _listen(requests: "queue.SimpleQueue[tuple[Job, Parcel | None]]", scratch: s
 
 def serve(handle: Callable[[Job], Result]) -> None:
     """The child's side. `handle` turns its own errors into results."""
+    import resource  # which only POSIX has
+
     memory, scratch = int(sys.argv[1]), sys.argv[2]
     replies = open(os.dup(1), "w")
     os.dup2(2, 1)

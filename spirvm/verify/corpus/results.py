@@ -1,6 +1,5 @@
 """The results file: a header line, then a line of JSON for each result as it comes."""
 
-import fcntl
 import json
 import math
 import os
@@ -83,6 +82,8 @@ def journal(path: str | None, needed: bool = True) -> Iterator[Journal]:
     if path is None:
         yield Journal()
         return
+    import fcntl  # which only POSIX has
+
     if os.path.exists(path) and not stat.S_ISREG(os.stat(path).st_mode):
         raise BadInput(f"{path}: this is not a regular file")
     with open(path, "a+b") as file:

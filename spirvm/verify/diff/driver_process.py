@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from spirvm.diagnostics import LimitReached
+from spirvm.diagnostics.system import require_posix
 from spirvm.diagnostics.text import printable
 
 _EXIT_SECONDS = 5
@@ -17,6 +18,7 @@ _EXIT_SECONDS = 5
 
 class DriverProcess:
     def __init__(self) -> None:
+        require_posix("--device")
         self.environment, self.is_fresh = dict(os.environ), True
         self._process = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("device_child.py")],
