@@ -150,7 +150,7 @@ class AddressSpace:
             return 0
         if any(self.allocations[n].storage is window.storage for _, _, n in self._reach):
             return 0
-        allocation = Allocation(Space.GLOBAL, "", "a shared allocation").attach(window)
+        allocation = Allocation(Space.GLOBAL, "", window.storage.label).attach(window)
         allocation.address = window.storage.address + window.start
         if self.on_add:
             self.on_add(allocation)

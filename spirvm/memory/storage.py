@@ -28,6 +28,7 @@ class Storage:
     """
 
     created: "Callable[[], HostSite | None] | None" = None  # where the host made it
+    label = "a shared allocation"  # for a report, if it has an address
     searches: int | None = None  # so far, for the host's unseen stores. None if it can make none
 
     def __init__(self, data: Bytes, written: bool = True, address: int | None = None) -> None:

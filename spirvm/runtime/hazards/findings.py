@@ -13,7 +13,7 @@ def describe(command: Command, event: Event) -> str:
 
 
 def place_of(use: Use, start: int, length: int) -> Place:
-    label = "a buffer" if use.storage.address is None else "a shared allocation"
+    label = "a buffer" if use.storage.address is None else use.storage.label
     return Place("", label, "global", len(use.storage.data), start, length)
 
 

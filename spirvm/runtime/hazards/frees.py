@@ -20,7 +20,7 @@ from spirvm.runtime.objects.svm import BUFFER, SharedAllocation
 def _about(found: SharedAllocation, finding: Finding, offset: int = 0) -> Finding:
     storage = found.storage
     size, created = len(storage.data), storage.created() if storage.created else None
-    place = Place("", found.label, "global", size, offset, size - offset)
+    place = Place("", storage.label, "global", size, offset, size - offset)
     return in_context(finding._replace(memory=place), finding.context._replace(created=created))
 
 

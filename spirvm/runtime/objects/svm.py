@@ -40,10 +40,6 @@ class SharedAllocation(NamedTuple):
     device: Device | None = None
     buffer: Callable[[], Any] | None = None  # a weak reference, for the type BUFFER
 
-    @property
-    def label(self) -> str:
-        return _LABELS.get(self.type, "a shared allocation")
-
 
 def join_neighbours(values: list[object]) -> list[object]:
     """Sub-buffers of SVM share the host's addresses, so a pointer may pass from one to the next."""
@@ -103,6 +99,7 @@ class SharedMemory:
     def add(self, allocation: SharedAllocation) -> None:
         address = allocation.storage.address = address_of(allocation.storage.data)
         allocation.storage.created = call_site()
+        allocation.storage.label = _LABELS.get(allocation.type, Storage.label)
         with self._lock:
             if address not in self._allocations:
                 insort(self._addresses, address)
