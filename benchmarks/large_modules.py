@@ -90,7 +90,30 @@ def calls(count):
     return module(body, f"%x{count}", functions)
 
 
-SHAPES = {shape.__name__: shape for shape in (straight, branches, loops, variables, calls)}
+def memory(count):
+    step = """%q{i} = OpInBoundsPtrAccessChain %global %p %zero
+OpStore %q{i} %x{i}
+%y{i} = OpLoad %u32 %q{i}
+%x{j} = OpIAdd %u32 %y{i} %one"""
+    return module(repeated(step, count), f"%x{count}", "%zero = OpConstant %u32 0")
+
+
+def barriers(count):
+    """Each in a loop of its own."""
+    text = loops(count).replace("\n%c", "\nOpControlBarrier %two %two %zero\n%c")
+    return text.replace("%one =", "%zero = OpConstant %u32 0\n%two = OpConstant %u32 2\n%one =")
+
+
+def lasting(count):
+    """Branches whose values are all used at the end."""
+    uses = repeated("%s{i} = OpIAdd %u32 %x{i} %one", count)
+    return branches(count).replace("OpStore %p", f"{uses}\nOpStore %p")
+
+
+SHAPES = {
+    shape.__name__: shape
+    for shape in (straight, branches, loops, variables, calls, memory, barriers, lasting)
+}
 
 
 def steps_for(shape, instructions):

@@ -17,20 +17,21 @@ def peak_bytes():
         return next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
 
 
-def measure(module, buffer, items, checks):
+def measure(module, buffer, items, checks, engine="auto"):
     """Loading and one launch, beyond what the first use of spirvm costs."""
     spirvm.load(frontends.assemble(straight(1))).run("k", np.zeros(1, np.uint32), global_size=1)
     with open("/proc/self/clear_refs", "w") as file:
         file.write("5")  # forget the peak so far
-    before, start = peak_bytes(), time.perf_counter()
-    spirvm.load(module).run("k", buffer, global_size=items, checks=checks)
-    return {"seconds": time.perf_counter() - start, "bytes": peak_bytes() - before}
+    before, start = peak_bytes(), time.process_time()
+    spirvm.load(module).run("k", buffer, global_size=items, checks=checks, engine=engine)
+    return {"seconds": time.process_time() - start, "bytes": peak_bytes() - before}
 
 
 def main(shape, size):
     if shape in SHAPES:
         steps, x = steps_for(SHAPES[shape], size), np.zeros(1, np.uint32)
-        return measure(frontends.assemble(SHAPES[shape](steps)), x, 1, "all"), x[0] == steps
+        module = frontends.assemble(SHAPES[shape](steps))
+        return measure(module, x, 1, "all", "interpreter"), x[0] == steps
     x = np.ones(size, np.uint8)
     module = frontends.compile_source(FILL, frontends.Settings(level=2)).module
     row = measure(module, x, size, "all" if shape == "items, checked" else "none")

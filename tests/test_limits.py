@@ -90,6 +90,8 @@ PAST = {
 }
 LIMITS = {name: limit for name, limit in vars(limits).items() if isinstance(limit, limits.Limit)}
 
+DEEP = ("branches", "loops", "variables")  # a recursive pass would overflow Python's stack on them
+
 
 def refusal(tmp_path, data):
     def cap():
@@ -136,9 +138,9 @@ def test_recursion_is_refused_by_name():
         ),
         (constant_chain(31), 2**31),
         (constant_chain(limits.CONSTANT_DEPTH.most), 0),
-        *((shape(1100), 1107) for shape in large_modules.SHAPES.values()),
+        *((large_modules.SHAPES[name](1100), 1107) for name in DEEP),
     ],
-    ids=["calls", "loops", "types", "constant", "constants", *large_modules.SHAPES],
+    ids=["calls", "loops", "types", "constant", "constants", *DEEP],
 )
 def test_what_is_within_the_limits_runs(text, wanted):
     x = np.array([7], np.uint32)

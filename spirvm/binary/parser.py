@@ -1,6 +1,7 @@
 """Words to instructions, by one operand loop over the grammar."""
 
-import struct
+import sys
+from array import array
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ HEADER_WORDS = 5
 FPGA_LOOP_CONTROLS = 0xFFFF_0000
 
 _HARMLESS = {("Decoration", number) for number in UNREGISTERED_HINTS}
+_NONE_SEEN: dict[Words, dict[Words, Words]] = {}
 _PAIRS = {
     "PairIdRefIdRef": ["IdRef", "IdRef"],
     "PairIdRefLiteralInteger": ["IdRef", "LiteralInteger"],
@@ -48,25 +50,31 @@ def _layout(opcode: int) -> _Layout:
     )
 
 
-def _words(data: bytes) -> Words:
+def _words(data: bytes) -> "array[int]":
     if not data:
         raise InvalidModule("the file is empty, not a SPIR-V module")
-    order = {struct.pack(order + "I", MAGIC): order for order in "<>"}.get(data[:4])
+    start = data[:4]
+    order = {MAGIC.to_bytes(4, "little"): "little", MAGIC.to_bytes(4, "big"): "big"}.get(start)
     if order is None:
-        seems = f"it is {_LOOKALIKES[data[:4]]}" if data[:4] in _LOOKALIKES else "no magic number"
+        seems = f"it is {_LOOKALIKES[start]}" if start in _LOOKALIKES else "no magic number"
         raise InvalidModule(f"not a SPIR-V module: {seems}")
     limits.MODULE_BYTES.check(len(data))
     if len(data) % 4 or len(data) < 4 * HEADER_WORDS:
         raise InvalidModule(f"the module is truncated: it ends after {len(data)} bytes")
-    return struct.unpack(f"{order}{len(data) // 4}I", data)
+    words = array("I", data)
+    if order != sys.byteorder:
+        words.byteswap()
+    return words
 
 
-def _string(words: Words, start: int) -> tuple[str, int]:
-    raw = struct.pack(f"<{len(words) - start}I", *words[start:])
-    length = raw.find(0)
-    if length < 0:
+def _string(words: "array[int]", start: int) -> tuple[str, int]:
+    rest = words[start:]
+    if sys.byteorder != "little":
+        rest.byteswap()
+    text, end, _ = rest.tobytes().partition(b"\0")
+    if not end:
         raise ValueError("has a string with no end")
-    return raw[:length].decode("utf-8", "surrogateescape"), start + length // 4 + 1
+    return text.decode("utf-8", "surrogateescape"), start + len(text) // 4 + 1
 
 
 class _Parser:
@@ -75,44 +83,59 @@ class _Parser:
         self.wide: set[int] = set()  # integer types over 32 bits, and values of them
         self.tolerated: list[str] = []
         self.unknown: list[str] = []
+        # Instructions of one opcode and length have their ids in the same places, as long as they
+        # agree in the operands that decide what follows. By first word, those that were seen.
+        self.seen: dict[int, dict[Words, dict[Words, Words]]] = {}
 
-    def operands(self, layout: _Layout, words: Words) -> tuple[list[int], list[int]]:
+    def operands(self, first: int, layout: _Layout, words: "array[int]") -> tuple[Words, Words]:
+        """And the places of the ids among them."""
+        for deciding, known in self.seen.get(first, _NONE_SEEN).items():
+            if (same := known.get(tuple([words[at] for at in deciding]))) is not None:
+                return tuple(words), same
         operands: list[Any] = []
         refs: list[int] = []
+        decided: list[int] = []
         expected = list(reversed(layout.kinds))
-        at = 0
+        at, is_regular = 0, True
         while at < len(words):
             if not expected:
                 if layout.op != "OpConstantNull":
                     raise ValueError("has too many operands")
                 self.tolerated.append("OpConstantNull has a word too many, which is ignored")
-                break
+                return tuple(operands), tuple(refs)
             kind = expected[-1] if expected[-1][-1] == "*" else expected.pop()
             kind = kind.rstrip("?*")
             if kind == "LiteralString":
                 text, at = _string(words, at)
                 operands.append(text)
+                is_regular = False
             elif kind in _PAIRS:
                 expected += reversed(_PAIRS[kind])
             elif kind == "PairLiteralIntegerIdRef":
                 expected += ["IdRef"] + ["LiteralInteger"] * (1 + (operands[0] in self.wide))
+                is_regular = False
             else:
                 if kind.startswith("Id"):
                     refs.append(len(operands))
+                elif kind == "LiteralContextDependentNumber":
+                    expected[:] = ["LiteralInteger*"]
                 elif kind != "LiteralInteger":
                     self.expect_more(kind, words[at], operands, expected)
+                    decided += (0, at) if kind == "LiteralExtInstInteger" else (at,)
                 operands.append(words[at])
                 at += 1
-        if any(kind[-1] not in "?*" for kind in expected):
+        if expected and any(kind[-1] not in "?*" for kind in expected):
             raise ValueError("has too few operands")
-        return operands, refs
+        places = tuple(refs)
+        if is_regular:
+            known = self.seen.setdefault(first, {}).setdefault(tuple(decided), {})
+            known[tuple([words[at] for at in decided])] = places
+        return tuple(operands), places
 
     def expect_more(self, kind: str, word: int, before: list[int], expected: list[str]) -> None:
         """Some operands decide which others follow."""
         rest = None
-        if kind == "LiteralContextDependentNumber":
-            rest = "LiteralInteger*"
-        elif kind == "LiteralSpecConstantOpInteger":
+        if kind == "LiteralSpecConstantOpInteger":
             rest = " ".join(_layout(word).kinds)
         elif kind == "LiteralExtInstInteger":
             known = self.sets.get(before[0]) == STD_SET and word in OPENCL_STD
@@ -139,27 +162,40 @@ class _Parser:
         if rest is not None:
             expected[:] = reversed(rest.split())
 
-    def instruction(self, opcode: int, words: Words, bound: int) -> Instruction:
-        layout = _layout(opcode)
-        op, has_type, has_result, _, only_ids = layout
-        skip = has_type + has_result
-        if opcode not in CORE:
-            self.unknown.append(f"the instruction {op}")
-        if len(words) < skip:
-            raise ValueError("has too few operands")
-        type_id = words[0] if has_type else 0
-        result_id = words[skip - 1] if has_result else 0
-        if (has_type and not type_id) or (has_result and not 0 < result_id < bound):
-            raise ValueError(f"has an id outside 1 to {bound - 1}")
-        if only_ids is not None and len(only_ids) == len(words) - skip:
-            instruction = Instruction(op, type_id, result_id, words[skip:], only_ids)
-        else:
-            instruction = Instruction(op, type_id, result_id, *self.operands(layout, words[skip:]))
-        if type_id in self.wide or (op == "OpTypeInt" and instruction.operands[0] > 32):
-            self.wide.add(result_id)
-        elif op == "OpExtInstImport":
-            self.sets[result_id] = instruction.text(0)
-        return instruction
+    def read(self, words: "array[int]", binary: Binary) -> None:
+        append, bound, wide = binary.instructions.append, binary.bound, self.wide
+        at, size = HEADER_WORDS, len(words)
+        try:
+            while at < size:
+                first = words[at]
+                layout = _layout(first & 0xFFFF)
+                op, has_type, has_result, _, only_ids = layout
+                start, end = at + 1 + has_type + has_result, at + (first >> 16)
+                if end == at:
+                    raise ValueError("has a word count of 0")
+                if end > size:
+                    raise ValueError("is cut short: the module is truncated")
+                if first & 0xFFFF not in CORE:
+                    self.unknown.append(f"the instruction {op}")
+                if start > end:
+                    raise ValueError("has too few operands")
+                type_id = words[at + 1] if has_type else 0
+                result_id = words[start - 1] if has_result else 0
+                if (has_type and not type_id) or (has_result and not 0 < result_id < bound):
+                    raise ValueError(f"has an id outside 1 to {bound - 1}")
+                if only_ids is not None and len(only_ids) == end - start:
+                    operands, refs = tuple(words[start:end]), only_ids
+                else:
+                    operands, refs = self.operands(first, layout, words[start:end])
+                append(Instruction(op, type_id, result_id, operands, refs))
+                if type_id in wide or (op == "OpTypeInt" and operands[0] > 32):
+                    wide.add(result_id)
+                elif op == "OpExtInstImport":
+                    self.sets[result_id] = str(operands[0])
+                    self.seen.clear()
+                at = end
+        except ValueError as error:
+            raise InvalidModule(f"{op} at byte {4 * at} {error}") from None
 
 
 def parse(data: bytes) -> Binary:
@@ -173,20 +209,5 @@ def parse(data: bytes) -> Binary:
     parser = _Parser()
     binary = Binary(version, generator, bound, [], parser.tolerated, parser.unknown)
     with naming_gaps(binary._replace(unknown=())):  # only an extension changes a known form
-        _read(words, parser, binary)
+        parser.read(words, binary)
     return binary
-
-
-def _read(words: Words, parser: _Parser, binary: Binary) -> None:
-    instructions, bound, at = binary.instructions, binary.bound, HEADER_WORDS
-    while at < len(words):
-        length, opcode = divmod(words[at], 1 << 16)
-        try:
-            if length == 0:
-                raise ValueError("has a word count of 0")
-            if at + length > len(words):
-                raise ValueError("is cut short: the module is truncated")
-            instructions.append(parser.instruction(opcode, words[at + 1 : at + length], bound))
-        except ValueError as error:
-            raise InvalidModule(f"{opcode_name(opcode)} at byte {4 * at} {error}") from None
-        at += length

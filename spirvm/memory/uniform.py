@@ -5,6 +5,8 @@ They take a `distance` to add to the pointer, which saves a single lane from mak
 """
 
 from collections.abc import Callable
+from functools import lru_cache
+from types import MethodType
 
 from spirvm.ir import types
 from spirvm.ir.types import Space
@@ -27,12 +29,21 @@ def _moved(pointer: MaskedPointer, distance: int) -> Pointer:
 
 
 def quick_load(accessor: Accessor) -> Callable[..., Value]:
-    general, size, leaf = accessor.load, accessor.size, types.scalar_of(accessor.of)
-    dtype = leaf.dtype if isinstance(leaf, types.Leaf) and is_stored_as_is(leaf) else None
-    node, unit, count = accessor.node, leaf.size, types.count_of(accessor.of)
-    misaligned, is_float = max(unit, accessor.alignment) - 1, isinstance(leaf, types.Float)
+    return MethodType(_loading(accessor.of, accessor.size, accessor.alignment), accessor)
 
-    def load(lanes: Lanes, pointer: MaskedPointer, distance: int = 0) -> Value:
+
+def quick_store(accessor: Accessor) -> Callable[..., None]:
+    return MethodType(_storing(accessor.of, accessor.size, accessor.alignment), accessor)
+
+
+@lru_cache
+def _loading(of: types.Type, size: int, alignment: int) -> Callable[..., Value]:
+    leaf = types.scalar_of(of)
+    dtype = leaf.dtype if isinstance(leaf, types.Leaf) and is_stored_as_is(leaf) else None
+    unit, count = leaf.size, types.count_of(of)
+    misaligned, is_float = max(unit, alignment) - 1, isinstance(leaf, types.Float)
+
+    def load(by: Accessor, lanes: Lanes, pointer: MaskedPointer, distance: int = 0) -> Value:
         if type(pointer) is Pointer and pointer.index is None:
             held, at = lanes.allocations[pointer.allocation], pointer.offset + distance
             view, defined = held.views.get(dtype), held.storage.defined
@@ -43,27 +54,30 @@ def quick_load(accessor: Accessor) -> Callable[..., Value]:
                     if held.stride:
                         at += held.stride * held.owner(lanes)
                     if defined is None or not defined[at : at + size].tobytes().strip(b"\xff"):
-                        if held.watched and (lanes, held, at, node) not in lanes.launch.repeats:
-                            accessor.announce_load(Region(held, lanes, at, None))
+                        if held.watched and (lanes, held, at, by.node) not in lanes.launch.repeats:
+                            by.announce_load(Region(held, lanes, at, None))
                         if count == 1:
                             return view[at // unit] if is_float else view.item(at // unit)
                         parts = view[at // unit : at // unit + count]
                         return tuple(parts if is_float else parts.tolist())
                 elif count == 1 and defined is None and _is_column(held, lanes):
                     return view[at // unit :: held.stride // unit].copy()
-        return general(lanes, _moved(pointer, distance) if distance else pointer)
+        return by.load(lanes, _moved(pointer, distance) if distance else pointer)
 
     return load
 
 
-def quick_store(accessor: Accessor) -> Callable[..., None]:
-    general, size, leaf = accessor.store, accessor.size, types.scalar_of(accessor.of)
-    node, unit, count = accessor.node, leaf.size, types.count_of(accessor.of)
-    dtype, uniform, misaligned = None, None, max(unit, accessor.alignment) - 1
+@lru_cache
+def _storing(of: types.Type, size: int, alignment: int) -> Callable[..., None]:
+    leaf = types.scalar_of(of)
+    unit, count = leaf.size, types.count_of(of)
+    dtype, uniform, misaligned = None, None, max(unit, alignment) - 1
     if isinstance(leaf, types.Leaf) and is_stored_as_is(leaf):
         dtype, uniform = leaf.dtype, scalar_class(leaf)
 
-    def store(lanes: Lanes, pointer: MaskedPointer, value: Value, distance: int = 0) -> None:
+    def store(
+        by: Accessor, lanes: Lanes, pointer: MaskedPointer, value: Value, distance: int = 0
+    ) -> None:
         if type(pointer) is Pointer and pointer.index is None:
             held, at = lanes.allocations[pointer.allocation], pointer.offset + distance
             view, defined = held.views.get(dtype), held.storage.defined
@@ -77,8 +91,8 @@ def quick_store(accessor: Accessor) -> Callable[..., None]:
                 ):
                     if held.stride:
                         at += held.stride * held.owner(lanes)
-                    if held.watched and (lanes, held, at, node) not in lanes.launch.repeats:
-                        accessor.announce_store(Region(held, lanes, at, None), value)
+                    if held.watched and (lanes, held, at, by.node) not in lanes.launch.repeats:
+                        by.announce_store(Region(held, lanes, at, None), value)
                     view[at // unit if count == 1 else slice(at // unit, (at + size) // unit)] = (
                         value
                     )
@@ -89,6 +103,6 @@ def quick_store(accessor: Accessor) -> Callable[..., None]:
                 elif type(value) is ndarray and defined is None and _is_column(held, lanes):
                     view[at // size :: held.stride // size] = value
                     return
-        general(lanes, _moved(pointer, distance) if distance else pointer, value)
+        by.store(lanes, _moved(pointer, distance) if distance else pointer, value)
 
     return store

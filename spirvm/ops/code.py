@@ -59,9 +59,10 @@ class Code(NamedTuple):
     plain: Call | None = None  # means the same as `call`, and has none of its short cuts
     rule: Rule | None = None  # all that `call` does, which the compiled tier then traces
     event_only: bool = False  # it only tells observers of another node's work, so probes skip it
+    is_shared: bool = False  # it keeps nothing of its node, and so serves all of the same form
 
 
-IDENTITY = Code(lambda _, value: value, "{0}", cost=0)
+IDENTITY = Code(lambda _, value: value, "{0}", cost=0, is_shared=True)
 Binder = Callable[[Node], Code]
 
 

@@ -6,6 +6,7 @@ A `Rule` gives the plain meaning on arrays. Its other fields are short cuts, whi
 from collections.abc import Sequence
 from functools import cache, reduce
 from itertools import repeat
+from types import MethodType
 from typing import cast
 
 import numpy as np
@@ -33,6 +34,19 @@ from spirvm.lanes.values import (
 from spirvm.ops.code import Call, Code, Hazard, NumberCall, Rule, ShortCut
 from spirvm.ops.operands import component
 
+_NOTHING_YET = (None, np.zeros(0))
+
+
+class _Own:
+    """What a call has of its own node. The functions that take it serve all nodes of one form."""
+
+    __slots__ = ("last", "node")
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        # A uniform second operand as an array, since it is mostly a constant.
+        self.last: tuple[MaskedNumber | None, Array] = _NOTHING_YET
+
 
 @cache
 def _compiled(inline: str, guard: str | None, arity: int) -> ShortCut:
@@ -47,11 +61,11 @@ def _any_undefined(masks: list[Array], result: Leaf) -> Array:
     return tainted.astype(result.raw) * result.mask
 
 
-def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> NumberCall:
+def _general(rule: Rule, operands: Sequence[Leaf], result: Leaf) -> NumberCall:
     dtypes = [of.dtype for of in operands]
     compares = result is types.BOOL and operands[0] is not types.BOOL
 
-    def run(lanes: Lanes, *values: MaskedNumber) -> MaskedNumber:
+    def run(own: _Own, lanes: Lanes, *values: MaskedNumber) -> MaskedNumber:
         if not rule.hazards and Undefined not in map(type, values):
             plains = map(as_array, values, dtypes)  # type: ignore[arg-type]  # none has a mask
             return from_array(rule.compute(*plains))
@@ -68,7 +82,7 @@ def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> 
             mask = exact(arrays, masks) if exact else _any_undefined(masks, result)
             value = undefined(bare(value), mask, origins[0])
             if rule.divides and (zero := (masks[1] != 0) & (arrays[1] & ~masks[1] == 0)).any():
-                lanes.decide(values[1], node, "as a divisor", zero)
+                lanes.decide(values[1], own.node, "as a divisor", zero)
         for hazard in rule.hazards:
             if hazard.kind not in lanes.launch.checks:
                 continue
@@ -78,10 +92,10 @@ def _general(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> 
             if faulty is None or not faulty.any():
                 continue
             if hazard.why:
-                origin = Origin(node, hazard.why, hazard.cause)
+                origin = Origin(own.node, hazard.why, hazard.cause)
                 value = undefined_where(value, faulty, result, origin)
             else:
-                lanes.fault(hazard.cause, node, faulty)
+                lanes.fault(hazard.cause, own.node, faulty)
         return value
 
     return run
@@ -100,7 +114,7 @@ def _meets(hazards: Sequence[Hazard], lanes: Lanes, *arrays: Array) -> bool:
 def _unary(rule: Rule, general: NumberCall, scalar: ShortCut | None, uniform: type) -> NumberCall:
     compute, linear, hazards = rule.varying or rule.compute, rule.linear, rule.hazards
 
-    def run(lanes: Lanes, a: MaskedNumber) -> MaskedNumber:
+    def run(own: _Own, lanes: Lanes, a: MaskedNumber) -> MaskedNumber:
         result = None
         if type(a) is ndarray:
             result = compute(a)
@@ -111,7 +125,7 @@ def _unary(rule: Rule, general: NumberCall, scalar: ShortCut | None, uniform: ty
             result = linear(a) if linear else None
         elif type(a) is uniform and scalar:
             result = scalar(a)
-        return general(lanes, a) if result is None else result
+        return general(own, lanes, a) if result is None else result
 
     return run
 
@@ -122,20 +136,15 @@ def _binary(
     compute, linear, hazards, ndmin = rule.compute, rule.linear, rule.hazards, int(rule.flat)
     a_dtype, b_dtype = (of.dtype for of in operands)
     a_uniform, b_uniform = map(scalar_class, operands)
-    last: tuple[MaskedNumber | None, Array] = (
-        None,
-        np.zeros(0),
-    )  # a uniform `b` is mostly a constant
 
-    def run(lanes: Lanes, a: MaskedNumber, b: MaskedNumber) -> MaskedNumber:
-        nonlocal last
+    def run(own: _Own, lanes: Lanes, a: MaskedNumber, b: MaskedNumber) -> MaskedNumber:
         a_kind, b_kind, x, y = type(a), type(b), a, b
         if a_kind is not ndarray or b_kind is not ndarray:
             if a_kind is a_uniform and b_kind is b_uniform:
                 result = scalar(a, b) if scalar else None
-                return general(lanes, a, b) if result is None else result
+                return general(own, lanes, a, b) if result is None else result
             if a_kind is Undefined or b_kind is Undefined:
-                return general(lanes, a, b)
+                return general(own, lanes, a, b)
             if a_kind is Linear or b_kind is Linear:
                 if linear and (result := linear(a, b)) is not None:
                     return result
@@ -144,12 +153,12 @@ def _binary(
             if a_kind is a_uniform:
                 x = np.array(a, a_dtype, ndmin=ndmin)
             elif b_kind is b_uniform:
-                seen, y = last
+                seen, y = own.last
                 if seen is not b:
-                    last = b, (y := np.array(b, b_dtype, ndmin=ndmin))
+                    own.last = b, (y := np.array(b, b_dtype, ndmin=ndmin))
         computed = compute(x, y)
         if hazards and _meets(hazards, lanes, computed, x, y):  # type: ignore[arg-type]
-            return general(lanes, a, b)
+            return general(own, lanes, a, b)
         return computed
 
     return run
@@ -161,26 +170,26 @@ def _ternary(
     compute, hazards, uniform = rule.compute, rule.hazards, scalar_class(operands[0])
     a_dtype, b_dtype, c_dtype = (of.dtype for of in operands)
 
-    def run(lanes: Lanes, a: MaskedNumber, b: MaskedNumber, c: MaskedNumber) -> MaskedNumber:
+    def run(
+        own: _Own, lanes: Lanes, a: MaskedNumber, b: MaskedNumber, c: MaskedNumber
+    ) -> MaskedNumber:
         if scalar and uniform is type(a) is type(b) is type(c):
             if (result := scalar(a, b, c)) is not None:
                 return result
         if type(a) is Undefined or type(b) is Undefined or type(c) is Undefined:
-            return general(lanes, a, b, c)
+            return general(own, lanes, a, b, c)
         x = a if type(a) is ndarray else as_array(a, a_dtype)
         y = b if type(b) is ndarray else as_array(b, b_dtype)
         z = c if type(c) is ndarray else as_array(c, c_dtype)
         computed = compute(x, y, z)
         if hazards and _meets(hazards, lanes, computed, x, y, z):
-            return general(lanes, a, b, c)
+            return general(own, lanes, a, b, c)
         return element(computed, 0) if len(computed) == 1 else computed
 
     return run
 
 
-def leaf_call(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> NumberCall:
-    """The rule as a function of lanes and one component of each operand."""
-    general = _general(node, rule, operands, result)
+def _quick(rule: Rule, general: NumberCall, operands: Sequence[Leaf]) -> NumberCall:
     scalar = _compiled(rule.inline, rule.guard, len(operands)) if rule.inline else rule.scalar
     if len(operands) == 1:
         return _unary(rule, general, scalar, scalar_class(operands[0]))
@@ -189,6 +198,11 @@ def leaf_call(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) ->
     if len(operands) == 3:
         return _ternary(rule, general, scalar, operands)
     return general
+
+
+def leaf_call(node: Node, rule: Rule, operands: Sequence[Leaf], result: Leaf) -> NumberCall:
+    """The rule as a function of lanes and one component of each operand."""
+    return MethodType(_quick(rule, _general(rule, operands, result), operands), _Own(node))
 
 
 def over_components(call: Call, node: Node) -> Call:
@@ -214,5 +228,22 @@ def for_components(code: Code, node: Node) -> Code:
 def lanewise(node: Node, rule: Rule) -> Code:
     """The caller has checked that the inputs and the result are scalars or matching vectors."""
     *scalars, result = (component(node, each.type, Leaf) for each in (*node.inputs, node))
-    call, plain = leaf_call(node, rule, scalars, result), _general(node, rule, scalars, result)
-    return for_components(Code(call, rule.inline, True, rule.guard, plain=plain, rule=rule), node)
+    general = _general(rule, scalars, result)
+    return _code(node, rule, _quick(rule, general, scalars), general, 1)
+
+
+def _code(node: Node, rule: Rule, quick: NumberCall, general: NumberCall, cost: int) -> Code:
+    own = _Own(node)
+    call, plain = MethodType(quick, own), MethodType(general, own)
+    return for_components(
+        Code(call, rule.inline, True, rule.guard, cost, plain=plain, rule=rule), node
+    )
+
+
+def again(code: Code, node: Node) -> Code | None:
+    """If `lanewise` made a code, the same for another node of the same form."""
+    leaf = code.component or code
+    if leaf.rule and isinstance(leaf.call, MethodType) and isinstance(leaf.plain, MethodType):
+        made = _code(node, leaf.rule, leaf.call.__func__, leaf.plain.__func__, leaf.cost)
+        return made if made.cost == code.cost else made._replace(cost=code.cost)
+    return None

@@ -100,7 +100,7 @@ SIGNS = {
     "generated_blocks": {"build_block"},
     "single_lane_loops": {"_Loop.write"},
     "contention": {"Contention._serve"},
-    "quick_instructions": {"quick_load.<locals>.load", "_binary.<locals>.run", "Accessor.store"},
+    "quick_instructions": {"_loading.<locals>.load", "_binary.<locals>.run", "Accessor.store"},
 }
 
 

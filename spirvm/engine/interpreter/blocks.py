@@ -1,12 +1,11 @@
 """A plan's blocks as functions. Each is stepped through at first, and compiled once it is hot."""
 
-from functools import partial
-from itertools import count
+from types import MethodType
 
 from spirvm.engine.interpreter.cohort import Cohort
 from spirvm.engine.interpreter.exits import Exit, Runner, Slots
 from spirvm.engine.interpreter.plan import Plan
-from spirvm.engine.interpreter.stepper import stepper
+from spirvm.engine.interpreter.stepper import Stepper
 from spirvm.engine.interpreter.tuning import Tuning
 from spirvm.engine.probe import Probe
 from spirvm.lanes.lanes import Lanes
@@ -21,8 +20,8 @@ class Blocks:
         short_cuts = tuning.short_cuts.under_probe() if probe else tuning.short_cuts
         self.plan, self.tuning = plan, tuning._replace(short_cuts=short_cuts)
         self._tracks_undefined, self._probe = tracks_undefined, probe
-        blocks = plan.program.blocks
-        self.runners: list[Runner] = [partial(self._first_run, at) for at in range(len(blocks))]
+        blocks, first_run = plan.program.blocks, self._first_run
+        self.runners: list[Runner] = [MethodType(first_run, at) for at in range(len(blocks))]
         self.reads = [
             frozenset([plan.slots[node] for node in (*reads, *(block.phis if probe else ()))])
             for reads, block in zip(plan.reads, blocks, strict=True)
@@ -50,17 +49,31 @@ class Blocks:
         return self.runners[position](lanes, slots)
 
     def _cold(self, position: int) -> Runner:
-        plan, tuning, runs = self.plan, self.tuning, count()
-        step = stepper(plan, position, self._tracks_undefined, tuning, self._probe)
+        plan, tuning = self.plan, self.tuning
+        stepper = Stepper(plan, position, self._tracks_undefined, tuning, self._probe)
         too_long = len(plan.program.blocks[position].nodes) > tuning.most_generated
         if too_long or not tuning.short_cuts.generated_blocks:
-            return step
+            return stepper.run
+        return _Cold(self, stepper).run
 
-        def run(lanes: Lanes, slots: Slots) -> Exit:
-            if next(runs) == tuning.cold_runs:
-                from spirvm.engine.interpreter.short_cuts.block_builder import build_block
+    def generate(self, position: int) -> None:
+        from spirvm.engine.interpreter.short_cuts.block_builder import build_block
 
-                self.runners[position] = build_block(plan, position, self._tracks_undefined, tuning)
-            return step(lanes, slots)
+        self.runners[position] = build_block(
+            self.plan, position, self._tracks_undefined, self.tuning
+        )
 
-        return run
+
+class _Cold:
+    """Counts a block's runs."""
+
+    __slots__ = ("blocks", "runs", "stepper")
+
+    def __init__(self, blocks: Blocks, stepper: Stepper) -> None:
+        self.blocks, self.stepper, self.runs = blocks, stepper, 0
+
+    def run(self, lanes: Lanes, slots: Slots) -> Exit:
+        self.runs += 1
+        if self.runs > self.blocks.tuning.cold_runs:
+            self.blocks.generate(self.stepper.position)
+        return self.stepper.run(lanes, slots)

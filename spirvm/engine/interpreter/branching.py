@@ -1,6 +1,7 @@
 """Which edge the lanes take at the end of a block."""
 
 from collections.abc import Callable, Iterator
+from types import MethodType
 
 import numpy as np
 
@@ -15,18 +16,14 @@ Chooser = Callable[..., Ints]
 _USE = "to decide a branch"
 
 
-def _branch(exit: Node) -> Chooser:
-    """A function that gives a bool, or one a lane if they differ."""
-
-    def choose(lanes: Lanes, condition: MaskedInteger) -> Ints:
+def _branch(exit: Node, lanes: Lanes, condition: MaskedInteger) -> Ints:
+    """A bool, or one a lane if they differ."""
+    if type(condition) is not ndarray:
+        condition = lanes.decide(condition, exit, _USE)
         if type(condition) is not ndarray:
-            condition = lanes.decide(condition, exit, _USE)
-            if type(condition) is not ndarray:
-                return bool(condition)
-        taken = int(np.count_nonzero(condition))
-        return taken > 0 if taken == 0 or taken == len(condition) else condition
-
-    return choose
+            return bool(condition)
+    taken = int(np.count_nonzero(condition))
+    return taken > 0 if taken == 0 or taken == len(condition) else condition
 
 
 def _switch(exit: Node, few_cases: int) -> Chooser:
@@ -54,7 +51,9 @@ def _switch(exit: Node, few_cases: int) -> Chooser:
 
 
 def chooser(exit: Node, few_cases: int) -> Chooser:
-    return _branch(exit) if exit.op == "OpBranchConditional" else _switch(exit, few_cases)
+    return (
+        MethodType(_branch, exit) if exit.op == "OpBranchConditional" else _switch(exit, few_cases)
+    )
 
 
 def takers(

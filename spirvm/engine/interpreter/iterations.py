@@ -15,8 +15,11 @@ class Iterations:
     def __init__(self, program: Program) -> None:
         self.program, loops = program, program.barrier_loops
         self.counts: dict[int, Ints] = {loop.start: 0 for loop in loops}  # by header
-        self.inner = {loop.start: [at for at in self.counts if at in loop[1:]] for loop in loops}
-        self.around = {at: [loop.start for loop in loops if at in loop] for at in program.barriers}
+        self.inner = {loop.start: [at for at in loop[1:] if at in self.counts] for loop in loops}
+        self.around: dict[int, list[int]] = {at: [] for at in program.barriers}
+        for loop in loops:
+            for at in self.around.keys() & loop:
+                self.around[at].append(loop.start)
         self.apart = False  # whether any count is an array
 
     def _each(self, header: int, lanes: Lanes) -> Array:

@@ -5,11 +5,12 @@ from functools import cached_property
 
 from spirvm.diagnostics import limits
 from spirvm.engine.globals import Globals
+from spirvm.ir.analysis.liveness import ByPosition
 from spirvm.ir.program import Program
 from spirvm.ir.ssa import Node, Variable
 from spirvm.ir.types import Space
 from spirvm.lanes.values import Pointer, Value
-from spirvm.ops import bind
+from spirvm.ops.sharing import bind_all
 
 
 class Plan:
@@ -18,14 +19,14 @@ class Plan:
     def __init__(self, program: Program, globals: Globals) -> None:
         """Raises Unsupported or InvalidModule."""
         self.program, self.globals = program, globals
-        self.codes = {node: bind(node) for node in program.effects}
+        self._lay_out_variables()  # whose limits may spare the rest
+        self.codes = bind_all(program.effects)
         liveness = program.liveness
         self.slots, self.nodes = liveness.numbers, liveness.values
         self.reads, self.defined_at = liveness.reads, liveness.defined_at
         # By position, the slots that hold something on entry: the block's phis, the rest, and all.
         self.phis, self.live = liveness.phis, liveness.live
-        self.state = [live + phis for live, phis in zip(self.live, self.phis, strict=True)]
-        self._lay_out_variables()
+        self.state = ByPosition(lambda at: liveness.live[at] + liveness.phis[at])
         for node in program.constants:
             globals.value(node)
 
@@ -61,13 +62,17 @@ class Plan:
         last = {operand: node for node in block.nodes for operand in node.inputs}
         return last | dict.fromkeys(block.exit_values(), block.exit)
 
+    @cached_property
+    def _counted_headers(self) -> set[int]:
+        return {loop.start for loop in self.program.barrier_loops}
+
     def cost(self, position: int) -> int | None:
         """The cost of a block that has no effect but its values. None for any other."""
         program = self.program
         block = program.blocks[position]
         if position in program.polling_headers or not block.edges:
             return None
-        if any(position == loop.start for loop in program.barrier_loops):  # it has a gate
+        if position in self._counted_headers:  # it has a gate
             return None
         if not all(program.effects[node].pure for node in block.nodes):
             return None

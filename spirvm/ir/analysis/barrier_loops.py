@@ -1,6 +1,6 @@
 """The loops in whose iterations a group must agree when it meets at a barrier."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from spirvm.ir.producers.table import Allowance
 from spirvm.ir.ssa import Block, Node
@@ -8,10 +8,13 @@ from spirvm.ir.ssa import Block, Node
 _CONVERSIONS = ("OpUConvert", "OpSConvert")
 
 
-def _is_natural(blocks: Sequence[Block], position: Mapping[Block, int], loop: range) -> bool:
-    """Whether it is entered at its header only."""
-    entries = (position[edge.target] for block in blocks[: loop.start] for edge in block.edges)
-    return all(at == loop.start or at not in loop for at in entries)
+def _earliest_sources(blocks: Sequence[Block], position: Mapping[Block, int]) -> dict[int, int]:
+    """By position, that of the first block that leads there."""
+    earliest: dict[int, int] = {}
+    for at, block in enumerate(blocks):
+        for edge in block.edges:
+            earliest.setdefault(position[edge.target], at)
+    return earliest
 
 
 def _ends_on_a_counter(header: Block, latch: Block) -> bool:
@@ -34,18 +37,18 @@ def barrier_loops(
     blocks: Sequence[Block],
     position: Mapping[Block, int],
     loops: Iterable[range],
-    barriers: Iterable[int],
+    barriers: Container[int],
 ) -> list[range]:
     """The inner ones first. A loop may be entered twice in an iteration of one that is left out,
     so those within that are left out too."""
-    around = [loop for loop in loops if any(at in loop for at in barriers)]
-    unsure = [
-        loop
-        for loop in around
-        if not _is_natural(blocks, position, loop)
-        or (
-            any(blocks[at].exit.is_allowed(Allowance.MERGED_LOOPS) for at in (loop[0], loop[-1]))
-            and not _ends_on_a_counter(blocks[loop[0]], blocks[loop[-1]])
-        )
-    ]
-    return [loop for loop in around if not any(loop.start in outer for outer in unsure)]
+    around = [loop for loop in loops if any(at in barriers for at in loop)]
+    earliest = _earliest_sources(blocks, position) if around else {}
+    unsure: set[int] = set()
+    for loop in around:
+        header, latch = blocks[loop[0]], blocks[loop[-1]]
+        # A natural loop is entered at its header only.
+        is_natural = all(earliest[at] >= loop.start for at in loop[1:])
+        merged = any(each.exit.is_allowed(Allowance.MERGED_LOOPS) for each in (header, latch))
+        if not is_natural or (merged and not _ends_on_a_counter(header, latch)):
+            unsure.update(loop)
+    return [loop for loop in around if loop.start not in unsure]

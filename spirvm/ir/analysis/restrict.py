@@ -45,15 +45,16 @@ def restriction_of(
     parameter: Node,
     entry: Node,
 ) -> Restriction | None:
-    """None if no launch can break it. A pointer that the call loads may be either's, so it is
-    left out, and so is one that is the parameter's on some paths only."""
+    """`accesses` are those within the call. None if no launch can break it. A pointer that the
+    call loads may be either's, so it is left out, as is one that is the parameter's on some paths
+    only."""
     call, numbers = parameter.call, {node: at for at, node in enumerate(body.parameters)}
     surely, perhaps = provenance.surely_derived(parameter), provenance.derived([parameter])
     sides: dict[tuple[Node, bool], bool] = {}
     reached: list[set[tuple[Node, bool]]] = [set(), set()]  # by side: a root, and if it is written
     for node, move in accesses:
         through = move.pointer in surely
-        if not _is_within(node, call) or (move.pointer in perhaps and not through):
+        if move.pointer in perhaps and not through:
             continue
         roots = [r for r in provenance.roots(move.pointer) if r.function or isinstance(r, Variable)]
         if through or all(isinstance(r, Variable) or not _is_within(r, call) for r in roots):

@@ -57,7 +57,7 @@ class Declarations:
         return self.instructions[self.positions[id]]
 
     def name(self, id: int) -> str:
-        linkage = self.decorations.get(id, {}).get("LinkageAttributes")
+        linkage = id in self.decorations and self.decorations[id].get("LinkageAttributes")
         return str(linkage[0]) if linkage else self.names.get(id, "")
 
     def is_import(self, id: int) -> bool:
@@ -97,7 +97,9 @@ class Declarations:
 
     def _declare(self, instruction: Instruction) -> None:
         op, _, result_id, operands, _ = instruction
-        if op in _DECORATING:
+        if op == "OpExtInst":  # debug records, which may be most of a module
+            self.globals.append(instruction)
+        elif op in _DECORATING:
             name = enum_name("Decoration", operands[1])
             self._decorate(operands[0], name, list(operands[2:]))
             if _is_lacking(operands[1]):

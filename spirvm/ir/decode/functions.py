@@ -24,7 +24,23 @@ _ACCESSES = ("OpLoad", "OpStore", "OpCopyMemory", "OpCopyMemorySized")
 
 
 def decode_body(module: Definitions, function: Function) -> Body:
+    if len(function.span) > limits.EXPANSION.most:
+        limits.EXPANSION.check(_size(module, function))
     return _Decoder(module, function).decode()
+
+
+def _size(module: Definitions, function: Function) -> int:
+    """The instructions that do something."""
+    cursor, instructions = Cursor(module.declared.debug), module.declared.instructions
+    return sum(
+        not (each.op == "OpLabel" or _is_skipped(each, cursor))
+        for each in map(instructions.__getitem__, function.span[1:])
+    )
+
+
+def _is_skipped(instruction: Instruction, cursor: Cursor) -> bool:
+    op = instruction.op
+    return op in HINTS or (op in Cursor.OPS and cursor.follow(instruction))
 
 
 def _without(instruction: Instruction, alias_lists: set[int]) -> Instruction:
@@ -85,7 +101,7 @@ class _Decoder:
         for index in self.function.span[1:]:
             instruction = declared.instructions[index]
             op = instruction.op
-            if op in HINTS or (op in Cursor.OPS and cursor.follow(instruction)):
+            if _is_skipped(instruction, cursor):
                 continue
             if not instruction.result_id and op[2:].isdigit():  # nothing is known of it
                 raise self.start.unsupported(f"has the instruction {op}")
@@ -192,7 +208,8 @@ class _Decoder:
             if isinstance(operand, Block):
                 raise node.invalid("uses a label as a value")
             if isinstance(operand, Node):
-                node.require(operand.type is not VOID, f"uses %{operand.id}, which has no value")
+                if operand.type is VOID:
+                    raise node.invalid(f"uses %{operand.id}, which has no value")
                 limits.VALUE_LEAVES.check(operand.type.leaves)
                 self.check_variable(operand)
         if node.op == "OpFunctionCall":
@@ -201,7 +218,8 @@ class _Decoder:
                 raise node.invalid("calls what is not a function")
             given = tuple(getattr(argument, "type", None) for argument in arguments)
             matches = (given, node.type) == (callee.type.parameters, callee.type.result)
-            node.require(matches, f"does not match the type of {quoted(callee.name)}")
+            if not matches:
+                raise node.invalid(f"does not match the type of {quoted(callee.name)}")
 
     def check_variable(self, node: Node) -> None:
         if isinstance(node, Variable) and node.function is None and node.space is Space.PRIVATE:

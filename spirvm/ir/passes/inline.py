@@ -42,6 +42,7 @@ def reached(module: "Module", entry: Function) -> list[Function]:
                 if callee := callee_of(node):
                     inner_size, inner_depth = measure(callee)
                     size, depth = size + inner_size, max(depth, inner_depth + 1)
+                    limits.EXPANSION.check(size)  # before another callee is decoded
             limits.EXPANSION.check(size)
             limits.CALL_DEPTH.check(depth)
             sizes[function] = size, depth

@@ -24,7 +24,7 @@ from spirvm.ir.analysis.restrict import Restriction, is_restricted, restriction_
 from spirvm.ir.analysis.uses import Uses
 from spirvm.ir.decode.definitions import Definitions
 from spirvm.ir.producers.table import Allowance
-from spirvm.ir.ssa import Body, Node, Operand, Variable
+from spirvm.ir.ssa import Body, Call, Node, Operand, Variable
 
 _PROMISES = frozenset(
     "NoAlias Restrict NoWrite NoReadWrite Alignment AlignmentId MaxByteOffset"
@@ -87,6 +87,20 @@ class _Checker:
                 found[move.pointer].append((node, move))
         return found
 
+    @cached_property
+    def accesses_within(self) -> dict[Call | None, list[tuple[Node, Move]]]:
+        """Of each call with a restricted parameter, those that it or its callees make."""
+        restricted = (node for node in self.body.nodes() if _is_restricted_argument(node))
+        found: dict[Call | None, list[tuple[Node, Move]]] = {node.call: [] for node in restricted}
+        for group in self.accesses.values():
+            for access in group:
+                call = access[0].call
+                while call:
+                    if call in found:
+                        found[call].append(access)
+                    call = call.node.call
+        return found
+
     def through(self, pointer: Node) -> Iterator[tuple[Node, Move]]:
         for derived in self.provenance.surely_derived(pointer):
             yield from self.accesses.get(derived, ())
@@ -108,10 +122,9 @@ class _Checker:
         alignment = promised(self.module, pointer, "Alignment")
         if alignment and not _is_aligned(self.module, pointer, alignment):
             self.after[pointer].append(pointer.guard("Aligned", [alignment, pointer]))
-        # A result that is returned in memory is in no variable that the source could pass too.
-        if _is_argument(pointer) and is_restricted(pointer) and "Sret" not in pointer.decorations:
+        if _is_restricted_argument(pointer):
             entry = pointer.guard("Restricted", [])
-            accesses = (each for group in self.accesses.values() for each in group)
+            accesses = self.accesses_within[pointer.call]
             if found := restriction_of(self.body, self.provenance, accesses, pointer, entry):
                 self.restrictions.append(found)
                 self.after[pointer].append(entry)
@@ -119,6 +132,11 @@ class _Checker:
 
 def _is_argument(node: Node) -> bool:
     return node.call is not None and node.original.op == "OpFunctionParameter"
+
+
+def _is_restricted_argument(node: Node) -> bool:
+    """A result that is returned in memory is in no variable that the source could pass too."""
+    return _is_argument(node) and is_restricted(node) and "Sret" not in node.decorations
 
 
 def check_promises(module: Definitions, body: Body) -> list[Restriction]:

@@ -28,6 +28,9 @@ class Profile:
         except ValueError as error:
             raise Unsupported(f"{table.VARIABLE}: {error}") from None
         self.producer, self.judged_by = self._identify(generator >> 16)
+        self._offered = self.producer.allowances - self._override.withdrawn
+        self._certain = frozenset(each for each in self._offered if not each.needs_optimiser)
+        self._shown: dict[int, bool | None] = {}
 
     def _identify(self, tool: int) -> tuple[Producer, str]:
         if self._override.producer:
@@ -59,8 +62,7 @@ class Profile:
         )
 
     def allowances(self, function: int) -> frozenset[Allowance]:
-        offered = self.producer.allowances - self._override.withdrawn
-        certain = frozenset(each for each in offered if not each.needs_optimiser)
+        offered, certain = self._offered, self._certain
         return offered if offered != certain and self.is_optimised(function) else certain
 
     def is_optimised(self, function: int) -> bool:
@@ -76,9 +78,15 @@ class Profile:
 
     @cached_property
     def _is_all_optimised(self) -> bool:
-        return set(map(self._shows_optimiser, self.functions)) - {None} == {True}
+        shown = (each for each in map(self._shows_optimiser, self.functions) if each is not None)
+        return next(shown, False) and all(shown)
 
     def _shows_optimiser(self, function: int) -> bool | None:
+        if function not in self._shown:
+            self._shown[function] = self._judge(function)
+        return self._shown[function]
+
+    def _judge(self, function: int) -> bool | None:
         """At -O0, clang keeps each variable and parameter in memory, and marks functions
         DontInline. None for a function that would look the same either way."""
         declared, span = self._declared, self._declared.spans[function]

@@ -81,7 +81,7 @@ def access_chain(node: Node) -> Code:
     result = typed(node, node.type, types.Pointer)
     distance, steps = chain_steps(node)
     if not distance and not steps:
-        return Code(lambda _, *values: values[0], "{0}")
+        return Code(lambda _, *values: values[0], "{0}", is_shared=True)
 
     def walk(_: Lanes, pointer: Pointer, *indexes: Integer) -> Pointer:
         pointer = pointer.moved(distance) if distance else pointer
@@ -98,7 +98,7 @@ def access_chain(node: Node) -> Code:
     terms = [f"{signed_text(at, of)} * {stride}" for at, stride, of in steps]
     added = " + ".join([*terms, *[str(distance)] * bool(distance)])
     inline = f"Pointer({{0}}.allocation, {{0}}.offset + {added}, {{0}}.index, {{0}}.scale)"
-    return Code(run, inline, True, distance=added)
+    return Code(run, inline, True, distance=added, is_shared=True)
 
 
 def _pointer_cast(node: Node) -> types.Pointer:

@@ -125,7 +125,8 @@ class Flow:
             for block in self.blocks
         ]
         successors = [[each.position for each in block.successors] for block in self.blocks]
-        return [[crossing[n] for n in sorted(live)] for live in live_in(successors, used, defined)]
+        live = live_in(successors, used, defined)
+        return [[crossing[n] for n in live[at]] for at in range(len(used))]
 
     def _body(self, block: Block, mask: str | None) -> Values:
         text, values = self.text, Values(self.text, self.shapes, self.homes, self.ids, mask)
