@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from spirvm.diagnostics import Error
+from spirvm.engine.checkpoint import Checkpoint
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.interpreter.run import Run
 from spirvm.engine.native.obstacles import obstacle
@@ -15,32 +16,22 @@ from spirvm.engine.outcomes import keep, kept
 from spirvm.engine.replay import Replay
 from spirvm.engine.request import Engine, NDRange, Options, Outcome
 from spirvm.lanes.screens import Screened
-from spirvm.memory.storage import Bytes, Storage
 
 if TYPE_CHECKING:
     from spirvm.engine.native.running import NativeKernel
 
 _COLD = "has not run for long enough"
 _STEP_SECONDS = 1e-9  # the least that the interpreter takes for one lane's instruction
-_COMPILE_SECONDS, _NODE_SECONDS, _BLOCK_SECONDS = (
-    0.03,
-    2e-4,
-    5e-4,
-)  # a guess at what compiling takes
+# A guess at what compiling takes.
+_COMPILE_SECONDS, _NODE_SECONDS, _BLOCK_SECONDS = 0.03, 2e-4, 5e-4
 _EXPECTED_LAUNCHES = 10  # of a kernel that is launched again, for each that it has had
 _LONG_SECONDS = 0.3  # after which a first launch is begun again natively
-_FREE_BACKUP, _BACKUP_AN_ITEM = 4 << 20, 256  # bytes that an interpreted launch copies first
 _GRACE_SECONDS = 0.25  # for the interpreter to find why a native launch had to be stopped
 _MOST_SKIPPED = 64  # launches after a doubt
 
 
 class _Hot(BaseException):
     """Leaves the interpreter, once native code is ready."""
-
-
-def written(run: Run) -> list[Storage]:
-    changing = (each for each in run.space.allocations if each.written and not each.read_only)
-    return [*{each.storage: None for each in changing if len(each.storage.data)}]
 
 
 class Choice:
@@ -54,6 +45,7 @@ class Choice:
         self._spent = 0.0  # seconds in the interpreter
         self._skipping = self._setbacks = 0
         self._reason = ""
+        self._followed: list[int] = []  # where pointers in memory led, in the interpreter
 
     def native(self) -> "NativeKernel":
         if self._native is None:
@@ -61,7 +53,7 @@ class Choice:
                 from spirvm.engine.native.running import NativeKernel
             except (ImportError, OSError) as error:
                 raise Declined(f"needs llvmlite, which cannot be loaded: {error}") from None
-            self._native = NativeKernel(self._plan)
+            self._native = NativeKernel(self._plan, self._followed)
         return self._native
 
     def launch(
@@ -83,62 +75,57 @@ class Choice:
         return self.set_up(start, interpret)
 
     def set_up(self, start: Callable[[], Run], interpret: Callable[[Run], Outcome]) -> Outcome:
-        run = start()
+        run, interpret = start(), partial(self._noting_pointers, interpret)
         eager = run.options.engine is Engine.NATIVE
         if reason := obstacle(run):
             return interpret(run)._replace(interpreted=reason)
         if self._skipping and not eager:
             self._skipping -= 1
             return interpret(run)._replace(interpreted=self._reason)
-        storages = written(run)
-        size = sum(len(storage.data) for storage in storages)
-        hot = self._spent * _EXPECTED_LAUNCHES > self._cost
-        hot |= run.grid.item_count * len(self._plan.codes) * _STEP_SECONDS > max(
+        least = run.grid.item_count * len(self._plan.codes) * _STEP_SECONDS
+        hot = self._spent * _EXPECTED_LAUNCHES > self._cost or least > max(
             _LONG_SECONDS, self._cost
         )
         if not (eager or hot):
             began = time.perf_counter()
             try:
-                if size > _FREE_BACKUP + _BACKUP_AN_ITEM * run.grid.item_count:
-                    return interpret(run)._replace(interpreted="writes little of much memory")
-                if any(
-                    storage.address is not None for storage in storages
-                ):  # the host may write too
-                    return interpret(run)._replace(interpreted=_COLD)
                 with suppress(_Hot):
-                    return self._interpret_until_hot(run, storages, start, interpret)
+                    return self._interpret_until_hot(run, start, interpret)
             finally:
                 self._spent += time.perf_counter() - began
             run = start().continuing(run)
         return self._natively(run, start, interpret)
 
+    def _noting_pointers(self, interpret: Callable[[Run], Outcome], run: Run) -> Outcome:
+        known = len(run.space.allocations)
+        try:
+            return interpret(run)
+        finally:
+            self._note_pointers(run, known)
+
+    def _note_pointers(self, run: Run, known: int) -> None:
+        met = (each for each in run.space.allocations[known:] if each.storage.address is not None)
+        self._followed[:] = [each.address for each in met]
+
     def _interpret_until_hot(
-        self,
-        run: Run,
-        storages: list[Storage],
-        start: Callable[[], Run],
-        interpret: Callable[[Run], Outcome],
+        self, run: Run, start: Callable[[], Run], interpret: Callable[[Run], Outcome]
     ) -> Outcome:
-        saved: list[tuple[Storage, Bytes, Bytes | None]] = [
-            (each, each.data.copy(), None if each.defined is None else each.defined.copy())
-            for each in storages
-        ]
-        allocations, reason = len(run.space.allocations), _COLD
+        checkpoint, known, reason = Checkpoint(run), len(run.space.allocations), _COLD
 
         def restart() -> None:
             nonlocal reason
-            launch = run.launch
-            unsaved = len(run.space.allocations) > allocations  # found by their addresses
-            if launch.findings or launch.incomplete or unsaved:
-                reason = "follows pointers in memory" if unsaved else "has findings"
-                return
             try:
+                if run.launch.findings or run.launch.incomplete:
+                    raise Declined("has findings")
+                if not checkpoint.is_complete:
+                    raise Declined("cannot begin its first launch again")
+                self._note_pointers(run, known)
                 self.native().prepare(start().continuing(run))
             except Declined as error:
                 reason = str(error)
+                checkpoint.drop()
                 return
-            for storage, data, defined in saved:
-                storage.data[:], storage.defined = data, defined
+            checkpoint.restore()
             raise _Hot
 
         run.alarm(max(_LONG_SECONDS, self._cost), restart)

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from spirvm.engine import choice
+from spirvm.engine.checkpoint import written
 from spirvm.engine.native.verdicts import CRASHED, Declined
 
 TALLY = Counter()
@@ -42,7 +43,7 @@ def launch_on_both(self, start, interpret):
             raise
         TALLY[str(error)] += 1
         return interpret(start())._replace(interpreted=str(error))
-    storages = choice.written(run)
+    storages = written(run)
     saved = [(x.data.copy(), None if x.defined is None else x.defined.copy()) for x in storages]
     before, results = _state(storages), []
     for threads in (1, 3) if run.grid.item_count > 1 else (1,):

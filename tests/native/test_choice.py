@@ -9,10 +9,11 @@ import pytest
 import spirvm
 from spirvm import cl
 from spirvm.engine import choice
+from spirvm.engine.checkpoint import Checkpoint
 from spirvm.engine.executable import Executable
 from spirvm.engine.native import obstacles
 from spirvm.runtime.commands import engines
-from tests.runtime.test_host_mistakes import Host
+from tests.runtime.test_host_mistakes import Host, run_unseen
 from tests.support import ROOT, compile_cl, spirvm_command
 
 SOURCE = """
@@ -72,6 +73,30 @@ def test_a_long_first_launch_begins_again_natively(program, reasons):
     assert reasons == [None] and x.tolist() == [hashed(n, 20_000_000) for n in range(4)]
 
 
+def test_a_long_first_launch_on_much_memory_begins_again_too(program, reasons):
+    (x := np.zeros(1 << 21, "u4"))[:4] = range(4)
+    program.run("hash", x, 20_000_000, global_size=4)
+    assert reasons == [None] and x[:5].tolist() == [*(hashed(n, 20_000_000) for n in range(4)), 0]
+
+
+def test_beginning_again_on_shared_memory_keeps_what_the_host_wrote_meanwhile(reasons, monkeypatch):
+    host, restore = Host(), Checkpoint.restore
+    (memory := host.usm().view("u4"))[:] = range(64)
+
+    def after_the_host(checkpoint):
+        memory[4] = 99
+        restore(checkpoint)
+
+    monkeypatch.setattr(Checkpoint, "restore", after_the_host)
+    cl.clBuildProgram(built := cl.clCreateProgramWithIL(host.context, compile_cl(SOURCE, level=2)))
+    kernel = cl.clCreateKernel(built, "hash")
+    cl.clSetKernelArgMemPointerINTEL(kernel, 0, memory)
+    cl.clSetKernelArg(kernel, 1, np.int32(20_000_000))
+    cl.clEnqueueNDRangeKernel(host.a, kernel, None, 4)
+    assert host.kinds() == [] and reasons == [None]
+    assert memory[:5].tolist() == [*(hashed(n, 20_000_000) for n in range(4)), 99]
+
+
 def test_memory_is_put_back_before_the_interpreter_reports(program):
     x = np.zeros(4, "u4")
     with pytest.raises(spirvm.UndefinedBehavior, match="out-of-bounds"):
@@ -121,6 +146,33 @@ def test_a_pointer_that_the_host_stored_in_shared_memory_is_followed(reasons):
     memory.view("u8")[0] = memory.ctypes.data + 16
     host.launch(host.a, "follow", memory, items=1)
     assert host.kinds() == [] and reasons == [None] and memory.view("i4")[4] == 1
+
+
+def test_a_pointer_to_another_allocation_is_followed_once_the_interpreter_has(reasons):
+    host = Host(engine="native")
+    table, kernel = host.usm(), None
+    for target in (first := host.usm(), first, host.usm()):
+        target[:], table.view("u8")[0] = 0, target.ctypes.data
+        kernel = host.kernel("follow", table)
+        cl.clSetKernelExecInfo(kernel, cl.CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL, True)
+        cl.clEnqueueNDRangeKernel(host.a, kernel, None, 4)
+        assert host.kinds() == [] and target.view("i4")[:5].tolist() == [1, 1, 1, 1, 0]
+    assert [reason is None for reason in reasons] == [False, True, False]
+    table.view("u8")[0] = target.ctypes.data
+    host.launch(host.a, "follow", table)
+    assert host.kinds() == ["undeclared-pointer"]
+
+
+def test_a_launch_is_compared_with_the_variables_that_it_began_with(reasons):
+    source = "global int next; kernel void k(global int *x) { x[next++] = 1; }"
+    host = Host(engine="native")
+    cl.clBuildProgram(built := cl.clCreateProgramWithIL(host.context, compile_cl(source)))
+    cl.clSetKernelArg(kernel := cl.clCreateKernel(built, "k"), 0, host.x)
+    for queue in (host.a, host.b, host.a):
+        run_unseen(cl.clEnqueueNDRangeKernel(queue, kernel, None, 1))
+    assert host.kinds() == [] and reasons == [None] * 3
+    data = cl.clEnqueueReadBuffer(host.a, host.x, True, 0, out := np.zeros(4, "i4"))
+    assert data and out.tolist() == [1, 1, 1, 0]
 
 
 def test_only_a_mapped_argument_keeps_a_launch_in_the_interpreter(reasons):

@@ -185,3 +185,15 @@ def test_many_calls_of_numpy_fit_a_small_stack(both):
     threading.stack_size(before)
     thread.join()
     assert both == [None] * 4 and x[0] == pytest.approx(0.739085)
+
+
+@pytest.mark.parametrize(
+    ("read", "found"), [("out[2]", set()), ("*(global long *)out", {"data-race"})]
+)
+def test_a_read_beside_a_counter_and_one_across_it(read, found, both):
+    source = f"""kernel void k(global int *out, global long *seen) {{
+        atomic_inc(out + 1);
+        seen[get_global_id(0)] = {read};
+    }}"""
+    assert kinds(run(source, np.zeros(4, "i4"), np.zeros(8, "i8"), items=8)) == found
+    assert (both == [None]) != bool(found)

@@ -14,6 +14,7 @@ from tools.fuzz.modules import attempt, mutate
 KERNEL = """
 typedef struct { float3 at; char tag; double mass; } Body;
 Body moved(Body b, float by) { b.at += by; b.mass *= 2; return b; }
+void __attribute__((overloadable)) __spirv_ControlBarrier(int, int, int);
 constant int primes[] = {2, 3, 5, 7, 11};
 kernel void k(global int *out, global const int *in) {
     local int tile[32];
@@ -22,6 +23,10 @@ kernel void k(global int *out, global const int *in) {
 }"""
 SHAPES = {
     "atomics": "atomic_add(out + x % 7, i); atomic_inc(out + 8);",
+    "counters": "atomic_add(out, x); atomic_max(out + 1, x + out[2]); atomic_xchg(out + 3, i);",
+    "flags_from_a_switch": """int kind = 2, flags; switch (kind) { case 2: flags = 0x110; break;
+        default: flags = 0; } tile[me] = x; __spirv_ControlBarrier(2, 2, flags);
+        out[i] = tile[31 - me];""",
     "local_atomics": """tile[me] = 0; barrier(CLK_LOCAL_MEM_FENCE); atomic_inc(tile + x % 32);
         barrier(CLK_LOCAL_MEM_FENCE); out[i] = tile[me];""",
     "sub_groups": """out[i] = sub_group_scan_exclusive_add(x) + sub_group_reduce_max(x)

@@ -1,5 +1,6 @@
 """Looks at a launch: what its code may assume, and how its work-items will be grouped."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from math import gcd
 from typing import NamedTuple
@@ -88,17 +89,23 @@ def _apart(run: Run, leaders: dict[int, int], disproved: set[Doubt]) -> list[tup
     return []
 
 
-def describe(run: Run, regroups: bool, disproved: set[Doubt]) -> Description:
+def describe(
+    run: Run, regroups: bool, disproved: set[Doubt], addresses: Sequence[int]
+) -> Description:
     """`disproved` has the doubts that earlier code for this kernel met. Raises Declined."""
     words, pointers, captured = _arguments(run)
     allocations, checks, grid = run.space.allocations, run.options.checks, run.grid
-    reached = {*(each.number for each in pointers), *(each[2] for each in captured)}
+    led_to = {int(run.space.to_pointer(address).allocation) for address in addresses}
+    followed = sorted(n for n in led_to if n and not allocations[n].storage.freed)
+    reached = {*(each.number for each in pointers), *(each[2] for each in captured), *followed}
     reached.update(run.plan.globals.numbers[variable] for variable in run.plan.module_variables)
     hosts = {}
     for number in reached - {0}:
         each = allocations[number]
-        if each.initial is not None or each.storage.freed:
-            raise Declined("has freed memory, or local or private memory with first contents")
+        if each.storage.freed:
+            raise Declined("has freed memory")
+        if each.initial is not None and (each.space is not Space.LOCAL or each.initial.any()):
+            raise Declined("has local or private memory with first contents")
         if not each.owned:
             hosts[number] = each.storage.data.ctypes.data + each.start
     leaders, masks = _leaders(allocations, hosts), Kind.UNINITIALIZED in checks
@@ -109,7 +116,8 @@ def describe(run: Run, regroups: bool, disproved: set[Doubt]) -> Description:
         leader = number if apart else leaders.get(number, number)
         pads = each.storage in padded  # which another argument may read
         masked = masks and (
-            each.owned or (number in hosts and (pads or each.storage.defined is not None))
+            (each.owned and each.initial is None)
+            or (number in hosts and (pads or each.storage.defined is not None))
         )
         shifted = leader != number and hosts[leader] != hosts[number]
         shared = each.storage.address is not None
@@ -125,6 +133,7 @@ def describe(run: Run, regroups: bool, disproved: set[Doubt]) -> Description:
         tuple(memories),
         tuple(pointers),
         tuple(captured),
+        tuple(followed),
         tuple(apart),
         lanes if lanes >= _FEWEST_LANES else 1,
         grid.item_count == 1,

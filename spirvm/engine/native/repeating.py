@@ -76,6 +76,7 @@ def _can_repeat(attempt: Attempt, arguments: Sequence[object]) -> bool:
     slots = (each for each in attempt.compiled.written.slots if isinstance(each, Slot))
     return not (
         attempt.description.variant.captured
+        or attempt.description.variant.followed
         or any(slot.name == "address" for slot in slots)
         or any(each.argument is None and not each.read_only for each in hosts)
         or len({window.storage for window in windows}) < len(windows)

@@ -22,7 +22,9 @@ _MOST_OPS_HERE = 6000  # which bounds the stack, since a host's thread may have 
 
 
 class NativeKernel:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, followed: Sequence[int] = ()) -> None:
+        """`followed` has addresses in the shared allocations that pointers in memory led to."""
+        self._followed = followed
         self.plan, self._regroups = plan, ignores_groups(plan.program)
         self._variants: dict[Variant, Compiled | str] = {}
         self._disproved: set[Doubt] = set()
@@ -32,9 +34,9 @@ class NativeKernel:
 
     def prepare(self, run: Run) -> tuple[Description, Compiled]:
         """Raises Declined, and what `run.tick` does."""
-        description = describe(run, self._regroups, self._disproved)
+        description = describe(run, self._regroups, self._disproved, self._followed)
         variant = description.variant
-        if variant.captured and (reason := obstacle(run)):
+        if (variant.captured or variant.followed) and (reason := obstacle(run)):
             raise Declined(reason)
         if (found := self._variants.get(variant)) is None:
             if len(self._variants) == _MOST_VARIANTS:

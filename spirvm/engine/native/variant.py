@@ -29,6 +29,7 @@ class Variant(NamedTuple):
     memories: tuple[Memory, ...]  # by allocation number
     pointers: tuple[PointerArgument, ...]  # each that the arguments hold, in order
     captured: tuple[tuple[int, int, int], ...]  # a by-value struct, an offset, what is there
+    followed: tuple[int, ...]  # shared allocations that pointers in memory may lead to
     apart: tuple[tuple[int, int], ...]  # overlapping allocations that it must not use as one
     lanes: int  # the most work-items that one vector may hold
     alone: bool  # whether the launch has one work-item

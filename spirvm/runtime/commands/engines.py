@@ -2,7 +2,7 @@
 
 import os
 
-from spirvm.diagnostics.names import with_names
+from spirvm.diagnostics.names import kernel_name, with_names
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.native.obstacles import NO_LLVMLITE
 from spirvm.engine.request import Engine, Options, Outcome
@@ -21,9 +21,8 @@ def note_launch(kernel: str, options: Options, outcome: Outcome, seconds: float)
     if _COUNTED:
         tally.send(tally.Ran(kernel, seconds, reason))
     if reason and options.engine is Engine.NATIVE:
-        line = with_names(
-            f"spirvm: kernel {quoted(kernel)} ran in the interpreter: it {printable(reason, 400)}"
-        )
+        name, why = quoted(kernel_name(kernel)), with_names(printable(reason, 400))
+        line = f"spirvm: kernel {name} ran in the interpreter: it {why}"
     elif reason == NO_LLVMLITE and seconds > _LONG_SECONDS:
         line = _HINT
     else:

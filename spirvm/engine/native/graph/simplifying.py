@@ -1,5 +1,7 @@
 """Turns variables into phis, and drops the phis and operations that are not needed."""
 
+from itertools import compress
+
 from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.ops import EFFECTS, Block, Op, Variable
 
@@ -75,6 +77,30 @@ def _merge_choices(graph: Graph) -> bool:
     return bool(merged)
 
 
+def _settle_constant_phis(graph: Graph) -> bool:
+    """Replace each phi that gets one constant along all the edges that can be taken.
+
+    Without optimisation, a barrier's flags often come from a switch on a constant.
+    """
+    taken: set[tuple[Block, Block]] = set()
+    reached, settled = {graph.blocks[0]}, False
+    for block in graph.blocks:
+        if block not in reached:
+            continue
+        sources = [
+            each.position >= block.position or (each, block) in taken for each in block.predecessors
+        ]
+        for phi in () if all(sources) else block.phis:
+            values = {arg.final() for arg in compress(phi.args, sources)}
+            if len(values) == 1 and (value := values.pop()).literal is not None:
+                phi.replacement, settled = value, True
+        known = block.condition and block.condition.final().literal
+        successors = block.successors if known is None else [block.successors[not known]]
+        taken.update((block, each) for each in successors)
+        reached.update(successors)
+    return settled
+
+
 def drop_unused(graph: Graph, roots: frozenset[str] = EFFECTS) -> None:
     work = [op for op in graph.ops() if op.name in roots]
     work += [block.condition for block in graph.blocks if block.condition]
@@ -93,7 +119,7 @@ def simplify(graph: Graph) -> None:
     _Variables().remove(graph)
     _merge_choices(graph)
     graph.rewrite(lambda _: None)
-    while _merge_choices(graph):
+    while _merge_choices(graph) or _settle_constant_phis(graph):
         graph.rewrite(lambda _: None)
     drop_unused(graph)
 

@@ -7,7 +7,7 @@ from spirvm.diagnostics import Kind
 from spirvm.engine.native.graph.ufuncs import is_nonzero
 from spirvm.engine.native.lowering.context import Context, Lower, Value, leaf_types
 from spirvm.engine.native.lowering.pointers import scaled, to_raw
-from spirvm.engine.native.verdicts import Doubt
+from spirvm.engine.native.verdicts import Declined, Doubt
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
 
@@ -34,10 +34,15 @@ def _prints(context: Context, node: Node) -> Value:
     return [context.zero(node.type)] if isinstance(node.type, types.Int) else []
 
 
+def _underfenced(context: Context, node: Node) -> None:
+    raise Declined("is a sycl::reduction that orders its work-groups by an atomic")
+
+
 LOWER: dict[str, Lower] = {
     "Subscript": _subscript,
     "Aligned": _aligned,
     "AssertionFailed": _prints,
     f"{STD_SET}.printf": _prints,
+    "Underfenced": _underfenced,
     "Restricted": lambda *_: None,  # a launch that could break it has an observer
 }

@@ -73,6 +73,24 @@ def _cell(uses: Sequence[_Use]) -> int:
     return gcd(_WIDEST_CELL, *starts, *(use.access.size for use in uses))
 
 
+def _by_place(uses: list[_Use]) -> list[list[_Use]]:
+    """Apart, if they are at constant distances in one allocation, as a struct of counters is."""
+    offsets = (displaced(use.op.args[1]) for use in uses)
+    places = [(root, at) if root.literal is None else (None, root.literal) for root, at in offsets]
+    roots = {(use.number, root) for use, (root, _) in zip(uses, places, strict=True)}
+    if len(roots) > 1 or any(root and root.name != "slot" for _, root in roots):
+        return [uses]
+    parts: list[list[_Use]] = []
+    end = 0
+    for (_, at), use in sorted(zip(places, uses, strict=True), key=lambda pair: pair[0][1]):
+        if not parts or at >= end:
+            parts.append([])
+            end = at
+        parts[-1].append(use)
+        end = max(end, at + use.access.size)
+    return parts
+
+
 def _covers(first: _Use, later: _Use) -> bool:
     """Whether a work-item that comes to one access has just made the other on the same bytes."""
     assert first.op.block and later.op.block
@@ -104,7 +122,8 @@ class Races:
         for leader, own in uses.items():
             local = variant.memories[leader].space is Space.LOCAL
             parts = [[use for use in own if use.op.block in blocks] for blocks in intervals]
-            self._choose(leader, parts if local else [own], local)
+            if local or not all(self._is_harmless(each, local) for each in _by_place(own)):
+                self._choose(leader, parts if local else [own], local)
         graph.rewrite(self._change)
 
     def _is_harmless(self, uses: Sequence[_Use], local: bool) -> bool:

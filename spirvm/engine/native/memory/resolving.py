@@ -52,7 +52,11 @@ class Allocations:
         self.held = {number: variable.held for variable, number in variables.items()}
         named = {plan.globals.numbers[each] for each in plan.module_variables}
         unused = {*plan.globals.numbers.values()} - named
-        given = (*(x.number for x in variant.pointers), *(x[2] for x in variant.captured))
+        given = (
+            *(x.number for x in variant.pointers),
+            *(x[2] for x in variant.captured),
+            *variant.followed,
+        )
         if not unused.isdisjoint(given):  # it may have no memory
             raise Declined("is given the address of a variable that it does not name")
         self.contents = {
@@ -113,7 +117,10 @@ class _Resolver:
         variant = self.allocations.variant
         # The host knows the addresses of shared memory, and may have stored them.
         shared = {each.number for each in variant.pointers if variant.memories[each.number].shared}
-        self.all_exposed, self.stored = self.exposed() | shared, defaultdict(list)
+        self.all_exposed, self.stored = (
+            self.exposed() | shared | {*variant.followed},
+            defaultdict(list),
+        )
         for op in self.graph.ops():
             if op.name == "write" and op.args[2].bits == 64:
                 self.stored[op.args[0].literal].append(op.args[1:3])
