@@ -13,9 +13,7 @@ from spirvm.engine.interpreter.run import Run
 from spirvm.engine.native.obstacles import obstacle
 from spirvm.engine.native.verdicts import Declined
 from spirvm.engine.outcomes import keep, kept
-from spirvm.engine.replay import Replay
 from spirvm.engine.request import Engine, NDRange, Options, Outcome
-from spirvm.lanes.screens import Screened
 
 if TYPE_CHECKING:
     from spirvm.engine.native.running import NativeKernel
@@ -83,9 +81,8 @@ class Choice:
             self._skipping -= 1
             return interpret(run)._replace(interpreted=self._reason)
         least = run.grid.item_count * len(self._plan.codes) * _STEP_SECONDS
-        hot = self._spent * _EXPECTED_LAUNCHES > self._cost or least > max(
-            _LONG_SECONDS, self._cost
-        )
+        hot = self._spent * _EXPECTED_LAUNCHES > self._cost
+        hot |= least > max(_LONG_SECONDS, self._cost)
         if not (eager or hot):
             began = time.perf_counter()
             try:
@@ -134,12 +131,7 @@ class Choice:
     def _natively(
         self, run: Run, start: Callable[[], Run], interpret: Callable[[Run], Outcome]
     ) -> Outcome:
-        makers = run.options.observers
-        waiting = [make.later for make in makers if isinstance(make, Screened) and make.later]
         try:
-            if waiting:
-                self.native().prepare(run)  # which finds the allocations that structs point into
-            replays = [Replay(run, interpret) for _ in waiting]
             doubt = self.native().launch(run)
         except Declined as error:
             self._reason = str(error)
@@ -149,8 +141,6 @@ class Choice:
         else:
             if doubt is None:
                 self._setbacks = 0
-                for later, replay in zip(waiting, replays, strict=True):
-                    later(replay)
                 return Outcome([], [], b"", False, tuple(run.launch.incomplete), None)
             self._reason = doubt.value
         self._skipping = min((1 << self._setbacks) - 1, _MOST_SKIPPED)

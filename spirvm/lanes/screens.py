@@ -9,13 +9,13 @@ from spirvm.memory.storage import Storage, Window
 
 
 class Replay(Protocol):
-    """A launch that ran natively, with a copy of its memory as it was before."""
+    """A launch that ran natively, with enough of its memory as it was before."""
 
     size: int  # of the copy, in bytes
     uses: list[tuple[Window, bool]]  # all that it could touch, and whether it could write there
 
     def run(self, make: Callable[[Launch], Observer]) -> Mapping[Storage, Storage]:
-        """Interprets it on the copy. Gives the original of each storage that the observer met."""
+        """Interprets it on copies. Gives the original of each storage that the observer met."""
         ...
 
 

@@ -48,7 +48,8 @@ def launch_on_both(self, start, interpret):
     before, results = _state(storages), []
     for threads in (1, 3) if run.grid.item_count > 1 else (1,):
         run = start()
-        run.options = run.options._replace(threads=threads)
+        observers = [each for each in run.options.observers if not each.later]
+        run.options = run.options._replace(threads=threads, observers=observers)
         try:
             doubt = self.native().launch(run)
         except Declined as error:

@@ -132,6 +132,30 @@ def test_unordered_native_launches_are_compared_byte_by_byte(reasons, start, kin
     assert host.kinds() == kinds and reasons[:2] == [None, None]
 
 
+STEERED = {
+    "index": "x[at[0]] = 1;",
+    "branch": "if (at[0] == 2) x[2] = 1; else x[3] = 1;",
+    "through_local_memory": "local int t[2]; t[0] = t[1] = at[0]; x[t[get_local_id(0)]] = 1;",
+    "through_a_sum": "x[sub_group_reduce_add(at[0])] = 1;",
+    "through_its_own_store": "x[9] = at[0]; x[((volatile global int *)x)[9]] = 1;",
+}
+
+
+@pytest.mark.parametrize("name", STEERED)
+def test_unordered_launches_are_compared_with_the_indexes_that_they_read(name, reasons):
+    source = f"kernel void k(global int *x, global const int *at) {{ {STEERED[name]} }}"
+    for start, kinds in (0, []), (2, ["unordered-commands"]):
+        host = Host(engine="native")
+        cl.clBuildProgram(built := cl.clCreateProgramWithIL(host.context, compile_cl(source)))
+        (at := host.usm().view("i4"))[:] = 2
+        cl.clSetKernelArg(kernel := cl.clCreateKernel(built, "k"), 0, host.x)
+        cl.clSetKernelArgMemPointerINTEL(kernel, 1, at)
+        run_unseen(cl.clEnqueueNDRangeKernel(host.a, kernel, None, 1))
+        at[:] = 0
+        host.fill(host.b, 4 * start, 4)
+        assert host.kinds() == kinds and reasons[0] is None
+
+
 def test_shared_memory_is_put_back_after_a_doubt(reasons):
     host = Host(engine="native")
     (memory := host.usm())[:] = 0

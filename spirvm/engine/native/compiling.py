@@ -17,6 +17,7 @@ from spirvm.engine.native.memory.accesses import Saved
 from spirvm.engine.native.memory.placing import Placer
 from spirvm.engine.native.memory.races import Races
 from spirvm.engine.native.memory.resolving import Allocations, resolve
+from spirvm.engine.native.memory.steering import steering
 from spirvm.engine.native.variant import Variant
 from spirvm.engine.native.verdicts import CRASHED, Declined
 from spirvm.ir.types import Space
@@ -36,6 +37,7 @@ class Compiled(NamedTuple):
     exclusive: set[int]  # the memories in which the ranges of tasks must not overlap
     in_order: bool  # whether one thread must run it all
     stored: frozenset[int]  # the allocations that it may change, and that outlive it
+    steering: frozenset[int]  # those whose contents can change what it accesses
     size: int  # in operations
 
 
@@ -79,6 +81,9 @@ def _compile(plan: Plan, variant: Variant, tick: Callable[[], None]) -> Compiled
     simplify(graph)
     screen_nans(graph)
     drop_unused(graph, _DOUBTS)
+    # The graph shows neither when a hoisted load counts, nor what passes between aliases.
+    knows_all = not variant.apart and "Witness" not in plan.program.instructions
+    steers = steering(graph, variant) if knows_all else frozenset(range(len(variant.memories)))
     mark_escapes(graph)
     size = sum(1 for _ in graph.ops())
     if size > _MOST_OPS:
@@ -98,5 +103,13 @@ def _compile(plan: Plan, variant: Variant, tick: Callable[[], None]) -> Compiled
     function, written = jit.Function(written.text, tick), written._replace(text="")
     stored = frozenset(op.detail.number for op in graph.ops() if isinstance(op.detail, Saved))
     return Compiled(
-        function, written, shapes.lanes, races.cells, races.exclusive, races.in_order, stored, size
+        function,
+        written,
+        shapes.lanes,
+        races.cells,
+        races.exclusive,
+        races.in_order,
+        stored,
+        steers,
+        size,
     )

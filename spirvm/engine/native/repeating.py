@@ -50,7 +50,7 @@ class Repeat:
             return False
         run.begin(arguments, options)
         for make in set(options.observers) - self._settled:
-            if not isinstance(make, Screened) or make.later or not make.applies(run.launch):
+            if not isinstance(make, Screened) or not make.applies(run.launch):
                 return False
         return True
 

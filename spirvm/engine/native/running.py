@@ -12,8 +12,10 @@ from spirvm.engine.native.obstacles import obstacle
 from spirvm.engine.native.repeating import Repeats
 from spirvm.engine.native.variant import Variant
 from spirvm.engine.native.verdicts import CURABLE, Declined, Doubt
+from spirvm.engine.replay import Replay
 from spirvm.engine.request import NDRange, Options
 from spirvm.ir.collector import collector_paused
+from spirvm.lanes.screens import Screened
 
 _MOST_VARIANTS = 32
 _ONE_THREAD_SECONDS = 150e-6  # below which waking another costs more than it saves
@@ -61,7 +63,13 @@ class NativeKernel:
         return 1 if alone else threads, expected < _HERE_SECONDS and compiled.size < _MOST_OPS_HERE
 
     def _finish(self, attempt: Attempt, here: bool) -> Doubt | None:
+        waiting = []
+        for make in attempt.run.options.observers:
+            if isinstance(make, Screened) and make.later:
+                waiting.append((make.later, Replay(attempt.run, attempt.compiled.steering)))
         doubt = attempt.finish(here)
+        for later, replay in () if doubt else waiting:
+            later(replay)
         self._items = attempt.run.grid.item_count
         self._item_seconds = attempt.seconds / self._items
         if doubt is Doubt.STOPPED and here:
