@@ -15,6 +15,7 @@ from spirvm.host.numbers import Number, parse_numbers
 from spirvm.host.signatures import Array, Dtype
 
 Bounds = tuple[Number, Number]
+_CHUNK = 1 << 16  # elements at a time, since each takes 70 bytes of temporaries
 _TIES = (0.5, 1.5, 2.5, 127.5, 255.5, 2049.0, 65520.0, 2.0**24 + 2, 2.0**31, 2.0**32, 2.0**63)
 
 
@@ -84,18 +85,16 @@ def mixed(
     extra: Sequence[Number] = (),
 ) -> Array:
     """Several `dtypes` make packed records. `extra` values are mixed in if within `bounds`."""
-    bits = np.random.PCG64(seed).random_raw((count, len(dtypes), 2))
-    with np.errstate(all="ignore"):
-        fields = [
-            (_floats if dtype.kind == "f" else _integers)(dtype, bits[:, at].T, bounds, extra)
-            for at, dtype in enumerate(dtypes)
-        ]
-    if len(fields) == 1:
-        return fields[0]
+    generator = np.random.PCG64(seed)
     records = np.empty(count, [(f"f{at}", dtype) for at, dtype in enumerate(dtypes)])
-    for at, field in enumerate(fields):
-        records[f"f{at}"] = field
-    return records
+    for start in range(0, count or 1, _CHUNK):
+        part = records[start : start + _CHUNK]
+        bits = generator.random_raw((len(part), len(dtypes), 2))
+        for at, dtype in enumerate(dtypes):
+            make = _floats if dtype.kind == "f" else _integers
+            with np.errstate(all="ignore"):
+                part[f"f{at}"] = make(dtype, bits[:, at].T, bounds, extra)
+    return records if len(dtypes) > 1 else records.view(dtypes[0])
 
 
 def parse_bounds(text: str) -> Bounds:
