@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import frontends
 from spirvm.commands.check import check_file, report_text
-from spirvm.commands.made_by import made_by
 from spirvm.commands.modules import module_bytes
 from spirvm.host.files import SOURCE_SUFFIXES
 from spirvm.host.program import Program, SpecConstants
@@ -51,7 +50,7 @@ class Spirv:
         """Fails the test unless `spirvm diff` says "agree"."""
         __tracebackhide__ = True
         other = None if second is None else os.fspath(second)
-        with DefaultFloatMode(), made_by():
+        with DefaultFloatMode():
             report = diff_files(os.fspath(first), other, Settings(kernel=kernel, seed=seed))
         if report["exit_status"]:
             raise AssertionError(render(report))

@@ -10,8 +10,7 @@ from spirvm.ir.producers.table import VARIABLE, parse_override
 
 
 @contextmanager
-def made_by(given: str | None = None) -> Iterator[None]:
-    """It also undoes what a saved launch sets, which would otherwise reach later modules."""
+def made_by(given: str | None) -> Iterator[None]:
     before = os.environ.get(VARIABLE)
     if given is not None:
         os.environ[VARIABLE] = given

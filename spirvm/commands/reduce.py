@@ -73,7 +73,8 @@ def _failure(
     else:
         launch, program, *_ = describe(first, settings.arguments, flags, ArgumentReader())
         launch = launch.packed(program.kernels[launch.kernel])._replace(options=settings.options())
-        failure = Comparison([Subject(first, launch.module, launch.spec_constants)], launch).run()
+        subject = Subject(first, launch.module, launch.spec_constants, launch.made_by)
+        failure = Comparison([subject], launch).run()
     if not failure or failure.verdict is Verdict.AGREE:
         raise BadInput("there is nothing to reduce: no difference, and no undefined behaviour")
     if failure.verdict in (Verdict.UNDEFINED_IN_BOTH, Verdict.UNDEFINED):  # one module shows it

@@ -8,7 +8,7 @@ import numpy as np
 
 from spirvm.engine.request import NDRange, Options, Outcome
 from spirvm.host.errors import about
-from spirvm.host.program import Program, enqueue
+from spirvm.host.program import Program, ProgramMadeBy, enqueue
 from spirvm.host.signatures import declared_dtype, label
 from spirvm.host.values import pack
 from spirvm.ir.interface import Kernel, Passing
@@ -31,9 +31,11 @@ class LaunchSpec(NamedTuple):
     spec_constants: tuple[tuple[int | str, Any], ...] = ()
     build_options: str = ""
     snapshot: "Snapshot | None" = None  # if it was captured: where in memory the arrays lie
+    made_by: str = ""  # the --made-by that it was saved under
 
     def build(self) -> Program:
-        return Program(self.module, self.build_options, dict(self.spec_constants))
+        constants = dict(self.spec_constants)
+        return ProgramMadeBy(self.made_by, self.module, self.build_options, constants)
 
     def without(self, gone: Container[int]) -> "LaunchSpec":
         """For a kernel that has lost these parameters."""

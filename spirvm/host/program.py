@@ -88,12 +88,15 @@ def make_options(**given: object) -> Options:
 class Program:
     """A built module. Its program-scope variables keep their values from one run to the next."""
 
+    _made_by = ""
+
     def __init__(
         self, module: bytes, options: str = "", spec_constants: SpecConstants | None = None
     ) -> None:
         [platform] = cl.clGetPlatformIDs()
         self._device = cl.clGetDeviceIDs(platform, cl.CL_DEVICE_TYPE_ALL)[0]
         self._context = cl.clCreateContext(None, [self._device])
+        self._context.made_by = self._made_by
         with _own_errors(), DefaultFloatMode():
             self._program = cl.clCreateProgramWithIL(self._context, module)
             for key, value in (spec_constants or {}).items():
@@ -173,6 +176,14 @@ class Program:
             error.incomplete = outcome.incomplete
             raise error
         return Result(printed, outcome.allowed)
+
+
+class ProgramMadeBy(Program):
+    """For spirvm's own tools, which may have a saved launch's --made-by."""
+
+    def __init__(self, made_by: str, module: bytes, options: str, constants: SpecConstants) -> None:
+        self._made_by = made_by
+        super().__init__(module, options, constants)
 
 
 def argument_warnings(kernel: Kernel, arguments: Sequence[object]) -> Iterator[str]:

@@ -22,7 +22,6 @@ from spirvm.host.signatures import Array, check_count, find_kernel, label
 from spirvm.host.snapshots import array_of, check_window, read_snapshot
 from spirvm.host.values import Local
 from spirvm.ir.module import decode
-from spirvm.ir.producers.table import VARIABLE as MADE_BY
 from spirvm.ir.producers.table import parse_override
 from spirvm.memory.storage import Bytes
 from spirvm.runtime.capture.archive import FORMAT, HEADER, VERSION, Essentials, finite, writing
@@ -106,6 +105,7 @@ def _saved(data: Data, read: Read) -> Saved:
         make_options(**data["options"]),
         tuple({key: _number(value) for key, value in data["spec_constants"]}.items()),
         snapshot=snapshot,
+        made_by=data["made_by"],
     )
     if snapshot and len(snapshot.windows) != len(launch.arguments):
         raise ValueError("its arguments and their windows differ in number")
@@ -138,8 +138,7 @@ def _header(text: bytes, version: int) -> Data:
     return _DEFAULTS | data
 
 
-def _decode(file: BinaryIO) -> tuple[Saved, str]:
-    """Also its --made-by."""
+def _decode(file: BinaryIO) -> Saved:
     read: Read = _base64
     try:
         if (start := file.read(len(archives.MAGIC))) == archives.MAGIC:
@@ -148,7 +147,7 @@ def _decode(file: BinaryIO) -> tuple[Saved, str]:
         else:
             data = _header(start + file.read(), 1)
         parse_override(data["made_by"])
-        return _saved(data, read), data["made_by"]
+        return _saved(data, read)
     except KeyError as error:
         problem = f"{error} is wrong"
     except (ValueError, TypeError, AttributeError, OverflowError, *archives.DAMAGE) as error:
@@ -174,13 +173,10 @@ def _with_arrays(launch: LaunchSpec) -> LaunchSpec:
 
 
 def read(path: str) -> Saved:
-    """The file's --made-by holds for the modules that are built next, unless the user gave one."""
     with about(printable(path)), open(path, "rb") as file:
         if stat.S_ISCHR(os.fstat(file.fileno()).st_mode):
             raise BadInput("this is a device, not a file")
-        saved, made_by = _decode(file)
-        if made_by and not os.environ.get(MADE_BY):
-            os.environ[MADE_BY] = made_by
+        saved = _decode(file)
         return saved._replace(launch=_with_arrays(saved.launch))
 
 
@@ -200,4 +196,4 @@ def write(path: str, saved: Saved) -> None:
             "expected": [(at, writer.array(f"expected-{n}", each)) for n, (at, each) in expected],
             "reference": saved.reference and writer.member("reference.spv", saved.reference),
         }
-        writer.finish(Essentials(*launch[:7], snapshot), more)
+        writer.finish(Essentials(*launch[:7], snapshot, launch.made_by), more)

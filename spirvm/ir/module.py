@@ -32,20 +32,20 @@ _PASSES = (
 )
 
 
-def decode(data: bytes) -> "Module":
+def decode(data: bytes, made_by: str = "") -> "Module":
     with collector_paused():  # scanning the new objects again and again would triple the time
-        return Module(parse(data))
+        return Module(parse(data), made_by)
 
 
 class Module(Definitions):
-    def __init__(self, binary: Binary) -> None:
+    def __init__(self, binary: Binary, made_by: str = "") -> None:
         with naming_gaps(binary):
             super().__init__(binary)
             entry_points = EntryPoints(self)
         declared = self.declared
         self.capabilities, self.extensions = declared.capabilities, declared.extensions
         self.tolerated, self.has_lines = declared.tolerated, declared.has_lines
-        self.profile = Profile(declared, binary.generator)
+        self.profile = Profile(declared, binary.generator, made_by)
         self.size_type = types.Int(self.address_bits)
         self._bodies: dict[Function, Body] = {}
         self.kernels = entry_points.kernels

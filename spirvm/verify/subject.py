@@ -9,7 +9,7 @@ import numpy as np
 from spirvm.diagnostics import Finding, LimitReached
 from spirvm.engine.probe import Probe
 from spirvm.host.launch import LaunchSpec, Performed, perform
-from spirvm.host.program import Program
+from spirvm.host.program import ProgramMadeBy
 from spirvm.host.signatures import Array
 from spirvm.ir import program as analysis
 from spirvm.ir.module import Module
@@ -96,12 +96,20 @@ def _unless_same(after: object, before: object) -> object:
 class Subject:
     """Raises what building the module raises."""
 
-    def __init__(self, label: str, code: bytes, spec_constants: SpecConstants = ()) -> None:
-        self.label, self.code, self.spec_constants = label, code, spec_constants
+    def __init__(
+        self, label: str, code: bytes, spec_constants: SpecConstants = (), made_by: str = ""
+    ) -> None:
+        self.label, self.code = label, code
+        self.spec_constants, self.made_by = spec_constants, made_by
         self._build()
 
+    def with_code(self, code: bytes) -> "Subject":
+        """Another module, built in the same way."""
+        return Subject(self.label, code, self.spec_constants, self.made_by)
+
     def _build(self) -> None:
-        self.program, self._used = Program(self.code, "", dict(self.spec_constants)), False
+        self.program = ProgramMadeBy(self.made_by, self.code, "", dict(self.spec_constants))
+        self._used = False
         self.executable = self.program._program.require_executable()
         self.module: Module = self.executable.module
 

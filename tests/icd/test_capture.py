@@ -9,8 +9,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from spirvm import load
 from spirvm.commands.debug import command
-from spirvm.commands.fixture import Spirv
+from spirvm.host import saved
+from spirvm.ir.producers.table import Allowance
+from spirvm.verify.diff.rounds import Settings, saved_comparison
 from tests.icd.capturing import SOURCE
 from tests.support import ROOT, compile_cl, spirvm_command
 from tests.verify.comparing import report
@@ -106,10 +109,17 @@ def test_a_replay_can_be_saved_again(caught):
     assert "SPIRVM_MADE_BY" not in os.environ
 
 
-def test_its_override_does_not_reach_a_projects_later_tests(caught):
-    with pytest.raises(ValueError, match="holds one module"):
-        Spirv().diff(caught[0] / "fine-2.launch")
-    assert "SPIRVM_MADE_BY" not in os.environ
+def test_its_override_holds_for_its_own_module_alone(caught, monkeypatch):
+    def splits_stores(program):
+        profile = program._program.module.profile
+        return Allowance.SPLIT_STORES not in profile._override.withdrawn
+
+    launch = saved.read(path := str(caught[0] / "fine-2.launch")).launch
+    [subject] = saved_comparison(path, Settings()).subjects
+    assert not any(map(splits_stores, (launch.build(), subject.with_code(launch.module).program)))
+    assert splits_stores(load(launch.module)) and "SPIRVM_MADE_BY" not in os.environ
+    monkeypatch.setenv("SPIRVM_MADE_BY", "auto")
+    assert splits_stores(launch.build())
 
 
 def test_trace_and_debug_take_it(caught):
@@ -123,6 +133,7 @@ def test_trace_and_debug_take_it(caught):
 def test_reduce_takes_it(caught, name):
     done = report("reduce", caught[0] / f"{name}.launch")
     assert done["after"]["instructions"] < done["before"]["instructions"]
+    assert saved.read("reduced.launch").launch.made_by == "no-split-stores"
     assert [finding["kind"] for finding in report("run", "reduced.launch")["findings"]] == KINDS[
         name
     ]

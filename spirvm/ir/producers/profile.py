@@ -21,10 +21,11 @@ _LIFETIME = ("OpLifetimeStart", "OpLifetimeStop")
 
 
 class Profile:
-    def __init__(self, declared: Declarations, generator: int) -> None:
+    def __init__(self, declared: Declarations, generator: int, made_by: str = "") -> None:
+        """`made_by` is a saved launch's override, which the user's own replaces."""
         self._declared = declared
         try:
-            self._override = table.parse_override(os.environ.get(table.VARIABLE, ""))
+            self._override = table.parse_override(os.environ.get(table.VARIABLE) or made_by)
         except ValueError as error:
             raise Unsupported(f"{table.VARIABLE}: {error}") from None
         self.producer, self.judged_by = self._identify(generator >> 16)

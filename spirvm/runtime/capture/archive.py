@@ -35,6 +35,7 @@ class Essentials(NamedTuple):
     global_offset: tuple[int, ...] | None
     options: Options
     snapshot: Snapshot | None
+    made_by: str = ""  # of the saved launch that this one replays
 
 
 def finite(number: float | None) -> float | str | None:
@@ -125,7 +126,7 @@ class Writer:
             "arguments": [self._argument(*pair) for pair in enumerate(arguments)],
             "options": _options_data(launch.options),
             "snapshot": snapshot and self._snapshot(snapshot),
-            "made_by": os.environ.get(MADE_BY, ""),
+            "made_by": os.environ.get(MADE_BY) or launch.made_by,
             **more,
         }
         lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in data.items())

@@ -44,6 +44,7 @@ def _say(notify: Callable[[str], object] | None, text: str) -> None:
 class Context(Object):
     noun = "context"
     invalid = c.CL_INVALID_CONTEXT
+    made_by = ""  # a saved launch's --made-by, for the modules that are loaded here
 
     def __init__(
         self,

@@ -39,12 +39,6 @@ _HEADER = struct.Struct("<8sIHHI")  # magic, version, binary type, uniform, the 
 _LINKABLE = (c.CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, c.CL_PROGRAM_BINARY_TYPE_LIBRARY)
 
 
-def _decode(il: bytes) -> "Module":
-    from spirvm.ir.module import decode
-
-    return decode(il)
-
-
 class Program(Member):
     """One build serves all of a program's devices, since they are parts of one."""
 
@@ -75,9 +69,14 @@ class Program(Member):
         self.needs: dict[str, Needs] = {}  # of the executable's kernels, as they are created
         self._building = threading.Lock()
 
+    def _decode(self, il: bytes) -> "Module":
+        from spirvm.ir.module import decode
+
+        return decode(il, self.context.made_by)
+
     def load_il(self, il: bytes) -> None:
         try:
-            self.module = _decode(il)
+            self.module = self._decode(il)
         except Error as error:
             raise CLError(c.CL_INVALID_VALUE, str(error)) from error
         self.il = self.code = il
@@ -99,7 +98,7 @@ class Program(Member):
         if not known or checksum != zlib.crc32(code):
             raise CLError(c.CL_INVALID_BINARY, "the binary is damaged")
         try:
-            self.module = _decode(code)
+            self.module = self._decode(code)
         except Error as error:
             raise CLError(c.CL_INVALID_BINARY, str(error)) from error
         self.code, self.binary_type, self.uniform = code, binary_type, bool(uniform)
@@ -156,7 +155,7 @@ class Program(Member):
             )
         with self._step(options, c.CL_LINK_PROGRAM_FAILURE):
             self.code = link([program.code for program in inputs])
-            self.module = _decode(self.code)
+            self.module = self._decode(self.code)
             self.uniform = any(program.uniform for program in inputs)
             asked = not FLUSHING.isdisjoint(options.split())
             self.may_flush = asked or all(program.may_flush for program in inputs)
@@ -209,7 +208,7 @@ class Program(Member):
             from spirvm.binary.specialise import specialise
 
             self.code = specialise(self.il, self.specialisations)
-            self.module = _decode(self.code)
+            self.module = self._decode(self.code)
 
     def _make_executable(self) -> None:
         from spirvm.engine.executable import Executable

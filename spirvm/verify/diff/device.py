@@ -53,7 +53,7 @@ def _check_portable(subject: Subject, launch: LaunchSpec, snapshot: Snapshot) ->
                 raise Unsupported(
                     f"{label(parameter)} holds pointers, which are not passed to another device"
                 )
-    fresh = Subject(subject.label, subject.code, subject.spec_constants)
+    fresh = subject.with_code(subject.code)
     for variable in fresh.executable.plan(launch.kernel).module_variables:
         saved = snapshot.variables.get(variable.id)
         if saved and not np.array_equal(saved.data, fresh.executable.storage_of(variable).data):

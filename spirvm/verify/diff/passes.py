@@ -9,7 +9,6 @@ from spirvm.diagnostics import Error
 from spirvm.verify.diff.comparison import Compared
 from spirvm.verify.diff.sources import recipes
 from spirvm.verify.diff.verdicts import Verdict
-from spirvm.verify.subject import Subject
 
 TRANSLATION = "the translation to SPIR-V"
 _PASS = re.compile(r"(?m)^BISECT: running pass \((\d+)\) (.*?) on (.*)$")
@@ -78,7 +77,7 @@ def bisect(path: str, options: Sequence[str], failure: Compared, side: int) -> B
     def fails(code: bytes) -> bool | None:
         subjects = list(comparison.subjects)
         try:
-            subjects[side] = Subject(label, code, comparison.launch.spec_constants)
+            subjects[side] = subjects[side].with_code(code)
             verdict = comparison._replace(subjects=subjects, hasty=True).run(budget).verdict
         except Error:
             return None

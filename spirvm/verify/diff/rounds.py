@@ -113,9 +113,11 @@ def _refusal(error: Error, label: str, of_source: bool) -> Refusal:
     return Refusal(verdict, f"{label}: {error}")
 
 
-def _subject(entry: Entry, constants: SpecConstants, of_source: bool = False) -> Subject | Refusal:
+def _subject(
+    entry: Entry, constants: SpecConstants, of_source: bool = False, made_by: str = ""
+) -> Subject | Refusal:
     try:
-        return entry.refusal or Subject(entry.label, entry.code, constants)
+        return entry.refusal or Subject(entry.label, entry.code, constants, made_by)
     except (InvalidModule, LimitReached, Unsupported) as error:
         return _refusal(error, entry.label, of_source)
 
@@ -191,7 +193,7 @@ def saved_comparison(path: str, settings: Settings) -> Comparison:
         Entry(f"{letter} of {name}" if codes[1:] else name, code)
         for letter, code in zip("AB", codes, strict=False)
     ]
-    subjects = [_subject(entry, launch.spec_constants) for entry in entries]
+    subjects = [_subject(entry, launch.spec_constants, made_by=launch.made_by) for entry in entries]
     if reasons := [each for each in subjects if isinstance(each, Refusal)]:
         raise Unsupported(reasons[0].reason)
     options = launch.options._replace(

@@ -104,7 +104,7 @@ class Reducer:
     def _subject(self, side: int, listing: Listing) -> Subject:
         old = self.best.comparison.subjects[side]
         code = listing.encode()
-        return old if code == old.code else Subject(old.label, code, old.spec_constants)
+        return old if code == old.code else old.with_code(code)
 
     def _try(
         self,
