@@ -18,7 +18,7 @@ from spirvm.engine.request import Engine, NDRange, Options, Outcome
 if TYPE_CHECKING:
     from spirvm.engine.native.running import NativeKernel
 
-_COLD = "has not run for long enough"
+_COLD, _FAULTY = "has not run for long enough", "has findings"
 _STEP_SECONDS = 1e-9  # the least that the interpreter takes for one lane's instruction
 # A guess at what compiling takes.
 _COMPILE_SECONDS, _NODE_SECONDS, _BLOCK_SECONDS = 0.03, 2e-4, 5e-4
@@ -43,6 +43,7 @@ class Choice:
         self._spent = 0.0  # seconds in the interpreter
         self._skipping = self._setbacks = 0
         self._reason = ""
+        self._was_faulty = False  # whether the latest interpreted launch had a finding
         self._followed: list[int] = []  # where pointers in memory led, in the interpreter
 
     def native(self) -> "NativeKernel":
@@ -73,7 +74,7 @@ class Choice:
         return self.set_up(start, interpret)
 
     def set_up(self, start: Callable[[], Run], interpret: Callable[[Run], Outcome]) -> Outcome:
-        run, interpret = start(), partial(self._noting_pointers, interpret)
+        run, interpret = start(), partial(self._learning, interpret)
         eager = run.options.engine is Engine.NATIVE
         if reason := obstacle(run):
             return interpret(run)._replace(interpreted=reason)
@@ -83,7 +84,7 @@ class Choice:
         least = run.grid.item_count * len(self._plan.codes) * _STEP_SECONDS
         hot = self._spent * _EXPECTED_LAUNCHES > self._cost
         hot |= least > max(_LONG_SECONDS, self._cost)
-        if not (eager or hot):
+        if not eager and (self._was_faulty or not hot):
             began = time.perf_counter()
             try:
                 with suppress(_Hot):
@@ -93,12 +94,13 @@ class Choice:
             run = start().continuing(run)
         return self._natively(run, start, interpret)
 
-    def _noting_pointers(self, interpret: Callable[[Run], Outcome], run: Run) -> Outcome:
+    def _learning(self, interpret: Callable[[Run], Outcome], run: Run) -> Outcome:
         known = len(run.space.allocations)
         try:
             return interpret(run)
         finally:
             self._note_pointers(run, known)
+            self._was_faulty = bool(run.launch.findings)
 
     def _note_pointers(self, run: Run, known: int) -> None:
         met = (each for each in run.space.allocations[known:] if each.storage.address is not None)
@@ -113,7 +115,7 @@ class Choice:
             nonlocal reason
             try:
                 if run.launch.findings or run.launch.incomplete:
-                    raise Declined("has findings")
+                    raise Declined(_FAULTY)
                 if not checkpoint.is_complete:
                     raise Declined("cannot begin its first launch again")
                 self._note_pointers(run, known)
@@ -126,7 +128,8 @@ class Choice:
             raise _Hot
 
         run.alarm(max(_LONG_SECONDS, self._cost), restart)
-        return interpret(run)._replace(interpreted=reason)
+        outcome = interpret(run)
+        return outcome._replace(interpreted=_FAULTY if run.launch.findings else reason)
 
     def _natively(
         self, run: Run, start: Callable[[], Run], interpret: Callable[[Run], Outcome]

@@ -67,6 +67,13 @@ def test_a_kernel_that_is_launched_often_is_compiled(program, reasons):
     assert reasons[-1] is None and x.tolist() == [wanted] * 4
 
 
+def test_a_faulty_kernel_is_not_compiled_until_a_launch_is_clean(program, reasons, monkeypatch):
+    monkeypatch.setattr(choice, "_EXPECTED_LAUNCHES", 1 << 40)
+    for rounds in (9, 9, 3, 3):
+        program.run("late_fault", np.zeros(4, "u4"), rounds, global_size=1, allow="out-of-bounds")
+    assert reasons == ["has findings", "has findings", "has not run for long enough", None]
+
+
 def test_a_long_first_launch_begins_again_natively(program, reasons):
     x = np.arange(4, dtype="u4")
     program.run("hash", x, 20_000_000, global_size=4)

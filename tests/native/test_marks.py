@@ -31,8 +31,8 @@ SHAPES = {
 def disproved(monkeypatch):
     kernels, start = [], NativeKernel.__init__
 
-    def noting(self, plan):
-        start(self, plan)
+    def noting(self, *given):
+        start(self, *given)
         kernels.append(self)
 
     monkeypatch.setattr(NativeKernel, "__init__", noting)

@@ -72,6 +72,17 @@ PLANTED = {
         "out[i] = i; barrier(CLK_GLOBAL_MEM_FENCE); tile[me] = out[i ^ (wrong ? 32 : 1)];",
     ),
     "plain_among_atomics": ("data-race", "atomic_inc(out + i); if (wrong) out[i ^ 1] = 0;"),
+    "swapped_pairs": (
+        "data-race",
+        f"""tile[me] = in[i]; {SYNC} int other = (me ^ 1) + wrong * (2 - me / 8);
+        if (me % 2 == 0 || wrong) {{ int a = tile[me], b = tile[other & 31];
+        if (a < b || wrong) tile[me] = b, tile[other & 31] = a; }}""",
+    ),
+    "read_before_a_barrier": (
+        "data-race",
+        """int x = out[i]; barrier(CLK_GLOBAL_MEM_FENCE); out[i] = x + 1;
+        if (wrong) tile[0] = out[i ^ 1];""",
+    ),
     "same_value_read": ("data-race", "out[0] = 1; if (wrong) tile[0] = out[0];"),
     "leaves_early": ("barrier-divergence", f"if (wrong) return; {SYNC}"),
     "half_the_group": ("barrier-divergence", f"if (bad < 0 || me < 16) {SYNC}"),

@@ -24,7 +24,7 @@ class Doubt(Enum):
     STOPPED = "was stopped"
     WRAPS = "has an index that wraps between neighbouring work-items"
     INTERLEAVED = "has work-items whose elements are not in ascending order"
-    TWICE = "comes to one element more than once"
+    TWICE = "comes to an element that it may write more than once"
     REWRITES = "has work-items that write the same element"
     PADDING = "stores undefined padding"
     ALIASED = "reaches the same bytes through two arguments"

@@ -15,87 +15,37 @@ the verdict only counts if those ranges do not overlap.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from math import gcd
-from typing import NamedTuple
 
 from spirvm.diagnostics import Kind
 from spirvm.engine.native.graph.building import Graph
-from spirvm.engine.native.graph.folding import displaced, zero_bits
-from spirvm.engine.native.graph.ops import Block, Loop, Op
+from spirvm.engine.native.graph.folding import displaced
+from spirvm.engine.native.graph.ops import Op
 from spirvm.engine.native.graph.shapes import Shapes
 from spirvm.engine.native.graph.ufuncs import inverted, is_nonzero
 from spirvm.engine.native.memory.accesses import Access, Action, Marked, Plane, moved
 from spirvm.engine.native.memory.shadows import Screen, Shadow
+from spirvm.engine.native.memory.uses import (
+    Use,
+    by_place,
+    cell_of,
+    intervals,
+    no_barrier_between,
+    visits,
+)
 from spirvm.engine.native.variant import Slot, Variant
 from spirvm.engine.native.verdicts import Declined, Doubt
 from spirvm.ir.types import Space
 
 MOST_MARKS = 56  # set at once: the bits that a word holds, from any bit of its first byte
-_WIDEST_CELL, _MOST_CELLS = 16, 256  # of one access
+_MOST_CELLS = 256  # of one access
 _COMMUTING = {"add": "add", "sub": "add"} | {x: x for x in "umin umax min max and or xor".split()}
-
-
-class _Use(NamedTuple):
-    op: Op
-    access: Access
-    number: int
-
-
-def _intervals(graph: Graph, memory: str) -> list[set[Block]]:
-    """The blocks that can run between the start or a barrier, and the next barrier."""
-
-    def ends(block: Block) -> bool:
-        return block.barrier is not None and block.barrier.orders(memory)
-
-    found = []
-    for start in (graph.blocks[0], *(b.successors[0] for b in graph.blocks if ends(b))):
-        work, reached = [start], {start}
-        for block in work:
-            fresh = [] if ends(block) else [b for b in block.successors if b not in reached]
-            reached.update(fresh)
-            work += fresh
-        found.append(reached)
-    return found
 
 
 def _base(store: Op) -> Slot:
     assert isinstance(slot := store.args[0].detail, Slot)
     return slot
-
-
-def _loop_of(op: Op) -> Loop | None:
-    return op.block.loop if op.block else None
-
-
-def _cell(uses: Sequence[_Use]) -> int:
-    """The most bytes that none of the accesses divides."""
-    starts = (max(access.alignment, 1 << zero_bits(op.args[1])) for op, access, _ in uses)
-    return gcd(_WIDEST_CELL, *starts, *(use.access.size for use in uses))
-
-
-def _by_place(uses: list[_Use]) -> list[list[_Use]]:
-    """Apart, if they are at constant distances in one allocation, as a struct of counters is."""
-    offsets = (displaced(use.op.args[1]) for use in uses)
-    places = [(root, at) if root.literal is None else (None, root.literal) for root, at in offsets]
-    roots = {(use.number, root) for use, (root, _) in zip(uses, places, strict=True)}
-    if len(roots) > 1 or any(root and root.name != "slot" for _, root in roots):
-        return [uses]
-    parts: list[list[_Use]] = []
-    end = 0
-    for (_, at), use in sorted(zip(places, uses, strict=True), key=lambda pair: pair[0][1]):
-        if not parts or at >= end:
-            parts.append([])
-            end = at
-        parts[-1].append(use)
-        end = max(end, at + use.access.size)
-    return parts
-
-
-def _covers(first: _Use, later: _Use) -> bool:
-    """Whether a work-item that comes to one access has just made the other on the same bytes."""
-    assert first.op.block and later.op.block
-    is_before = later.op.block.dominators >> first.op.block.position & 1
-    return bool(is_before) and later.access.size <= first.access.size
 
 
 class Races:
@@ -115,21 +65,22 @@ class Races:
         self._wanted = {op.detail for op in self._used if op.name == "update"}
         uses = defaultdict(list)
         for op in graph.ops():
-            if isinstance(op.detail, Access) and not variant.alone:
+            if isinstance(op.detail, Access) and op.block and not variant.alone:
                 number = op.args[0].literal or 0
-                uses[variant.memories[number].leader].append(_Use(op, op.detail, number))
-        intervals = _intervals(graph, "local") if uses else []
+                uses[variant.memories[number].leader].append(Use(op, op.detail, number, op.block))
+        between = intervals(graph, "local") if uses else []
         for leader, own in uses.items():
-            local = variant.memories[leader].space is Space.LOCAL
-            parts = [[use for use in own if use.op.block in blocks] for blocks in intervals]
-            if local or not all(self._is_harmless(each, local) for each in _by_place(own)):
-                self._choose(leader, parts if local else [own], local)
+            if variant.memories[leader].space is Space.LOCAL:
+                parts = ([use for use in own if use.block in blocks] for blocks in between)
+                self._shadow(leader, own, [x for x in parts if not self._is_harmless(x, True)])
+            elif not all(self._is_harmless(each, False) for each in by_place(own)):
+                self._choose(leader, own)
         graph.rewrite(self._change)
 
-    def _is_harmless(self, uses: Sequence[_Use], local: bool) -> bool:
+    def _is_harmless(self, uses: Sequence[Use], local: bool) -> bool:
         atomics = [use.access.atomic for use in uses if use.access.atomic]
         if len(atomics) < len(uses):
-            return all(use.access.action is Action.READ for use in uses)
+            return all(use.reads for use in uses)
         kinds = {
             (_COMMUTING.get(each.name), use.access.size)
             for each, use in zip(atomics, uses, strict=True)
@@ -139,48 +90,59 @@ class Races:
                 atomic.locked |= not local
             return True
         # The interpreter runs an instruction outside all loops once, in work-item order.
-        once = len({*atomics}) <= 1 and not any(use.op.block and use.op.block.loop for use in uses)
+        once = len({*atomics}) <= 1 and not any(use.block.loop for use in uses)
         once &= not (self._waits and uses)
         self.in_order |= once and bool(uses) and not local
         return once
 
-    def _choose(self, leader: int, parts: list[list[_Use]], local: bool) -> None:
-        parts = [uses for uses in parts if not self._is_harmless(uses, local)]
-        uses = [*dict.fromkeys(use for part in parts for use in part)]
-        if not uses:
-            return
-        if not local and self._claim(leader, uses):
+    def _choose(self, leader: int, uses: list[Use]) -> None:
+        """For global memory."""
+        if self._claim(leader, uses):
             self.exclusive.add(leader)
-            return
-        stores = self._stores(leader)
-        may_share = Kind.SAME_VALUE_RACE not in self.variant.checks and all(
-            access.action is Action.READ or (access.plain and not access.atomic)
-            for _, access, _ in uses
+        elif self._expects_one_value(leader, uses) or not self._mark(leader, uses):
+            self.exclusive.add(leader)
+            self._shadow(leader, uses, [uses])
+
+    def _may_share(self, uses: Sequence[Use]) -> bool:
+        """Whether it is no finding if work-items write one value together."""
+        return Kind.SAME_VALUE_RACE not in self.variant.checks and all(
+            use.reads or (use.access.plain and not use.access.atomic) for use in uses
         )
-        # A flag, which many work-items are likely to set.
-        values = {op.args[3] for op in stores if _base(op).name == Plane.BITS.value}
-        is_flag = len(values) == 1 and values.pop().literal is not None
-        if not local and not (may_share and is_flag) and self._mark(leader, uses):
+
+    def _expects_one_value(self, leader: int, uses: Sequence[Use]) -> bool:
+        """A constant alone is probably a flag, which many work-items set."""
+        values = {op.args[3] for op in self._stores(leader) if _base(op).name == Plane.BITS.value}
+        return len(values) == 1 and values.pop().literal is not None and self._may_share(uses)
+
+    def _shadow(self, leader: int, uses: list[Use], parts: list[list[Use]]) -> None:
+        """Only the uses in one part can race."""
+        screened = {use for part in parts for use in part}
+        if not (uses := [use for use in uses if use in screened]):
             return
-        if not local:
-            self.exclusive.add(leader)
-        cell, rewriting = _cell(uses), Doubt.REWRITES if may_share else Doubt.RACE
-        if compares := may_share and (is_flag or not self.variant.assumes_one_writer):
+        cell, stores, may_share = cell_of(uses), self._stores(leader), self._may_share(uses)
+        rewriting = Doubt.REWRITES if may_share else Doubt.RACE
+        compares = may_share and not self.variant.assumes_one_writer
+        if compares := compares or self._expects_one_value(leader, uses):
             self._compared |= {op: self._are_apart(op, op.args[3].bits // 8) for op in stores}
             cell = gcd(cell, *(op.args[3].bits // 8 for op in stores))
         self.cells[leader] = cell
         if any(use.access.size > cell * _MOST_CELLS for use in uses):
             raise Declined("moves a large value to or from memory that work-items share")
+        self.polls |= any(use.access.action is not Action.WRITE and use.block.loop for use in uses)
+        # By use, whether it counts as a write. One ticket can stand for all of a visit.
+        writes, why = {use: not use.reads for use in uses}, Doubt.RACE
+        if self.variant.assumes_once and not compares:
+            found = visits(uses, partial(no_barrier_between, self.graph))
+            writes = {visit[0]: not all(use.reads for use in visit) for visit in found}
+            if any(use.reads and counts for use, counts in writes.items()):
+                why = rewriting = Doubt.TWICE
         for part in parts:
-            reads = compares or any(use.access.action is Action.READ for use in part)
-            for op, _, _ in part:
+            reads = compares or not all(writes.get(use, True) for use in part)
+            for use in filter(writes.__contains__, part):
+                op, second = use.op, None if compares else rewriting
                 readers = reads or (op in self._screens and self._screens[op].readers)
-                why = None if compares else rewriting
-                self._screens[op] = Screen(cell, readers, why, self._are_apart(op, cell))
-        self.polls |= any(
-            access.action is not Action.WRITE and op.block and op.block.loop
-            for op, access, _ in uses
-        )
+                apart = self._are_apart(op, cell)
+                self._screens[op] = Screen(cell, writes[use], readers, why, second, apart)
 
     def _are_apart(self, op: Op, size: int) -> bool:
         """Whether the lanes of an access or a store are sure to be so many bytes apart."""
@@ -192,7 +154,7 @@ class Races:
         bases = {Slot(plane.value, number) for number in numbers for plane in Plane}
         return [op for op in self.graph.ops() if op.name == "store" and op.args[0].detail in bases]
 
-    def _claim(self, leader: int, uses: Sequence[_Use]) -> bool:
+    def _claim(self, leader: int, uses: Sequence[Use]) -> bool:
         """If all offsets are one value plus constants, and each work-item has one such value."""
         variant, places = self.variant, [displaced(use.op.args[1]) for use in uses]
         root = places[0][0]
@@ -214,29 +176,20 @@ class Races:
         self._claims[root].append((leader, low, high - low))
         return True
 
-    def _mark(self, leader: int, uses: Sequence[_Use]) -> bool:
+    def _mark(self, leader: int, uses: Sequence[Use]) -> bool:
         """Marks are safe anywhere. This only says no where one would probably be met again."""
-        places: dict[tuple[Op, ...], list[_Use]] = defaultdict(list)
-        firsts: dict[tuple[Op, ...], list[_Use]] = defaultdict(list)
-        for use in uses:
-            places[use.op.args].append(use)
-            if not any(_covers(first, use) for first in firsts[use.op.args]):
-                firsts[use.op.args].append(use)
-        marking = [use for own in firsts.values() for use in own]
-        cell = _cell(marking)
+        found = visits(uses, lambda *_: True)
+        marking = [visit[0] for visit in found]
+        written, cell = {use.op.args for use in uses if not use.reads}, cell_of(marking)
         if (
             not self.variant.assumes_once
             or any(use.access.atomic or use.access.size > cell * MOST_MARKS for use in uses)
-            or any(all(use.access.action is Action.READ for use in own) for own in places.values())
-            or any(_loop_of(use.op) is not _loop_of(use.op.args[1]) for use in marking)
+            or any(use.may_recur or use.op.args not in written for use in marking)
         ):
             return False
         self.cells[leader] = cell
         self._marks |= {use.op: Marked(leader, cell, use.access.size // cell) for use in marking}
-        self.polls |= any(
-            access.action is Action.READ and _loop_of(op) is not _loop_of(op.args[1])
-            for op, access, _ in uses
-        )
+        self.polls |= any(use.reads and use.may_recur for use in uses)
         return True
 
     def _change(self, op: Op) -> Op | None:
@@ -261,7 +214,7 @@ class Races:
         if op in self._marks:
             graph.make("mark", "void", offset, here, detail=self._marks[op])
         if screen:
-            Shadow(graph, memory, here).access(offset, op.detail, screen)
+            Shadow(graph, memory, here).access(offset, op.detail.size, screen)
         return graph.true
 
     def _from_leader(self, number: int, offset: Op) -> Op:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.ops import Op
 from spirvm.engine.native.graph.symbols import Symbol
-from spirvm.engine.native.memory.accesses import Access, Action, moved
+from spirvm.engine.native.memory.accesses import moved
 from spirvm.engine.native.variant import Memory
 from spirvm.engine.native.verdicts import Doubt
 from spirvm.ir.types import Space
@@ -23,7 +23,9 @@ TICKET_BYTES = 4
 
 class Screen(NamedTuple):
     cell: int  # the bytes that share a ticket
+    writes: bool  # or counts as if it did
     readers: bool  # whether reads leave tickets too
+    why: Doubt  # for a reader and a writer
     rewriting: Doubt | None  # for a second writer; None if stores are compared
     apart: bool  # whether the lanes are sure to have different cells
 
@@ -83,12 +85,12 @@ class Shadow:
             self._store(plane, at, self.interval, self._where(self._load(plane, at) != new))
 
     def _read(self, at: Op, screen: Screen) -> None:
-        self._require_order(self.writers, at)
+        self._require_order(self.writers, at, screen.why)
         self._join(self.readers, at, screen.apart)
 
     def _write(self, at: Op, screen: Screen) -> None:
         if screen.readers:
-            self._require_order(self.readers, at)
+            self._require_order(self.readers, at, screen.why)
         if screen.rewriting:
             self._require_order(self.writers, at, screen.rewriting)
             self._store(self.writers, at, self.own, self.here)
@@ -101,9 +103,9 @@ class Shadow:
         start >>= max(cell // TICKET_BYTES, 1).bit_length() - 1
         return [moved(self.graph, start.op, at * TICKET_BYTES) for at in range(size // cell)]
 
-    def access(self, offset: Op, access: Access, screen: Screen) -> None:
-        for at in self._tickets(offset, access.size, screen.cell):
-            (self._read if access.action is Action.READ else self._write)(at, screen)
+    def access(self, offset: Op, size: int, screen: Screen) -> None:
+        for at in self._tickets(offset, size, screen.cell):
+            (self._write if screen.writes else self._read)(at, screen)
 
     def compared(self, store: Op, offset: Op, cell: int, apart: bool) -> Op:
         """Makes a store again, with its screen. `offset` is from the leader's start."""
