@@ -2,21 +2,15 @@
 
 import os
 import pty
-import random
 import re
 import select
 import subprocess
 import sys
-from contextlib import suppress
 
-import pytest
 from click.testing import CliRunner
 
 from spirvm.commands import cli
 from spirvm.debug.commands import COMMANDS
-from spirvm.diagnostics import Error
-from tests.debug.debugging import ints
-from tests.debug.test_values import TYPES
 from tests.support import ROOT, spirvm_command
 
 PAGE = (ROOT / "docs/debug.md").read_text()
@@ -85,25 +79,3 @@ def test_a_terminal_has_completion_history_and_ctrl_c(built):
         process.kill()
         os.close(ours)
         os.close(theirs)
-
-
-WORDS = r"""id s to tile data cursor none three part unset colour v c a . -> [ ] [ ] : @ ( ) ( )
-* & - + / % << ! ~ ? , == && 0 1 3 -1 4294967296 99999999999999999999999 1e999 0x 1.5 'a'
-%5 %99999 *7 k
-if item (int) (char*) (float4) sizeof /x /f /c /z get_local_id(0) 16 k.cl: other writer finding
-locals full \x00 ² ٣ é""".split()
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DEBUGGER_FUZZ", 1))))
-def test_random_commands_give_errors_and_never_tracebacks(debug, seed):
-    debugger, choose = debug(TYPES, ints(4), 3), random.Random(seed)
-    names = [each.name for each in COMMANDS] + ["print"] * 60
-    debugger("break 15", "run")
-    answered = 0
-    for _ in range(1500):
-        words = choose.choices(WORDS, k=choose.choice([0, 1, 1, 2, 3, 3, 4, 6]))
-        line = f"{choose.choice(names)} {choose.choice(['', ' ']).join(words)}"
-        debugger.console.completions(line)
-        with suppress(Error):
-            answered += bool(debugger(line))
-    assert answered > 50

@@ -1,5 +1,6 @@
 """Runs numbered cases in child processes, and keeps a journal from which a run resumes."""
 
+import gc
 import multiprocessing
 import random
 import signal
@@ -91,6 +92,7 @@ class Campaign:
         self._note(number, family, f"{FAILED} {what}")
 
     def _work(self, numbers: list[int]) -> None:
+        gc.set_threshold(200_000)  # as the command line does
         for number in numbers:
             # The watchdog cannot bark inside a C call. This signal ends the process.
             signal.setitimer(signal.ITIMER_PROF, 3 * HANG_SECONDS)
