@@ -19,7 +19,7 @@ class Bounds(FaultChecker):
         Cause.WILD_POINTER: Wording(
             Kind.OUT_OF_BOUNDS,
             "{action}s at the address {address:#x}, which is in no allocation",
-            "a pointer from the host must be an argument, or shared virtual memory",
+            "pass a buffer, SVM or USM: a kernel cannot reach the host's own heap or stack",
         ),
         Cause.NULL_POINTER: Wording(
             Kind.NULL_POINTER,

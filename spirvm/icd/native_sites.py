@@ -14,8 +14,8 @@ from spirvm.diagnostics.names import function_name
 from spirvm.runtime.call_sites import CallSite, unknown
 
 _Trace = ctypes.Array[ctypes.c_uint64]
-# A dozen are Python's own. More would cost a tiny launch over a tenth of its time.
-_Addresses = ctypes.c_uint64 * 32
+# A dozen are Python's own, and a SYCL reduction at -O0 has over twenty. Only a deep stack pays.
+_Addresses = ctypes.c_uint64 * 48
 _SHIM = re.compile(r"shim-\w+-[0-9a-f]{16}\.so|libspirvm")
 # Loaders and runtimes that call OpenCL on their users' behalf.
 _BINDINGS = re.compile(r"lib(OpenCL|sycl|ur_|pi_|omptarget)")

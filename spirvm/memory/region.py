@@ -239,6 +239,8 @@ def _screen(
     if not allocation.address:
         good = report(Cause.NULL_POINTER, (offsets > -NULL_PAGE) & (offsets < NULL_PAGE))
         return report(Cause.WILD_POINTER, True)
+    if allocation.storage.address and not allocation.size:  # an argument in the host's own memory
+        return report(Cause.WILD_POINTER, True)
     if allocation.storage.freed:
         return report(Cause.FREED, True)
     good = report(Cause.OUTSIDE_ALLOCATION, (offsets < 0) | (offsets > allocation.size - size))

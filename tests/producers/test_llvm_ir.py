@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
+import spirvm
 from frontends import find_producer
 from tests.support import Out, run
 
@@ -82,3 +83,12 @@ def test_gather_and_scatter(translate):
     module = translate("translator", "SPV_INTEL_masked_gather_scatter", body)
     assert run(module, data, np.int32(0)).findings == []
     assert data.tolist() == [10, 11, 12, 13, 13, 15, -3, 10]
+
+
+def test_bfloat16_arithmetic_is_refused_by_its_extensions_name(translate):
+    body = """%b = load bfloat, ptr addrspace(1) %o
+        %sum = fadd bfloat %b, %b
+        store bfloat %sum, ptr addrspace(1) %o"""
+    module = translate("translator", "SPV_KHR_bfloat16,+SPV_INTEL_bfloat16_arithmetic", body)
+    with pytest.raises(spirvm.Unsupported, match="needs SPV_INTEL_bfloat16_arithmetic"):
+        run(module, np.zeros(1, np.uint16), np.int32(0))

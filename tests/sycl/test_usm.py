@@ -130,6 +130,14 @@ def test_a_pointer_from_another_context_is_named_where_it_is_used(kernel):
     assert host.kinds() == ([] if kernel == "ignore" else ["wrong-context"])
 
 
+@pytest.mark.parametrize("kernel", ["copy", "follow"])
+def test_a_pointer_to_the_hosts_own_memory_is_named(kernel):
+    host, memory = UsmHost(), np.zeros(4, np.int32)
+    host.read(kernel, memory)
+    assert host.kinds() == ["out-of-bounds"]
+    assert f"{memory.ctypes.data:#x}, which is in no allocation" in host.heard[0]
+
+
 def test_a_transfer_may_use_another_contexts_host_memory():
     host, other = UsmHost(), UsmHost()
     target = host.on_device()
