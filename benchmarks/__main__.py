@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 import time
 from itertools import product
 from pathlib import Path
@@ -9,7 +10,7 @@ from statistics import geometric_mean, median
 
 import click
 
-from benchmarks import devices
+from benchmarks import devices, tables
 from benchmarks.chart import ratio_chart
 from benchmarks.large_modules import SHAPES
 from benchmarks.launch import SUITES, makers_of
@@ -223,11 +224,39 @@ def growth(output):
     devices.save(output, "growth", {"sizes": sizes, "rows": results})
 
 
+@benchmarks.command("tables")
+@click.option("--numbers", "counts", multiple=True, default=(1_000_000, 10_000_000), type=int)
+@click.option("--repeat", default=3, show_default=True, help="Processes. The median counts.")
+@click.pass_obj
+def read_tables(output, counts, repeat):
+    """Reading a CSV file, beside np.loadtxt."""
+    results = {}
+    for kind, count in product(tables.KINDS, counts):
+        rows = results[f"{kind}, {count:,}"] = {"spirvm": [], "loadtxt": []}
+        with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+            tables.write(file.name, kind, count)
+            for reader in [*rows] * repeat:
+                rows[reader].append(devices.in_a_process("tables", reader, kind, file.name))
+        if len({row["checksum"] for found in rows.values() for row in found}) > 1:
+            raise click.ClickException(f"the readers disagree: {kind}, {count}")
+        (seconds, size), (their_seconds, their_size) = (
+            [median(row[key] for row in found) for key in ("seconds", "bytes")]
+            for found in rows.values()
+        )
+        print(
+            f"tables: {kind}, {count:,}: {seconds:.2f} s and {size / 1e6:.0f} MB, which is"
+            f" {seconds / their_seconds:.1f} and {size / their_size:.1f} times np.loadtxt's"
+        )
+    devices.save(output, "tables", {"rows": results})
+
+
 @benchmarks.command("all")
 @click.pass_context
 def everything(ctx):
     """Every other benchmark, with its defaults."""
-    for command in (kernels, start_up, first_launch, empty_launch, peak_memory, churn, growth):
+    for command in (kernels, start_up, first_launch, empty_launch, peak_memory, churn):
+        ctx.invoke(command)
+    for command in (growth, read_tables):
         ctx.invoke(command)
 
 

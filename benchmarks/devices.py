@@ -61,9 +61,13 @@ def probe(device, *arguments):
     return rows
 
 
+def in_a_process(module, *arguments):
+    words = [sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)]
+    return json.loads(subprocess.run(words, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
+
+
 def scaling(shape, size):
-    words = [sys.executable, "-m", "benchmarks.scaling", shape, str(size)]
-    row = json.loads(subprocess.run(words, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
+    row = in_a_process("scaling", shape, size)
     if not row["right"]:
         raise click.ClickException(f"spirvm gave a wrong answer: {shape}, {size}")
     return row

@@ -17,11 +17,15 @@ def peak_bytes():
         return next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
 
 
+def forget_peak():
+    with open("/proc/self/clear_refs", "w") as file:
+        file.write("5")
+
+
 def measure(module, buffer, items, checks, engine="auto"):
     """Loading and one launch, beyond what the first use of spirvm costs."""
     spirvm.load(frontends.assemble(straight(1))).run("k", np.zeros(1, np.uint32), global_size=1)
-    with open("/proc/self/clear_refs", "w") as file:
-        file.write("5")  # forget the peak so far
+    forget_peak()
     before, start = peak_bytes(), time.process_time()
     spirvm.load(module).run("k", buffer, global_size=items, checks=checks, engine=engine)
     return {"seconds": time.process_time() - start, "bytes": peak_bytes() - before}

@@ -93,22 +93,31 @@ LIMITS = {name: limit for name, limit in vars(limits).items() if isinstance(limi
 DEEP = ("branches", "loops", "variables")  # a recursive pass would overflow Python's stack on them
 
 
-def refusal(tmp_path, data):
+def refusal(tmp_path, data, argument="zeros:u32:1"):
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))  # only against a hang
 
     path = tmp_path / "k.spv"
     path.write_bytes(assemble(data) if isinstance(data, str) else data)
-    words = ["run", path, "--global", "256", "--local", "256", "zeros:u32:1", "--json"]
+    words = ["run", path, "--global", "256", "--local", "256", argument, "--json"]
     command = [sys.executable, "-m", "spirvm", *words]
     done = subprocess.run(command, cwd=ROOT, preexec_fn=cap, capture_output=True, text=True)
     return done.returncode, json.dumps(json.loads(done.stdout), ensure_ascii=False)
 
 
-@pytest.mark.parametrize("name", LIMITS)
+@pytest.mark.parametrize("name", [name for name in LIMITS if "TABLE" not in name])
 def test_each_limit_is_refused_by_name_within_a_gibibyte(name, tmp_path):
     status, said = refusal(tmp_path, PAST[name]())
+    assert status == 6 and LIMITS[name].what in said
+
+
+@pytest.mark.parametrize("name", [name for name in LIMITS if "TABLE" in name])
+def test_a_table_past_its_limit_is_refused_within_a_gibibyte(name, tmp_path):
+    with open(path := tmp_path / "x.csv", "w") as file:
+        file.write("(1)\n" * 2000)
+        file.truncate(LIMITS[name].most + 1)
+    status, said = refusal(tmp_path, large_modules.straight(1), str(path))
     assert status == 6 and LIMITS[name].what in said
 
 

@@ -28,3 +28,7 @@ ARRAY_BYTES = Limit("the size of a launch's variable-length arrays in bytes", 1 
 FUNCTION_POINTERS = Limit("the number of functions whose address is taken", 8192)
 GROUP_BYTES = Limit("a work-group's local and private memory in bytes", 256 << 20)
 PROGRAM_BYTES = Limit("the size of the program-scope variables in bytes", 256 << 20)
+TABLE_BYTES = Limit("the size of a table in bytes", 1 << 30)
+UNTIDY_TABLE_BYTES = Limit(
+    "the size of a table that is not just rows of numbers, in bytes", 64 << 20
+)

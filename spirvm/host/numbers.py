@@ -11,14 +11,14 @@ from spirvm.host.errors import BadInput
 from spirvm.host.signatures import Array, Dtype, dtype_name
 
 Number = int | float
-_LONGEST = 1000  # characters; a double written out in full takes fewer
+LONGEST = 1000  # characters; a double written out in full takes fewer
 _TRUTH = {"true": 1, "false": 0}
 
 
 def parse_number(text: str) -> Number | None:
     """Decimal or hexadecimal, with C's `f` suffix or without; `inf`, `nan`, `true` and `false`."""
     text = text.strip().lower()
-    if len(text) > _LONGEST or "_" in text:
+    if len(text) > LONGEST or "_" in text:
         return None
     if text in _TRUTH:
         return _TRUTH[text]

@@ -3,18 +3,25 @@
 import codecs
 import csv
 import io
+import os
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
+from typing import BinaryIO
 
 import numpy as np
 
+from spirvm.diagnostics import limits
 from spirvm.diagnostics.text import quoted
 from spirvm.host.errors import BadInput
 from spirvm.host.numbers import Number, as_array, fit, parse_number
+from spirvm.host.plain_tables import Form, NotPlain, read_rows, require
 from spirvm.host.signatures import Array, Dtype
 
 Row = tuple[int, list[str]]  # a line number, and the cells
+_SEPARATORS = ";\t|,"
+_SAMPLE_BYTES, _SAMPLE_LINES = 4096, 5
 _NO_VALUE = re.compile(r"#[A-Z/0]+[!?]|#N/A|n/?a|null|none|-+", re.IGNORECASE)
 _STARTS_AS_NUMBER = re.compile(r"[-+($€£]*[.,]?\d")
 _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//).*")
@@ -43,7 +50,7 @@ def _rows(text: str) -> tuple[list[Row], str, set[int]]:
     else:
         # A title or a header may hold any punctuation, so the last line of numbers decides.
         last = next((line.strip() for line in reversed(lines) if re.search(r"\d", line)), "")
-        separator = next((s for s in ";\t|," if s in re.sub(r'"[^"]*"', "", last)), ",")
+        separator = next((s for s in _SEPARATORS if s in re.sub(r'"[^"]*"', "", last)), ",")
     reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=separator, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
@@ -61,13 +68,17 @@ def _is_heading(cells: list[str]) -> bool:
     )
 
 
+def _has_integer(rows: list[Row]) -> bool:
+    return any(cell.lstrip("+-").isdigit() for _, cells in rows for cell in cells)
+
+
 def _without_column_numbers(rows: list[Row], note: Callable[[str], object]) -> list[Row]:
     """pandas heads the columns of an array with 0, 1, 2, which may as well be data."""
-    (line, first), below = rows[0], [cell for _, cells in rows[1:] for cell in cells if cell]
+    (line, first), below = rows[0], any(any(cells) for _, cells in rows[1:])
     from_0, from_1 = (first == [str(i + start) for i in range(len(first))] for start in (0, 1))
     if not below or not (from_0 or from_1):
         return rows
-    unlike = len(first) > 1 and not any(cell.lstrip("+-").isdigit() for cell in below)
+    unlike = len(first) > 1 and not _has_integer(rows[1:])
     if from_0 and unlike:
         note(f"line {line} is skipped as column numbers; if it is data, write its 0 as 0.0")
         return rows[1:]
@@ -136,21 +147,27 @@ def _grouped(mark: str) -> str:
     return rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+"
 
 
-def _decimal_mark(rows: list[Row], separator: str, whole: bool) -> str:
+def _settled_mark(rows: list[Row]) -> str | None:
     """A mark that cannot be grouping thousands, anywhere in the file, settles it."""
-    doubtful = None
-    for line, cells in rows:
-        for cell in cells:
-            marks = [c for c in cell if c in ".,"]
-            if not marks:
-                continue
-            other = "." if marks[-1] == "," else ","
+    for cell in (cell for _, cells in rows for cell in cells):
+        if marks := [c for c in cell if c in ".,"]:
             if not re.fullmatch(_grouped(marks[-1]), cell):
                 return marks[-1]
             if len(marks) > 1:
-                return other
-            if marks == [","] or separator == ";":
-                doubtful = doubtful or (line, cell, other)
+                return "." if marks[-1] == "," else ","
+    return None
+
+
+def _decimal_mark(rows: list[Row], separator: str, whole: bool) -> str:
+    if settled := _settled_mark(rows):
+        return settled
+    marked = (
+        (line, cell, "." if "," in cell else ",")
+        for line, cells in rows
+        for cell in cells
+        if "," in cell or (separator == ";" and "." in cell)
+    )
+    doubtful = next(marked, None)
     if doubtful is None:
         return "."
     line, cell, other = doubtful
@@ -176,13 +193,8 @@ def _number(cell: str, mark: str) -> Number:
     return number
 
 
-def read_table(path: str, dtype: Dtype | None, note: Callable[[str], object]) -> Array:
-    """Row after row. With no `dtype`, a table of integers is i32 and any other is f32.
-
-    `note` is told of a line that can be read in two ways.
-    """
-    with open(path, "rb") as file:
-        rows, separator, comments = _rows(_text(file.read()))
+def _read_forgivingly(data: bytes, dtype: Dtype | None, note: Callable[[str], object]) -> Array:
+    rows, separator, comments = _rows(_text(data))
     rows = _body(rows, comments, note)
     if not rows:
         raise BadInput("the file holds no numbers")
@@ -205,3 +217,66 @@ def read_table(path: str, dtype: Dtype | None, note: Callable[[str], object]) ->
     array = as_array(numbers, dtype)
     is_matrix = len(rows) > 1 and width > 1 and len(numbers) == len(rows) * width
     return array.reshape(-1, width) if is_matrix else array
+
+
+def _sample(file: BinaryIO) -> tuple[list[bytes], bytes]:
+    """The first lines, and as much of them as it takes to tell what the table looks like."""
+    lines, size = list[bytes](), 0
+    while (size < _SAMPLE_BYTES or len(lines) < _SAMPLE_LINES) and (
+        line := file.readline(limits.UNTIDY_TABLE_BYTES.most)
+    ):
+        lines.append(line)
+        size += len(line)
+    require(all(b"\r" not in line.removesuffix(b"\r\n") for line in lines))
+    if len(lines) == 1 and size > _SAMPLE_BYTES:  # all numbers are in one row
+        return lines, re.sub(rb"[,;\t|][^,;\t|]*$", b"", lines[0][:_SAMPLE_BYTES])
+    require(size < limits.UNTIDY_TABLE_BYTES.most)
+    return lines, b"".join(lines)
+
+
+def _read_plain(file: BinaryIO, dtype: Dtype | None, note: Callable[[str], object]) -> Array:
+    """The first lines are read forgivingly, and the rest must bear out all that they decide."""
+    (lines, sample), notes = _sample(file), list[str]()
+    try:
+        rows, separator, comments = _rows(_text(sample))
+        rows = _body(rows, comments, notes.append)
+    except BadInput:
+        raise NotPlain from None
+    require(separator in _SEPARATORS and len(rows) >= min(len(lines), 3) and rows)
+    require(re.search(r"\d", "".join(rows[-1][1])))  # or else a heading may give the separator
+    start, width = rows[0][0] - 1, len(rows[0][1])
+    given = lines[start].count(separator.encode()) + 1
+    width, first_index = given if len(lines) == 1 else width, None
+    if given != width:
+        require(given == width + 1 and lines[start][:1] in b"01")
+        first_index = int(lines[start][:1])
+    mark = _settled_mark(rows) or ("" if separator == ";" else ".")
+    may_be_integer = not notes or width == 1 or _has_integer(rows[1:])
+    file.seek(
+        sum(map(len, lines[:start])) or len(codecs.BOM_UTF8) * sample.startswith(codecs.BOM_UTF8)
+    )
+    form = Form(separator.encode(), given, first_index, mark.encode(), may_be_integer)
+    array = read_rows(file, form, dtype)
+    for each in notes:
+        note(each)
+    return array.reshape(-1, width) if 1 < width < len(array) else array
+
+
+def read_table(path: str, dtype: Dtype | None, note: Callable[[str], object]) -> Array:
+    """Row after row. With no `dtype`, a table of integers is i32 and any other is f32.
+
+    `note` is told of a line that can be read in two ways.
+    """
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        limits.TABLE_BYTES.check(size)
+        if size > _SAMPLE_BYTES and file.seekable():
+            with suppress(NotPlain):
+                return _read_plain(file, dtype, note)
+            file.seek(0)
+        limits.UNTIDY_TABLE_BYTES.check(size)
+        data = bytearray()
+        while part := file.read(1 << 20):  # a pipe has no size, and may have no end
+            data += part
+            limits.UNTIDY_TABLE_BYTES.check(len(data))
+    return _read_forgivingly(bytes(data), dtype, note)
