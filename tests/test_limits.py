@@ -121,6 +121,26 @@ def test_a_table_past_its_limit_is_refused_within_a_gibibyte(name, tmp_path):
     assert status == 6 and LIMITS[name].what in said
 
 
+SQUEEZED = """
+import resource, sys
+import spirvm.commands.run, spirvm.engine.executable, spirvm.ops
+spirvm.ops.implemented()
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+room = used + int(sys.argv.pop(1))
+resource.setrlimit(resource.RLIMIT_AS, (room, room))
+spirvm.commands.main()
+"""
+
+
+@pytest.mark.parametrize("mebibytes", [4, 30])
+def test_a_module_that_memory_cannot_hold_is_refused_in_words(mebibytes, tmp_path):
+    (path := tmp_path / "k.spv").write_bytes(assemble(large_modules.branches(4000)))
+    words = [str(mebibytes << 20), "run", path, "--global", "1", "zeros:u32:1"]
+    command = [sys.executable, "-c", SQUEEZED, *words]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 6 and "too large for the memory" in done.stderr
+
+
 def test_too_much_local_memory_is_refused(tmp_path):
     status, said = refusal(tmp_path, array(2**31, "Workgroup"))
     assert status == 6 and "local memory" in said

@@ -11,9 +11,11 @@ from spirvm.binary.instruction import MAGIC, Binary, Instruction
 from spirvm.binary.support import UNREGISTERED_HINTS, VERSIONS
 from spirvm.binary.tables import BIT_ENUMS, CORE, OPENCL_STD, VALUE_ENUMS
 from spirvm.diagnostics import InvalidModule, Unsupported, limits
+from spirvm.diagnostics.room import expect_instructions
 
 Words = tuple[int, ...]
 HEADER_WORDS = 5
+_LOOK_WORDS = 4096  # between two looks at the memory that is left
 # The grammar gives each of these one operand, where their extension gives them lists.
 FPGA_LOOP_CONTROLS = 0xFFFF_0000
 
@@ -164,9 +166,12 @@ class _Parser:
 
     def read(self, words: "array[int]", binary: Binary) -> None:
         append, bound, wide = binary.instructions.append, binary.bound, self.wide
-        at, size = HEADER_WORDS, len(words)
+        at, size, next_look = HEADER_WORDS, len(words), _LOOK_WORDS
         try:
             while at < size:
+                if at > next_look:
+                    expect_instructions(_LOOK_WORDS)
+                    next_look = at + _LOOK_WORDS
                 first = words[at]
                 layout = _layout(first & 0xFFFF)
                 op, has_type, has_result, _, only_ids = layout

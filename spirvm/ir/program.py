@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from spirvm.diagnostics.room import expect_instructions
 from spirvm.ir.analysis.barrier_loops import barrier_loops
 from spirvm.ir.analysis.effects import effects_of
 from spirvm.ir.analysis.flow import schedule
@@ -25,6 +26,8 @@ def prepare(module: Module, kernel: Kernel) -> "Program":
     reached(module, entry)
     body = flatten(module, entry)
     module.after_pass(body, "flatten")
+    size = sum(len(block.nodes) + 2 for block in body.blocks)
+    expect_instructions(size)
     if defaults := module.fast_math_defaults(kernel.function):
         from spirvm.ir.passes.fast_math import apply_fast_math_defaults
 
@@ -48,6 +51,7 @@ def prepare(module: Module, kernel: Kernel) -> "Program":
     module.after_pass(body, "isolate_barriers")
     body.blocks, loops = schedule(body.blocks[0])
     module.after_pass(body, "schedule")
+    expect_instructions(size)
     return Program(module, kernel, body, loops, restrictions)
 
 

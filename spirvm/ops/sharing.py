@@ -3,6 +3,7 @@ which take several times the memory of a node, and most of the time of binding i
 
 from collections.abc import Hashable, Iterable
 
+from spirvm.diagnostics.room import expect_instructions
 from spirvm.ir.ssa import Node
 from spirvm.ops.binding import bind
 from spirvm.ops.code import Code
@@ -32,6 +33,7 @@ def bind_all(nodes: Iterable[Node]) -> dict[Node, Code]:
     codes: dict[Node, Code] = {}
     firsts: dict[Hashable, Code] = {}
     for node in nodes:
+        expect_instructions(1)
         first = firsts.get(form := _form(node))
         if first is None:
             codes[node] = firsts[form] = bind(node)

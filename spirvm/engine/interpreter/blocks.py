@@ -2,6 +2,7 @@
 
 from types import MethodType
 
+from spirvm.diagnostics.room import expect_instructions
 from spirvm.engine.interpreter.cohort import Cohort
 from spirvm.engine.interpreter.exits import Exit, Runner, Slots
 from spirvm.engine.interpreter.plan import Plan
@@ -21,6 +22,7 @@ class Blocks:
         self.plan, self.tuning = plan, tuning._replace(short_cuts=short_cuts)
         self._tracks_undefined, self._probe = tracks_undefined, probe
         blocks, first_run = plan.program.blocks, self._first_run
+        expect_instructions(len(blocks))
         self.runners: list[Runner] = [MethodType(first_run, at) for at in range(len(blocks))]
         self.reads = [
             frozenset([plan.slots[node] for node in (*reads, *(block.phis if probe else ()))])
@@ -45,6 +47,7 @@ class Blocks:
         return self.runners[position](cohort.lanes, cohort.slots)
 
     def _first_run(self, position: int, lanes: Lanes, slots: Slots) -> Exit:
+        expect_instructions(len(self.plan.program.blocks[position].nodes) + 2)
         self.runners[position] = self._cold(position)
         return self.runners[position](lanes, slots)
 

@@ -9,6 +9,7 @@ from spirvm.binary.grammar import enum_name
 from spirvm.binary.support import UNREGISTERED_HINTS
 from spirvm.binary.tables import VALUE_ENUMS
 from spirvm.diagnostics import InvalidModule
+from spirvm.diagnostics.room import expect_instructions
 from spirvm.ir.decode.debug_records import Record, Records
 from spirvm.ir.producers.forms import Form
 
@@ -26,6 +27,7 @@ def _is_lacking(decoration: int) -> bool:
 
 class Declarations:
     def __init__(self, binary: Binary) -> None:
+        expect_instructions(len(binary.instructions))
         self.instructions = list(binary.instructions)  # with every variable an OpVariable
         self.tolerated = list(dict.fromkeys(binary.tolerated))
         self.positions: dict[int, int] = {}  # of each id's definition

@@ -6,6 +6,7 @@ from functools import cached_property
 from spirvm.binary import Binary, Instruction
 from spirvm.binary.grammar import STD_SET, enum_name, opcode_name, std_name
 from spirvm.diagnostics import InvalidModule, Unsupported, limits
+from spirvm.diagnostics.room import expect_instructions
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
 from spirvm.ir.decode.declarations import Declarations
@@ -164,6 +165,7 @@ class Definitions:
         if id in self._decoding:
             raise InvalidModule(f"constant %{id} is defined in terms of itself")
         limits.CONSTANT_DEPTH.check(len(self._decoding))
+        expect_instructions(1)
         self._decoding.append(id)
         try:
             node = self._globals[id] = self._decode_constant(id)

@@ -3,6 +3,7 @@
 from spirvm.binary import Instruction
 from spirvm.binary.grammar import enum_name
 from spirvm.diagnostics import InvalidModule, limits
+from spirvm.diagnostics.room import expect_instructions
 from spirvm.diagnostics.text import quoted
 from spirvm.ir import types
 from spirvm.ir.analysis.flow import reachable
@@ -26,6 +27,7 @@ _ACCESSES = ("OpLoad", "OpStore", "OpCopyMemory", "OpCopyMemorySized")
 def decode_body(module: Definitions, function: Function) -> Body:
     if len(function.span) > limits.EXPANSION.most:
         limits.EXPANSION.check(_size(module, function))
+    expect_instructions(len(function.span))
     return _Decoder(module, function).decode()
 
 

@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from spirvm.diagnostics import Unsupported, limits
+from spirvm.diagnostics.room import expect_instructions
 from spirvm.diagnostics.text import quoted
 from spirvm.ir.analysis.flow import join_chains, reachable
 from spirvm.ir.passes.indirect_calls import switch_calls
@@ -82,6 +83,7 @@ class _Inliner:
     ) -> Block:
         """Copy a function's blocks, returning to `after`. Gives the first."""
         body = self.module.body(function)
+        expect_instructions(len(function.span))
         nodes = {node: _copy(node, call) for node in (*body.variables, *body.nodes())}
         self.size += len(nodes) - len(body.variables)
         limits.EXPANSION.check(self.size)  # which `reached` cannot foresee for indirect calls

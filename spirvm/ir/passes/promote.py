@@ -4,6 +4,7 @@ This is the one optimisation that spirvm makes. It removes loads and stores, and
 nothing, so it cannot hide a compiler's bug.
 """
 
+from spirvm.diagnostics.room import expect_instructions
 from spirvm.ir import types
 from spirvm.ir.analysis.flow import incoming
 from spirvm.ir.ssa import Assignment, Block, Body, Edge, Node, Variable
@@ -99,6 +100,7 @@ class _Promoter:
             else:
                 self.prologue.append(value := self.unwritten(variable))
                 break
+        expect_instructions(len(path))
         for block in path:
             self.at_start[block, variable] = value
         return value
@@ -195,6 +197,7 @@ class _Promoter:
 def promote(body: Body) -> None:
     pointers, kept = _candidates(body)
     if pointers:
+        expect_instructions(len(pointers) + len(body.blocks))
         _Promoter(body, pointers, kept).run()
         body.promoted.update(pointers)
         body.variables = [variable for variable in body.variables if variable not in pointers]
