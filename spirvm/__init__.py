@@ -6,17 +6,16 @@ Only what this module and `spirvm.cl` export is public.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from spirvm.diagnostics import (
-    Error,
-    Finding,
-    InvalidModule,
-    LimitReached,
-    UndefinedBehavior,
-    Unsupported,
-)
-
 if TYPE_CHECKING:
     from spirvm.cl import CLError
+    from spirvm.diagnostics import (
+        Error,
+        Finding,
+        InvalidModule,
+        LimitReached,
+        UndefinedBehavior,
+        Unsupported,
+    )
     from spirvm.host.program import Program, Result, load
     from spirvm.host.values import Local
 
@@ -37,6 +36,10 @@ __all__ = [
 
 # Imported on first use, so that `spirvm --help` and the ICD pay only for what they need.
 _HOMES = {
+    **dict.fromkeys(
+        ("Error", "Finding", "InvalidModule", "LimitReached", "UndefinedBehavior", "Unsupported"),
+        "spirvm.diagnostics",
+    ),
     "CLError": "spirvm.cl",
     "Local": "spirvm.host.values",
     "Program": "spirvm.host.program",

@@ -25,7 +25,7 @@ def rows_of(launches: Mapping[tuple[str, str | None], tuple[int, float]]) -> lis
 
 def table(rows: list[Row]) -> str:
     if not rows:
-        return "spirvm: no kernel was launched"
+        return "spirvm: no launch finished"
     total = sum(row.seconds for row in rows)
     native = sum(row.seconds for row in rows if row.reason is None)
     lines = [

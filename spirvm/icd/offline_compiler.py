@@ -1,6 +1,6 @@
 """`spirvm-offline-compiler`: `spirvm cc` behind the interface that the Khronos CTS calls.
 
-It is started once for each kernel, so it imports neither click nor, as a rule, NumPy.
+It is started once for each kernel, so as a rule it imports nothing else of spirvm.
 """
 
 import argparse
@@ -13,7 +13,6 @@ from pathlib import Path
 import frontends
 import spirvm
 from frontends import cache
-from spirvm.diagnostics.text import printable
 
 _DEFAULT_STANDARD = "CL1.2"  # OpenCL's rule, for options that name none
 _LONGEST_LINE = 2000
@@ -21,6 +20,7 @@ _LONGEST_LINE = 2000
 _NOT_CLANGS = ("-cl-fp16-enable", "-cl-fp64-enable")
 # clang insists that each of these features comes and goes with its extension.
 _TWINS = {"__opencl_c_fp64": "cl_khr_fp64", "__opencl_c_3d_image_writes": "cl_khr_3d_image_writes"}
+_FEATURE_FILES = ("runtime/features.py", "binary/support.py")  # which decide what is on offer
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -45,8 +45,7 @@ def _device_info(path: Path) -> dict[str, str]:
 def _language_features() -> list[str]:
     """The CTS does not pass these on. Asking the device is slow, so its answer is cached."""
     package = Path(spirvm.__file__).parent
-    files = [file for name in ("cl", "ops", "runtime") for file in os.scandir(package / name)]
-    edited = max(file.stat().st_mtime_ns for file in files if file.is_file())
+    edited = [(package / file).stat().st_mtime_ns for file in _FEATURE_FILES]
     folder, key = cache.default_folder(), cache.key_of(str(package), spirvm.__version__, edited)
     if folder and (found := cache.fetch(folder, key)):
         return found[1].split()
@@ -79,6 +78,8 @@ def _settings(info: dict[str, str], options: list[str]) -> frontends.Settings:
 
 def _remark(text: str) -> None:
     for line in text.splitlines():
+        from spirvm.diagnostics.text import printable  # most compiles have nothing to say
+
         print(printable(line, _LONGEST_LINE), file=sys.stderr)
 
 

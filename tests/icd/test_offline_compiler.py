@@ -90,6 +90,7 @@ def test_a_second_call_needs_neither_numpy_nor_a_compiler_run(words, tmp_path):
     (tmp_path / "k.spv64").unlink()
     crippled = (
         "import sys; sys.modules['numpy'] = sys.modules['click'] = None;"
+        "sys.modules['spirvm.diagnostics'] = None;"
         "import frontends.compiler; frontends.compiler.execute = None;"
         f"from {offline_compiler.__name__} import main; sys.exit(main())"
     )
