@@ -1,14 +1,16 @@
 """Keeps what an interpreted launch overwrites, so that it can begin again in native code."""
 
+import mmap
+
 import numpy as np
 
 from spirvm.engine.interpreter.run import Run
 from spirvm.lanes.events import Access, Observer
 from spirvm.memory.allocation import Allocation
+from spirvm.memory.copying import read_rows, write_rows
 from spirvm.memory.storage import Bytes, Storage
 
 _FREE_BYTES, _BYTES_AN_ITEM = 4 << 20, 256  # that are copied whole, before the launch
-_CHUNK = 1 << 16
 # Observers hear of these only after they have written.
 _HEARD_LATE = frozenset({"OpAtomicCompareExchange", "OpAtomicCompareExchangeWeak"})
 
@@ -18,34 +20,39 @@ def written(run: Run) -> list[Storage]:
     return [*{each.storage: None for each in changing if len(each.storage.data)}]
 
 
+def _fresh_pages(like: Bytes) -> Bytes:
+    """Zeros that cost only where they are touched. NumPy would clear megabytes at once."""
+    return np.frombuffer(mmap.mmap(-1, len(like), access=mmap.ACCESS_COPY), np.uint8)
+
+
 class _Copy:
-    """Of some chunks of a storage. Only from `low` to `high` is put back: the rest may be the
-    host's to change."""
+    """Of a whole storage, or of just the bytes that are written: others may be the host's."""
 
     def __init__(self, storage: Storage) -> None:
         self.storage, self.defined = storage, storage.defined
         self.planes = [storage.data] + ([] if self.defined is None else [self.defined])
-        self.chunks: dict[int, list[Bytes]] = {}  # by start
-        self.low, self.high = len(storage.data), 0
+        self.copies: list[Bytes] = []
+        self.taken: Bytes | None = None  # 1 for each byte that the copies have, unless all
 
     def take_whole(self) -> None:
-        self.chunks[0] = [plane.copy() for plane in self.planes]
-        self.low, self.high = 0, len(self.storage.data)
+        self.copies = [plane.copy() for plane in self.planes]
 
     def take(self, access: Access) -> None:
-        starts = access.region.positions()
-        self.low = min(self.low, starts.min().item())
-        self.high = max(self.high, starts.max().item() + access.size)
-        for first in np.unique(starts // _CHUNK * _CHUNK).tolist():
-            for at in range(first, first + _CHUNK + access.size - 1, _CHUNK):
-                if at not in self.chunks:
-                    self.chunks[at] = [plane[at : at + _CHUNK].copy() for plane in self.planes]
+        region, size = access.region, access.size
+        if self.taken is None:
+            self.taken, *self.copies = map(_fresh_pages, (self.storage.data, *self.planes))
+        if (taken := read_rows(region, self.taken, size).view(bool)).all():
+            return
+        for plane, copy in zip(self.planes, self.copies, strict=True):
+            rows = read_rows(region, plane, size)
+            if taken.any():
+                np.copyto(rows, read_rows(region, copy, size), where=taken)
+            write_rows(region, copy, rows, size)
+        write_rows(region, self.taken, 1, size)
 
     def put_back(self) -> None:
-        for at, copies in self.chunks.items():
-            part = slice(max(self.low - at, 0), max(self.high - at, 0))
-            for plane, copy in zip(self.planes, copies, strict=True):
-                plane[at : at + len(copy)][part] = copy[part]
+        for plane, copy in zip(self.planes, self.copies, strict=False):
+            np.copyto(plane, copy, where=self.taken is None or self.taken.view(bool))
         self.storage.defined = self.defined
 
 
@@ -60,7 +67,8 @@ class Checkpoint(Observer):
         self._whole: dict[Storage, _Copy] = {}
         self._watched: dict[Storage, _Copy] = {}
         self.is_complete = True
-        for storage in written(run):
+        self._written = written(run)
+        for storage in self._written:
             if storage.address is None and len(storage.data) <= room:
                 room -= len(storage.data)
                 self._whole[storage] = _Copy(storage)
@@ -70,7 +78,9 @@ class Checkpoint(Observer):
     def _watch(self, allocation: Allocation) -> None:
         storage = allocation.storage
         is_kept = not allocation.owned and len(storage.data) and storage not in self._whole
-        if not is_kept or allocation.read_only or not allocation.written:
+        # What an address leads to, where arguments share a storage, does not count as `written`.
+        may_write = allocation.written or storage in self._written
+        if not (is_kept and may_write) or allocation.read_only:
             return
         if not (self._can_watch and self.is_complete):
             self.is_complete = False
@@ -83,7 +93,10 @@ class Checkpoint(Observer):
     def on_access(self, access: Access) -> None:
         if access.action != "read" and access.size:
             if copy := self._watched.get(access.region.allocation.storage):
-                copy.take(access)
+                try:
+                    copy.take(access)
+                except OSError:  # there is no room, and the interpreter needs none
+                    self.drop()
 
     def restore(self) -> None:
         for copy in (*self._whole.values(), *self._watched.values()):

@@ -1,13 +1,16 @@
 """Keeps enough of a launch's memory for the interpreter to show an observer its accesses later."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
+from weakref import ref
 
 from spirvm.engine.interpreter.blocks import Blocks
 from spirvm.engine.interpreter.run import Run
 from spirvm.engine.request import Options
 from spirvm.lanes.events import Observer
 from spirvm.lanes.launch import Launch
-from spirvm.memory.storage import Bytes, Storage, Window, aligned_zeros
+from spirvm.memory.storage import Storage, Window, aligned_zeros
+
+_NO_BYTES = aligned_zeros(0)  # until a copy is run on, if zeros will do
 
 
 class Replay:
@@ -16,47 +19,58 @@ class Replay:
     def __init__(self, run: Run, steering: Container[int]) -> None:
         """Only the contents of the `steering` allocations can change what is accessed."""
         assert isinstance(run.arguments, Sequence)
-        self._plan, self._ndrange, self._arguments = run.plan, run.ndrange, run.arguments
+        self._plan, self._ndrange = run.plan, run.ndrange
         self._sub_group_size = run.options.sub_group_size
-        self.uses: list[tuple[Window, bool]] = []
-        self._contents: dict[Storage, Bytes | None] = {}  # None where zeros will do
+        self._addresses = [each.address for each in run.space.allocations]
+        self._uses: list[tuple[Window, bool]] = []  # of the copies, as all below
+        self._variables: dict[int, Storage] = {}  # by number
         variables = {run.plan.globals.numbers[each] for each in run.plan.module_variables}
+        copies: dict[Storage, Storage] = {}
         for number, each in enumerate(run.space.allocations):
-            if each.owned or not each.size:
-                continue
             writes, storage = each.written and not each.read_only, each.storage
-            if each.argument is not None or storage.address is not None:
-                self.uses.append((Window(storage, each.start, each.size), writes))
-            elif not (writes and number in variables):
+            is_given = each.argument is not None or storage.address is not None
+            if each.owned or not (is_given or (writes and number in variables)):
                 continue
-            if self._contents.get(storage) is None:
-                self._contents[storage] = storage.data.copy() if number in steering else None
-        self.size = sum(len(data) for data in self._contents.values() if data is not None)
+            copy = copies.setdefault(storage, Storage(_NO_BYTES, True, storage.address))
+            if number in steering and copy.data is _NO_BYTES:
+                copy.data = storage.data.copy()
+            if not is_given:
+                self._variables[number] = copy
+            elif each.size:
+                self._uses.append((Window(copy, each.start, each.size), writes))
+        self._arguments = [
+            each._replace(storage=copies[each.storage]) if isinstance(each, Window) else each
+            for each in run.arguments
+        ]
+        self._originals = {copy: ref(original) for original, copy in copies.items()}
+        self._sizes = {copy: len(original.data) for original, copy in copies.items()}
+        self.size = sum(len(copy.data) for copy in self._sizes)
 
-    def run(self, make: Callable[[Launch], Observer]) -> Mapping[Storage, Storage]:
-        copies = {
-            each: Storage(
-                aligned_zeros(len(each.data)) if data is None else data, True, each.address
-            )
-            for each, data in self._contents.items()
-        }
+    def uses(self) -> list[tuple[Window, bool]]:
+        return [
+            (window._replace(storage=original), writes)
+            for window, writes in self._uses
+            if (original := self._originals[window.storage]())
+        ]
 
-        def resolve(address: int) -> Window | None:
-            for copy in copies.values():
-                if copy.address is not None and 0 <= address - copy.address <= len(copy.data):
-                    return Window(copy, 0, len(copy.data))
-            return None
+    def _resolve(self, address: int) -> Window | None:
+        for copy, size in self._sizes.items():
+            if copy.address is not None and 0 <= address - copy.address <= size:
+                return Window(copy, 0, size)
+        return None
 
-        def copied(argument: object) -> object:
-            if isinstance(argument, Window) and argument.storage in copies:
-                return argument._replace(storage=copies[argument.storage])
-            return argument
-
-        options = Options(
-            frozenset(), sub_group_size=self._sub_group_size, resolve=resolve, observers=(make,)
-        )
-        run = Run(self._plan, [*map(copied, self._arguments)], self._ndrange, options)
-        for each in run.space.allocations:  # the program-scope variables
-            each.storage = copies.get(each.storage, each.storage)
+    def run(self, make: Callable[[Launch], Observer]) -> Mapping[Storage, ref[Storage]]:
+        for copy, size in self._sizes.items():
+            if copy.data is _NO_BYTES:
+                copy.data = aligned_zeros(size)
+        options = Options(frozenset(), resolve=self._resolve, observers=(make,))
+        options = options._replace(sub_group_size=self._sub_group_size)
+        run = Run(self._plan, self._arguments, self._ndrange, options)
+        for number, each in enumerate(run.space.allocations):
+            each.storage = self._variables.get(number, each.storage)
+            if distance := self._addresses[number] - each.address:  # memory may hold the old one
+                run.space.relocate([number], distance)
         run.run(Blocks(self._plan, run.launch.tracks_undefined, options.tuning))
-        return {copy: original for original, copy in copies.items()}
+        for copy in self._sizes:
+            copy.data = _NO_BYTES
+        return self._originals

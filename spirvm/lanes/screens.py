@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from typing import Protocol
+from weakref import ref
 
 from spirvm.lanes.events import Observer
 from spirvm.lanes.launch import Launch
@@ -9,12 +10,15 @@ from spirvm.memory.storage import Storage, Window
 
 
 class Replay(Protocol):
-    """A launch that ran natively, with enough of its memory as it was before."""
+    """A launch that ran natively, with enough of its memory as it was. It keeps no buffer alive."""
 
     size: int  # of the copy, in bytes
-    uses: list[tuple[Window, bool]]  # all that it could touch, and whether it could write there
 
-    def run(self, make: Callable[[Launch], Observer]) -> Mapping[Storage, Storage]:
+    def uses(self) -> list[tuple[Window, bool]]:
+        """All that it could touch, and whether it could write there."""
+        ...
+
+    def run(self, make: Callable[[Launch], Observer]) -> Mapping[Storage, ref[Storage]]:
         """Interprets it on copies. Gives the original of each storage that the observer met."""
         ...
 

@@ -29,13 +29,13 @@ def _rows(region: Region, data: Bytes, size: int) -> tuple[Array, Array | slice]
     return rows, region.positions()
 
 
-def _read(region: Region, data: Bytes, size: int) -> Array:
+def read_rows(region: Region, data: Bytes, size: int) -> Array:
     rows, chosen = _rows(region, data, size)
     found: Array = rows[chosen].copy() if type(chosen) is slice else rows[chosen]
     return found.view(np.uint8).reshape(-1, size)
 
 
-def _write(region: Region, data: Bytes, new: Ints, size: int) -> None:
+def write_rows(region: Region, data: Bytes, new: Ints, size: int) -> None:
     """`new` is a row of bytes for each lane or for all, or one byte. The last lane wins."""
     (rows, chosen), order = _rows(region, data, size), region.lanes.order
     new = (new if type(new) is ndarray else np.full(size, new, np.uint8)).view(rows.dtype).ravel()
@@ -112,7 +112,7 @@ def _copied(source: Region | None, target: Region, size: int) -> Array:
     """The bytes that a copy is about to write."""
     if source is None:
         return np.zeros((1, size), np.uint8)
-    rows = _read(source, source.allocation.storage.data, size)
+    rows = read_rows(source, source.allocation.storage.data, size)
     whole = len(rows) == 1 or target.lanes is source.lanes
     return rows if whole else rows[target.lanes.within(source.lanes)]
 
@@ -146,9 +146,9 @@ def _move(
     defined: Ints = 0xFF
     if source:
         storage = source.allocation.storage
-        data = _read(source, storage.data, size)
+        data = read_rows(source, storage.data, size)
         if storage.defined is not None and launch.tracks_memory:
-            defined = _read(source, storage.defined, size)
+            defined = read_rows(source, storage.defined, size)
             defined = 0xFF if defined.min() == 0xFF else defined
     for target in targets:
         allocation, storage = target.allocation, target.allocation.storage
@@ -170,5 +170,5 @@ def _move(
             ):
                 rows = rows[target.lanes.within(source.lanes)].reshape(-1, size)
             if into is not None:
-                _write(target, into, rows, size)
+                write_rows(target, into, rows, size)
         allocation.note_defined(size * target.lanes.count)

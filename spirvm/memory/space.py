@@ -47,7 +47,7 @@ class AddressSpace:
         self.allocations = [Allocation(Space.GENERIC, "", "no allocation")]
         self.on_add: Callable[[Allocation], None] | None = None
         self.on_first_address: Callable[[], None] | None = None  # that the kernel gets to see
-        self._resolve = resolve
+        self.resolve = resolve
         self._reach: list[tuple[int, int, int]] = []  # first address, last address, number
         self._tables: dict[str, Array] = {}
 
@@ -119,7 +119,7 @@ class AddressSpace:
             return Pointer(number, address - self.allocations[number].address)
         addresses = address.astype(np.int64)
         numbers = self._numbers(addresses)
-        if self._resolve is not None and not numbers.all():
+        if self.resolve is not None and not numbers.all():
             for unknown in np.unique(addresses[numbers == 0]).tolist():
                 if not self._number(unknown):
                     self._shared(unknown)
@@ -143,9 +143,9 @@ class AddressSpace:
 
     def _shared(self, address: int) -> int:
         """The number of the SVM or USM allocation at a host address, new to this launch."""
-        if self._resolve is None or not NULL_PAGE <= address < _HOST_END:
+        if self.resolve is None or not NULL_PAGE <= address < _HOST_END:
             return 0
-        window = self._resolve(address)
+        window = self.resolve(address)
         if window is None or window.storage.address is None:
             return 0
         if any(self.allocations[n].storage is window.storage for _, _, n in self._reach):

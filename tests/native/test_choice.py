@@ -1,7 +1,9 @@
 """Which engine runs a launch, and what the user is told."""
 
+import gc
 import json
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -86,22 +88,43 @@ def test_a_long_first_launch_on_much_memory_begins_again_too(program, reasons):
     assert reasons == [None] and x[:5].tolist() == [*(hashed(n, 20_000_000) for n in range(4)), 0]
 
 
-def test_beginning_again_on_shared_memory_keeps_what_the_host_wrote_meanwhile(reasons, monkeypatch):
+@pytest.fixture
+def at_once(monkeypatch):
+    """A first launch is begun again at the first look at the clock."""
+    monkeypatch.setattr(choice, "_LONG_SECONDS", 0)
+
+
+def test_beginning_again_undoes_a_write_by_address_to_a_buffer_given_twice(reasons, at_once):
+    source = """kernel void k(global uint *x, global uint *again, int rounds) {
+        global uint *p = (global uint *)((ulong)x + 4);
+        *p += 1;
+        for (int n = 0; n < rounds; n++) *p = *p * 3 + 1;
+    }"""
+    x = np.zeros(1 << 21, "u4")
+    spirvm.load(compile_cl(source)).run("k", x, x, 2_000_000, global_size=1)
+    assert reasons == [None] and x[1] == hashed(0, 2_000_000)
+
+
+def test_beginning_again_on_shared_memory_keeps_what_the_host_wrote_meanwhile(
+    reasons, at_once, monkeypatch
+):
     host, restore = Host(), Checkpoint.restore
     (memory := host.usm().view("u4"))[:] = range(64)
 
     def after_the_host(checkpoint):
-        memory[4] = 99
+        memory[1:8:2] = 99
         restore(checkpoint)
 
     monkeypatch.setattr(Checkpoint, "restore", after_the_host)
-    cl.clBuildProgram(built := cl.clCreateProgramWithIL(host.context, compile_cl(SOURCE, level=2)))
+    sparse = "i = 2 * get_global_id(0); *(global char *)(x + i) ^= 1;"
+    source = SOURCE.replace("i = get_global_id(0);", sparse)
+    cl.clBuildProgram(built := cl.clCreateProgramWithIL(host.context, compile_cl(source)))
     kernel = cl.clCreateKernel(built, "hash")
     cl.clSetKernelArgMemPointerINTEL(kernel, 0, memory)
-    cl.clSetKernelArg(kernel, 1, np.int32(20_000_000))
+    cl.clSetKernelArg(kernel, 1, np.int32(2_000_000))
     cl.clEnqueueNDRangeKernel(host.a, kernel, None, 4)
-    assert host.kinds() == [] and reasons == [None]
-    assert memory[:5].tolist() == [*(hashed(n, 20_000_000) for n in range(4)), 99]
+    assert host.kinds() == [] and reasons == [None] and (memory[1:8:2] == 99).all()
+    assert memory[:8:2].tolist() == [hashed(n, 2_000_000) for n in (1, 3, 5, 7)]
 
 
 def test_memory_is_put_back_before_the_interpreter_reports(program):
@@ -144,6 +167,7 @@ STEERED = {
     "branch": "if (at[0] == 2) x[2] = 1; else x[3] = 1;",
     "through_local_memory": "local int t[2]; t[0] = t[1] = at[0]; x[t[get_local_id(0)]] = 1;",
     "through_a_sum": "x[sub_group_reduce_add(at[0])] = 1;",
+    "null_or_not": "(at[0] ? x : 0)[2] = 1;",
     "through_its_own_store": "x[9] = at[0]; x[((volatile global int *)x)[9]] = 1;",
 }
 
@@ -153,7 +177,8 @@ def test_unordered_launches_are_compared_with_the_indexes_that_they_read(name, r
     source = f"kernel void k(global int *x, global const int *at) {{ {STEERED[name]} }}"
     for start, kinds in (0, []), (2, ["unordered-commands"]):
         host = Host(engine="native")
-        cl.clBuildProgram(built := cl.clCreateProgramWithIL(host.context, compile_cl(source)))
+        module = compile_cl(source, level=2 * (name == "null_or_not"))  # for an OpSelect
+        cl.clBuildProgram(built := cl.clCreateProgramWithIL(host.context, module))
         (at := host.usm().view("i4"))[:] = 2
         cl.clSetKernelArg(kernel := cl.clCreateKernel(built, "k"), 0, host.x)
         cl.clSetKernelArgMemPointerINTEL(kernel, 1, at)
@@ -161,6 +186,35 @@ def test_unordered_launches_are_compared_with_the_indexes_that_they_read(name, r
         at[:] = 0
         host.fill(host.b, 4 * start, 4)
         assert host.kinds() == kinds and reasons[0] is None
+
+
+def test_unordered_launches_are_compared_with_the_addresses_that_they_had(reasons):
+    source = """kernel void tell(global ulong *table, global int *x) { table[0] = (ulong)x; }
+    kernel void poke(global int *other, global ulong *table, global int *x) {
+        table[1] = (ulong)x;
+        ((global int *)table[0])[2] = 1;
+    }"""
+    host = Host(engine="native")
+    cl.clBuildProgram(built := cl.clCreateProgramWithIL(host.context, compile_cl(source)))
+    table = host.buffer()
+    for name, *buffers in ("tell", table, host.x), ("poke", host.buffer(), table, host.x):
+        kernel = cl.clCreateKernel(built, name)
+        for index, buffer in enumerate(buffers):
+            cl.clSetKernelArg(kernel, index, buffer)
+        run_unseen(cl.clEnqueueNDRangeKernel(host.a, kernel, None, 1))
+    host.fill(host.b, 8, 4)
+    assert host.kinds() == ["unordered-commands"] and reasons == [None, None]
+
+
+def test_launches_that_may_yet_be_compared_keep_no_buffer_alive(reasons):
+    host, storages = Host(engine="native"), []
+    for items in (1, 2, 3):
+        run_unseen(host.launch(host.a, "put", buffer := host.buffer(), items=items))
+        storages.append(weakref.ref(buffer.storage))
+    del buffer
+    run_unseen(host.fill(host.a))
+    gc.collect()
+    assert reasons == [None] * 3 and not any(each() for each in storages)
 
 
 def test_shared_memory_is_put_back_after_a_doubt(reasons):

@@ -197,3 +197,14 @@ def test_a_read_beside_a_counter_and_one_across_it(read, found, both):
     }}"""
     assert kinds(run(source, np.zeros(4, "i4"), np.zeros(8, "i8"), items=8)) == found
     assert (both == [None]) != bool(found)
+
+
+def test_one_atomic_through_two_arguments_for_the_same_counter(both):
+    source = """kernel void k(global int *a, global int *b, global int *out) {
+        int i = get_global_id(0);
+        out[i] = atomic_inc(i & 1 ? a : b);
+    }"""
+    a, b = np.zeros(1, "i4"), np.zeros(1, "i4")
+    for other in (b, a):
+        assert kinds(run(source, a, other, Out("i4", 64), items=64)) == set()
+    assert both[0] is None and a[0] == 96

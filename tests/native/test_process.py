@@ -11,6 +11,8 @@ import pytest
 
 import spirvm
 from frontends import cache
+from spirvm.engine import choice
+from spirvm.engine.native.attempt import Attempt
 from spirvm.engine.native.llvm import jit
 from tests.support import ROOT, compile_cl
 
@@ -65,6 +67,34 @@ def test_ctrl_c_stops_an_endless_loop():
         program.run("spin", x, 1, global_size=128, engine="native")
     program.run("spin", x, 0, global_size=128, engine="native")
     assert (x == 7).all()
+
+
+@pytest.mark.parametrize("on_a_thread", [True, False], ids=["thread", "signal_handler"])
+def test_a_launch_does_not_wait_for_ever_behind_another(on_a_thread, monkeypatch):
+    ends = []
+
+    def spin(**options):
+        program = spirvm.load(compile_cl(SOURCE))  # one context would run them in turn itself
+        program.run("spin", np.zeros(1, "u4"), 1, global_size=1, engine="native", **options)
+
+    def second():
+        with pytest.raises(spirvm.LimitReached, match="timeout"):
+            spin(timeout=0.2)
+        ends.append(True)
+
+    def while_waiting(_):
+        if not on_a_thread:
+            second()
+        else:
+            (thread := threading.Thread(target=second, daemon=True)).start()
+            thread.join(30)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Attempt, "_tick", while_waiting)
+    monkeypatch.setattr(choice, "_GRACE_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        spin()
+    assert ends
 
 
 def test_a_forked_child_can_launch_and_the_parent_can_exit_meanwhile(host):

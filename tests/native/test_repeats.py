@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import spirvm
+from spirvm import cl
 from spirvm.engine.choice import Choice
-from tests.support import compile_cl
+from tests.runtime.test_host_mistakes import Host
+from tests.support import assemble, compile_cl
 
 SOURCE = """kernel void k(global int *out, global const int *in, char scale, int2 add, int shift) {
     int i = get_global_id(0);
@@ -44,6 +46,49 @@ def test_new_buffers_and_scalars_are_used_and_not_kept(run):
     gone = weakref.ref(out)
     del out
     assert run.set_ups == 0 and gone() is None
+
+
+def test_a_first_launch_keeps_no_buffer_either():
+    program, out = spirvm.load(compile_cl(SOURCE)), np.zeros(64, "i4")
+    program.run("k", out, np.zeros(64, "i4"), 1, (0, 0), 1, global_size=64, engine="native")
+    gone = weakref.ref(out)
+    del out
+    assert gone() is None
+
+
+HOLDER = """OpCapability Addresses
+OpCapability Kernel
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %k "k"
+%void = OpTypeVoid
+%int = OpTypeInt 32 0
+%pointer = OpTypePointer CrossWorkgroup %int
+%holder = OpTypeStruct %pointer
+%type = OpTypeFunction %void %pointer %holder
+%k = OpFunction %void None %type
+%out = OpFunctionParameter %pointer
+%given = OpFunctionParameter %holder
+%entry = OpLabel
+%in = OpCompositeExtract %pointer %given 0
+%value = OpLoad %int %in
+OpStore %out %value
+OpReturn
+OpFunctionEnd"""
+
+
+def test_a_pointer_in_a_struct_is_looked_up_for_each_launch():
+    host = Host(engine="native", checks="use-after-free")
+    cl.clBuildProgram(built := cl.clCreateProgramWithIL(host.context, assemble(HOLDER)))
+    flags = cl.CL_MEM_READ_ONLY | cl.CL_MEM_SVM_FINE_GRAIN_BUFFER
+    kernel, memory = cl.clCreateKernel(built, "k"), cl.clSVMAlloc(host.context, flags, 64, 0)
+    cl.clSetKernelExecInfo(kernel, cl.CL_KERNEL_EXEC_INFO_SVM_PTRS, [memory])
+    cl.clSetKernelArg(kernel, 0, host.x)
+    cl.clSetKernelArg(kernel, 1, np.uint64(memory.ctypes.data))
+    cl.clEnqueueNDRangeKernel(host.a, kernel, None, 1)
+    assert host.kinds() == []
+    cl.clSVMFree(host.context, memory)
+    cl.clEnqueueNDRangeKernel(host.a, kernel, None, 1)
+    assert host.kinds() == ["use-after-free"]
 
 
 def test_another_vector_is_used(run):

@@ -46,10 +46,10 @@ class Run:
         self.values = Arguments(plan, self.launch).values(arguments)
 
     def begin(self, arguments: Given, options: Options) -> None:
-        """Starts the clock, and forgets an earlier launch's observers."""
+        """Starts the clock, and forgets an earlier launch's observers and all that they hold."""
         self.arguments, self.options, self.launch.options = arguments, options, options
         self.finished, self.space.on_add, self.space.on_first_address = 0, None, None
-        now = time.monotonic()
+        self.space.resolve, now = options.resolve, time.monotonic()
         self.deadline = inf if options.timeout is None else now + options.timeout
         self.next_look = min(now + _POLL_SECONDS, self.deadline)
         self._alarm: tuple[float, Callable[[], None]] | None = None

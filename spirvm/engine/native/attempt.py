@@ -101,24 +101,24 @@ class Attempt:
                 return Doubt.SHARED
         return None
 
-    def finish(self, here: bool) -> Doubt | None:
-        """With `here`, this thread takes part, and gives up if that takes long."""
+    def _run(self, here: bool) -> Doubt | None:
         layout, run = self._layout, self.compiled.function.run
-        with workers.lock():
-            layout.fill(here)
-            is_clean, last_ticket = False, None if layout.has_shadows else 0
-            try:
-                codes, self.seconds = workers.run(
-                    run, layout.addresses, here, self._stop, self._tick
-                )
-                if not any(codes):
-                    last_ticket = layout.control[Control.LAST_TICKET]
-                doubt = self._verdict(codes)
-                is_clean = doubt is None
-            finally:
-                if not is_clean:
-                    self._roll_back()
-                SCRATCH.release(last_ticket)
+        layout.fill(here)
+        is_clean, last_ticket = False, None if layout.has_shadows else 0
+        try:
+            codes, self.seconds = workers.run(run, layout.addresses, here, self._stop, self._tick)
+            if not any(codes):
+                last_ticket = layout.control[Control.LAST_TICKET]
+            doubt = self._verdict(codes)
+            is_clean = doubt is None
+        finally:
+            if not is_clean:
+                self._roll_back()
+            SCRATCH.release(last_ticket)
         if is_clean:
             self._settle_masks()
         return doubt
+
+    def finish(self, here: bool) -> Doubt | None:
+        """With `here`, this thread takes part, and gives up if that takes long."""
+        return workers.in_turn(lambda: self._run(here), self.run.tick)

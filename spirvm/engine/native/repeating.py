@@ -66,17 +66,19 @@ class Repeat:
     def detach(self) -> None:
         for buffer in self._buffers:
             buffer.allocation.detach()
-        run = self._run
-        run.arguments, run.options, run.launch.options = (), _NO_OPTIONS, _NO_OPTIONS
+        self._run.begin((), _NO_OPTIONS)
 
 
 def _can_repeat(attempt: Attempt, arguments: Sequence[object]) -> bool:
     windows = [each for each in arguments if type(each) is Window]
     hosts = map(attempt.run.space.allocations.__getitem__, attempt.description.hosts)
     slots = (each for each in attempt.compiled.written.slots if isinstance(each, Slot))
+    variant, parameters = attempt.description.variant, attempt.run.plan.program.body.parameters
     return not (
-        attempt.description.variant.captured
-        or attempt.description.variant.followed
+        variant.captured
+        or variant.followed
+        # The others are members of a struct, whose bytes do not say what they lead to.
+        or len(variant.pointers) > sum(isinstance(each.type, types.Pointer) for each in parameters)
         or any(slot.name == "address" for slot in slots)
         or any(each.argument is None and not each.read_only for each in hosts)
         or len({window.storage for window in windows}) < len(windows)

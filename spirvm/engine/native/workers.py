@@ -7,9 +7,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
+from typing import TypeVar
 
 from spirvm.engine.native.verdicts import Declined
 
+_T = TypeVar("_T")
 _LOOK_SECONDS = 0.05
 
 
@@ -47,7 +49,8 @@ class _Pool:
         self.queue: SimpleQueue[Job] = SimpleQueue()
         self.size = 0
         self.running: Sequence[Job] = ()
-        self.lock = threading.Lock()  # one launch at a time has the threads and the shadows
+        self.lock = threading.RLock()  # which only its holder can release
+        self.is_busy = False
 
     def _serve(self) -> None:
         if hasattr(signal, "pthread_sigmask"):  # signals are the host's
@@ -72,8 +75,24 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def lock() -> threading.Lock:
-    return _pool.lock
+def in_turn(work: Callable[[], _T], tick: Callable[[], None]) -> _T:
+    """One launch at a time has the threads and the scratch memory. `tick` may raise."""
+    pool = _pool
+    try:
+        while not pool.lock.acquire(timeout=_LOOK_SECONDS):
+            tick()
+        if pool.is_busy:  # as from a signal handler
+            raise Declined("is launched from within another launch")
+        try:
+            pool.is_busy = True
+            return work()
+        finally:
+            pool.is_busy = False
+    finally:
+        try:  # noqa: SIM105, since an interrupt could come inside `suppress`
+            pool.lock.release()
+        except RuntimeError:  # it never got its turn
+            pass
 
 
 def _settle(jobs: Sequence[Job]) -> None:

@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
+from weakref import ref
 
 from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.ir.types import Space
@@ -50,7 +51,7 @@ class _Deferred:
         self.replay = replay
 
     @cached_property
-    def footprints(self) -> list[tuple[Storage, Footprint]]:
+    def footprints(self) -> list[tuple[ref[Storage], Footprint]]:
         seen: _Footprints = {}
         originals = self.replay.run(lambda launch: _Recorder(launch, seen))
         return [(originals[storage], each.close()) for (storage, _), each in seen.items()]
@@ -66,7 +67,7 @@ class _Touch(NamedTuple):
     def exact(self, storage: Storage) -> list["_Touch"]:
         if not self.deferred:
             return [self]
-        found = (each for other, each in self.deferred.footprints if other is storage)
+        found = (each for other, each in self.deferred.footprints if other() is storage)
         return [self._replace(footprint=each, deferred=None) for each in found]
 
     def clash(self, other: "_Touch") -> tuple[int, int] | None:
@@ -153,7 +154,7 @@ class Recording:
         history, past = self.event.context.scheduler.history, self.past
         who = past.last, self.command.title, describe(self.command, self.event)
         touches = [(storage, _Touch(*who, each)) for storage, each in self._footprints()]
-        for window, writes in self._deferred.replay.uses if self._deferred else ():
+        for window, writes in self._deferred.replay.uses() if self._deferred else ():
             bound = Footprint(window.start, window.start + window.size, writes)
             touches.append((window.storage, _Touch(*who, bound, self._deferred)))
         for storage, mine in touches:

@@ -90,7 +90,8 @@ class Races:
                 atomic.locked |= not local
             return True
         # The interpreter runs an instruction outside all loops once, in work-item order.
-        once = len({*atomics}) <= 1 and not any(use.block.loop for use in uses)
+        # But where its lanes have two arguments for the same bytes, it takes those in turn.
+        once = len(uses) <= 1 and not any(use.block.loop for use in uses)
         once &= not (self._waits and uses)
         self.in_order |= once and bool(uses) and not local
         return once

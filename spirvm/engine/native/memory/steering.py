@@ -7,6 +7,7 @@ from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.ops import Op
 from spirvm.engine.native.memory.accesses import Atomic, Plane
 from spirvm.engine.native.variant import Slot, Variant
+from spirvm.engine.native.verdicts import Doubt
 
 
 def _memory(op: Op, variant: Variant) -> Hashable:
@@ -18,8 +19,10 @@ def _memory(op: Op, variant: Variant) -> Hashable:
 
 
 def _decides(op: Op) -> bool:
-    """A compare-exchange that fails is only a read."""
-    return op.name == "within" or (isinstance(op.detail, Atomic) and op.detail.name == "cmpxchg")
+    """An access through a null pointer is dropped, and a compare-exchange that fails only reads."""
+    if op.name == "within" or (op.name, op.detail) == ("doubt", Doubt.BOUNDS):
+        return True
+    return isinstance(op.detail, Atomic) and op.detail.name == "cmpxchg"
 
 
 def steering(graph: Graph, variant: Variant) -> frozenset[int]:
