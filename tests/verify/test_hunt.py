@@ -10,7 +10,7 @@ import pytest
 
 from spirvm.verify.diff.device import Answer
 from spirvm.verify.diff.judge import Outputs
-from spirvm.verify.hunt import builds, csmith, generator, reproducer
+from spirvm.verify.hunt import builds, csmith, generator, reproducer, search, templates
 from spirvm.verify.hunt.known import known_faults, recognise
 from spirvm.verify.hunt.oracle import Inputs, evaluate
 from spirvm.verify.hunt.search import Hunt, Sighting, listing
@@ -105,16 +105,16 @@ def test_a_bad_command_is_no_fault(tmp_path, words, message):
     assert not (tmp_path / "found").exists()
 
 
-@pytest.mark.parametrize("known", known_faults(), ids=lambda known: known.name)
-def test_a_known_fault_is_listed_and_its_reproducer_is_recognised(known):
-    path = f"faults/{known.name}.cl"
+@pytest.mark.parametrize("name", dict.fromkeys(known.name for known in known_faults()))
+def test_a_known_fault_is_listed_and_its_reproducer_is_recognised(name):
+    path = f"faults/{name}.cl"
     assert path in (ROOT / "docs/compiler-faults.md").read_text()
     source, inputs = (ROOT / "docs" / path).read_text(), generator.inputs(Random(0))
     producer, level = re.search(r"Fails with: (\w+) (-O.)", source).groups()
     build = [each for each in builds.installed([level]) if each.producer == producer][-1]
     built = build.compile(source)
     failures = Trial(source, inputs, evaluate(source, inputs)).failures(built)
-    assert known.name in [recognise(each, producer, source, listing(built)) for each in failures]
+    assert name in [recognise(each, producer, source, listing(built)) for each in failures]
 
 
 @pytest.mark.parametrize(("size", "outcomes"), [(8, []), (2, ["device-differs"])])
@@ -126,6 +126,14 @@ def test_a_device_is_held_to_its_own_size_of_sub_group(monkeypatch, size, outcom
     trial = Trial(source, inputs, evaluate(source, inputs), "mock")
     module = builds.installed(["-O0"])[0].compile(source)
     assert [failure.outcome for failure in trial.failures(module)] == outcomes
+
+
+def test_a_program_needs_no_extension_that_the_device_lacks(monkeypatch):
+    monkeypatch.setattr(
+        search, "extensions_of", lambda _: {*templates.EXTENSIONS} - {"cl_khr_fp64"}
+    )
+    index = next(n for n in range(50) if "double" in search.program(Hunt(), n)[0].source)
+    assert "double" not in search.program(Hunt(device="no doubles"), index)[0].source
 
 
 def test_a_program_of_csmith_becomes_a_kernel():

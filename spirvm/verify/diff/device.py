@@ -21,6 +21,7 @@ from spirvm.memory.storage import Storage, Window
 from spirvm.runtime.capture.snapshot import Snapshot
 from spirvm.verify.diff import driver_process
 from spirvm.verify.diff.judge import Outputs
+from spirvm.verify.diff.verdicts import Data
 from spirvm.verify.subject import Subject, bytes_of
 
 _BUILD_SECONDS = 120
@@ -28,6 +29,9 @@ _BUILD_SECONDS = 120
 
 class DeviceFailed(Error):
     """The driver crashed, or gave up on a launch that it had accepted."""
+
+
+_ERRORS = {"choice": BadInput, "build": Unsupported, "launch": DeviceFailed}
 
 
 class Answer(NamedTuple):
@@ -117,27 +121,35 @@ def _write_job(
     return files
 
 
-def _perform(folder: Path, seconds: float | None) -> None:
+def _perform(folder: Path, seconds: float | None) -> Data:
     """Only a new process's failure counts, since an earlier launch may have damaged a used one."""
+    if not find_spec("pyopencl"):
+        raise Unsupported("another device needs PyOpenCL: pip install 'spirvm[opencl]'")
     while True:
         driver = driver_process.take()
         if ending := driver.perform(folder, seconds):
-            reason = f"the driver crashed ({ending})"
-        elif (answer := json.loads((folder / "answer.json").read_text())).get(
-            "problem"
-        ) == "launch":
-            reason = printable(answer["message"], 2000)
+            answer: Data = {"problem": "launch", "message": f"the driver crashed ({ending})"}
+        else:
+            answer = json.loads((folder / "answer.json").read_text())
+        problem, is_final = answer.get("problem"), driver.is_fresh
+        if problem == "launch":
             driver.close()
         else:
-            return driver_process.keep(driver)
-        if driver.is_fresh:
-            raise DeviceFailed(reason)
+            driver_process.keep(driver)
+        if not problem:
+            return answer
+        if problem != "launch" or is_final:
+            raise _ERRORS[problem](printable(answer["message"], 2000))
+
+
+def extensions_of(device: str) -> frozenset[str]:
+    with tempfile.TemporaryDirectory(prefix="spirvm-") as name:
+        Path(name, "job.json").write_text(json.dumps({"device": device}))
+        return frozenset(_perform(Path(name), _BUILD_SECONDS)["extensions"])
 
 
 def run_on_device(subject: Subject, launch: LaunchSpec, device: str) -> Answer:
     """`launch` is packed, and has a local size."""
-    if not find_spec("pyopencl"):
-        raise Unsupported("another device needs PyOpenCL: pip install 'spirvm[opencl]'")
     if launch.snapshot:
         _check_portable(subject, launch, launch.snapshot)
     windows = _windows(launch)
@@ -145,11 +157,7 @@ def run_on_device(subject: Subject, launch: LaunchSpec, device: str) -> Answer:
     with tempfile.TemporaryDirectory(prefix="spirvm-") as name:
         folder = Path(name)
         files = _write_job(folder, subject, launch, windows, device)
-        _perform(folder, min(seconds, 1e6) if launch.options.timeout else None)
-        answer = json.loads((folder / "answer.json").read_text())
-        if problem := answer.get("problem"):
-            errors = {"choice": BadInput, "build": Unsupported}
-            raise errors[problem](printable(answer["message"], 2000))
+        answer = _perform(folder, min(seconds, 1e6) if launch.options.timeout else None)
         for storage, file in files.items():
             storage.data[:] = np.fromfile(folder / f"{file}.out", np.uint8)
         printed = (folder / "stdout").read_bytes()

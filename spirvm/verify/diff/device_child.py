@@ -76,6 +76,8 @@ def answer(folder: Path) -> dict[str, Any]:
     if device is None:
         message = f"no device matches '{job['device']}'; there are: {'; '.join(names) or 'none'}"
         return {"problem": "choice", "message": message}
+    if "kernel" not in job:
+        return {"extensions": device.extensions.split()}
     stage = "build"
     try:
         context = _context(cl, device)

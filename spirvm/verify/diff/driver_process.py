@@ -50,7 +50,7 @@ class DriverProcess:
         return ": ".join([names.get(code, f"exit status {code}"), *map(printable, last)])
 
     def close(self) -> None:
-        with self._process as process:
+        with self._process as process:  # which may have ended already
             assert process.stdin
             process.stdin.close()
             with suppress(subprocess.TimeoutExpired):

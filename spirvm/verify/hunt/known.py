@@ -11,7 +11,7 @@ from spirvm.verify.hunt.trial import Failure
 
 
 class Known(NamedTuple):
-    """A failure is this fault if each of the last three patterns is found where it says."""
+    """One form of a fault. A failure has it if each of the last three patterns is found."""
 
     name: str
     producers: list[str]
@@ -24,7 +24,7 @@ class Known(NamedTuple):
 @cache
 def known_faults() -> list[Known]:
     table = tomllib.loads(Path(__file__).with_name("known.toml").read_text())
-    return [Known(name, **fields) for name, fields in table.items()]
+    return [Known(name, **fields) for name, forms in table.items() for fields in forms]
 
 
 def recognise(failure: Failure, producer: str, source: str, listing: str) -> str | None:

@@ -1,7 +1,9 @@
 """Tries one program with every build, and names the group of each failure."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from random import Random
 from typing import NamedTuple
 
@@ -9,8 +11,9 @@ import frontends
 from spirvm.diagnostics import LimitReached
 from spirvm.diagnostics.text import printable
 from spirvm.host.errors import BadInput
+from spirvm.verify.diff.device import extensions_of
 from spirvm.verify.diff.verdicts import Refusal
-from spirvm.verify.hunt import builds, csmith, generator
+from spirvm.verify.hunt import builds, csmith, generator, templates
 from spirvm.verify.hunt.builds import Build
 from spirvm.verify.hunt.generator import Generated
 from spirvm.verify.hunt.known import recognise
@@ -57,16 +60,27 @@ class Sighting(NamedTuple):
         return self.known or f"{self.outcome}, {self.producer}: {said}"
 
 
+@cache
+def _beyond(device: str | None) -> list[str]:
+    """Patterns of the source that the device need not accept."""
+    if device is None:
+        return []
+    offered = extensions_of(device)
+    return [pattern for name, pattern in templates.EXTENSIONS.items() if name not in offered]
+
+
 def program(hunt: Hunt, index: int) -> tuple[Trial, Generated | None]:
-    """The first for this index to which the oracle gives a result. Csmith's need not end."""
+    """The first for this index that suits the device, and to which the oracle gives a result."""
     random = Random(f"{hunt.seed}/{index}")
     for _ in range(_ATTEMPTS):
         generated = None if hunt.is_by_csmith(index) else generator.generate(random)
         source = generated.source() if generated else csmith.generate(random)
         inputs = generator.inputs(random)
+        if any(re.search(pattern, source) for pattern in _beyond(hunt.device)):
+            continue
         with suppress(NoResult):
             return Trial(source, inputs, evaluate(source, inputs), hunt.device), generated
-    raise LimitReached(f"the oracle had no result for {_ATTEMPTS} programs in a row")
+    raise LimitReached(f"none of {_ATTEMPTS} programs in a row could be used")
 
 
 def require_working(hunt: Hunt) -> None:

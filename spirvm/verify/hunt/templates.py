@@ -440,3 +440,17 @@ _GROUPS = {
     " 1);",
 }
 FAMILIES = (_INTEGERS, _LOOPS, _VECTORS, _CONVERSIONS, _MEMORY, _GROUPS)
+
+# A source in which a pattern is found needs that extension of a device.
+EXTENSIONS = {
+    "cl_khr_fp16": "cl_khr_fp16",
+    "cl_khr_fp64": "double",
+    "cl_khr_int64_extended_atomics": r"\batom_|atomic_u?long",
+    "cl_khr_subgroups": "sub_group",
+    "cl_khr_subgroup_ballot": "sub_group_ballot",
+    "cl_khr_subgroup_clustered_reduce": "sub_group_clustered",
+    "cl_khr_subgroup_extended_types": r"sub_group_(reduce|scan|broadcast)\w*\(\(u?(char|short)\)",
+    "cl_khr_subgroup_non_uniform_arithmetic": "sub_group_non_uniform_(reduce|scan)",
+    "cl_khr_subgroup_non_uniform_vote": "sub_group_non_uniform_(any|all)",
+    "cl_khr_subgroup_shuffle": "sub_group_shuffle",
+}
