@@ -22,6 +22,7 @@ SPIRV_EXTENSIONS = (
     "SPV_EXT_shader_atomic_float_min_max",
     "SPV_INTEL_subgroups",
 )
+HOST_STANDARD = "CL1.2"  # OpenCL's rule, for a host whose build options name none
 _FIRST_WITH_CL31 = 23
 _WITH_FEATURE_MACROS = ("CL3.0", "CL3.1", "CLC++2021")
 # clang's header defines these for every SPIR-V target unless told otherwise.
@@ -51,6 +52,10 @@ class Settings(NamedTuple):
     spirv_extensions: Sequence[str] = SPIRV_EXTENSIONS
     spirv_version: str | None = None  # the highest to emit, such as "1.2"
     lines: bool = True  # only the translator gives them
+
+
+def standard_for(path: str) -> str:
+    return "CLC++2021" if path.lower().endswith(".clcpp") else "CL3.0"
 
 
 def wants_variables(settings: Settings) -> bool:

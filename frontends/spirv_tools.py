@@ -16,9 +16,8 @@ def assemble(text: str | bytes, target_env: str = "spv1.4", *, keep_ids: bool = 
     return execute([_tool("spirv-as"), *flags, "-o", "-", "-"], data)[0]
 
 
-def disassemble(module: bytes, *, raw_ids: bool = False) -> str:
-    flags = ["--no-color", *["--raw-id"] * raw_ids]
-    return execute([_tool("spirv-dis"), *flags, "-"], module)[0].decode(errors="replace")
+def disassemble(module: bytes) -> str:
+    return execute([_tool("spirv-dis"), "--no-color", "-"], module)[0].decode(errors="replace")
 
 
 def validate(module: bytes, target_env: str | None = None) -> str | None:

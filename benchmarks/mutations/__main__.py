@@ -52,7 +52,8 @@ def has_witness(case: Case) -> bool:
     for seed in range(WITNESSES):
         _, whole, _, group, *texts = case.launch.replace("#", str(seed)).split()
         sizes = (tuple(map(int, each.split(","))) for each in (whole, group))
-        launch = LaunchSpec(b"", kernel.name, ArgumentReader().arguments(kernel, texts), *sizes)
+        arguments = tuple(ArgumentReader().arguments(kernel, texts).values())
+        launch = LaunchSpec(b"", kernel.name, arguments, *sizes)
         right = original.watch(launch, STEPS)
         assert not right.findings, case.name
         try:

@@ -12,7 +12,6 @@ import click
 from spirvm import __version__
 from spirvm.commands.output import WANTS_JSON, remark
 from spirvm.commands.status import (
-    Status,
     Terminated,
     classify,
     report_failure,
@@ -20,6 +19,7 @@ from spirvm.commands.status import (
     salvaged_text,
 )
 from spirvm.commands.streams import Streams
+from spirvm.diagnostics.status import Status
 
 # The summaries are here so that `spirvm --help` imports no command.
 COMMANDS = {

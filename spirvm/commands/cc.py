@@ -81,7 +81,7 @@ def command(
     target = target or os.path.basename(stem) + ".spv"
     settings = frontends.Settings(
         level=level,
-        standard=std or ("CLC++2021" if suffix == ".clcpp" else "CL3.0"),
+        standard=std or frontends.standard_for(source),
         address_bits=int(address_bits),
         options=(
             *["-g"] * debug,

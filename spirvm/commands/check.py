@@ -9,7 +9,8 @@ from spirvm.binary import parse
 from spirvm.commands import output
 from spirvm.commands.corpus_options import CorpusFlags, corpus_options
 from spirvm.commands.modules import module_bytes, naming
-from spirvm.commands.status import Status, classify
+from spirvm.commands.status import classify
+from spirvm.diagnostics.status import Status
 from spirvm.verify.validate.check import check_module, problem_text, refusal
 
 _NO_KERNEL = "it has no kernel, so whether spirvm can run its functions is not known"
@@ -23,11 +24,8 @@ def check_file(path: str) -> dict[str, Any]:
     with naming(path):
         problems = check_module(code := module_bytes(path))
     status = classify(error)[0] if (error := refusal(problems)) else Status.FINE
-    return {
-        "status": status.word,
-        "exit_status": int(status),
-        "problems": [problem.data() for problem in problems],
-    } | ({} if problems or _has_kernel(code) else {"incomplete": [_NO_KERNEL]})
+    report = {**status.data, "problems": [problem.data() for problem in problems]}
+    return report if problems or _has_kernel(code) else report | {"incomplete": [_NO_KERNEL]}
 
 
 def report_text(report: dict[str, Any]) -> str:

@@ -14,10 +14,10 @@ import spirvm
 from frontends import cache
 from frontends.programs import which
 from spirvm.commands import output
-from spirvm.commands.corpus_options import CorpusFlags
-from spirvm.commands.status import Status
+from spirvm.commands.corpus_options import DEFAULT_MEMORY, DEFAULT_SECONDS, CorpusFlags
+from spirvm.diagnostics.status import Status
 from spirvm.diagnostics.system import require_posix
-from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.text import plural, printable
 from spirvm.host import files
 from spirvm.host.errors import BadInput, about
 from spirvm.verify.corpus import pools
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 Inputs = dict[str, tuple[str, ...]]  # by name: the paths that one job is given
 _SERVER = "spirvm.commands.corpus_tasks"
-_DEFAULT_LIMITS = Limits(300.0, 4 << 30)
 _PACKAGES = ("spirvm", "extinst", "frontends")
 _NAMES_SHOWN = 5
 
@@ -119,6 +118,11 @@ def _names(names: Sequence[str]) -> Iterator[str]:
         yield f"  and {len(names) - _NAMES_SHOWN:,} more"
 
 
+def resumed_text(results: Sequence[Result]) -> str:
+    resumed = sum(result["resumed"] for result in results)
+    return f" ({resumed:,} from an earlier run)" * bool(resumed)
+
+
 def _lines(data: dict[str, Any]) -> Iterator[str]:
     for group in data["groups"]:
         names = group["names"]
@@ -129,9 +133,7 @@ def _lines(data: dict[str, Any]) -> Iterator[str]:
         yield from _names(incomplete)
     counts = ", ".join(f"{count:,} {word}" for word, count in data["counts"].items())
     counts += f"; {len(incomplete):,} incomplete" * bool(incomplete)
-    resumed = sum(result["resumed"] for result in data["results"])
-    earlier = f" ({resumed:,} from an earlier run)" if resumed else ""
-    yield f"{output.plural(len(data['results']), 'module')}: {counts}{earlier}"
+    yield f"{plural(len(data['results']), 'module')}: {counts}{resumed_text(data['results'])}"
 
 
 def checked_limits(flags: CorpusFlags, paths: list[str]) -> Limits:
@@ -148,8 +150,7 @@ def checked_limits(flags: CorpusFlags, paths: list[str]) -> Limits:
         and Path(flags.results).resolve() == Path(flags.junit).resolve()
     ):
         raise click.UsageError("--results and --junit name the same file")
-    seconds, memory = _DEFAULT_LIMITS
-    return Limits(flags.time_limit or seconds, flags.memory_limit or memory)
+    return Limits(flags.time_limit or DEFAULT_SECONDS, flags.memory_limit or DEFAULT_MEMORY)
 
 
 def run_corpus(
@@ -169,8 +170,7 @@ def run_corpus(
     counts = Counter(result["exit_status"] for result in results)
     status = Status(min(counts, key=STATUSES.index))
     data = {
-        "status": status.word,
-        "exit_status": int(status),
+        **status.data,
         "counts": {Status(code).word: counts[code] for code in sorted(counts)},
         "groups": [{"status": Status(g["exit_status"]).word, **g} for g in groups(results)],
         "incomplete": [result["name"] for result in results if _is_incomplete(result)],

@@ -1,13 +1,15 @@
 """The options of the commands that take folders."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import click
 
-from spirvm.engine.settings import parse_bytes, parse_seconds
+from spirvm.commands.settings import together
+from spirvm.engine.settings import parse_bytes, parse_seconds, spell_bytes
 
+DEFAULT_SECONDS, DEFAULT_MEMORY = 300.0, 4 << 30
 _LEAST_MEMORY = 128 << 20  # Python and NumPy themselves need most of it
 
 
@@ -17,7 +19,8 @@ def _memory(text: str) -> int:
     return size
 
 
-_OPTIONS = (
+# The command gathers these in `**flags`, and calls `CorpusFlags.take(flags)`.
+corpus_options = together(
     click.option(
         "--jobs",
         type=click.IntRange(1, 4096),
@@ -28,25 +31,18 @@ _OPTIONS = (
         "--time-limit",
         type=parse_seconds,
         metavar="SECONDS",
-        help="For each module of a corpus.  [default: 300]",
+        help=f"For each module of a corpus.  [default: {DEFAULT_SECONDS:g}]",
     ),
     click.option(
         "--memory-limit",
         type=_memory,
         metavar="BYTES",
-        help="For each module of a corpus.  [default: 4G]",
+        help=f"For each module of a corpus.  [default: {spell_bytes(DEFAULT_MEMORY)}]",
     ),
     click.option("--results", metavar="FILE", help="Keep results here, and reuse those it holds."),
     click.option("--junit", metavar="FILE", help="Write the results as JUnit XML."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
 )
-
-
-def corpus_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The command gathers these in `**flags`, and calls `CorpusFlags.take(flags)`."""
-    for option in reversed(_OPTIONS):
-        function = option(function)
-    return function
 
 
 class CorpusFlags(NamedTuple):

@@ -5,7 +5,8 @@ import traceback
 from collections.abc import Callable
 
 from spirvm.commands.check import check_file, report_text
-from spirvm.commands.status import Status, classify, salvaged_text
+from spirvm.commands.status import classify, salvaged_text
+from spirvm.diagnostics.status import Status
 from spirvm.verify.corpus.isolation import serve
 from spirvm.verify.corpus.jobs import Job, Result, failure
 from spirvm.verify.diff.rounds import diff_files

@@ -11,13 +11,14 @@ from spirvm.commands import output
 from spirvm.commands.describing import Described, describe
 from spirvm.commands.made_by import made_by
 from spirvm.commands.options import ARGUMENT_HELP, LaunchCommand, LaunchFlags, launch_options
-from spirvm.commands.status import Status, classify
+from spirvm.commands.status import classify
 from spirvm.debug.commands import COMMANDS
 from spirvm.debug.console import Console
 from spirvm.debug.errors import Refused
 from spirvm.debug.session import Session
 from spirvm.debug.terminal import interact, run_script
 from spirvm.diagnostics.names import kernel_name
+from spirvm.diagnostics.status import Status
 from spirvm.diagnostics.text import quoted
 from spirvm.host.arguments import ArgumentReader
 from spirvm.ir.producers.table import VARIABLE as MADE_BY
@@ -35,7 +36,7 @@ class _Debugging:
         reader = ArgumentReader()
         described = describe(module, arguments, LaunchFlags(**flags), reader)
         for note in reader.notes:
-            output.remark(f"spirvm: warning: {note}")
+            output.warn(note)
         self.opened = described, Session(described.launch, described.program)
         return self.opened[1]
 

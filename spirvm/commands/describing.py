@@ -8,9 +8,10 @@ import click
 from spirvm.commands import output
 from spirvm.commands.modules import module_bytes, naming, shell_word
 from spirvm.commands.options import LaunchFlags, spec_constants
-from spirvm.commands.status import Status
 from spirvm.diagnostics import Finding
 from spirvm.diagnostics.render import as_data, render_all
+from spirvm.diagnostics.status import Status
+from spirvm.diagnostics.text import plural
 from spirvm.engine.request import NDRange
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.launch import SAVED_SUFFIX, LaunchSpec
@@ -25,12 +26,12 @@ if TYPE_CHECKING:
 class Described(NamedTuple):
     launch: LaunchSpec
     program: Program  # built, but not yet used
-    made_up: "Generated | None" = None
+    generated: "Generated | None" = None
     line: str | None = None  # the command that gives what was generated
     saved: "Saved | None" = None
 
     def sort(self, findings: Sequence[Finding]) -> "Sorted":
-        made = self.made_up
+        made = self.generated
         doubtful = [each for each in findings if made and made.excuses(0, each)]
         data = made and {
             "line": self.line,
@@ -45,7 +46,7 @@ class Sorted(NamedTuple):
 
     certain: list[Finding]
     doubtful: list[Finding]  # generated inputs may have caused these
-    made_up: dict[str, Any] | None  # for the JSON report
+    generation: dict[str, Any] | None  # `made_up` in the JSON report
 
     def status(self, otherwise: Status) -> Status:
         if self.certain:
@@ -79,7 +80,7 @@ def _replayed(path: str, texts: Sequence[str], flags: LaunchFlags) -> Described:
     return Described(launch, program, saved=stored)
 
 
-def _made_up(
+def _generate(
     path: str, texts: Sequence[str], flags: LaunchFlags, launch: LaunchSpec, given: dict[int, Any]
 ) -> tuple["Generated", str]:
     from spirvm.verify.inputs.search import Generator, Given, spell_inputs
@@ -111,7 +112,7 @@ def _made_up(
         )
     aimed = generator.aimed
     if aimed and (missed := unreached(subject.module, launch.kernel, generator.entered)):
-        blocks = f"{len(missed)} block{'s' * (len(missed) > 1)}"
+        blocks = plural(len(missed), "block")
         output.remark(f"spirvm: no inputs that were tried reach {blocks}: {aimed.why_unreached()}")
     return made, line
 
@@ -128,7 +129,7 @@ def describe(
         module = module_bytes(path)
         program = Program(module, spec_constants=dict(constants))
     kernel = find_kernel(program.kernels, flags.kernel)
-    given = reader.some_arguments(kernel, texts)
+    given = reader.arguments(kernel, texts)
     arguments = tuple(given.get(parameter.index_) for parameter in kernel.parameters)
     reader.notes += argument_warnings(kernel, arguments)
     sizes = (flags.global_size or (), flags.local_size, flags.global_offset)
@@ -137,5 +138,5 @@ def describe(
         return Described(launch, program)
     if given and len(given) == len(arguments):
         raise click.UsageError(f"give the number of work-items with --global, for {spell(kernel)}")
-    made, line = _made_up(path, texts, flags, launch, given)
+    made, line = _generate(path, texts, flags, launch, given)
     return Described(made.launch, program, made, line)

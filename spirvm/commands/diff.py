@@ -24,7 +24,7 @@ from spirvm.commands.options import (
     save_launch_option,
 )
 from spirvm.host import saved
-from spirvm.host.files import SOURCE_SUFFIXES
+from spirvm.host.files import is_source
 from spirvm.verify.diff.comparison import Stopped
 from spirvm.verify.diff.rounds import comparisons, gravest
 from spirvm.verify.diff.tally import Report
@@ -82,7 +82,7 @@ def command(
     found = []
     try:
         for described in comparisons(first, second, settings):
-            if first.lower().endswith(SOURCE_SUFFIXES):
+            if is_source(first):
                 _name_pass(first, settings.compile_options, described)
             found.append(described)
             if not as_json:

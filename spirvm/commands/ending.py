@@ -9,21 +9,21 @@ from spirvm.commands import output
 from spirvm.commands.describing import Described, Sorted
 from spirvm.commands.report_files import ReportFiles, Results, unused_rules
 from spirvm.commands.settings import Rules
-from spirvm.commands.status import Status, classify, report_failure
+from spirvm.commands.status import classify, report_failure
 from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.policy import covering
 from spirvm.diagnostics.render import as_data
+from spirvm.diagnostics.status import Status
 from spirvm.engine.outcomes import Total, kept
 from spirvm.host.program import PRINTF_OVERFLOWED
 
 
 class Ending(Total):
-    def __init__(self, described: Described, warnings: list[str]) -> None:
+    def __init__(self, described: Described, warnings: list[str], files: ReportFiles) -> None:
         super().__init__(described.launch.options)
-        self.described, self.warnings = described, warnings
-        self.files = ReportFiles()
+        self.described, self.warnings, self.files = described, warnings, files
         for note in warnings:
-            output.remark(f"spirvm: warning: {note}")
+            output.warn(note)
 
     @property
     def found(self) -> Sorted:
@@ -35,7 +35,7 @@ class Ending(Total):
 
     def _warn(self, warning: str) -> None:
         self.warnings.append(warning)
-        output.remark(f"spirvm: warning: {warning}")
+        output.warn(warning)
 
     def _used_rules(self) -> set[str]:
         found = self.allowed.values()
@@ -52,7 +52,7 @@ class Ending(Total):
         from spirvm.diagnostics.records import record_of
 
         records, incomplete = [*map(record_of, self.found.certain)], list(self.incomplete)
-        whole = {"status": status.word, "exit_status": int(status), **self.data(), **data}
+        whole = {**status.data, **self.data(), **data}
         results = Results(
             records, self._used_rules(), incomplete, self.warnings, error, int(status)
         )
@@ -68,7 +68,7 @@ class Ending(Total):
             "findings": [as_data(finding) for finding in found.certain],
             "allowed": [as_data(finding) for finding in self.allowed.values()],
             "incomplete": list(self.incomplete),
-            "made_up": found.made_up,
+            "made_up": found.generation,
             "warnings": self.warnings,
         }
 
@@ -81,7 +81,7 @@ class Ending(Total):
         self.found.show(list(self.allowed.values()))
         self._warn_of_overflow()
         for what in self.incomplete:
-            output.remark(f"spirvm: warning: {incomplete_text(what)}")
+            output.warn(incomplete_text(what))
 
     @contextmanager
     def guarded(self, as_json: bool) -> Iterator[None]:

@@ -13,7 +13,7 @@ from frontends.scratch import scratch_folder
 from spirvm.commands.made_by import made_by_option
 from spirvm.commands.output import remark
 from spirvm.commands.report_files import ReportFiles, report_options
-from spirvm.commands.settings import Command, Rules, setting_option, suppressions_option
+from spirvm.commands.settings import Rules, setting_option, suppressions_option, together
 from spirvm.commands.summary import Summary
 from spirvm.diagnostics.library_faults import DEFAULT_RULES
 from spirvm.diagnostics.suppressions import read_suppressions
@@ -34,12 +34,6 @@ from spirvm.runtime.settings import (
 
 _CANNOT_RUN, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as in a shell
 _PASSED_ON = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
-
-
-def _setting_options(function: Command) -> Command:
-    for setting in reversed(SETTINGS):
-        function = setting_option(setting, multiple=True)(function)
-    return function
 
 
 def _users_environment() -> dict[str, str]:
@@ -106,7 +100,7 @@ def _start_captures(folder: str) -> str:
 
 
 @click.command("exec", epilog=_DEFAULTS, context_settings={"allow_interspersed_args": False})
-@_setting_options
+@together(*(setting_option(setting, multiple=True) for setting in SETTINGS))
 @suppressions_option
 @report_options
 @made_by_option

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import frontends
 from spirvm.commands.check import check_file, report_text
 from spirvm.commands.modules import module_bytes
-from spirvm.host.files import SOURCE_SUFFIXES
+from spirvm.host.files import is_source
 from spirvm.host.program import Program, SpecConstants
 from spirvm.runtime.features import offered
 from spirvm.runtime.float_mode import DefaultFloatMode
@@ -26,8 +26,8 @@ class Spirv:
         """As `spirvm.load`, but also for assembly and for source, which gets clang's `options`."""
         __tracebackhide__ = True
         path = os.fspath(path)
-        if path.lower().endswith(SOURCE_SUFFIXES):
-            standard = "CLC++2021" if path.lower().endswith(".clcpp") else "CL3.0"
+        if is_source(path):
+            standard = frontends.standard_for(path)
             settings = frontends.Settings(0, standard, options=options, features=list(offered()))
             module = frontends.compile_file(path, settings).module
         elif options:

@@ -11,10 +11,10 @@ import click
 from frontends.programs import which
 from spirvm.commands import output
 from spirvm.commands.comparing import compile_option, compile_words, device_option
-from spirvm.commands.corpus import checked_limits, results_of
+from spirvm.commands.corpus import checked_limits, results_of, resumed_text
 from spirvm.commands.corpus_options import CorpusFlags, corpus_options
-from spirvm.commands.status import Status
-from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.status import Status
+from spirvm.diagnostics.text import plural, printable
 from spirvm.host import files
 from spirvm.host.errors import BadInput
 from spirvm.verify.corpus.jobs import Job, Result
@@ -84,10 +84,7 @@ def _lines(
     faults: Sequence[Fault], errors: Sequence[Result], tried: Sequence[Result]
 ) -> Iterator[str]:
     for fault in faults:
-        word, count = (
-            "known" if fault.known else "NEW",
-            output.plural(len(fault.programs), "program"),
-        )
+        word, count = "known" if fault.known else "NEW", plural(len(fault.programs), "program")
         yield f"{word} ({count}): {printable(fault.name, 1000)}"
         if fault.report and not fault.known:
             yield f"  {fault.report}" + ", which may shrink further" * (not fault.complete)
@@ -95,12 +92,11 @@ def _lines(
         names = group["names"]
         said = printable(f"such as {names[0]}): {group['summary']}", 1000)
         yield f"unfinished ({len(names):,}, {said}"
-    new, resumed = sum(not fault.known for fault in faults), sum(r["resumed"] for r in tried)
+    new = sum(not fault.known for fault in faults)
     failing = len({program for fault in faults for program in fault.programs})
-    earlier = f" ({resumed:,} from an earlier run)" * bool(resumed)
     yield (
-        f"{output.plural(len(tried), 'program')}{earlier}, of which {failing:,} failed:"
-        f" {output.plural(new, 'new group')}, {output.plural(len(faults) - new, 'known fault')}"
+        f"{plural(len(tried), 'program')}{resumed_text(tried)}, of which {failing:,} failed:"
+        f" {plural(new, 'new group')}, {plural(len(faults) - new, 'known fault')}"
     )
 
 
@@ -209,7 +205,7 @@ def command(
         with files.replacing(flags.junit) as file:
             file.write(junit("spirvm.hunt", tried))
     if as_json:
-        head = {"status": status.word, "exit_status": int(status), "programs": count}
+        head = {**status.data, "programs": count}
         output.emit_json(head | {"faults": [*map(asdict, faults)], "unfinished": errors})
     else:
         output.say("\n".join(_lines(faults, errors, tried)))

@@ -3,7 +3,7 @@
 from functools import partial
 
 from spirvm.commands.corpus_tasks import handle
-from spirvm.commands.status import Status
+from spirvm.diagnostics.status import Status
 from spirvm.verify.corpus.isolation import serve
 from spirvm.verify.corpus.jobs import Job, Result
 from spirvm.verify.hunt.reproducer import reproduce

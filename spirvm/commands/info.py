@@ -13,7 +13,7 @@ from spirvm.commands.made_by import made_by_option
 from spirvm.commands.modules import module_bytes, naming, shell_word
 from spirvm.diagnostics.demangler import demangled
 from spirvm.diagnostics.names import kernel_name, with_names
-from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.text import plural, printable
 from spirvm.engine.executable import Executable
 from spirvm.host.compare import element_data
 from spirvm.host.signatures import BUFFERS, dtype_name, likely_dtype, spell, spell_type
@@ -132,7 +132,7 @@ def _lines(data: Data) -> Iterator[str]:
             yield f"  requires a sub-group size of {size}"
         for space in ("local", "private"):
             if size := kernel[f"{space}_bytes"]:
-                yield f"  {space} memory: {output.plural(size, 'byte')}"
+                yield f"  {space} memory: {plural(size, 'byte')}"
         if kernel["refusal"]:
             yield f"  cannot run: {printable(with_names(kernel['refusal']), 1000)}"
         elif kernel["example"]:

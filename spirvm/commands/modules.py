@@ -8,7 +8,7 @@ import click
 
 from spirvm.diagnostics import InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable
-from spirvm.host.files import SOURCE_SUFFIXES, read_module
+from spirvm.host.files import is_source, read_module
 
 
 def shell_word(text: str) -> str:
@@ -21,7 +21,7 @@ def shell_word(text: str) -> str:
 
 
 def module_bytes(path: str) -> bytes:
-    if path.lower().endswith(SOURCE_SUFFIXES):
+    if is_source(path):
         compiled = os.path.splitext(path)[0] + ".spv"
         raise click.UsageError(
             f"{printable(path)} is source, and spirvm runs only SPIR-V. Compile it first:\n"

@@ -1,18 +1,17 @@
 """The options that describe a launch, for every command that makes one."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import click
 
 from spirvm.commands.made_by import made_by_option
-from spirvm.commands.settings import Rules, setting_option, suppressions_option
+from spirvm.commands.settings import Rules, setting_option, suppressions_option, together
 from spirvm.diagnostics.text import printable, quoted
 from spirvm.engine.request import LAUNCH_SETTINGS, Options
 from spirvm.host.errors import BadInput, about
 from spirvm.host.files import check_destination
-from spirvm.host.launch import SAVED_SUFFIX
+from spirvm.host.launch import SAVED_SUFFIX, Constants
 from spirvm.host.numbers import parse_numbers
 from spirvm.host.program import make_options
 from spirvm.runtime.float_mode import DefaultFloatMode
@@ -35,7 +34,9 @@ Element types: i8 u8 i16 u16 i32 u32 i64 u64 f16 f32 f64.
 class Sizes(click.ParamType):
     name = "X[,Y[,Z]]"
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[int, ...]:
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[int, ...]:
         if not re.fullmatch(r"[0-9]{1,20}([,x][0-9]{1,20}){0,2}", value):
             self.fail(f"{quoted(value)} is not 1 to 3 sizes, such as 64,64", param, ctx)
         return tuple(map(int, re.split("[,x]", value)))
@@ -44,10 +45,12 @@ class Sizes(click.ParamType):
 class Assignment(click.ParamType):
     name = "KEY=VALUE"
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, str]:
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str, str]:
         key, _, assigned = value.partition("=")
         if not key or not assigned:
-            self.fail(f"{quoted(value)} is not of the form {param.metavar}", param, ctx)
+            self.fail(f"{quoted(value)} is not of the form {param and param.metavar}", param, ctx)
         return key, assigned
 
 
@@ -79,7 +82,8 @@ class LaunchCommand(click.Command):
             return super().invoke(ctx)
 
 
-_LAUNCH_OPTIONS = (
+# The command gathers these in `**flags`, and makes `LaunchFlags(**flags)`.
+launch_options = together(
     click.option("--kernel", metavar="NAME", help="The kernel, if the module has several."),
     click.option("--global", "global_size", type=Sizes(), help="Work-items in each dimension."),
     click.option("--local", "local_size", type=Sizes(), help="The work-group size."),
@@ -95,13 +99,6 @@ _LAUNCH_OPTIONS = (
     suppressions_option,
     made_by_option,
 )
-
-
-def launch_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The command gathers these in `**flags`, and makes `LaunchFlags(**flags)`."""
-    for option in reversed(_LAUNCH_OPTIONS):
-        function = option(function)
-    return function
 
 
 class LaunchFlags:
@@ -130,14 +127,14 @@ class LaunchFlags:
         return saved._replace(**{name: getattr(self.options, name) for name in self.given})
 
 
-def _spec_constant(key: str, text: str) -> tuple[int | str, Any]:
+def _spec_constant(key: str, text: str) -> tuple[int | str, object]:
     with about(f"--spec {quoted(key)}"):
         numbers = parse_numbers(text)
     name = int(key) if re.fullmatch("[0-9]{1,10}", key) else key
     return name, numbers[0] if len(numbers) == 1 else tuple(numbers)
 
 
-def spec_constants(flags: LaunchFlags) -> tuple[tuple[int | str, Any], ...]:
+def spec_constants(flags: LaunchFlags) -> Constants:
     return tuple(_spec_constant(key, text) for key, text in flags.spec)
 
 

@@ -15,7 +15,7 @@ _QUIET_SECONDS = 1.0
 _BAR_WIDTH = 24
 
 
-def _remember_json(ctx: click.Context, parameter: click.Parameter, value: bool) -> bool:
+def _remember_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
     ctx.meta[WANTS_JSON] = value
     return value
 
@@ -49,6 +49,10 @@ def remark(text: str) -> None:
     _write(text, to_stderr=True)
 
 
+def warn(text: str) -> None:
+    remark(f"spirvm: warning: {text}")
+
+
 def emit_json(report: Mapping[str, object]) -> None:
     import json
 
@@ -65,8 +69,10 @@ def emit_printed(printed: bytes) -> None:
         click.echo(printed, nl=False)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def overwrite(line: str) -> None:
+    """The line of progress, if stderr is a terminal."""
+    if sys.stderr.isatty():
+        click.echo(f"\r{line}\x1b[K", nl=False, err=True)
 
 
 @contextmanager
@@ -79,11 +85,10 @@ def progress(noun: str = "work-items") -> Iterator[Callable[[int, int], None] | 
         if (seconds := time.monotonic() - start) >= _QUIET_SECONDS:
             shown = True
             bar = "#" * (_BAR_WIDTH * done // max(total, 1))
-            line = f"[{bar:<{_BAR_WIDTH}}] {done:,} of {total:,} {noun}, {seconds:.0f} s"
-            click.echo(f"\r{line}\x1b[K", nl=False, err=True)
+            overwrite(f"[{bar:<{_BAR_WIDTH}}] {done:,} of {total:,} {noun}, {seconds:.0f} s")
 
     try:
         yield show if sys.stderr.isatty() else None
     finally:
         if shown:
-            click.echo("\r\x1b[K", nl=False, err=True)
+            overwrite("")

@@ -10,8 +10,10 @@ from spirvm.commands import output
 from spirvm.commands.describing import describe
 from spirvm.commands.ending import Ending
 from spirvm.commands.options import LaunchFlags
-from spirvm.commands.status import Status, classify
+from spirvm.commands.report_files import ReportFiles
+from spirvm.commands.status import classify
 from spirvm.diagnostics import LimitReached
+from spirvm.diagnostics.status import Status
 from spirvm.engine.outcomes import kept
 from spirvm.engine.probe import Probe
 from spirvm.host.arguments import ArgumentReader
@@ -25,11 +27,11 @@ class Probing:
         reader = ArgumentReader()
         self.described = describe(path, arguments, LaunchFlags(**flags), reader)
         self.launch, self.program = self.described[:2]
-        self.module = self.program._program.module
-        self.inputs, self.ending = reader.inputs, Ending(self.described, reader.notes)
+        self.module, self.inputs = self.program._executable.module, reader.inputs
+        self.ending = Ending(self.described, reader.notes, ReportFiles())
         self.stopped: str | None = None
         self.status = Status.LIMIT_REACHED  # if it was stopped
-        if refusal := self.program._program.executable.refusal(self.launch.kernel):
+        if refusal := self.program._executable.refusal(self.launch.kernel):
             raise refusal
 
     def run(self, probe: Probe, *observers: Callable[[Launch], Observer]) -> None:
@@ -50,8 +52,7 @@ class Probing:
         if status in (Status.FINE, Status.LIMIT_REACHED):
             status = self.ending.found.status(status)
         if as_json:
-            head = {"status": status.word, "exit_status": int(status), "stopped": self.stopped}
-            output.emit_json({**head, **self.ending.data(), **data})
+            output.emit_json({**status.data, "stopped": self.stopped, **self.ending.data(), **data})
         else:
             self.ending.show("\n".join(lines))
             if self.stopped:

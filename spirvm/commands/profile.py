@@ -10,7 +10,7 @@ from spirvm.commands.options import ARGUMENT_HELP, LaunchCommand, launch_options
 from spirvm.commands.probing import Probing
 from spirvm.diagnostics.demangler import demangled
 from spirvm.diagnostics.names import function_name, with_names
-from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.text import plural, printable
 from spirvm.host import files
 from spirvm.host.errors import BadInput, about
 from spirvm.verify.inspect.coverage import labels, lcov
@@ -44,7 +44,7 @@ def _lines(data: Data) -> Iterator[str]:
     total, blocks = data["instructions"], data["blocks"]
     demangled(block["function"] for block in blocks)  # in one question
     ran = [block for block in blocks if block["entries"]]
-    summary = f"{output.plural(total, 'instruction')}, {len(ran)} of {len(blocks)} blocks ran"
+    summary = f"{plural(total, 'instruction')}, {len(ran)} of {len(blocks)} blocks ran"
     yield summary + (f", lane occupancy {data['occupancy']:.1%}" if total else "")
     opcodes = [[count, f"{count / total:.1%}", op] for op, count in data["opcodes"].items()]
     yield from _table(("count", "share", "instruction"), opcodes)

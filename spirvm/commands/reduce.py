@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -25,13 +24,14 @@ from spirvm.commands.options import (
     check_launch_file,
     launch_options,
 )
-from spirvm.commands.status import Status, classify
+from spirvm.commands.status import classify
 from spirvm.diagnostics import Cancelled, Error, InvalidModule, LimitReached, Unsupported
+from spirvm.diagnostics.status import Status
 from spirvm.diagnostics.text import printable
 from spirvm.host import files, saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput, about
-from spirvm.host.files import SOURCE_SUFFIXES
+from spirvm.host.files import is_source
 from spirvm.host.launch import SAVED_SUFFIX
 from spirvm.verify.diff.comparison import Compared, Comparison
 from spirvm.verify.diff.rounds import (
@@ -62,12 +62,12 @@ def _failure(
     failure: Compared | None
     if first.lower().endswith(SAVED_SUFFIX):
         failure = saved_comparison(first, settings).run()
-    elif second or settings.device is not None or first.lower().endswith(SOURCE_SUFFIXES):
+    elif second or settings.device is not None or is_source(first):
         found = list(comparisons(first, second, settings))
         data, failure, _ = gravest([each for each in found if each.failure] or found)
         if not failure and data["reason"]:
             labels = [label for label in data["modules"] if data["reason"].startswith(f"{label}: ")]
-            if labels and data["verdict"] in _OF_BUILDS and first.lower().endswith(SOURCE_SUFFIXES):
+            if labels and data["verdict"] in _OF_BUILDS and is_source(first):
                 return labels[0], data["kernel"]
             raise _ERRORS.get(data["verdict"], Unsupported)(data["reason"])
     else:
@@ -112,14 +112,9 @@ def _write(best: Compared, target: str, paths: Sequence[str]) -> None:
             file.write(subject.code)
 
 
-def _show(progress: str) -> None:
-    if sys.stderr.isatty():
-        click.echo(f"\r{progress}\x1b[K", nl=False, err=True)
-
-
 def _show_progress(reducer: Reducer) -> None:
     sizes = " and ".join(f"{size:,}" for size in reducer.sizes)
-    _show(f"{sizes} instructions after {reducer.tests:,} tests")
+    output.overwrite(f"{sizes} instructions after {reducer.tests:,} tests")
 
 
 def _reduce_source(source: SourceFailure, path: str) -> Status:
@@ -130,7 +125,7 @@ def _reduce_source(source: SourceFailure, path: str) -> Status:
     finally:
         with files.replacing(path) as file:
             file.write(source.reducer.best.encode(errors="surrogateescape"))
-        _show("")
+        output.overwrite("")
     return Status.FINE
 
 
@@ -152,8 +147,8 @@ def _source_text(data: dict[str, Any]) -> str:
 
 def _end_with_source(data: dict[str, Any], reason: str, status: Status, as_json: bool) -> NoReturn:
     if as_json:
-        head = {"status": status.word, "exit_status": int(status), "complete": data["complete"]}
-        output.emit_json(head | {"source": data, "reason": reason})
+        outcome = {"complete": data["complete"], "source": data, "reason": reason}
+        output.emit_json(status.data | outcome)
     else:
         output.say(f"{printable(reason, 1000)}\n{_source_text(data)}")
     raise click.exceptions.Exit(status)
@@ -199,14 +194,15 @@ def command(
     that it has found.
     """
     second, arguments = split(first, rest, device)
-    settings = settings_of(LaunchFlags(**flags), arguments, rounds, device, compile_options)
+    given = LaunchFlags(**flags)
+    settings = settings_of(given, arguments, rounds, device, compile_options)
     inputs = [first, second or first]
     check_launch_file(target, inputs)
-    failure = _failure(first, second, LaunchFlags(**flags), settings)
+    failure = _failure(first, second, given, settings)
     stem, status, shrunk = os.path.splitext(target)[0], Status.FINE, None
     sides = len(failure.comparison.subjects) if isinstance(failure, Compared) else 0
     paths = [stem + ending for ending in ([], [".spv"], [".a.spv", ".b.spv"])[sides]]
-    sources = [stem + os.path.splitext(first)[1]] * first.lower().endswith(SOURCE_SUFFIXES)
+    sources = [stem + os.path.splitext(first)[1]] * is_source(first)
     if sources and os.path.exists(sources[0]) and os.path.samefile(sources[0], first):
         sources = [".reduced".join(os.path.splitext(sources[0]))]
     for path in (*paths, *sources):
@@ -215,7 +211,7 @@ def command(
 
     start = failure
     if sources:
-        source = SourceFailure(first, settings.compile_options, failure, _show, effort)
+        source = SourceFailure(first, settings.compile_options, failure, output.overwrite, effort)
         status = _reduce_source(source, sources[0])
         start, shrunk = source.best or start, _source_data(source, sources[0])
         if source.refusal:
@@ -236,7 +232,7 @@ def command(
         reducer.confirm()  # only now, since a kill may follow
         _write(reducer.best, target, paths)
     finally:
-        _show("")
+        output.overwrite("")
 
     described = tally(reducer.best.comparison, [(reducer.best, None)]).data
     described["modules"][: len(paths)] = paths
@@ -244,8 +240,7 @@ def command(
     if as_json:
         data = {"tests": reducer.tests, "saved_launch": target, "modules": paths, "source": shrunk}
         data["complete"] = reducer.complete and status is Status.FINE
-        head = {"status": status.word, "exit_status": int(status)}
-        output.emit_json(head | sizes | data | {"comparison": described})
+        output.emit_json(status.data | sizes | data | {"comparison": described})
     else:
         output.say(f"{render_comparison(described)}\n{_change_text(**sizes)}")
         if shrunk:

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
-from spirvm.commands.output import plural
-from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.text import plural, printable
 from spirvm.host.compare import Tolerance, changed, compare, element_data
 from spirvm.host.launch import LaunchSpec, Performed
 from spirvm.host.signatures import Array, dtype_name

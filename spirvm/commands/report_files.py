@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 import spirvm
-from spirvm.commands.settings import RULE_FILES, Command, Rules
+from spirvm.commands.settings import RULE_FILES, Rules, together
 from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.render import REPORT_VERSION
 from spirvm.diagnostics.text import printable, quoted
@@ -21,20 +21,20 @@ _SARIF_SUFFIXES = (".sarif", ".sarif.json")
 _HEADING = "# Findings that spirvm allows, as KIND[:VARIABLE][@PATTERN]. Use with --suppressions."
 
 
-def report_options(function: Command) -> Command:
-    report = click.option(
+report_options = together(
+    click.option(
         "--report",
         "report_path",
         metavar="FILE.json|FILE.sarif",
         help="Write the findings to a file, as JSON or as SARIF 2.1.0.",
-    )
-    rules = click.option(
+    ),
+    click.option(
         "--save-suppressions",
         "rules_path",
         metavar="FILE",
         help="Write rules that allow every finding of this run, for --suppressions.",
-    )
-    return report(rules(function))
+    ),
+)
 
 
 def unused_rules(rules: Rules, used: Collection[str]) -> list[str]:

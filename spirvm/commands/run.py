@@ -19,7 +19,7 @@ from spirvm.commands.options import (
     save_launch_option,
 )
 from spirvm.commands.report_files import ReportFiles, report_options
-from spirvm.commands.status import Status
+from spirvm.diagnostics.status import Status
 from spirvm.diagnostics.text import printable
 from spirvm.engine.outcomes import keep, kept
 from spirvm.engine.request import Outcome
@@ -206,8 +206,7 @@ def command(
         wanted = tuple((parameter.index_, array) for parameter, array in expected)
         saved.write(save_launch, saved.Saved(launch.packed(kernel), wanted, tolerance, shakes))
 
-    ending = Ending(described, reader.notes)
-    ending.files = reports
+    ending = Ending(described, reader.notes, reports)
     with ending.guarded(as_json):
         with output.progress() as poll:
             polled = launch._replace(options=launch.options._replace(poll=poll))
@@ -216,9 +215,7 @@ def command(
         after = performed.arguments
         stopped = bool(ending.findings) and launch.options.fail_fast
         if stopped and (destinations or expected):
-            output.remark(
-                "spirvm: warning: the launch was cut short, so nothing is saved or compared"
-            )
+            output.warn("the launch was cut short, so nothing is saved or compared")
             destinations, expected = {}, []
         shaken = _shake(launch, performed, ending) if shakes and not stopped else None
         verdicts = [report.expectation(p, after[p.index_], want, tolerance) for p, want in expected]
@@ -236,6 +233,5 @@ def command(
         ending.warn_of_unused(given.rules)
     ending.write_files(status, sizes | results, None)
     if as_json:
-        head = {"status": status.word, "exit_status": int(status), **sizes}
-        output.emit_json({**head, **ending.data(), **results})
+        output.emit_json({**status.data, **sizes, **ending.data(), **results})
     raise click.exceptions.Exit(status)

@@ -1,6 +1,7 @@
-"""A setting as a flag."""
+"""A setting as a flag, and several flags as one decorator."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import TypeVar
 
 import click
@@ -12,6 +13,10 @@ Command = TypeVar("Command", bound=Callable[..., object])
 Rules = dict[Allowance, str]  # each with where it was written
 RULE_FILES = "spirvm.suppressions"  # in the context's `meta`
 Given = bool | str | Sequence[str] | None
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda function: reduce(lambda inner, option: option(inner), options[::-1], function)
 
 
 def setting_option(setting: Setting, multiple: bool) -> Callable[[Command], Command]:

@@ -1,8 +1,7 @@
-"""Exit statuses, and the one place where an exception becomes one."""
+"""The one place where an exception becomes an exit status."""
 
 import errno
 import sys
-from enum import IntEnum
 from typing import cast
 
 import click
@@ -17,23 +16,7 @@ from spirvm.diagnostics import (
     Unsupported,
 )
 from spirvm.diagnostics.render import as_data, render_all
-
-
-class Status(IntEnum):
-    FINE = 0
-    RESULTS_DIFFER = 1
-    USAGE = 2
-    UNDEFINED_BEHAVIOR = 3
-    INVALID_MODULE = 4
-    UNSUPPORTED = 5
-    LIMIT_REACHED = 6
-    INTERNAL_ERROR = 70
-    INTERRUPTED = 130
-    TERMINATED = 143
-
-    @property
-    def word(self) -> str:
-        return self.name.lower().replace("_", "-")
+from spirvm.diagnostics.status import Status
 
 
 class Terminated(KeyboardInterrupt):
@@ -114,5 +97,4 @@ def report_failure(error: BaseException, status: Status, data: dict[str, object]
         output.remark("".join(traceback.format_exception(error)).rstrip())
     output.remark(f"spirvm: error: {message}")
     if data is not None:
-        head = {"status": status.word, "exit_status": int(status), "error": message}
-        output.emit_json(head | data)
+        output.emit_json({**status.data, "error": message, **data})

@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from spirvm.commands.output import emit_printed, plural, remark
+from spirvm.commands.output import emit_printed, remark, warn
 from spirvm.commands.report_files import Results, unused_rules
 from spirvm.commands.settings import Rules
 from spirvm.commands.statistics import rows_of, table
-from spirvm.commands.status import Status
 from spirvm.diagnostics.errors import incomplete_text
 from spirvm.diagnostics.library_faults import DEFAULT_RULES
-from spirvm.diagnostics.text import printable, quoted
+from spirvm.diagnostics.status import Status
+from spirvm.diagnostics.text import plural, printable, quoted
 from spirvm.icd.listener import Listener
 from spirvm.runtime.settings import Settings
 
@@ -54,7 +54,7 @@ class Summary:
             if str(rule) in heard.used_rules:
                 remark(f"spirvm: allowed by default ({rule}): {why}")
         for warning in self.warnings:
-            remark(f"spirvm: warning: {warning}")
+            warn(warning)
         if self.failures:
             count = sum(count for _, count in heard.failed_calls.values())
             remark(f"spirvm: {plural(count, 'OpenCL call')} failed:")

@@ -11,7 +11,7 @@ from spirvm.commands.options import ARGUMENT_HELP, LaunchCommand, Sizes, launch_
 from spirvm.commands.probing import Probing
 from spirvm.diagnostics.demangler import demangled
 from spirvm.diagnostics.names import function_name
-from spirvm.diagnostics.text import printable
+from spirvm.diagnostics.text import plural, printable
 from spirvm.verify.inspect.lane_values import value_text
 from spirvm.verify.inspect.trace import Tracer
 
@@ -64,7 +64,7 @@ def command(
     tracer = Tracer(probing.module.binary, item or (), limit)
     probing.run(tracer)
     if tracer.cut_short:
-        probing.stopped = f"the launch was stopped after {output.plural(limit, 'step')} (--limit)"
+        probing.stopped = f"the launch was stopped after {plural(limit, 'step')} (--limit)"
     work_item = tracer.launch and tracer.launch.grid.work_item(tracer.number)._asdict()
     data = {"work_item": work_item, "steps": tracer.steps}
     probing.finish(data, _lines(tracer.steps), as_json)

@@ -6,7 +6,6 @@ from itertools import chain, count
 
 from spirvm.debug.errors import Refused
 from spirvm.debug.expressions import Tree, parse
-from spirvm.debug.registers import position_of
 from spirvm.debug.scope import Scope
 from spirvm.debug.source_program import Point, SourceProgram
 from spirvm.debug.state import State
@@ -90,11 +89,16 @@ def line_location(program: SourceProgram, file: str, line: int) -> LineLocation:
     return LineLocation(file, min(later))
 
 
+def named_line(program: SourceProgram, text: str, file: str | None) -> tuple[str, int] | None:
+    """For LINE and FILE:LINE. `file` is the one that a bare line is in."""
+    if not (match := re.fullmatch(r"(?:(.*[^:]):)?([0-9]{1,9})", text)):
+        return None
+    return file if file and not match[1] else find_file(program, match[1] or ""), int(match[2])
+
+
 def locate(program: SourceProgram, text: str, file: str | None) -> Location:
-    """`file` is the one that a bare line is in."""
-    if match := re.fullmatch(r"(?:(.*[^:]):)?([0-9]{1,9})", text):
-        named = file if file and not match[1] else find_file(program, match[1] or "")
-        return line_location(program, named, int(match[2]))
+    if line := named_line(program, text, file):
+        return line_location(program, *line)
     location: Location = FunctionLocation(program, text)
     missing = f"the kernel calls no function {quoted(text)}"
     if match := re.fullmatch(r"([%*])([0-9]{1,9})", text):
@@ -141,7 +145,7 @@ class Breakpoint:
         if alone and self.item not in (None, chosen):
             return None
         lane = state.lane(self.item or chosen)
-        own = [lane] if lane is not None and position_of(lanes, lane) is not None else []
+        own = [lane] if lane is not None and state.is_among(lanes, self.item or chosen) else []
         for lane in own if self.item or alone else chain(own, map(int, lanes.index)):
             scope = Scope(state, lane, point, frame)
             try:

@@ -5,18 +5,12 @@ from typing import NamedTuple
 
 from spirvm.debug.breakpoints import Breakpoint, Breakpoints
 from spirvm.debug.machine import Machine
-from spirvm.debug.registers import position_of
 from spirvm.debug.source_program import Level, Point
 from spirvm.debug.state import State
 from spirvm.debug.stops import Goal, Item, Reason, Stop, Touch, Watch
 from spirvm.lanes.lanes import Lanes
 
 Path = tuple[Level, ...]
-
-
-def includes(state: State, lanes: Lanes, item: Item | None) -> bool:
-    lane = state.lane(item)
-    return lane is not None and position_of(lanes, lane) is not None
 
 
 class Start(Goal):
@@ -89,7 +83,7 @@ class Until(Goal):
 
     def before(self, point: Point, lanes: Lanes) -> Stop | None:
         others = self.others
-        if point.is_hidden or not includes(others.state, lanes, others.item):
+        if point.is_hidden or not others.state.is_among(lanes, others.item):
             return None
         stop = others.before(point, lanes)
         if not stop and self.test(point):
@@ -104,7 +98,7 @@ class Until(Goal):
 
     def finished(self, lanes: Lanes) -> Stop | None:
         others = self.others
-        if includes(others.state, lanes, others.item):
+        if others.state.is_among(lanes, others.item):
             return Stop(others.machine.time, Reason.ITEM_FINISHED, others.item)
         return None
 
@@ -140,7 +134,7 @@ class Visits(Goal):
 
     def before(self, point: Point, lanes: Lanes) -> None:
         state = self.machine.state
-        if not point.is_hidden and state and includes(state, lanes, self.item):
+        if not point.is_hidden and state and state.is_among(lanes, self.item):
             self.visits.append(Visit(self.machine.time, point))
 
 

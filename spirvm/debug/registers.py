@@ -8,14 +8,10 @@ import numpy as np
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.values import Value
 from spirvm.memory.source_values import one_lane
+from spirvm.verify.inspect.lane_values import position_in
 
 T = TypeVar("T")
 _ENTRY_COST = 64  # in lanes
-
-
-def position_of(lanes: Lanes, lane: int) -> int | None:
-    at = int(lanes.index.searchsorted(lane))
-    return at if at < lanes.count and lanes.index[at] == lane else None
 
 
 def _narrowed(value: T, lanes: Lanes, outer: Lanes) -> T:
@@ -65,7 +61,7 @@ class Register(Generic[T]):
 
     def get(self, lane: int) -> T | None:
         for lanes, value in reversed(self._entries):
-            if (position := position_of(lanes, lane)) is not None:
+            if (position := position_in(lanes.index, lane)) is not None:
                 return cast("T", one_lane(cast("Value", value), position))
         return None
 

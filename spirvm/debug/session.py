@@ -66,7 +66,7 @@ class Session:
         options = options._replace(timeout=None, fail_fast=False, tuning=tuning)
         self._launch, self._built = launch._replace(options=options), program
         self._keeps_state = any(each.space is Space.GLOBAL for each in module.variables)
-        self._machine = Machine(self._launch, program, self._source_of)
+        self.machine = Machine(self._launch, program, self._source_of)
         self._visits: tuple[Item | None, int, list[Visit]] = (None, 0, [])  # up to a time
         self._grids: dict[int, Grid] = {}
         self.at_findings = True
@@ -75,10 +75,10 @@ class Session:
         self.findings: dict[int, Stop] = {}  # those met so far, by time
         self.unmet: list[Finding] = []  # those of the launch's end that nothing stopped at
         self.stop, self.item, self.frame = Stop(0, Reason.START), Item(0, 0), 0
-        self.stop = self._start = self._advance(Start(self._machine))
-        if self._machine.error:
-            raise self._machine.error
-        if self._machine.outcome:
+        self.stop = self._start = self._advance(Start(self.machine))
+        if self.machine.error:
+            raise self.machine.error
+        if self.machine.outcome:
             raise Refused("the launch runs no instruction")
 
     def _source_of(self, plan: Planned) -> SourceProgram:
@@ -88,18 +88,14 @@ class Session:
         return self._programs[function]
 
     def close(self) -> None:
-        self._machine.discard()
+        self.machine.discard()
 
     # Where it stands.
 
     @property
-    def machine(self) -> Machine:
-        return self._machine
-
-    @property
     def state(self) -> State:
-        assert self._machine.state
-        return self._machine.state
+        assert self.machine.state
+        return self.machine.state
 
     def grid(self, item: Item) -> Grid:
         return self._grids[item.launch]
@@ -140,10 +136,10 @@ class Session:
 
     def interrupt(self) -> None:
         """Safe in a signal handler, and from `idle`."""
-        self._machine.is_interrupted = True
+        self.machine.is_interrupted = True
 
     def _advance(self, goal: Goal, until: int = -1, watches: Sequence[Watch] = ()) -> Stop:
-        machine, timeout = self._machine, self._timeout
+        machine, timeout = self.machine, self._timeout
         deadline = time.monotonic() + (timeout if timeout and until < 0 else float("inf"))
 
         def idle() -> None:
@@ -163,14 +159,14 @@ class Session:
         return stop
 
     def _rewind(self) -> Machine:
-        self._machine.discard()
+        self.machine.discard()
         if self._keeps_state:
             self._built = self._launch.build()
-        self._machine = Machine(self._launch, self._built, self._source_of)
-        return self._machine
+        self.machine = Machine(self._launch, self._built, self._source_of)
+        return self.machine
 
     def _arrive(self, stop: Stop) -> Stop:
-        machine, state = self._machine, self.state
+        machine, state = self.machine, self.state
         item = stop.item or self.item
         if not stop.item and stop.reason is not Reason.START:
             running = machine.lanes.index if machine.lanes else None
@@ -191,7 +187,7 @@ class Session:
         return self.stop
 
     def _go_to(self, moment: int) -> None:
-        if moment < self._machine.time:
+        if moment < self.machine.time:
             self._rewind()
         self._advance(Goal(), moment)
 
@@ -207,10 +203,10 @@ class Session:
         )
 
     def _continue(self) -> Continue:
-        return Continue(self._machine, self.breakpoints, self.item, self.at_findings)
+        return Continue(self.machine, self.breakpoints, self.item, self.at_findings)
 
     def _forward(self, goal: Goal) -> Stop:
-        machine = self._machine
+        machine = self.machine
         if machine.outcome:
             raise Refused(
                 "the launch has ended; `run` starts it again, and `reverse-step` goes back"
@@ -226,11 +222,11 @@ class Session:
 
     def until(self, test: Callable[[Point], bool]) -> Stop:
         """Runs until the chosen work-item reaches such a point."""
-        if self.state.progress(self.item) is Progress.FINISHED and not self._machine.outcome:
+        if self.state.progress(self.item) is Progress.FINISHED and not self.machine.outcome:
             raise Refused(f"{self.name(self.item)} has finished; choose another with `item`")
         return self._forward(Until(self._continue(), test))
 
-    def _frames(self) -> Path:
+    def frames(self) -> Path:
         """The path as far as the selected frame; empty for a work-item that is nowhere."""
         place = None if self.stop.reason is Reason.START else self.state.place(self.item)
         if not place or place.progress is Progress.FINISHED:
@@ -242,16 +238,16 @@ class Session:
 
     def _view_of_paths(self, stride: Stride) -> Callable[[Point], Path]:
         """A step by lines sees no frame of a library, unless it starts in one."""
-        if self._frames():
+        if self.frames():
             is_inside = self.point().stack[self.frame].site.is_in_library
         else:
             is_inside = not any(point.own_path for point in self.state.program.all_points())
         return attrgetter("path" if is_inside or self._by_instruction(stride) else "own_path")
 
     def step(self, stride: Stride) -> Stop:
-        if not stride.over_calls and self._frames():
+        if not stride.over_calls and self.frames():
             self.frame = min(self.frame, self.point().own_frame)
-        start, path_of = self._frames(), self._view_of_paths(stride)
+        start, path_of = self.frames(), self._view_of_paths(stride)
 
         def seen(point: Point) -> Path:
             # A call that the compiler inlined may be all that there is of the next line.
@@ -268,7 +264,7 @@ class Session:
         return stop
 
     def finish(self) -> Stop:
-        start = self._frames()
+        start = self.frames()
         if len(start) < 2:
             raise Refused("`finish` needs a frame that has a caller")
         return self.until(lambda point: point.is_statement and has_left(point.path, start))
@@ -276,7 +272,7 @@ class Session:
     # Going back.
 
     def reverse_continue(self) -> Stop:
-        now = self._machine.time
+        now = self.machine.time
         self._rewind()
         goal = self._continue()
         goal.counts = False
@@ -285,7 +281,7 @@ class Session:
 
     def _past(self) -> list[Visit]:
         """The chosen work-item's instructions before now."""
-        (item, until, visits), now = self._visits, self._machine.time
+        (item, until, visits), now = self._visits, self.machine.time
         if item != self.item or until < now:
             goal = Visits(self._rewind(), self.item)
             self._advance(goal, now)
@@ -299,7 +295,7 @@ class Session:
 
     def reverse_step(self, stride: Stride) -> Stop:
         """To the start of this line if that is past, and otherwise of the one before."""
-        start = self._frames() if stride.over_calls else ()
+        start = self.frames() if stride.over_calls else ()
         path_of = self._view_of_paths(stride)
         if self._by_instruction(stride):
             own = (each for each in reversed(self._past()) if not is_within(each.point.path, start))
@@ -315,7 +311,7 @@ class Session:
 
     def reverse_finish(self) -> Stop:
         """To the call of the selected frame."""
-        start = self._frames()
+        start = self.frames()
         if len(start) < 2:
             raise Refused("`reverse-finish` needs a frame that has a caller")
         outside = (each for each in reversed(self._past()) if has_left(each.point.path, start))
@@ -325,7 +321,7 @@ class Session:
         self, watch: Watch, wanted: Callable[[Touch], bool], under_way: bool = False
     ) -> Touch | None:
         """The last such access so far, which may be one that a finding has caught `under_way`."""
-        goal, now, machine = LastTouch(watch, wanted), self._machine.time, self._rewind()
+        goal, now, machine = LastTouch(watch, wanted), self.machine.time, self._rewind()
         self._advance(goal, now, [watch])
         goal.after(machine.touches)  # it has not heard of the very moment
         if under_way:

@@ -18,6 +18,7 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.values import Value
 from spirvm.memory.source_values import Address, Contents, Datum, ItemView, typed
+from spirvm.verify.inspect.lane_values import position_in
 
 
 class Progress(StrEnum):
@@ -56,9 +57,10 @@ class State:
         """None unless the work-item is in the running batch."""
         if not item or not self.batch or item.launch != self.serial:
             return None
-        items = self.batch.items
-        at = int(items.searchsorted(item.number))
-        return at if at < len(items) and items[at] == item.number else None
+        return position_in(self.batch.items, item.number)
+
+    def is_among(self, lanes: Lanes, item: Item | None) -> bool:
+        return (lane := self.lane(item)) is not None and position_in(lanes.index, lane) is not None
 
     def item(self, lane: int) -> Item:
         assert self.batch

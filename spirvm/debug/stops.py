@@ -47,6 +47,11 @@ class Touch(NamedTuple):
     stored: Value = None  # by that work-item, if it was a plain store
     after: Contents = Contents()
 
+    @property
+    def changed(self) -> int:
+        """The bits that have another value, or have become defined or undefined."""
+        return self.before.bits ^ self.after.bits | self.before.undefined ^ self.after.undefined
+
 
 class Stop(NamedTuple):
     time: int  # counts the launch's events, which are the same in every replay

@@ -41,8 +41,8 @@ def variable_value(scope: Scope, variable: SourceVariable) -> str:
     return text + " (as passed)" * variable.is_entry_value
 
 
-def frame_line(session: Session, frame: int, item: Item | None = None) -> str:
-    scope = session.scope(item, frame)
+def frame_line(session: Session, frame: int) -> str:
+    scope = session.scope(frame=frame)
     site = scope.point.stack[frame].site
     parameters = (
         f"{printable(each.name)}{'@entry' * each.is_entry_value}="
@@ -118,7 +118,7 @@ def _operand(text: str) -> str:
 def change(scope: Scope, name: str, datum: Datum, touch: Touch) -> str:
     """Of an aggregate, the first part that differs."""
     before, after, part = touch.before, touch.after, datum
-    if differing := before.bits ^ after.bits | before.undefined ^ after.undefined:
+    if differing := touch.changed:
         inner, part = _first_part(_operand(name), datum, _lowest(differing))
         name = name if part is datum else inner
     old, new = (

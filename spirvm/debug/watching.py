@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spirvm.debug.registers import position_of
 from spirvm.debug.source_program import Point
 from spirvm.debug.state import State, View
 from spirvm.debug.stops import Touch, Watch
@@ -41,8 +40,7 @@ class _Hits(NamedTuple):
 
 def _attributed(state: State, touch: Touch, hits: Sequence[_Hits]) -> Touch:
     """To the work-item whose store won the first byte that has changed."""
-    changed = touch.before.bits ^ touch.after.bits | touch.before.undefined ^ touch.after.undefined
-    first = ((changed & -changed).bit_length() - 1) // 8 if changed else None
+    first = ((changed & -changed).bit_length() - 1) // 8 if (changed := touch.changed) else None
     for access, turns, offsets in reversed(hits):
         byte = max(int(offsets.min()), 0) if first is None else first
         covering = turns[(offsets <= byte) & (byte < offsets + access.size)]
@@ -99,7 +97,7 @@ class Watcher:
     def on_store(self, state: State, variable: Node, lanes: Lanes, time: int, point: Point) -> None:
         for watch in self.watches:
             if watch.datum.holder is variable and (view := _view(state, watch)):
-                if position_of(lanes, view.lane) is not None:
+                if state.is_among(lanes, watch.item):
                     before = _contents(view, watch)
                     self.touches[watch] = Touch(time, watch.item, point, True, before)
 

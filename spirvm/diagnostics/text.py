@@ -1,4 +1,4 @@
-"""Keeps text from a module or a user from acting on a terminal."""
+"""Words for messages. Text from a module or a user must not act on a terminal."""
 
 
 def printable(text: str, limit: int = 200) -> str:
@@ -12,3 +12,7 @@ def printable(text: str, limit: int = 200) -> str:
 
 def quoted(name: str) -> str:
     return f"'{printable(name)}'"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -217,36 +216,23 @@ class ArgumentReader:
             )
         return array
 
-    def arguments(self, kernel: Kernel, texts: Sequence[str]) -> tuple[Any, ...]:
-        """`NAME=` or `INDEX=` places an argument. The others fill the remaining places in order."""
-        check_count(kernel, len(texts))
+    def arguments(self, kernel: Kernel, texts: Sequence[str]) -> dict[int, object]:
+        """By index. `NAME=` or `INDEX=` places one, and the others fill the remaining places in
+        order. Some may be left out if all the rest are placed."""
+        found = [re.fullmatch(r"(\w+)=(.*)", text, re.DOTALL) for text in texts]
+        unplaced = [text for text, named in zip(texts, found, strict=True) if not named]
+        if unplaced or len(texts) > len(kernel.parameters):
+            check_count(kernel, len(texts))
         placed: dict[int, str] = {}
-        unplaced = []
-        for text in texts:
-            if not (named := re.fullmatch(r"(\w+)=(.*)", text, re.DOTALL)):
-                unplaced.append(text)
-                continue
+        for named in filter(None, found):
             parameter = find_parameter(kernel, named[1])
             if parameter.index_ in placed:
                 raise BadInput(f"{label(parameter)} is given twice")
             placed[parameter.index_] = named[2]
-        values = []
-        for index, parameter in enumerate(kernel.parameters):
-            text = placed[index] if index in placed else unplaced.pop(0)
-            with about(label(parameter)):
-                values.append(self.argument(text, parameter))
-        return tuple(values)
-
-    def some_arguments(self, kernel: Kernel, texts: Sequence[str]) -> dict[int, Any]:
-        """By index. Arguments may be left out if all the others are placed with `NAME=`."""
-        named = [found for text in texts if (found := re.fullmatch(r"(\w+)=(.*)", text, re.DOTALL))]
-        if len(named) < len(texts) or len(texts) >= len(kernel.parameters):
-            return dict(enumerate(self.arguments(kernel, texts)))
         values = {}
-        for found in named:
-            parameter = find_parameter(kernel, found[1])
-            if parameter.index_ in values:
-                raise BadInput(f"{label(parameter)} is given twice")
-            with about(label(parameter)):
-                values[parameter.index_] = self.argument(found[2], parameter)
+        for index, parameter in enumerate(kernel.parameters):
+            if index in placed or unplaced:
+                text = placed[index] if index in placed else unplaced.pop(0)
+                with about(label(parameter)):
+                    values[index] = self.argument(text, parameter)
         return values

@@ -21,6 +21,16 @@ SOURCE_SUFFIXES = (".cl", ".clcpp")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
+def is_source(path: str) -> bool:
+    return path.lower().endswith(SOURCE_SUFFIXES)
+
+
+def refuse_device(file: BinaryIO) -> None:
+    """One such as /dev/zero would never end."""
+    if stat.S_ISCHR(os.fstat(file.fileno()).st_mode):
+        raise BadInput("this is a device, not a file")
+
+
 def read_module(path: str | os.PathLike[str]) -> bytes:
     """Of a file that is not SPIR-V, only enough is read for the decoder to say so."""
     with open(path, "rb") as file:
@@ -68,8 +78,7 @@ def read_npy(path: str) -> Array:
 
 def read_raw(path: str, dtype: Dtype) -> Array:
     with open(path, "rb") as file:
-        if stat.S_ISCHR(os.fstat(file.fileno()).st_mode):
-            raise BadInput("this is a device, not a file")
+        refuse_device(file)
         data = bytearray(file.read())
     if len(data) % dtype.itemsize:
         raise BadInput(f"{len(data)} bytes are not a whole number of {dtype_name(dtype)} elements")

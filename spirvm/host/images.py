@@ -72,7 +72,7 @@ def _format(order: str, dtype: Dtype, kinds: frozenset[str]) -> Format:
     return format
 
 
-def made_up_form(
+def suitable_form(
     executable: "Executable", kernel: str, parameter: Parameter, global_size: tuple[int, ...]
 ) -> tuple[Dtype, tuple[int, ...]]:
     """The dtype and shape of an image that suits a parameter, with a texel a work-item."""

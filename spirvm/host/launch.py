@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 SAVED_SUFFIX = ".launch"
 
 
+Constants = tuple[tuple[int | str, Any], ...]  # specialisation constants, by id or name
+
+
 class LaunchSpec(NamedTuple):
     module: bytes
     kernel: str
@@ -28,7 +31,7 @@ class LaunchSpec(NamedTuple):
     local_size: tuple[int, ...] | None = None
     global_offset: tuple[int, ...] | None = None
     options: Options = Options()
-    spec_constants: tuple[tuple[int | str, Any], ...] = ()
+    spec_constants: Constants = ()
     build_options: str = ""
     snapshot: "Snapshot | None" = None  # if it was captured: where in memory the arrays lie
     made_by: str = ""  # the --made-by that it was saved under

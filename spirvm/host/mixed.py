@@ -4,8 +4,7 @@ An element depends on the seed and its own index alone, so a longer buffer start
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -34,7 +33,7 @@ def _integers(dtype: Dtype, bits: Array, bounds: Bounds | None, extra: Sequence[
     if low > high:
         raise BadInput("the range holds no integer")
 
-    def within(numbers: Any) -> Array:
+    def within(numbers: Iterable[int]) -> Array:
         return np.array([n % (1 << 64) for n in (low, *numbers) if low <= n <= high], np.uint64)
 
     powers = [1 << n for n in (7, 8, 15, 16, 24, 31, 32, 53, 63)]

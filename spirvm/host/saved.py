@@ -4,8 +4,6 @@ import base64
 import io
 import json
 import math
-import os
-import stat
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
@@ -174,8 +172,7 @@ def _with_arrays(launch: LaunchSpec) -> LaunchSpec:
 
 def read(path: str) -> Saved:
     with about(printable(path)), open(path, "rb") as file:
-        if stat.S_ISCHR(os.fstat(file.fileno()).st_mode):
-            raise BadInput("this is a device, not a file")
+        files.refuse_device(file)
         saved = _decode(file)
         return saved._replace(launch=_with_arrays(saved.launch))
 

@@ -10,7 +10,7 @@ from spirvm.host.compare import changed
 from spirvm.host.launch import LaunchSpec, Performed, perform
 
 SEEDS = 4  # besides the launch's own
-SUB_GROUP_SIZES = (1, 4, 8, 16, 32, 64)
+_SIZES_TRIED = (1, 4, 8, 16, 32, 64)
 
 
 class Difference(NamedTuple):
@@ -44,7 +44,7 @@ def shake(launch: LaunchSpec, first: Performed) -> Iterator[Rerun]:
     own = launch.options
     variants = [("seed", own._replace(seed=(own.seed + n + 1) % (1 << 64))) for n in range(SEEDS)]
     if not first.kernel.sub_group_size and not first.kernel.sub_groups:
-        sizes = [size for size in SUB_GROUP_SIZES if size != own.sub_group_size]
+        sizes = [size for size in _SIZES_TRIED if size != own.sub_group_size]
         variants += [("sub-group size", own._replace(sub_group_size=size)) for size in sizes]
     known = {finding.cause for finding in first.outcome.findings}
     for varied, options in variants:

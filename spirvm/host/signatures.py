@@ -8,7 +8,7 @@ import numpy as np
 
 from spirvm import cl
 from spirvm.diagnostics.names import kernel_name, kernels_called
-from spirvm.diagnostics.text import printable, quoted
+from spirvm.diagnostics.text import plural, printable, quoted
 from spirvm.host.errors import BadInput
 from spirvm.ir.interface import Kernel, Parameter, Passing
 from spirvm.ir.types import Float, Int, Pointer, Repeated
@@ -107,6 +107,6 @@ def find_parameter(kernel: Kernel, key: str) -> Parameter:
 def check_count(kernel: Kernel, given: int) -> None:
     if given != (count := len(kernel.parameters)):
         raise BadInput(
-            f"the kernel takes {count} argument{'s' * (count != 1)}, not {given}: {spell(kernel)}",
+            f"the kernel takes {plural(count, 'argument')}, not {given}: {spell(kernel)}",
             cl.CL_INVALID_KERNEL_ARGS,
         )

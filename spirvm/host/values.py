@@ -7,7 +7,7 @@ import numpy as np
 
 from spirvm.diagnostics.text import printable
 from spirvm.host.errors import BadInput
-from spirvm.host.signatures import Array, Dtype, declared_dtype, dtype_name
+from spirvm.host.signatures import Array, Dtype, declared_dtype, dtype_name, label
 from spirvm.ir.interface import Parameter
 from spirvm.ir.types import Composite, Float, Int, Pointer, Scalar, Type
 from spirvm.memory.storage import LocalSize
@@ -121,6 +121,6 @@ def width_warning(parameter: Parameter, array: Array) -> str | None:
     if declared.itemsize == 1 or given.itemsize in (1, declared.itemsize):
         return None
     return (
-        f"{printable(parameter.label)} points to {dtype_name(declared)}, but was given"
+        f"{label(parameter)} points to {dtype_name(declared)}, but was given"
         f" {dtype_name(given)}: the kernel sees the bytes unconverted"
     )

@@ -13,8 +13,8 @@ from pathlib import Path
 import frontends
 import spirvm
 from frontends import cache
+from frontends.flags import HOST_STANDARD
 
-_DEFAULT_STANDARD = "CL1.2"  # OpenCL's rule, for options that name none
 _LONGEST_LINE = 2000
 # The CTS gives these to an offline compiler alone. clang has no use for them.
 _NOT_CLANGS = ("-cl-fp16-enable", "-cl-fp64-enable")
@@ -69,7 +69,7 @@ def _settings(info: dict[str, str], options: list[str]) -> frontends.Settings:
     features = [name for name in _language_features() if name not in _TWINS]
     features += [name for name, extension in _TWINS.items() if extension in extensions]
     return frontends.Settings(
-        standard=_DEFAULT_STANDARD,
+        standard=HOST_STANDARD,
         address_bits=int(bits),
         options=[option for option in options if option not in _NOT_CLANGS],
         features=[*extensions, *features],

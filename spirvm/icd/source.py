@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 import frontends
+from frontends.flags import HOST_STANDARD
 from spirvm import cl
 from spirvm.diagnostics import Error
 from spirvm.icd.embedding import with_source
 from spirvm.runtime import features
 from spirvm.runtime.objects.program import Program
 
-_DEFAULT_STANDARD = "CL1.2"  # OpenCL's rule, for a host that names none
 _KERNEL = re.compile(
     r"\b(?:__)?kernel\s+(?:void\s+|__attribute__\s*\(\([^;{]{0,200}?\)\)\s*){1,4}"
     r"([A-Za-z]\w{0,80})\s*\(",
@@ -36,7 +36,7 @@ def compile_program(
     except ValueError as error:
         raise Error(f"SPIRVM_SOURCE_OPTIONS: {error}") from None
     settings = frontends.Settings(
-        standard=_DEFAULT_STANDARD, options=words, features=list(features.offered())
+        standard=HOST_STANDARD, options=words, features=list(features.offered())
     )
     source = program.source or ""
     name = _name(source, headers)

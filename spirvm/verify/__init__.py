@@ -1,1 +1,1 @@
-"""Tools for validating compiler output: made-up inputs, comparison, reduction and corpora."""
+"""Tools for validating compiler output: generated inputs, comparison, reduction and corpora."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from spirvm.diagnostics import Finding, LimitReached
 from spirvm.engine.probe import Probe
-from spirvm.host.launch import LaunchSpec, Performed, perform
+from spirvm.host.launch import Constants, LaunchSpec, Performed, perform
 from spirvm.host.program import ProgramMadeBy
 from spirvm.host.signatures import Array
 from spirvm.ir import program as analysis
@@ -20,8 +20,6 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import Launch
 from spirvm.lanes.values import Value
 from spirvm.runtime.objects.kernel import Kernel
-
-SpecConstants = tuple[tuple[int | str, Any], ...]
 
 
 def bytes_of(array: Array) -> Array:
@@ -97,7 +95,7 @@ class Subject:
     """Raises what building the module raises."""
 
     def __init__(
-        self, label: str, code: bytes, spec_constants: SpecConstants = (), made_by: str = ""
+        self, label: str, code: bytes, spec_constants: Constants = (), made_by: str = ""
     ) -> None:
         self.label, self.code = label, code
         self.spec_constants, self.made_by = spec_constants, made_by
@@ -110,7 +108,7 @@ class Subject:
     def _build(self) -> None:
         self.program = ProgramMadeBy(self.made_by, self.code, "", dict(self.spec_constants))
         self._used = False
-        self.executable = self.program._program.require_executable()
+        self.executable = self.program._executable
         self.module: Module = self.executable.module
 
     def analysed(self, kernel: str) -> analysis.Program:

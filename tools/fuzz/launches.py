@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from spirvm.commands.status import Status
+from spirvm.diagnostics.status import Status
 from spirvm.runtime.capture.archive import HEADER
 from tests.icd.capturing import SOURCE
 from tests.support import ROOT, compile_cl

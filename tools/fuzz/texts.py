@@ -9,7 +9,7 @@ from click.testing import CliRunner, Result
 
 from spirvm.binary import parse
 from spirvm.commands import cli
-from spirvm.commands.status import Status
+from spirvm.diagnostics.status import Status
 
 FORGED = "forged"  # starts a line wherever HOSTILE is not escaped
 HOSTILE = f"\x1b[2J\r\n{FORGED}\u202e {{0}} [a](1) `<b>` #%s"

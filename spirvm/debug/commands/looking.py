@@ -3,7 +3,7 @@
 import re
 
 from spirvm.debug import views
-from spirvm.debug.breakpoints import find_file, locate
+from spirvm.debug.breakpoints import locate, named_line
 from spirvm.debug.commands import moving, stopping
 from spirvm.debug.console import Console, Lines, command, whole_number, with_form
 from spirvm.debug.errors import Refused
@@ -149,9 +149,8 @@ def down(console: Console, text: str) -> Lines:
 def _line_at(console: Console, text: str) -> tuple[str, int] | None:
     """The file and the line that some text names, or else those of the selected frame."""
     session, file = console.session, stopping.present_file(console)
-    if match := re.fullmatch(r"(?:(.*[^:]):)?([0-9]{1,9})", text):
-        named = file if file and not match[1] else find_file(session.program, match[1] or "")
-        return named, int(match[2])
+    if line := named_line(session.program, text, file):
+        return line
     points = [*session.program.all_points()]
     if text:
         location = locate(session.program, text, file)

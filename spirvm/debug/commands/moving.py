@@ -8,7 +8,6 @@ from spirvm.debug.commands.stopping import present_file
 from spirvm.debug.console import Command, Console, Lines, command, whole_number
 from spirvm.debug.errors import Refused
 from spirvm.debug.session import Session, Stride
-from spirvm.debug.state import Progress
 from spirvm.debug.stops import Reason, Stop
 from spirvm.ir.types import VOID
 
@@ -38,13 +37,7 @@ def _stepping(
 ) -> Command:
     def run(console: Console, text: str) -> Lines:
         session = console.session
-        place = None if session.stop.reason is Reason.START else session.state.place(session.item)
-        is_inside = place and place.progress is not Progress.FINISHED
-        origin = (
-            (session.item, place.point.path[: -session.frame or None])
-            if place and is_inside
-            else None
-        )
+        origin = (session.item, frames) if (frames := session.frames()) else None
         for _ in range(whole_number(text, 1, lowest=1)):
             if (stop := move(session, stride)).reason is not Reason.STEP:
                 break

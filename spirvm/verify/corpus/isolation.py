@@ -23,9 +23,9 @@ from typing import NamedTuple
 
 from spirvm import __version__
 from spirvm.diagnostics import Unsupported
+from spirvm.diagnostics.status import Status
 from spirvm.verify.corpus.jobs import Job, Result, failure
 
-_LIMIT_REACHED, _INTERNAL_ERROR = 6, 70
 _START_SECONDS = 120
 
 
@@ -85,9 +85,9 @@ class Child:
         except TimeoutError:
             if not self.started:
                 reason = f"its process did not start within {_START_SECONDS} s"
-                return failure(_LIMIT_REACHED, reason) | {"transient": True}
+                return failure(Status.LIMIT_REACHED, reason) | {"transient": True}
             reason = f"stopped at the time limit of {job.limits.seconds:g} s"
-            return failure(_LIMIT_REACHED, reason) | {"seconds": job.limits.seconds}
+            return failure(Status.LIMIT_REACHED, reason) | {"seconds": job.limits.seconds}
         except (EOFError, BrokenPipeError):
             return self._death()
 
@@ -98,9 +98,10 @@ class Child:
         log = self.log.read().decode(errors="replace")
         if code == -signal.SIGKILL or "MemoryError" in log:
             reason = "its process was killed, or ran out of memory"
-            return failure(_LIMIT_REACHED, reason) | {"transient": True}
+            return failure(Status.LIMIT_REACHED, reason) | {"transient": True}
         ending = f"signal {-code}" if code < 0 else f"status {code}"
-        return failure(_INTERNAL_ERROR, f"error: its process ended with {ending}\n{log}".strip())
+        reason = f"error: its process ended with {ending}\n{log}"
+        return failure(Status.INTERNAL_ERROR, reason.strip())
 
     def kill(self) -> None:
         if self.process.returncode is None:  # once it is reaped, its id may be another's
@@ -140,7 +141,7 @@ class Children:
         child, sound = self._take(job), False
         try:
             result = child.ask(job, parcel)
-            sound = result["exit_status"] not in (_LIMIT_REACHED, _INTERNAL_ERROR)
+            sound = result["exit_status"] not in (Status.LIMIT_REACHED, Status.INTERNAL_ERROR)
             return result
         finally:
             with self._lock:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spirvm import __version__
 from spirvm.diagnostics import LimitReached
-from spirvm.host.files import LARGEST_MODULE_FILE, SOURCE_SUFFIXES
+from spirvm.diagnostics.status import Status
+from spirvm.host.files import LARGEST_MODULE_FILE, is_source
 from spirvm.ir.producers import table
 
 if TYPE_CHECKING:
@@ -39,11 +40,11 @@ class Job(NamedTuple):
     request: object = None  # for a task that reads no file: plain data, whose repr is all of it
 
 
-def failure(exit_status: int, message: str) -> Result:
+def failure(status: Status, message: str) -> Result:
     """The result of a task that gave no report."""
     summary = next((line for line in message.splitlines() if "error" in line), message)
     summary = summary.partition("\n")[0]
-    return {"exit_status": int(exit_status), "summary": summary, "text": message, "report": None}
+    return {"exit_status": int(status), "summary": summary, "text": message, "report": None}
 
 
 def _raise(error: OSError) -> None:
@@ -71,7 +72,7 @@ def _read(path: str) -> bytes:
 def files_of(job: Job) -> dict[str, bytes]:
     """By absolute path: a job's inputs, and every header that a source may include by name."""
     files = {os.path.abspath(path): _read(path) for path in job.paths}
-    sources = [path for path in files if path.lower().endswith(SOURCE_SUFFIXES)]
+    sources = [path for path in files if is_source(path)]
     for source in sources:  # which grows as we go
         for name in _INCLUDE.findall(files[source]):
             for folder in (os.path.dirname(source), *job.include_folders):
@@ -84,7 +85,7 @@ def files_of(job: Job) -> dict[str, bytes]:
 
 def is_reusable(job: Job, files: dict[str, bytes]) -> bool:
     """Whether `files` are all that the result can depend on."""
-    if not job.settings or not job.paths[0].lower().endswith(SOURCE_SUFFIXES):
+    if not job.settings or not is_source(job.paths[0]):
         return True
     hidden = any(option.startswith(_OTHER_OPTIONS) for option in job.settings.compile_options)
     return not hidden and not any(map(_OTHER_INCLUDE.search, files.values()))

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
+from spirvm.diagnostics.status import Status
 from spirvm.diagnostics.text import printable
 from spirvm.verify.corpus.jobs import Result
 
 # A failure is a verdict on a module. An error means that there is none.
-_TAGS = {0: None, 1: "failure", 3: "failure", 4: "failure", 5: "skipped"}
+_FAILURES = (Status.RESULTS_DIFFER, Status.UNDEFINED_BEHAVIOR, Status.INVALID_MODULE)
+_TAGS = {Status.FINE: None, Status.UNSUPPORTED: "skipped", **dict.fromkeys(_FAILURES, "failure")}
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 

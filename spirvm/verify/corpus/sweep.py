@@ -6,11 +6,11 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from typing import Any
 
 from spirvm.diagnostics import Error, LimitReached, Unsupported
+from spirvm.diagnostics.status import Status
 from spirvm.verify.corpus.jobs import Job, Result, failure, files_of, is_reusable, key_of
 from spirvm.verify.corpus.pools import Pool
 from spirvm.verify.corpus.results import STATUSES, Journal
 
-_USAGE, _LIMIT_REACHED, _INTERNAL_ERROR = 2, 6, 70
 _TICK_SECONDS = 0.5
 # What varies between failures of one cause: places, ids, names and counts.
 _PARTICULARS = (
@@ -32,7 +32,8 @@ def _outcome(future: Future[Result]) -> Result:
         if type(error).__name__ != "KilledWorker":
             reason = f"the cluster cannot run spirvm: {type(error).__name__}: {error}"
             raise Unsupported(reason) from None
-        return failure(_LIMIT_REACHED, "every worker that took it was lost") | {"transient": True}
+        reason = "every worker that took it was lost"
+        return failure(Status.LIMIT_REACHED, reason) | {"transient": True}
 
 
 def sweep(
@@ -53,7 +54,8 @@ def sweep(
             for future in wait(running, _TICK_SECONDS, FIRST_COMPLETED).done:
                 job, key = running.pop(future)
                 result = named(job, _outcome(future))
-                if not result.pop("transient", False) and result["exit_status"] != _INTERNAL_ERROR:
+                is_transient = result.pop("transient", False)
+                if not is_transient and result["exit_status"] != Status.INTERNAL_ERROR:
                     journal.keep(key, result)
                 yield result | {"resumed": False}
             tick()
@@ -62,9 +64,9 @@ def sweep(
         try:
             files = files_of(job)
         except (OSError, LimitReached) as error:
-            unread = failure(_LIMIT_REACHED, str(error))
+            unread = failure(Status.LIMIT_REACHED, str(error))
             if isinstance(error, OSError):
-                unread = failure(_USAGE, f"{error.filename}: {error.strerror}")
+                unread = failure(Status.USAGE, f"{error.filename}: {error.strerror}")
             yield named(job, unread) | {"resumed": False}
             continue
         key = key_of(job, files, tools)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from spirvm.ir.program import Program
 from spirvm.ir.ssa import Block, Node, Variable
-from spirvm.verify.diff.values import columns_of, position_of
+from spirvm.verify.diff.values import columns_of
 from spirvm.verify.inspect.history import Event, History, Step
 
 _MOST_UNLIKE = 8  # instructions
@@ -70,11 +70,11 @@ def _unlike(a: Program, b: Program) -> dict[Node, Node] | None:
 
 def _steps(history: History, node: Node, item: int) -> Iterator[Step]:
     events: list[Event] = history.of_node.get(node, [])[:_MOST_EVENTS]
-    return (Step(node, e, item, e.result) for e in events if e.position(item) is not None)
+    return (e.step(item) for e in events if e.includes(item))
 
 
 def _outcome(step: Step) -> list[bytes]:
-    return [column.values[position_of(step)].tobytes() for column in columns_of(step)]
+    return [column.values[step.position].tobytes() for column in columns_of(step)]
 
 
 def _first_effect(histories: tuple[History, History], pair: Pair, items: list[int]) -> list[Step]:

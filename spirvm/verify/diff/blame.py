@@ -18,7 +18,7 @@ from spirvm.ir.ssa import Node
 from spirvm.lanes.linear import Array
 from spirvm.verify.diff.alike import lone_difference
 from spirvm.verify.diff.switching import Switch, Switcher
-from spirvm.verify.diff.values import Column, columns_of, is_commonplace, position_of, value_of
+from spirvm.verify.diff.values import Column, columns_of, is_commonplace, value_of
 from spirvm.verify.inspect.history import History, Key, Step
 
 Ends = tuple[Step | None, Step | None]  # one in each module
@@ -71,12 +71,11 @@ class _Search:
     def equal(self, a: Step, b: Step) -> bool:
         ours, theirs = columns_of(a), columns_of(b)
         return len(ours) == len(theirs) and all(
-            self._equal(x, y, position_of(a), position_of(b))
-            for x, y in zip(ours, theirs, strict=True)
+            self._equal(x, y, a.position, b.position) for x, y in zip(ours, theirs, strict=True)
         )
 
     def _bucket(self, column: Column, step: Step) -> _Bucket:
-        value = column.values[position_of(step)]
+        value = column.values[step.position]
         if column.kind == "f":
             return f"{value:.1e}" if self.closeness else repr(float(value))
         return column.kind, 0 if column.kind == "b" else int(value) & 0xFF
@@ -86,9 +85,9 @@ class _Search:
             pool = self._pools[side, item] = defaultdict(list)
             given = set()
             for event in self.histories[side].events:
-                if event.position(item) is None:
+                if not event.includes(item):
                     continue
-                steps = [Step(event.node, event, item, event.result)]
+                steps = [event.step(item)]
                 for node, value in zip(event.node.inputs, event.inputs, strict=False):
                     if node not in given and node not in self.histories[side].of_node:
                         given.add(node)
@@ -107,7 +106,7 @@ class _Search:
             forms.append(column._replace(values=opposite))
         for form in forms:
             for other, theirs in self._pool(1 - side, step.item).get(self._bucket(form, step), ()):
-                if self._equal(form, theirs, position_of(step), position_of(other)):
+                if self._equal(form, theirs, step.position, other.position):
                     items = step.event.items, other.event.items
                     _, here, there = np.intersect1d(*items, True, True)
                     if 2 * len(here) > len(items[0]) or len(here) > 3:
@@ -157,9 +156,7 @@ class _Search:
         if not _kin(a, b) or len(ours) != len(theirs):
             return None
         if a.node.op == "OpSelect":
-            x, y = (
-                1 if columns_of(s[0])[0].values[position_of(s[0])] else 2 for s in (ours, theirs)
-            )
+            x, y = (1 if columns_of(s[0])[0].values[s[0].position] else 2 for s in (ours, theirs))
             chose_wrongly = x != y and self.equal(ours[x], theirs[3 - y])
             return [(ours[0], theirs[0]) if chose_wrongly else (ours[x], theirs[y])]
         orders = [theirs, [*theirs[1::-1], *theirs[2:]]]
@@ -194,7 +191,7 @@ class _Search:
                 strange = [s for s in self.sources(side, step) if not self.is_shared(side, s)]
                 work += strange
                 found += [] if strange else [step]
-        return sorted(found, key=_time)[:_MOST_CANDIDATES]
+        return sorted(found, key=lambda step: step.time)[:_MOST_CANDIDATES]
 
     def same_operands(self, a: Step, b: Step) -> bool:
         ours = [s for s in self.sources(0, a) if s.node.function]
@@ -237,11 +234,7 @@ class _Search:
     def counterpart(self, side: int, step: Step) -> Step | None:
         """The other module's step of the same type from the same operands, the nearest first."""
         events = (e for e in self.histories[1 - side].events if e.node.type == step.node.type)
-        others = (
-            Step(e.node, e, step.item, e.result)
-            for e in events
-            if e.position(step.item) is not None
-        )
+        others = (e.step(step.item) for e in events if e.includes(step.item))
         made = (each for each in islice(others, 1000) if short_name(each.node) not in CARRIERS)
         found = [s for s in made if self.same_operands(*((s, step) if side else (step, s)))]
 
@@ -279,11 +272,7 @@ class _Search:
                 continue
             ours, theirs, item = self.histories[side], self.histories[1 - side], longer.item
             earlier = (e for e in ours.of_node[longer.node] if e.time < longer.event.time)
-            held = [
-                longer._replace(event=e, value=e.result)
-                for e in earlier
-                if e.position(item) is not None
-            ]
+            held = [longer._replace(event=e, value=e.result) for e in earlier if e.includes(item)]
             if any(map(is_commonplace, columns_of(shorter))):
                 held = held[-1:]
             last = next((each for each in reversed(held) if self.equal(each, shorter)), None)
@@ -313,14 +302,10 @@ def _kin(a: Step, b: Step) -> bool:
     return x == y and a.computed == b.computed
 
 
-def _time(step: Step) -> int:
-    return step.event.time if step.computed else -1
-
-
 def _stores(history: History, argument: int, item: int) -> dict[int, Step]:
     """A work-item's last store at each offset of a buffer."""
     return {
-        int(position) - allocation.start: Step(event.node, event, item, event.result)
+        int(position) - allocation.start: event.step(item)
         for allocation, writes in history.writes.items()
         for event, touch in (writes if allocation.argument == argument else ())
         for position in touch.positions[touch.items == item]
@@ -441,9 +426,9 @@ def _by_values(search: _Search, stores: Ends) -> Ends:
         ]
     control = [search.frontier(side, search.decisions(side, stores[side], item)) for side in (0, 1)]
     best, found = Likeness.NONE, None
-    for y in sorted(data[1] + control[1], key=_time):
-        for x in sorted(data[0] + control[0], key=_time):
-            earlier = not settled or _time(y) < _time(pairs[-1][1])
+    for y in sorted(data[1] + control[1], key=lambda step: step.time):
+        for x in sorted(data[0] + control[0], key=lambda step: step.time):
+            earlier = not settled or y.time < pairs[-1][1].time
             if earlier and (likeness := search.likeness(x, y)) > best:
                 best, found = likeness, (x, y)
         if best is Likeness.BUT_FOR_ONE_THING:

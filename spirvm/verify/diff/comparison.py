@@ -118,6 +118,11 @@ class Compared(NamedTuple):
         return Grid(*self.seen[0].performed.ndrange, 1)
 
     @property
+    def steps(self) -> int:
+        """Of the longer launch."""
+        return max(each.steps for each in self.seen)
+
+    @property
     def faulty(self) -> int:
         """The side to look at first."""
         return next((at for at, each in enumerate(self.seen) if each.findings), len(self.seen) - 1)

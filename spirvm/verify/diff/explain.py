@@ -96,8 +96,8 @@ def trace_fault(
         events = history.faults.get(position) or (
             e for e in history.events if e.node.index == position
         )
-        ours = (e for e in events if e.position(item) is not None)
-        return next((Step(e.node, e, item, e.result) for e in ours), None)
+        ours = (e for e in events if e.includes(item))
+        return next((e.step(item) for e in ours), None)
 
     if not history.complete or not (fault := step_at(first.site.position)):
         return None
@@ -111,8 +111,7 @@ def trace_fault(
 
 def _shown_value(step: Step, signed: bool) -> Shown:
     value, of = value_of(step)
-    position = step.event.position(step.item) or 0
-    return None if value is None else lane_value(value, of, step.event.lanes, position, signed)
+    return None if value is None else lane_value(value, of, step.event.lanes, step.position, signed)
 
 
 def _instruction(history: History, step: Step, signed: bool) -> str:
@@ -159,7 +158,7 @@ def describe(sliced: Slice, signed: bool = True) -> Data:
                     steps.append(source)
     after_gap = path[_AFTER_CULPRIT - 3].key if omitted else None
     rows = []
-    for step in sorted(steps[::-1], key=lambda s: s.event.time if s.computed else -1):
+    for step in sorted(steps[::-1], key=lambda s: s.time):
         site = step.node.site
         rows.append(
             {

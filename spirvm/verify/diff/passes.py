@@ -71,7 +71,7 @@ def suspect(failure: Compared) -> int | None:
 
 def bisect(path: str, options: Sequence[str], failure: Compared, side: int) -> Bisected | None:
     """A build fails if it gets the same verdict on the same launch."""
-    comparison, budget = failure.comparison, _LONGER * max(s.steps for s in failure.seen) + 1000
+    comparison, budget = failure.comparison, _LONGER * failure.steps + 1000
     label = comparison.subjects[side].label
 
     def fails(code: bytes) -> bool | None:

@@ -10,8 +10,8 @@ from spirvm.engine.request import Engine, Options
 from spirvm.host import saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput
-from spirvm.host.files import SOURCE_SUFFIXES
-from spirvm.host.launch import SAVED_SUFFIX, LaunchSpec
+from spirvm.host.files import is_source
+from spirvm.host.launch import SAVED_SUFFIX, Constants, LaunchSpec
 from spirvm.host.program import make_options
 from spirvm.host.signatures import BUFFERS, find_kernel, spell
 from spirvm.ir.interface import Kernel, Passing
@@ -22,7 +22,7 @@ from spirvm.verify.diff.tally import Report, Round, tally
 from spirvm.verify.diff.tolerance import Tolerances
 from spirvm.verify.diff.verdicts import Data, Refusal, Verdict, blank, gravity, report
 from spirvm.verify.inputs.search import Generator, Given
-from spirvm.verify.subject import SpecConstants, Subject
+from spirvm.verify.subject import Subject
 
 DEFAULT_TIMEOUT = 60.0
 _LONG = 10_000  # steps, past which a launch that is undefined in both stops at its first finding
@@ -42,7 +42,7 @@ class Settings(NamedTuple):
     global_size: tuple[int, ...] | None = None
     local_size: tuple[int, ...] | None = None
     global_offset: tuple[int, ...] | None = None
-    spec_constants: SpecConstants = ()
+    spec_constants: Constants = ()
     engine: Engine = Engine.AUTO
 
     def options(self) -> Options:
@@ -95,7 +95,7 @@ def _rounds(comparison: Comparison, generator: Generator, rounds: int) -> Iterat
 def _compare(subjects: Sequence[Subject], name: str, settings: Settings) -> Report:
     kernels = [subject.module.kernels[name] for subject in subjects]
     _check_alike(kernels)
-    arguments = ArgumentReader().some_arguments(kernels[0], settings.arguments)
+    arguments = ArgumentReader().arguments(kernels[0], settings.arguments)
     given = Given(arguments, settings.global_size, settings.local_size, settings.global_offset)
     tolerances = Tolerances(is_relaxed(settings.compile_options))
     comparison = Comparison(subjects, LaunchSpec(b"", name, (), ()), settings.device, tolerances)
@@ -114,7 +114,7 @@ def _refusal(error: Error, label: str, of_source: bool) -> Refusal:
 
 
 def _subject(
-    entry: Entry, constants: SpecConstants, of_source: bool = False, made_by: str = ""
+    entry: Entry, constants: Constants, of_source: bool = False, made_by: str = ""
 ) -> Subject | Refusal:
     try:
         return entry.refusal or Subject(entry.label, entry.code, constants, made_by)
@@ -213,7 +213,7 @@ def comparisons(first: str, second: str | None, settings: Settings) -> Iterator[
         return iter([tally(comparison, [(comparison.run(), None)])])
     if settings.device is not None and second is not None:
         raise BadInput("the device takes the place of the second module: give one or the other")
-    if first.lower().endswith(SOURCE_SUFFIXES):
+    if is_source(first):
         return _reports(builds(first, settings.compile_options), settings, of_source=True)
     entries = [read_entry(path) for path in (first, second) if path is not None]
     if len(entries) == 1 and settings.device is None:

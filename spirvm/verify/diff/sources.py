@@ -9,13 +9,15 @@ from spirvm.diagnostics import InvalidModule
 from spirvm.diagnostics.text import printable
 from spirvm.diagnostics.text_files import as_text
 from spirvm.host.errors import BadInput
-from spirvm.host.files import SOURCE_SUFFIXES, read_module
+from spirvm.host.files import is_source, read_module
 from spirvm.runtime.features import offered
 from spirvm.verify.diff.verdicts import Refusal, Verdict
 
 if TYPE_CHECKING:
     from frontends import Producer, Settings
 
+Recipes = dict[str, tuple["Producer", "Settings"]]  # by label
+LEVELS = "0123sz"
 _RELAXING = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "-ffast-math")
 # A driver outlives the crash of the compiler that it started, and then only its log tells.
 _CRASHED = re.compile(
@@ -47,7 +49,7 @@ def assemble_file(path: str) -> bytes:
 
 
 def read_entry(path: str) -> Entry:
-    if path.lower().endswith(SOURCE_SUFFIXES):
+    if is_source(path):
         raise BadInput(f"{printable(path)} is source: give it alone, or compile it first")
     return Entry(
         path, assemble_file(path) if path.lower().endswith(".spvasm") else read_module(path)
@@ -67,22 +69,27 @@ def refusal_of(label: str, log: str) -> Refusal:
     return Refusal(verdict, f"{label}: {said}")
 
 
-def recipes(path: str, options: Sequence[str]) -> dict[str, tuple["Producer", "Settings"]]:
-    """Each installed producer, unoptimised and optimised, by label. The most trusted comes first.
+def at_each_level(settings: "Settings", optimised: Sequence[str]) -> Recipes:
+    """Each installed producer, at -O0 and at the `optimised` levels. The most trusted comes first.
 
-    An `-O` among the options chooses the optimised levels.
+    Any `-O` among the options takes the place of those levels.
     """
     import frontends
 
-    levels = [option[2:] for option in options if re.fullmatch("-O[0-3sz]", option)]
-    rest = [option for option in options if option[2:] not in levels or option[:2] != "-O"]
-    standard = "CLC++2021" if path.lower().endswith(".clcpp") else "CL3.0"
-    settings = frontends.Settings(0, standard, options=rest, features=list(offered()))
+    chosen = [option for option in settings.options if re.fullmatch(f"-O[{LEVELS}]", option)]
+    rest = [option for option in settings.options if option not in chosen]
     return {
-        f"{producer.name} -O{level}": (producer, settings._replace(level=level))
+        f"{producer.name} -O{level}": (producer, settings._replace(level=level, options=rest))
         for producer in frontends.installed_producers() or [frontends.find_producer()]
-        for level in ["0", *(levels or "2")]
+        for level in ["0", *([option[2:] for option in chosen] or optimised)]
     }
+
+
+def recipes(path: str, options: Sequence[str]) -> Recipes:
+    from frontends import Settings, standard_for
+
+    settings = Settings(0, standard_for(path), options=options, features=list(offered()))
+    return at_each_level(settings, "2")
 
 
 def builds(path: str, options: Sequence[str], only: Sequence[str] | None = None) -> list[Entry]:

@@ -40,7 +40,7 @@ class _Reversing(Meter):
         step, self.always = switch
         self.node, self.item = step.node, step.item
         earlier = (e for e in history.of_node[step.node] if e.time < step.event.time)
-        self.countdown = sum(event.position(step.item) is not None for event in earlier)
+        self.countdown = sum(event.includes(step.item) for event in earlier)
 
     def _reversed(self, lanes: Lanes, truth: Value) -> Value:
         chosen = self.always | (lanes.items == self.item)
@@ -63,9 +63,9 @@ def _decisions(history: History, item: int) -> dict[Node, list[Step]]:
     found: dict[Node, list[Step]] = {}
     for event in reversed(history.events):
         node = event.node
-        if node.op not in ("OpSelect", "OpBranchConditional") or event.position(item) is None:
+        if node.op not in ("OpSelect", "OpBranchConditional") or not event.includes(item):
             continue
-        step = Step(node, event, item, event.result)
+        step = event.step(item)
         if node.op == "OpSelect":
             if node.inputs[0].type is not types.BOOL or node.type is types.BOOL:
                 continue

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from spirvm.diagnostics.text import plural
 from spirvm.host.saved import Saved
 from spirvm.verify.diff.comparison import Compared, Comparison
 from spirvm.verify.diff.judge import Uncompared, may_drop_saturation
-from spirvm.verify.diff.verdicts import Data, Verdict, blank, count
+from spirvm.verify.diff.verdicts import Data, Verdict, blank
 from spirvm.verify.inputs.search import Generated, Generator, spell_inputs
 from spirvm.verify.inspect.coverage import labels, unreached
 from spirvm.verify.subject import Subject
@@ -39,9 +40,9 @@ def _unknown(comparison: Comparison, data: Data) -> Iterator[str]:
     """What an agreement does not cover."""
     subjects, kernel = comparison.subjects, comparison.launch.kernel
     if missed := sum(len(each["missed"]) for each in data["never_ran"]):
-        yield f"{count(missed, 'block')} never ran"
+        yield f"{plural(missed, 'block')} never ran"
     if data["undefined_rounds"]:
-        yield f"{count(data['undefined_rounds'], 'round')} not compared (undefined behaviour)"
+        yield f"{plural(data['undefined_rounds'], 'round')} not compared (undefined behaviour)"
     if data["avoided"]:
         yield f"the inputs were narrowed to avoid {', '.join(data['avoided'])}"
     if any(subject.writes_variables(kernel) for subject in subjects):
@@ -86,7 +87,7 @@ def tally(
     if not (failure := failure or (None if data["rounds"] else undefined)):
         pairs = zip(subjects, entered, strict=True)
         data["never_ran"] = [_never_ran(subject, kernel, blocks) for subject, blocks in pairs]
-        skipped = [f"{count(n, 'element')} not compared ({why})" for why, n in uncompared.items()]
+        skipped = [f"{plural(n, 'element')} not compared ({why})" for why, n in uncompared.items()]
         if generator:
             data["avoided"] = sorted({*data["avoided"], *map(str, generator.avoided)})
             data["solver"] = generator.aimed and generator.aimed._asdict()

@@ -4,8 +4,8 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 
-from spirvm.diagnostics.text import printable, quoted
-from spirvm.verify.diff.verdicts import Data, count
+from spirvm.diagnostics.text import plural, printable, quoted
+from spirvm.verify.diff.verdicts import Data
 from spirvm.verify.inputs.search import Aimed
 from spirvm.verify.inspect.lane_values import value_text
 
@@ -21,7 +21,7 @@ def _slice(sliced: Data) -> Iterator[str]:
     own = sliced["work_item"] and sliced["work_item"]["global_id"]
     for step in sliced["steps"]:
         if step["omitted"]:
-            rows.append([" ", f"... {count(step['omitted'], 'more step')}", "", ""])
+            rows.append([" ", f"... {plural(step['omitted'], 'more step')}", "", ""])
         site = step["site"]
         value = "" if step["value"] is None else value_text(step["value"])
         value += "" if step["component"] is None else f" in .s{step['component']:x}"
@@ -42,7 +42,7 @@ def _difference(data: Data, modules: list[str]) -> Iterator[str]:
     place = f"{name}[{data['index']}]"
     if data["index"] is None:
         place = f"the {data['type']} at byte {data['offset']} of {name}"
-    yield f"  {place} is {a} in A and {b} in B ({count(data['differing'], 'element')} in all)"
+    yield f"  {place} is {a} in A and {b} in B ({plural(data['differing'], 'element')} in all)"
     if data["freedom"]:
         yield f"  legal variation moves it by at most {float(data['freedom']):.3g}"
     for at, item in enumerate(data["work_items"]):
@@ -67,9 +67,9 @@ def _never_ran(data: Data) -> Iterator[str]:
 
 def _agreement(data: Data) -> Iterator[str]:
     if data["excused"]:
-        yield f"  {count(data['excused'], 'element')} differed within the legal variation"
+        yield f"  {plural(data['excused'], 'element')} differed within the legal variation"
     yield from (missed := [*_never_ran(data)])
-    aimed = data.get("solver") and Aimed(**data["solver"])  # older results lack the key
+    aimed = data["solver"] and Aimed(**data["solver"])
     if aimed and missed:
         yield f"  {aimed.why_unreached()}"
     elif aimed and aimed.gave_up:
@@ -118,7 +118,7 @@ def render_comparison(data: Data) -> str:
     subject = f"kernel {quoted(data['kernel'])}, " if data["kernel"] else ""
     verdict = data["verdict"].removesuffix("-in-both" if len(modules) == 1 else "")
     heading = f"{verdict.replace('-', ' ')}: {subject}{' against '.join(modules)}"
-    heading += f", in {count(data['rounds'], 'round')}" * (data["verdict"] == "agree")
+    heading += f", in {plural(data['rounds'], 'round')}" * (data["verdict"] == "agree")
     notes = "; ".join(printable(text, 1000) for text in data["incomplete"])
     lines = [heading + f", but incomplete: {notes}" * bool(notes)]
     if data["verdict"] == "agree":
@@ -133,7 +133,7 @@ def render_comparison(data: Data) -> str:
         lines += _findings(data, modules)
     if data["type_punning"]:
         lines += _type_punning(data["type_punning"])
-    if data.get("pass"):
+    if data["pass"]:
         lines += _pass(data["pass"])
     if data["inputs"]:
         lines.append(f"  inputs: {shlex.join(data['inputs'])}")

@@ -58,7 +58,3 @@ def is_commonplace(column: Column) -> bool:
     """Whether another module may well have had it by chance."""
     first = column.values[0]
     return column.kind in "bi" and first < 256 and bool((column.values == first).all())
-
-
-def position_of(step: Step) -> int:
-    return step.event.position(step.item) or 0

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from spirvm.diagnostics.status import Status
+
 Data = dict[str, Any]  # as it goes into JSON
 
 
@@ -23,16 +25,16 @@ class Verdict(StrEnum):
 
 
 _STATUSES = {
-    Verdict.AGREE: ("fine", 0),
-    Verdict.UNSUPPORTED: ("unsupported", 5),
-    Verdict.BUILD_REFUSED: ("unsupported", 5),
-    Verdict.LIMIT_REACHED: ("limit-reached", 6),
-    Verdict.COMPILER_CRASHED: ("invalid-module", 4),
-    Verdict.INVALID_MODULE: ("invalid-module", 4),
-    Verdict.DIFFER: ("results-differ", 1),
-    Verdict.UNDEFINED: ("undefined-behavior", 3),
-    Verdict.UNDEFINED_IN_BOTH: ("undefined-behavior", 3),
-    Verdict.UNDEFINED_IN_ONE: ("undefined-behavior", 3),
+    Verdict.AGREE: Status.FINE,
+    Verdict.UNSUPPORTED: Status.UNSUPPORTED,
+    Verdict.BUILD_REFUSED: Status.UNSUPPORTED,
+    Verdict.LIMIT_REACHED: Status.LIMIT_REACHED,
+    Verdict.COMPILER_CRASHED: Status.INVALID_MODULE,
+    Verdict.INVALID_MODULE: Status.INVALID_MODULE,
+    Verdict.DIFFER: Status.RESULTS_DIFFER,
+    Verdict.UNDEFINED: Status.UNDEFINED_BEHAVIOR,
+    Verdict.UNDEFINED_IN_BOTH: Status.UNDEFINED_BEHAVIOR,
+    Verdict.UNDEFINED_IN_ONE: Status.UNDEFINED_BEHAVIOR,
 }
 
 
@@ -45,10 +47,6 @@ class Refusal(NamedTuple):
 
 def gravity(verdict: str) -> int:
     return list(Verdict).index(Verdict(verdict))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def blank(labels: Sequence[str], kernel: str | None, verdict: Verdict) -> Data:
@@ -93,13 +91,12 @@ def _summary(data: Data) -> str:
 
 def report(comparisons: Sequence[Data]) -> Data:
     data = max(comparisons, key=lambda each: gravity(each["verdict"]))
-    status, exit_status = _STATUSES[Verdict(data["verdict"])]
+    status = _STATUSES[Verdict(data["verdict"])]
     incomplete = [*dict.fromkeys(text for each in comparisons for text in each["incomplete"])]
     return {
-        "status": status,
-        "exit_status": exit_status,
+        **status.data,
         "verdict": data["verdict"],
-        "summary": _summary(data) + ", but incomplete" * bool(incomplete and not exit_status),
+        "summary": _summary(data) + ", but incomplete" * bool(incomplete and status is Status.FINE),
         "incomplete": incomplete,
         "comparisons": list(comparisons),
     }

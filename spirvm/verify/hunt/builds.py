@@ -10,12 +10,11 @@ from typing import NamedTuple
 import frontends
 from frontends.programs import execute, which
 from frontends.scratch import require_room, scratch_folder
-from spirvm.verify.diff.sources import refusal_of
+from spirvm.verify.diff.sources import LEVELS, at_each_level, refusal_of
 from spirvm.verify.diff.verdicts import Refusal, Verdict
 
 SOURCE, MODULE = "{source}", "{module}"
 OWN = "command"  # the producer of a build that the user spelled out
-_LEVELS = ("0", "1", "2", "3", "s", "z")
 _EXTENSIONS = ("SPV_KHR_no_integer_wrap_decoration", "SPV_KHR_bit_instructions")
 _CPU_SECONDS = 20  # unlike a timeout, it does not depend on the machine's load
 _PASS = re.compile(r"Running pass '([^']*)' on function|Running pass \"([^\"]*)\"")
@@ -83,19 +82,13 @@ def _program(path: str) -> str:
 
 def installed(options: Sequence[str]) -> list[Build]:
     """Each producer at every level, or at -O0 and the levels among the options."""
-    levels = [option[2:] for option in options if option[:2] == "-O" and option[2:] in _LEVELS]
-    rest = ["-w", *(option for option in options if option[:2] != "-O" or option[2:] not in levels)]
+    common = frontends.Settings(options=["-w", *options], spirv_extensions=_EXTENSIONS, lines=False)
     builds = []
-    for producer in frontends.installed_producers() or [frontends.find_producer()]:
-        for level in dict.fromkeys(["0", *(levels or _LEVELS)]):
-            settings = frontends.Settings(
-                level, options=rest, spirv_extensions=_EXTENSIONS, lines=False
-            )
-            steps = frontends.commands(producer, settings, SOURCE, MODULE)
-            script = " &&\n".join(" ".join(map(_word, [_program(s[0]), *s[1:]])) for s in steps)
-            programs = tuple(step[0] for step in steps)
-            label = f"{producer.name} -O{level}"
-            builds.append(Build(producer.kind, label, script, programs, (producer, settings)))
+    for label, (producer, settings) in at_each_level(common, LEVELS).items():
+        steps = frontends.commands(producer, settings, SOURCE, MODULE)
+        script = " &&\n".join(" ".join(map(_word, [_program(s[0]), *s[1:]])) for s in steps)
+        programs = tuple(step[0] for step in steps)
+        builds.append(Build(producer.kind, label, script, programs, (producer, settings)))
     return builds
 
 

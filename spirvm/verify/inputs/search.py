@@ -12,7 +12,7 @@ from spirvm.diagnostics import Finding, Kind, LimitReached, Unsupported
 from spirvm.engine.request import NDRange, Options
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import about
-from spirvm.host.images import made_up_form
+from spirvm.host.images import suitable_form
 from spirvm.host.launch import LaunchSpec
 from spirvm.host.signatures import BUFFERS, DTYPES, label
 from spirvm.ir.interface import Parameter, Passing
@@ -171,7 +171,7 @@ class Generator:
                 f"{label(parameter)} is a {parameter.passing.value}, which cannot be generated"
             )
         executable, whole = self.subjects[0].executable, recipe.shape.global_size
-        dtype, shape = made_up_form(executable, self.kernel.name, parameter, whole)
+        dtype, shape = suitable_form(executable, self.kernel.name, parameter, whole)
         use.read = True
         return recipes.buffer_text(recipe, parameter, use, seed, "x".join(map(str, shape)), [dtype])
 
@@ -488,7 +488,7 @@ class Generator:
 
 
 def spell_inputs(generated: Generated, parameters: Sequence[Parameter]) -> list[str]:
-    """The words of a command line that give what was made up."""
+    """The words of a command line that give what was generated."""
     launch, words = generated.launch, []
     sizes = {
         "global": launch.global_size,

@@ -18,7 +18,7 @@ from spirvm.ir.ssa import Node, Variable
 from spirvm.ir.types import Space, Type
 
 _T = TypeVar("_T")
-_IDS = ("GlobalInvocationId", "LocalInvocationId", "WorkgroupId")
+IDS = ("GlobalInvocationId", "LocalInvocationId", "WorkgroupId")
 _CASTS = ("OpBitcast", "OpCopyObject", "OpSConvert", "OpUConvert", "Resize")
 # Their result is small however large their first operand is.
 _NARROWING = ("OpBitwiseAnd", "OpUMod", "OpShiftRightLogical", "u_min", "s_clamp", "u_clamp")
@@ -314,7 +314,7 @@ class Usage:
             if name == "BuiltIn" or name.startswith(("OpAtomic", "OpGroup", "OpControlBarrier")):
                 self.dimensions = max(self.dimensions, 1)
             for operand in node.inputs:
-                if operand.op == "BuiltIn" and operand.operands[0] in _IDS:
+                if operand.op == "BuiltIn" and operand.operands[0] in IDS:
                     last = sum(node.words()[-1:]) if name.startswith("OpCompositeExtract") else 2
                     if name == "OpVectorExtractDynamic" and node.inputs[1].literal is not None:
                         last = node.inputs[1].literal

@@ -21,6 +21,7 @@ from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Value
 from spirvm.memory.allocation import Allocation
 from spirvm.ops.code import Call
+from spirvm.verify.inspect.lane_values import position_in
 from spirvm.verify.subject import Meter, Subject, TooLong
 
 Key = tuple[Node, int, int, int | None]  # of a step: its node, time, work-item and component
@@ -49,8 +50,13 @@ class Event:
         self.touches: tuple[Touch, ...] = ()
 
     def position(self, item: int) -> int | None:
-        at = int(self.items.searchsorted(item))
-        return at if at < len(self.items) and self.items[at] == item else None
+        return position_in(self.items, item)
+
+    def includes(self, item: int) -> bool:
+        return self.position(item) is not None
+
+    def step(self, item: int) -> "Step":
+        return Step(self.node, self, item, self.result)
 
 
 def _items(lanes: Lanes) -> Array:
@@ -71,8 +77,17 @@ class Step(NamedTuple):
         return self.event.node is self.node
 
     @property
+    def time(self) -> int:
+        return self.event.time if self.computed else -1
+
+    @property
+    def position(self) -> int:
+        """Among the event's lanes."""
+        return self.event.position(self.item) or 0
+
+    @property
     def key(self) -> Key:
-        return self.node, self.event.time if self.computed else -1, self.item, self.part
+        return self.node, self.time, self.item, self.part
 
     def read(self) -> tuple[Allocation, int] | None:
         """Where the bytes that it read start, in their allocation's storage."""
@@ -180,11 +195,11 @@ class History(Meter):
     def _before(events: list[Event], time: int, item: int) -> Iterator[Event]:
         end = bisect_left(events, time, key=lambda event: event.time)
         ran = (events[at] for at in reversed(range(end)))
-        return (event for event in ran if event.position(item) is not None)
+        return (event for event in ran if event.includes(item))
 
     def _use(self, node: Node, user: Event, item: int, value: Value, time: int) -> Step:
         if event := next(self._before(self.of_node.get(node, []), time, item), None):
-            return Step(node, event, item, event.result)
+            return event.step(item)
         return Step(node, user, item, value)
 
     def operands(self, step: Step) -> list[Step]:
@@ -207,13 +222,13 @@ class History(Meter):
         return self._conditions(self._before(self.exits, time, item), item)
 
     def next_condition(self, item: int, time: int) -> Step | None:
-        later = (e for e in self.exits if e.time > time and e.position(item) is not None)
+        later = (e for e in self.exits if e.time > time and e.includes(item))
         return next(self._conditions(later, item), None)
 
     def _conditions(self, exits: Iterator[Event], item: int) -> Iterator[Step]:
         for exit in exits:
             if exit.block and len(exit.block.edges) > 1:
-                yield self.operands(Step(exit.node, exit, item, None))[0]
+                yield self.operands(exit.step(item))[0]
 
     def last_write(
         self, allocation: Allocation, position: int, time: int
@@ -226,7 +241,7 @@ class History(Meter):
                 (touch.positions <= position) & (position < touch.positions + touch.size)
             )
             if len(hits):
-                step = Step(event.node, event, int(touch.items[hits[-1]]), event.result)
+                step = event.step(int(touch.items[hits[-1]]))
                 return step, position - int(touch.positions[hits[-1]])
         return None
 

@@ -8,10 +8,17 @@ import numpy as np
 from spirvm.diagnostics.text import printable
 from spirvm.ir import types
 from spirvm.lanes.lanes import Lanes
+from spirvm.lanes.linear import Array
 from spirvm.lanes.values import Pointer, Value, leaves, mask_of, plain
 
 Shown = bool | int | float | str | list["Shown"] | None
 _MOST_MEMBERS = 16
+
+
+def position_in(ascending: Array, number: int) -> int | None:
+    """Of a work-item or a lane, among some."""
+    at = int(ascending.searchsorted(number))
+    return at if at < len(ascending) and ascending[at] == number else None
 
 
 def _at(value: Any, position: int) -> Any:
@@ -30,7 +37,6 @@ def _pointer(pointer: Pointer, lanes: Lanes, position: int) -> str:
 def lane_value(value: Value, of: types.Type, lanes: Lanes, position: int, signed: bool) -> Shown:
     """A bool, a number, a list of members, or else a string. `position` is among `lanes`."""
     if isinstance(of, types.Composite) and isinstance(value, tuple):
-        assert isinstance(value, tuple)
         pairs = zip(value[:_MOST_MEMBERS], types.members_of(of), strict=False)
         members = [lane_value(part, member, lanes, position, signed) for part, member in pairs]
         return [*members, *["..."] * (of.count > _MOST_MEMBERS)]

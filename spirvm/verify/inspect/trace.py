@@ -13,7 +13,7 @@ from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.launch import FirstFinding, Launch
 from spirvm.lanes.values import Value
 from spirvm.ops.code import Call
-from spirvm.verify.inspect.lane_values import lane_value
+from spirvm.verify.inspect.lane_values import lane_value, position_in
 
 # SPIR-V's integers have no sign, so a value is shown as its instruction reads it.
 _UNSIGNED = re.compile(
@@ -52,10 +52,8 @@ class Tracer(Probe):
     def _position(self, lanes: Lanes) -> int:
         if self.launch is None:
             self.launch, self.number = lanes.launch, item_number(lanes.batch.grid, self.global_id)
-        items = lanes.items
-        position = int(items.searchsorted(self.number))
-        found = position < lanes.count and items[position] == self.number
-        return position if found and lanes.launch is self.launch else -1
+        position = position_in(lanes.items, self.number)
+        return position if position is not None and lanes.launch is self.launch else -1
 
     def _record(
         self,

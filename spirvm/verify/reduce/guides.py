@@ -65,7 +65,7 @@ def constants(sliced: Slice, listing: Listing) -> Iterator[Edit]:
     """The value that it had, for each instruction that had just one and is innocent."""
     seen, item, tainted = defaultdict(set), _item(sliced), _tainted(sliced)
     for event in sliced.history.events:
-        if event.position(item) is not None:
+        if event.includes(item):
             seen[event.node.id].add(bits_of(event, item))
     for each in listing.code():
         values = seen[each.result_id] if each.result_id and each.op != "OpVariable" else set()

@@ -75,14 +75,6 @@ class Reducer:
     def _kinds(outcome: Compared) -> list[set[Kind]]:
         return [{finding.kind for finding in seen.findings} for seen in outcome.seen]
 
-    @property
-    def _budget(self) -> int:
-        return 4 * max(seen.steps for seen in self.best.seen) + 1000
-
-    @property
-    def _is_long(self) -> bool:
-        return max(seen.steps for seen in self.best.seen) > _LONG
-
     def _faults(self, seen: Seen, listing: Listing) -> Iterator[_Fault]:
         items = listing.items()
         for finding in seen.findings:
@@ -126,7 +118,8 @@ class Reducer:
         try:
             subjects = [*map(self._subject, range(len(listings)), listings)] or comparison.subjects
             outcome = comparison._replace(subjects=subjects, launch=launch or comparison.launch)
-            compared = outcome._replace(hasty=True).run(self._budget, not any(self.kinds))
+            budget = 4 * self.best.steps + 1000
+            compared = outcome._replace(hasty=True).run(budget, not any(self.kinds))
             if not self._is_alike(compared, listings) or not also(compared):
                 return False
         except Error:
@@ -342,7 +335,7 @@ class Reducer:
     def _shrink(self) -> None:
         smaller = (launches.fewer_items, launches.shorter_buffers)
         self._shrink_launch(*smaller)
-        if self._is_long:
+        if self.best.steps > _LONG:
             self._shrink_launch(launches.smaller_numbers)
         if not self._read_modules():
             return

@@ -84,7 +84,7 @@ class SourceFailure:
 
     def _same_comparison(self, before: Compared, path: str) -> bool:
         comparison, subjects = before.comparison, {}
-        budget = 4 * max(seen.steps for seen in before.seen) + 1000
+        budget = 4 * before.steps + 1000
         for label in dict.fromkeys([self.reference, *self.labels]):
             if (entry := self._build(path, label)).refusal:
                 return False

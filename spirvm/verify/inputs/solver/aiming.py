@@ -76,7 +76,7 @@ def _stores(paths: Paths, item: int) -> dict[tuple[int, int, int], tuple[Step, i
             hits = np.flatnonzero(touch.items == item)
             if not stored or not len(hits) or allocation.argument is None or stored.type.depth > 1:
                 continue
-            value = paths.history.operands(Step(event.node, event, item, None))[-1]
+            value = paths.history.operands(event.step(item))[-1]
             for at, (start, of) in enumerate(types.leaves_of(stored.type)):
                 offset = int(touch.positions[hits[0]]) - allocation.start + start
                 if isinstance(of, types.Int):
@@ -189,7 +189,7 @@ class Aim:
             whole = tuple(max(size, at + side - at % side) for at, size, side in sizes)
             if whole == grid.global_size:
                 item = item_number(grid, [*map(sum, zip(place, grid.global_offset, strict=True))])
-                ran = (e for e, _ in decisions if e.position(item) is not None)
+                ran = (e for e, _ in decisions if e.includes(item))
                 if own := next(ran, None):
                     attempt(own, item)
             elif not found and self.may_grow and math.prod(whole) <= _LARGEST_LAUNCH:

@@ -14,7 +14,7 @@ from spirvm.ir.ssa import Block, Node
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import as_lanes, bare_numbers
 from spirvm.verify.inputs.solver.terms import Cells, Term, Terms
-from spirvm.verify.inspect.history import Event, History, Step
+from spirvm.verify.inspect.history import Event, History
 
 _LONGEST_PATH = 100  # decisions; the latest count
 
@@ -82,7 +82,7 @@ class Paths:
         """That a work-item takes an edge. None if nothing can change whether it does."""
         if not terms.may_vary(event.node.inputs[0]):
             return None
-        selector = self.history.operands(Step(event.node, event, item, None))[0]
+        selector = self.history.operands(event.step(item))[0]
         if not (term := terms.of(selector)[0]):
             return None
         value = term.expression

@@ -17,7 +17,7 @@ from spirvm.memory.allocation import Allocation
 from spirvm.verify.inputs.recipes import Cell, Layout
 from spirvm.verify.inputs.solver import operations
 from spirvm.verify.inputs.solver.operations import Expression, from_bits, to_bits
-from spirvm.verify.inputs.usage import WORK_ITEM
+from spirvm.verify.inputs.usage import IDS, WORK_ITEM
 from spirvm.verify.inspect.history import History, Step
 
 _DEEPEST = 100  # steps back; beyond them a value is taken as it was
@@ -25,7 +25,6 @@ _MOST_TERMS = 4000
 _MOST_LEAVES = 64
 _LARGEST_CIRCUIT = 100
 _ACCESSES = ("OpLoad", "OpStore", "vloadn", "vstoren")
-_IDS = ("GlobalInvocationId", "LocalInvocationId", "WorkgroupId")
 
 
 class Term(NamedTuple):
@@ -133,7 +132,7 @@ class Terms:
 
     def as_it_was(self, step: Step, at: int = 0) -> Term:
         of = [leaf for _, leaf in types.leaves_of(step.node.type)][at]
-        bits = raw_bits([*leaves(step.value)][at], of, step.event.position(step.item) or 0)
+        bits = raw_bits([*leaves(step.value)][at], of, step.position)
         return Term(from_bits(self.cells.number(bits, of.size).expression, of), frozenset())
 
     def leaf(self, step: Step, at: int = 0) -> Term:
@@ -150,7 +149,7 @@ class Terms:
             kinds = enumerate(leaf for _, leaf in types.leaves_of(node.type))
             return [self._typed(self.cells[index, at], of) for at, of in kinds]
         if name == "BuiltIn":
-            return self._ids(node) if node.operands[0] in _IDS else None
+            return self._ids(node) if node.operands[0] in IDS else None
         operands = self.history.operands(step)
         if name == "OpPhi":
             return self.of(operands[0])
@@ -174,7 +173,7 @@ class Terms:
             place, cells, _ = self.cells[WORK_ITEM, at]
             size = grid.local_size[at]
             ids = (place + grid.global_offset[at], z3.URem(place, size), z3.UDiv(place, size))
-            found.append(Term(from_bits(ids[_IDS.index(node.operand(0, str))], of), cells))
+            found.append(Term(from_bits(ids[IDS.index(node.operand(0, str))], of), cells))
         return found
 
     def _computed(self, step: Step, operands: Sequence[Step], at: int) -> Term | None:
@@ -267,7 +266,6 @@ class Terms:
         if guard := self._address(operands):
             self.guards[step.item].append(guard)
         (allocation, position), found = read, list[Term | None]()
-        lane = step.event.position(step.item) or 0
         for (start, of), leaf in zip(
             types.leaves_of(step.node.type), leaves(step.value), strict=True
         ):
@@ -276,7 +274,11 @@ class Terms:
             if not any(part and part.whole.cells for part in parts):
                 found.append(None)
                 continue
-            was = None if all(parts) else self.cells.number(raw_bits(leaf, of, lane), of.size)
+            was = (
+                None
+                if all(parts)
+                else self.cells.number(raw_bits(leaf, of, step.position), of.size)
+            )
             filled = [part or _Byte(was, at) for at, part in enumerate(parts) if was]
             found.append(self._typed(_assembled(filled or [*filter(None, parts)]), of))
         return found
