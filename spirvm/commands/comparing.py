@@ -76,6 +76,7 @@ def settings_of(
         checks=flags.given.get("checks", "all"),
         allow=tuple(map(str, flags.rules)),
         engine=flags.options.engine,
+        denormals=flags.options.denormals,
         sub_group_size=flags.options.sub_group_size,
         device=device,
         compile_options=compile_words(compile_options),

@@ -342,3 +342,10 @@ def test_bad_input_gets_its_status(monkeypatch, words, status, said):
     monkeypatch.chdir(MISCOMPILES)
     data = report("diff", *words.split())
     assert data["exit_status"] == status and said in data["error"]
+
+
+def test_both_modules_flush_denormals_on_request(compare):
+    """The product is 2**-140, which only a device that keeps denormals has."""
+    a, b, given = "out[i] = x[i] * y[i];", "out[i] = 0;", ["f32:0x1p-70"] * 2 + ["f32:1"]
+    assert compare(FLOATS, a, b, "--global", 1, *given)["verdict"] == "differ"
+    assert compare(FLOATS, a, b, "--global", 1, *given, "--denormals=flush")["verdict"] == "agree"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spirvm.diagnostics import Error, InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable, quoted
-from spirvm.engine.request import Engine, Options
+from spirvm.engine.request import Denormals, Engine, Options
 from spirvm.host import saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput
@@ -44,6 +44,7 @@ class Settings(NamedTuple):
     global_offset: tuple[int, ...] | None = None
     spec_constants: Constants = ()
     engine: Engine = Engine.AUTO
+    denormals: Denormals = Denormals.KEEP
 
     def options(self) -> Options:
         timeout = DEFAULT_TIMEOUT if self.timeout is None else self.timeout
@@ -54,6 +55,7 @@ class Settings(NamedTuple):
             seed=self.seed,
             timeout=timeout,
             engine=self.engine,
+            denormals=self.denormals,
         )
 
 
