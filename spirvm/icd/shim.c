@@ -19,6 +19,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -412,6 +413,29 @@ static int find_functions(void *python) {
     return 1;
 }
 
+/* Python ends the process if a standard stream is a directory. The loader's list of drivers is
+ * one, and gets such a descriptor in a host that has closed its own. */
+static void initialize_beside_directory(void (*initialize)(int)) {
+    enum { STREAMS = 3 };
+    int kept[STREAMS];
+    for (int stream = 0; stream < STREAMS; stream++) {
+        struct stat file;
+        int is_directory = !fstat(stream, &file) && S_ISDIR(file.st_mode);
+        kept[stream] = is_directory ? fcntl(stream, F_DUPFD_CLOEXEC, STREAMS) : -1;
+        if (kept[stream] >= 0) {
+            int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+            dup3(nothing, stream, O_CLOEXEC);
+            close(nothing);
+        }
+    }
+    initialize(0);
+    for (int stream = 0; stream < STREAMS; stream++)
+        if (kept[stream] >= 0) {
+            dup3(kept[stream], stream, O_CLOEXEC);
+            close(kept[stream]);
+        }
+}
+
 /* An isolated interpreter, which sets neither the locale nor a signal handler. */
 static int start_python(void *python) {
     struct status {
@@ -438,7 +462,7 @@ static int start_python(void *python) {
     if (prepare(&options).type)
         return complain("Python does not start", "");
     set_name(decode(configuration[1], NULL));
-    initialize(0);
+    initialize_beside_directory(initialize);
     /* The first import of _signal takes over SIGINT. Have it now, and undo that. */
     struct sigaction interrupt;
     sigaction(SIGINT, NULL, &interrupt);

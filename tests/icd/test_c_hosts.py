@@ -29,6 +29,12 @@ def test_scenario(spirvm, c_host, module, scenario, printed):
     assert bool(summaries) == (scenario in ("handles", "fork_at_work"))
 
 
+@pytest.mark.parametrize(("closing", "printed"), [("<&-", "21\n"), (">&-", "")])
+def test_a_host_without_a_standard_stream_runs(spirvm, c_host, module, closing, printed):
+    done = spirvm("exec", "sh", "-c", f'"$0" exit_handler "$1" {closing}', c_host, module)
+    assert outcome(done) == (0, printed, "")
+
+
 def test_a_childs_finding_is_told_once_and_turns_the_status_to_3(spirvm, c_host, module):
     done = spirvm("exec", "sh", "-c", '"$0" findings "$1"; true', c_host, module)
     assert (done.returncode, done.stdout) == (3, "0 0 0 heard 1\n")
