@@ -46,10 +46,19 @@ def observers(kinds: frozenset[Kind]) -> tuple[Callable[[Launch], Observer], ...
     if kinds & {Kind.DATA_RACE, Kind.SAME_VALUE_RACE}:
         found.append(screened(race_detector))
     if Kind.IMAGE_MISUSE in kinds:
-        found += screened(fence_observer), screened(image_observer, lambda x: not images_twice(x))
+        found.append(screened(fence_observer))
+        found.append(
+            screened(image_observer, lambda x: not images_twice(x), kind=Kind.IMAGE_MISUSE)
+        )
     if Kind.BROKEN_RESTRICT in kinds:
         applies = only_arguments_can_break_restrict
-        found.append(screened(restrict_observer, applies, bears_aliasing=keeps_restrict))
+        found.append(
+            screened(
+                restrict_observer, applies, bears_aliasing=keeps_restrict, kind=Kind.BROKEN_RESTRICT
+            )
+        )
     if Kind.WRITE_ONLY_READ in kinds:
-        found.append(screened(write_only_observer, leaves_write_only_unread))
+        found.append(
+            screened(write_only_observer, leaves_write_only_unread, kind=Kind.WRITE_ONLY_READ)
+        )
     return tuple(found)

@@ -68,8 +68,12 @@ class Checkpoint(Observer):
         self._watched: dict[Storage, _Copy] = {}
         self.is_complete = True
         self._written = written(run)
+        # Beside a sub-buffer, the host may be writing to one that it has mapped.
+        spanned = {
+            x.storage for x in run.space.allocations if x.size == len(x.storage.data) and x.written
+        }
         for storage in self._written:
-            if storage.address is None and len(storage.data) <= room:
+            if storage in spanned and storage.address is None and len(storage.data) <= room:
                 room -= len(storage.data)
                 self._whole[storage] = _Copy(storage)
                 self._whole[storage].take_whole()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Protocol
 from weakref import ref
 
+from spirvm.diagnostics import Kind
 from spirvm.lanes.events import Observer
 from spirvm.lanes.launch import Launch
 from spirvm.memory.storage import Storage, Window
@@ -43,8 +44,10 @@ class Screened:
         later: Callable[[Replay], None] | None = None,
         bears_aliasing: Callable[[Launch], bool] = _always,
         settled: bool = False,
+        kind: Kind | None = None,
     ) -> None:
         self.make, self.applies, self.later = make, applies, later
+        self.kind = kind  # that it looks for where it does not apply
         self.bears_aliasing, self.settled = bears_aliasing, settled
 
     def __call__(self, launch: Launch) -> Observer:

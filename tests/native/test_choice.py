@@ -260,6 +260,17 @@ def test_a_launch_is_compared_with_the_variables_that_it_began_with(reasons):
     assert data and out.tolist() == [1, 1, 1, 0]
 
 
+def test_a_sub_buffer_beside_a_mapped_one_runs_natively(reasons):
+    host = Host(engine="native")
+    region = cl.CL_BUFFER_CREATE_TYPE_REGION
+    low, high = (cl.clCreateSubBuffer(host.x, 0, region, (at, 128)) for at in (0, 128))
+    held = cl.clEnqueueMapBuffer(host.a, low, True, cl.CL_MAP_WRITE, 0, 16)
+    host.launch(host.a, "put", high)
+    assert host.kinds() == [] and reasons == [None] and held
+    host.launch(host.a, "put", low)
+    assert host.kinds() == ["mapped-buffer"] and "the check 'mapped-buffer'" in reasons[1]
+
+
 def test_only_a_mapped_argument_keeps_a_launch_in_the_interpreter(reasons):
     host = Host(engine="native")
     other = host.buffer()

@@ -208,3 +208,13 @@ def test_one_atomic_through_two_arguments_for_the_same_counter(both):
     for other in (b, a):
         assert kinds(run(source, a, other, Out("i4", 64), items=64)) == set()
     assert both[0] is None and a[0] == 96
+
+
+@pytest.mark.parametrize(("other", "found"), [("%p", set()), ("%q", {"pointer-misuse"})])
+def test_a_difference_of_pointers_is_signed_and_needs_one_allocation(other, found, both):
+    body = f"""%far = OpPtrAccessChain %global {other} %three
+    %count = OpPtrDiff %int %p %far
+    OpStore %p %count"""
+    ran = assembled(body, Out("i4", 4), Out("i4", 4), items=1)
+    assert kinds(ran) == found and (both == [None]) != bool(found)
+    assert found or ran.outputs[0][0] == -3

@@ -37,6 +37,8 @@ SHAPES = {
     "pointers_in_structs": """int a = x, b = i; struct { int *p, *q; } s = {&a, &b}, *t = &s;
         if (x & 1) t->p = t->q; out[i] = *t->p;""",
     "work_groups": "out[i] = work_group_scan_inclusive_add(x) - work_group_broadcast(x, 3);",
+    "two_ids": "out[i] = work_group_broadcast(x, 7, 0);",
+    "fences": "int *p = x & 1 ? (int *)tile : (int *)out; out[i] = get_fence(p);",
     "structs": """Body b = {(float3)(x, 1, 2), 'a', x}; b = moved(b, i);
         out[i] = b.at.x + b.at.z + b.mass + b.tag;""",
     "private_table": """int t[8]; for (int n = 0; n < 8; n++) t[n] = n * x;

@@ -89,6 +89,7 @@ PLANTED = {
     "one_round_more": ("barrier-divergence", f"for (int n = 0; n < 2 + wrong; n++) {SYNC}"),
     "absent_from_a_sum": ("sub-group-misuse", "if (!wrong) out[i] = sub_group_reduce_add(i);"),
     "another_source": ("sub-group-misuse", "out[i] = sub_group_broadcast(i, wrong);"),
+    "absent_row": ("barrier-divergence", "out[i] = work_group_broadcast(i, 1, bad >= 0);"),
     "absent_source": ("uninitialized", "out[i] = sub_group_shuffle(i, 1 + 40 * wrong);"),
 }
 DOUBTS = {doubt.value for doubt in Doubt}

@@ -26,7 +26,9 @@ def obstacle(run: Run) -> str | None:
         return "flushes denormals"
     for make in options.observers:
         if not isinstance(make, Screened) or not make.applies(run.launch):
-            return "runs under a check that only the interpreter makes"
+            kind = make.kind if isinstance(make, Screened) else None
+            check = f"the check '{kind}'" if kind else "a check"
+            return f"runs under {check}, which only the interpreter can make of this launch"
     if run.plan.private_bytes * run.grid.group_size > limits.GROUP_BYTES.most // 2:
         return "has work-groups with too much private memory"
     if run.misaligned_arguments():

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations, count
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 import numpy as np
 
@@ -14,16 +14,13 @@ from spirvm.diagnostics.findings import in_context
 from spirvm.diagnostics.names import kernel_name
 from spirvm.diagnostics.policy import symbol_matches
 from spirvm.diagnostics.text import printable, quoted
-from spirvm.engine.request import NDRange, Options
 from spirvm.ir.interface import Passing
 from spirvm.memory.storage import Storage, Window
 from spirvm.runtime import tally
 from spirvm.runtime.capture.archive import Essentials, writing
 from spirvm.runtime.capture.snapshot import LIMITS, Snapshot, copy_of, window_bytes
-from spirvm.runtime.commands.command import Use
+from spirvm.runtime.commands.launchable import Launchable
 from spirvm.runtime.hazards.unseen_writes import host_has_written
-from spirvm.runtime.objects.kernel import Kernel
-from spirvm.runtime.objects.queue import Queue
 from spirvm.runtime.output import to_stderr
 
 _SPARE_BYTES = 16 << 20  # of shared memory that the launch did not reach, but a changed one might
@@ -41,26 +38,13 @@ _OF_THE_HOST = frozenset(
 _NOT_KEPT = {Passing.PIPE: "a pipe", Passing.QUEUE: "a queue on the device"}
 
 
-class _Launching(Protocol):
-    """A kernel's command."""
-
-    kernel: Kernel
-    ndrange: NDRange
-    options: Options
-    default_queue: Queue | None
-
-    def values(self) -> list[object]: ...
-
-    def uses(self) -> Iterable[Use]: ...
-
-
 def _selects(pattern: str, kernel: str, number: int) -> bool:
     if numbered := re.fullmatch(r"(.+)#([0-9]{1,18})", pattern):
         return int(numbered[2]) == number and symbol_matches(kernel, numbered[1])
     return symbol_matches(kernel, pattern)
 
 
-def _obstacle(command: _Launching) -> str:
+def _obstacle(command: Launchable) -> str:
     for parameter in command.kernel.signature.parameters:
         if what := _NOT_KEPT.get(parameter.passing):
             return f"{parameter.label} is {what}"
@@ -93,7 +77,7 @@ def _claim(folder: str, stem: str) -> tuple[str, BinaryIO]:
 class Capture:
     """It is made just before the launch. No failure of its own reaches the host."""
 
-    def __init__(self, command: _Launching, number: int) -> None:
+    def __init__(self, command: Launchable, number: int) -> None:
         self._command, self._number = command, number
         self._svm = command.kernel.context.svm
         self._settings = command.kernel.context.platform.settings

@@ -15,6 +15,7 @@ from spirvm.lanes.screens import Screened
 from spirvm.memory.storage import Window
 from spirvm.runtime.commands.command import MakeObserver, checkers
 from spirvm.runtime.commands.engines import note_launch
+from spirvm.runtime.commands.launchable import Launchable
 from spirvm.runtime.commands.telling import Teller
 from spirvm.runtime.hazards.unseen_writes import look_at
 from spirvm.runtime.objects.event import Event
@@ -24,7 +25,6 @@ if TYPE_CHECKING:  # few launches are captured, and few kernels enqueue others
     from spirvm.checks.races.family import FamilyRaces
     from spirvm.runtime.capture.taking import Capture
     from spirvm.runtime.commands.children import Family
-    from spirvm.runtime.commands.launch import KernelCommand
 
 
 class Launching:
@@ -36,7 +36,7 @@ class Launching:
     _races: "FamilyRaces | None" = None
     _number = 0  # among the kernel's launches, unless the queue is quiet
 
-    def __init__(self, command: "KernelCommand", event: Event) -> None:
+    def __init__(self, command: Launchable, event: Event) -> None:
         self._command, self._event = command, event
 
     def _with_context(self, finding: Finding, launch: Launch | None) -> Finding:

@@ -61,13 +61,18 @@ class _InKernel(Observer):
 
 
 def _none_mapped(context: Context, launch: Launch) -> bool:
-    return not any(_forbidding(context, each.storage, True) for each in launch.memory.allocations)
+    return not any(
+        mapped.start < each.start + each.size and each.start < mapped.end
+        for each in launch.memory.allocations
+        for mapped in _forbidding(context, each.storage, True)
+    )
 
 
 def check(command: Command, event: Event) -> Sequence[MakeObserver]:
     """Reports a transfer at once. For a kernel, returns the observer that will."""
     if command.is_kernel:
-        return [Screened(partial(_InKernel, event.context), partial(_none_mapped, event.context))]
+        applies = partial(_none_mapped, event.context)
+        return [Screened(partial(_InKernel, event.context), applies, kind=Kind.MAPPED_BUFFER)]
     for use in () if isinstance(command, Map | Unmap) else command.uses():
         for mapped in _forbidding(event.context, use.storage, use.writes):
             start, end = max(use.start, mapped.start), min(use.start + use.size, mapped.end)

@@ -126,7 +126,8 @@ def check(command: Command, event: Event) -> Sequence[MakeObserver]:
             finding = Finding(Kind.USE_AFTER_FREE, "", message, help=_FREE_HELP)
             _tell_of_transfer(command, event, use, finding)
     make = partial(_StrayPointers, context, command)
-    return [Screened(make, lambda launch: make(launch).is_idle)] if command.is_kernel else ()
+    screened = Screened(make, lambda launch: make(launch).is_idle, kind=Kind.UNDECLARED_POINTER)
+    return [screened] if command.is_kernel else ()
 
 
 def check_free(context: Context, allocation: SharedAllocation, past: Past) -> None:

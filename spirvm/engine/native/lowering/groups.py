@@ -184,13 +184,23 @@ def _arithmetic(context: Context, node: Node) -> Value:
 
 
 def _index(context: Context, node: Node) -> Symbol:
-    if node.type.leaves != 1:
-        raise Declined("broadcasts from an id of several dimensions")
     return Symbol(context.graph, resized(context.graph, context.decided(node), "i64"), np.uint64)
 
 
 def _broadcast(context: Context, node: Node) -> Value:
-    id = _index(context, node.inputs[2])
+    given, graph = node.inputs[2], context.graph
+    if given.type.leaves > 1 and context.plan.program.effects[node].barrier is not Scope.WORKGROUP:
+        raise Declined("broadcasts in a sub-group from an id of several dimensions")
+    if given.type.leaves == 1:
+        id = _index(context, given)
+    else:
+        ids, leaves = Ids(context), context[given]
+        id = ids.first.filled(0)
+        for d, leaf in reversed([*enumerate(leaves)]):
+            bits = resized(graph, context.computed(leaf.bits, [leaf]).bits, "i64")
+            part, size = Symbol(graph, bits, np.uint64), ids.id("size", d)
+            graph.doubt((part >= size).op, Doubt.DIVERGENCE)
+            id = id * size + part
     return _Exchange(context, node, context[node.inputs[1]], None, id.op).of_member(id)
 
 

@@ -1,6 +1,7 @@
 """Pointer arithmetic, casts and comparisons."""
 
 from spirvm.diagnostics import Kind
+from spirvm.diagnostics.events import Semantics
 from spirvm.engine.native.graph.ops import Op
 from spirvm.engine.native.graph.ufuncs import is_nonzero, reinterpret, resized, type_of
 from spirvm.engine.native.lowering.context import Context, Leaf, Lower, Value, leaf_types
@@ -111,6 +112,30 @@ def _equality(context: Context, node: Node) -> Value:
     return [context.defined(context.graph.make(test, "i1", a, b))]
 
 
+def _difference(context: Context, node: Node) -> Value:
+    graph, (a, b) = context.graph, (context[pointer][0] for pointer in node.inputs)
+    [pointer], [of] = leaf_types(node.inputs[0].type), leaf_types(node.type)
+    assert a.number and b.number and isinstance(pointer, types.Pointer)
+    graph.doubt(graph.make("icmp ne", "i1", a.number, b.number), Doubt.BOUNDS)
+    for each in node.inputs:
+        context.decided(each)
+    narrow = resized(graph, graph.make("sub", "i64", a.bits, b.bits), type_of(pointer.raw))
+    distance = context.symbol(resized(graph, narrow, "i64", signed=True), types.Int(64))
+    signs = context.symbol(
+        graph.make("ashr", "i64", distance.op, graph.const("i64", 63)), types.Int(64)
+    )
+    count = (distance ^ signs) // pointer.pointee.size ^ signs  # rounded down
+    return [from_raw(context, resized(graph, count.op, type_of(of.raw)), context.zero(of).mask, of)]
+
+
+def _memory_semantics(context: Context, node: Node) -> Value:
+    graph, [of] = context.graph, leaf_types(node.type)
+    is_local = is_in(context, context[node.inputs[0]][0], types.Space.LOCAL)
+    flags = Semantics.WORKGROUP_MEMORY, Semantics.CROSS_WORKGROUP_MEMORY
+    arms = (graph.const(type_of(of.raw), flag & of.mask) for flag in flags)
+    return [context.defined(graph.make("select", type_of(of.raw), is_local, *arms))]
+
+
 _CHAINS = ("OpAccessChain", "OpInBoundsAccessChain", "OpPtrAccessChain", "OpInBoundsPtrAccessChain")
 LOWER: dict[str, Lower] = {
     **dict.fromkeys(_CHAINS, _chain),
@@ -122,6 +147,8 @@ LOWER: dict[str, Lower] = {
     "OpConvertPtrToU": _to_integer,
     "OpConvertUToPtr": _from_integer,
     "BadCall": lambda context, _: context.graph.doubt(context.graph.true, Doubt.BOUNDS),
+    "OpPtrDiff": _difference,
+    "OpGenericPtrMemSemantics": _memory_semantics,
     "OpPtrEqual": _equality,
     "OpPtrNotEqual": _equality,
 }
