@@ -8,9 +8,10 @@ import click
 from spirvm.binary import parse
 from spirvm.commands import output
 from spirvm.commands.corpus_options import CorpusFlags, corpus_options
-from spirvm.commands.modules import module_bytes, naming
+from spirvm.commands.modules import module_bytes
 from spirvm.commands.status import classify
 from spirvm.diagnostics.status import Status
+from spirvm.host.errors import naming
 from spirvm.verify.validate.check import check_module, problem_text, refusal
 
 _NO_KERNEL = "it has no kernel, so whether spirvm can run its functions is not known"

@@ -16,7 +16,7 @@ from frontends.programs import which
 from spirvm.commands import output
 from spirvm.commands.corpus_options import DEFAULT_MEMORY, DEFAULT_SECONDS, CorpusFlags
 from spirvm.diagnostics.status import Status
-from spirvm.diagnostics.system import require_posix
+from spirvm.diagnostics.system import cores, require_posix
 from spirvm.diagnostics.text import plural, printable
 from spirvm.host import files
 from spirvm.host.errors import BadInput, about
@@ -85,7 +85,7 @@ def results_of(
     on_result: Callable[[Result], object] = lambda _: None,
 ) -> list[Result]:
     require_posix("a run over several modules")
-    where = pools.local(min(flags.jobs or pools.cores(), len(jobs)))
+    where = pools.local(min(flags.jobs or cores(), len(jobs)))
     if flags.scheduler is not None:
         where = pools.cluster(flags.scheduler, output.remark)
     found: dict[str, Result] = {}

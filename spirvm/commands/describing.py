@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from spirvm.commands import output
-from spirvm.commands.modules import module_bytes, naming, shell_word
+from spirvm.commands.modules import module_bytes, shell_word
 from spirvm.commands.options import LaunchFlags, spec_constants
 from spirvm.diagnostics import Finding
 from spirvm.diagnostics.render import as_data, render_all
@@ -14,6 +14,7 @@ from spirvm.diagnostics.status import Status
 from spirvm.diagnostics.text import plural
 from spirvm.engine.request import NDRange
 from spirvm.host.arguments import ArgumentReader
+from spirvm.host.errors import naming
 from spirvm.host.launch import SAVED_SUFFIX, LaunchSpec
 from spirvm.host.program import Program, argument_warnings
 from spirvm.host.signatures import check_count, find_kernel, spell

@@ -10,12 +10,13 @@ import numpy as np
 
 from spirvm.commands import output
 from spirvm.commands.made_by import made_by_option
-from spirvm.commands.modules import module_bytes, naming, shell_word
+from spirvm.commands.modules import module_bytes, shell_word
 from spirvm.diagnostics.demangler import demangled
 from spirvm.diagnostics.names import kernel_name, with_names
 from spirvm.diagnostics.text import plural, printable
 from spirvm.engine.executable import Executable
 from spirvm.host.compare import element_data
+from spirvm.host.errors import naming
 from spirvm.host.signatures import BUFFERS, dtype_name, likely_dtype, spell, spell_type
 from spirvm.ir.interface import Kernel, Parameter, Passing, SpecConstant
 from spirvm.ir.module import decode

@@ -1,12 +1,9 @@
 """Reads the module that a command line names."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import click
 
-from spirvm.diagnostics import InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable
 from spirvm.host.files import is_source, read_module
 
@@ -32,12 +29,3 @@ def module_bytes(path: str) -> bytes:
     from spirvm.verify.diff.sources import assemble_file  # which a plain run does not load
 
     return assemble_file(path)
-
-
-@contextmanager
-def naming(path: str) -> Iterator[None]:
-    """Says which file an error is about."""
-    try:
-        yield
-    except (InvalidModule, Unsupported, LimitReached) as error:
-        raise type(error)(f"{printable(path)}: {error}") from None

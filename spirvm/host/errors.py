@@ -1,6 +1,11 @@
-"""The error for a launch that is described wrongly."""
+"""The error for a launch that is described wrongly, and saying what an error is about."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from spirvm import cl
+from spirvm.diagnostics import InvalidModule, LimitReached, Unsupported
+from spirvm.diagnostics.text import printable
 
 
 class BadInput(cl.CLError, ValueError):
@@ -28,3 +33,12 @@ class about:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, BadInput):
             raise BadInput(f"{self.subject}: {error.reason}", error.code) from None
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Says which file an error is about."""
+    try:
+        yield
+    except (InvalidModule, Unsupported, LimitReached) as error:
+        raise type(error)(f"{printable(path)}: {error}") from None

@@ -84,7 +84,7 @@ def test_threads_that_end_with_a_mark_in_common_have_a_doubt(monkeypatch, dispro
     monkeypatch.setattr(layout, "_TASKS_A_THREAD", 1)
     monkeypatch.setattr(layout.Layout, "fill", noting)
     monkeypatch.setattr(workers, "run", in_turn)
-    monkeypatch.setattr(workers, "cores", lambda: 2)
+    monkeypatch.setattr("spirvm.engine.native.running.cores", lambda: 2)
     source = """kernel void k(global int *out, int shift) {
         int i = get_global_id(0);
         out[i == 255 && shift ? 0 : i * 7 % 256] = get_local_id(0);

@@ -349,3 +349,9 @@ def test_both_modules_flush_denormals_on_request(compare):
     a, b, given = "out[i] = x[i] * y[i];", "out[i] = 0;", ["f32:0x1p-70"] * 2 + ["f32:1"]
     assert compare(FLOATS, a, b, "--global", 1, *given)["verdict"] == "differ"
     assert compare(FLOATS, a, b, "--global", 1, *given, "--denormals=flush")["verdict"] == "agree"
+
+
+def test_assembly_that_is_wrong_is_named(tmp_path):
+    (bad := tmp_path / "bad.spvasm").write_text("OpNonsense")
+    done = spirvm_command("diff", MISCOMPILES / "minus_one.right.spv", bad)
+    assert done.exit_code == 4 and "bad.spvasm: spirv-as" in done.stderr

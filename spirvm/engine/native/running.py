@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from spirvm.diagnostics.system import cores
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.interpreter.run import Run
-from spirvm.engine.native import workers
 from spirvm.engine.native.attempt import Attempt
 from spirvm.engine.native.compiling import Compiled, compile_kernel
 from spirvm.engine.native.describing import Description, describe, ignores_groups
@@ -58,7 +58,7 @@ class NativeKernel:
     def _pace(self, run: Run, compiled: Compiled) -> tuple[int, bool]:
         """How many threads to use, and whether this one is among them."""
         expected = self._item_seconds * max(run.grid.item_count, self._items)
-        threads = run.options.threads or (workers.cores() if expected > _ONE_THREAD_SECONDS else 1)
+        threads = run.options.threads or (cores() if expected > _ONE_THREAD_SECONDS else 1)
         alone = threads == 1 or compiled.in_order or Doubt.SHARED in self._disproved
         return 1 if alone else threads, expected < _HERE_SECONDS and compiled.size < _MOST_OPS_HERE
 

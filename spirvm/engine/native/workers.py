@@ -71,10 +71,6 @@ class _Pool:
 _pool = _Pool()
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def in_turn(work: Callable[[], _T], tick: Callable[[], None]) -> _T:
     """One launch at a time has the threads and the scratch memory. `tick` may raise."""
     pool = _pool

@@ -22,10 +22,6 @@ class Pool(NamedTuple):
     window: int  # the most jobs to have submitted and unfinished
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @contextmanager
 def local(count: int) -> Iterator[Pool]:
     children = Children()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from spirvm.diagnostics import InvalidModule
 from spirvm.diagnostics.text import printable
 from spirvm.diagnostics.text_files import as_text
-from spirvm.host.errors import BadInput
+from spirvm.host.errors import BadInput, naming
 from spirvm.host.files import is_source, read_module
 from spirvm.runtime.features import offered
 from spirvm.verify.diff.verdicts import Refusal, Verdict
@@ -51,9 +51,9 @@ def assemble_file(path: str) -> bytes:
 def read_entry(path: str) -> Entry:
     if is_source(path):
         raise BadInput(f"{printable(path)} is source: give it alone, or compile it first")
-    return Entry(
-        path, assemble_file(path) if path.lower().endswith(".spvasm") else read_module(path)
-    )
+    read = assemble_file if path.lower().endswith(".spvasm") else read_module
+    with naming(path):
+        return Entry(path, read(path))
 
 
 def is_relaxed(options: Sequence[str]) -> bool:
