@@ -14,6 +14,7 @@ from spirvm.engine import choice
 from spirvm.engine.checkpoint import Checkpoint
 from spirvm.engine.executable import Executable
 from spirvm.engine.native import obstacles
+from spirvm.engine.native.attempt import Attempt
 from spirvm.runtime.commands import engines
 from tests.runtime.test_host_mistakes import Host, run_unseen
 from tests.support import ROOT, compile_cl, spirvm_command
@@ -223,6 +224,22 @@ def test_shared_memory_is_put_back_after_a_doubt(reasons):
     host.launch(host.a, "count", memory, items=65)
     cl.clFinish(host.a)
     assert host.kinds() == ["out-of-bounds"] and (memory.view("i4") == 1).all()
+
+
+def test_a_rollback_keeps_what_the_host_wrote_between_the_kernels_bytes(monkeypatch):
+    host, roll_back = Host(engine="native"), Attempt._roll_back
+    (memory := host.usm().view("i4"))[:] = 0
+
+    def after_the_host(attempt):
+        memory[1] = 99
+        roll_back(attempt)
+        seen.append(memory.tolist())
+
+    monkeypatch.setattr(Attempt, "_roll_back", after_the_host)
+    seen = []
+    host.launch(host.a, "count", memory, step=2, items=33)
+    assert host.kinds() == ["out-of-bounds"] and seen[-1] == [0, 99] + [0] * 62
+    assert memory.tolist() == [1, 99] + [1, 0] * 31
 
 
 def test_a_pointer_that_the_host_stored_in_shared_memory_is_followed(reasons):

@@ -53,30 +53,19 @@ class Attempt:
         edges = np.diff(table[::2] == State.SAVED, prepend=False, append=False).nonzero()[0]
         return zip(*(edges.reshape(-1, 2).T * CHUNK_BYTES).tolist(), strict=True)
 
-    def _touched(self, number: int) -> list[tuple[int, int]]:
-        """In its extent, the bytes of an allocation that may have changed."""
-        layout, memory = self._layout, self._variant.memories[number]
-        start = layout.before(number)
-        end = start + self._allocations[number].size
-        if not memory.shared or memory.leader not in self.compiled.written.ranges:
-            return [(start, end)]
-        origin = layout.before(memory.leader)  # and the rest may be the host's
-        ranges = layout.ranges(memory.leader)
-        return [(max(origin + low, start), min(origin + high, end)) for low, high in ranges]
-
     def _roll_back(self) -> None:
+        layout, scratch = self._layout, SCRATCH.plain.bytes
         for number in self.compiled.stored:
-            leader = self.description.leaders[number]
-            extent, first = self._layout.extents[leader], self._allocations[leader]
-            planes = [first.storage.data[first.start :]]
-            planes += [self._layout.mask(leader)] if self._variant.memories[number].masked else []
-            touched = self._touched(number)
+            leader, first = self.description.leaders[number], layout.before(number)
+            extent, own = layout.extents[leader], self._allocations[number]
+            planes = [own.storage.data[own.start - first :]]
+            planes += [layout.mask(leader)] if self._variant.memories[number].masked else []
             for start, end in self._saved(extent):
-                for low, high in touched:
-                    if (low := max(low, start)) < (high := min(high, end)):
-                        for at, plane in enumerate(planes):
-                            copy = SCRATCH.plain.bytes[extent.copy + at * extent.size :]
-                            plane[low:high] = copy[low:high]
+                part = slice(max(start, first), min(end, first + own.size))
+                changed = extent.changed is None or scratch[extent.changed :][part] != 0
+                for at, plane in enumerate(planes):
+                    copy = scratch[extent.copy + at * extent.size :]
+                    np.copyto(plane[part], copy[part], where=changed)
 
     def _settle_masks(self) -> None:
         """As the interpreter leaves them."""

@@ -33,6 +33,7 @@ class Extent(NamedTuple):
     size: int
     table: int  # an offset in `control`
     copy: int  # an offset in the plain arena
+    changed: int | None  # likewise, for shared memory
 
 
 class Layout:
@@ -96,8 +97,10 @@ class Layout:
         self.extents: dict[int, Extent] = {}  # by leader
         for number in self.compiled.stored:
             if (leader := self.leaders[number]) not in self.extents:
-                size, planes = self._extent_bytes(leader), 1 + self.variant.memories[number].masked
-                self.extents[leader] = Extent(size, end, self._plain.take(size * planes))
+                size, memory = self._extent_bytes(leader), self.variant.memories[number]
+                copy = self._plain.take(size * (1 + memory.masked))
+                changed = self._plain.take(size) if memory.shared else None
+                self.extents[leader] = Extent(size, end, copy, changed)
                 end += table_bytes(size)
         self.control = (ctypes.c_int64 * -(-end // 8))()
         self.control_bytes = memoryview(self.control).cast("B")
@@ -183,6 +186,10 @@ class Layout:
         slots = self.compiled.written.slots
         for copy in self._called("copy"):
             self._shared[copy] = self.extents[self.leaders[copy.number]].copy
+        for changed in self._called("changed"):
+            start = self.extents[self.leaders[changed.number]].changed
+            assert start is not None
+            self._shared[changed] = start + self.before(changed.number)
         changing: dict[str, list[tuple[int, int]]] = {"data": [], "defined": [], "argument": []}
         words = [0] * len(slots)
         for at, slot in enumerate(slots):

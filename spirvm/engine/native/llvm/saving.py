@@ -21,8 +21,9 @@ class State(IntEnum):
     SAVED = 2
 
 
-# The copy holds the bytes of an extent, and then its mask.
-_PARAMETERS = "ptr %table, i64 %chunk, ptr %data, ptr %mask, ptr %copy, i64 %extent"
+# The copy holds the bytes of an extent, and then its mask. Shared memory has a plane too that says
+# which bytes have changed.
+_PARAMETERS = "ptr %table, i64 %chunk, ptr %data, ptr %mask, ptr %changed, ptr %copy, i64 %extent"
 _SAVE = f"""
 define internal void @save({_PARAMETERS}) nounwind noinline cold {{
 entry:
@@ -40,6 +41,13 @@ bytes:
   %from = getelementptr i8, ptr %data, i64 %start
   %to = getelementptr i8, ptr %copy, i64 %start
   call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %size, i1 false)
+  %own = icmp eq ptr %changed, null
+  br i1 %own, label %cleared, label %clear
+clear:
+  %changes = getelementptr i8, ptr %changed, i64 %start
+  call void @llvm.memset.p0.i64(ptr %changes, i8 0, i64 %size, i1 false)
+  br label %cleared
+cleared:
   %whole = icmp eq ptr %mask, null
   br i1 %whole, label %copied, label %masks
 masks:
@@ -66,6 +74,7 @@ both:
 _DECLARATIONS = (
     "declare i64 @llvm.usub.sat.i64(i64, i64)",
     "declare i64 @llvm.umin.i64(i64, i64)",
+    "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)",
     "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)",
 )
 
@@ -88,10 +97,11 @@ def _save_at(values: Values, saved: Saved, offset: str) -> None:
     back = text.word("sub", 0, slot("before"))
     data = text.at(slot(Plane.BITS.value, "ptr"), back)
     mask = text.at(slot(Plane.MASK.value, "ptr"), back) if saved.masked else "null"
+    changed = text.at(slot("changed", "ptr"), back) if saved.shared else "null"
     text.declare(_SAVE, *_DECLARATIONS)
     text.do(
         f"call void @save(ptr {slot('table', 'ptr')}, i64 {chunk}, ptr {data},"
-        f" ptr {mask}, ptr {slot('copy', 'ptr')}, i64 {slot('extent')})"
+        f" ptr {mask}, ptr {changed}, ptr {slot('copy', 'ptr')}, i64 {slot('extent')})"
     )
     text.enter(done)
 

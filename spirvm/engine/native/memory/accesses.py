@@ -49,6 +49,7 @@ class Saved(NamedTuple):
     number: int
     size: int
     masked: bool
+    shared: bool
 
 
 class Marked(NamedTuple):

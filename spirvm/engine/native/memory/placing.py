@@ -109,7 +109,7 @@ class Placer:
                 graph.make("touch", "void", offset, here, detail=(variant.span(each), access.size))
             lasts = not private and memory.space is not Space.LOCAL
             if lasts and access.action is not Action.READ and not memory.read_only:
-                detail = Saved(each, access.size, memory.masked)
+                detail = Saved(each, access.size, memory.masked, memory.shared)
                 graph.make("save", "void", offset, here, detail=detail)
             if not private and memory.leader in self.writable:
                 graph.make("access", "void", graph.const("i32", each), offset, here, detail=access)
@@ -131,6 +131,13 @@ class Placer:
             part = piece(self.graph, value, at * bits, bits)
             self.graph.make("store", "void", base, place, here, part)
 
+    def _note_change(self, number: int, offset: Op, here: Op, type: str) -> None:
+        """A rollback must leave alone the bytes between, which may be the host's."""
+        graph, memory = self.graph, self.memories[number]
+        if memory.shared and not memory.read_only:
+            changed = graph.slot("changed", number, "ptr")
+            graph.make("store", "void", changed, offset, here, graph.const(type, -1))
+
     def _write(self, op: Op) -> None:
         graph, (number, offset, bits, mask) = self.graph, op.args
         for each, here in self._each(number):
@@ -140,6 +147,7 @@ class Placer:
                 graph.doubt(undefined, Doubt.UNDEFINED)
             elif not memory.masked:
                 graph.doubt(undefined, Doubt.PADDING)
+            self._note_change(each, offset, here, bits.type)
             self._store(each, offset, here, Plane.BITS, bits)
             if memory.masked:
                 self._store(each, offset, here, Plane.MASK, inverted(graph, mask))
@@ -149,6 +157,7 @@ class Placer:
         result = None
         for each, here in self._each(number):
             if not self.allocations.is_private(each):
+                self._note_change(each, offset, here, op.type)
                 place = graph.slot(Plane.BITS.value, each, "ptr"), offset, here
                 old = graph.make("update", op.type, *place, *values, detail=op.detail)
                 result = graph.make("select", op.type, here, old, result) if result else old

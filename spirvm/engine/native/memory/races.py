@@ -206,11 +206,7 @@ class Races:
             return None
         number, here, screen = op.args[0].literal or 0, op.args[2], self._screens.get(op)
         memory, offset = self.variant.memories[number], self._from_leader(number, op.args[1])
-        is_local, writes = memory.space is Space.LOCAL, op.detail.action is not Action.READ
-        # A rollback must keep to the range, where the rest may be the host's.
-        if (screen and not is_local) or (
-            memory.shared and writes and memory.leader not in self.exclusive
-        ):
+        if screen and memory.space is not Space.LOCAL:
             graph.make("touch", "void", offset, here, detail=(memory.leader, op.detail.size))
         if op in self._marks:
             graph.make("mark", "void", offset, here, detail=self._marks[op])
