@@ -77,6 +77,7 @@ def settings_of(
         allow=tuple(map(str, flags.rules)),
         engine=flags.options.engine,
         denormals=flags.options.denormals,
+        given=tuple(flags.given),
         sub_group_size=flags.options.sub_group_size,
         device=device,
         compile_options=compile_words(compile_options),

@@ -351,6 +351,15 @@ def test_both_modules_flush_denormals_on_request(compare):
     assert compare(FLOATS, a, b, "--global", 1, *given, "--denormals=flush")["verdict"] == "agree"
 
 
+def test_options_override_those_of_a_saved_launch(compare, tmp_path):
+    a, b, given = "out[i] = x[i] * y[i];", "out[i] = 0;", ["f32:0x1p-70"] * 2 + ["f32:1"]
+    compare(FLOATS, a, b, "--global", 1, *given, "--save-launch", path := tmp_path / "k.launch")
+    assert report("diff", path)["verdict"] == "differ"
+    assert report("diff", path, "--denormals=flush")["verdict"] == "agree"
+    assert report("diff", path, "--global", 2, "--local", 1)["verdict"] == "undefined-in-both"
+    assert "its own kernel" in report("diff", path, "--kernel", "other")["error"]
+
+
 def test_assembly_that_is_wrong_is_named(tmp_path):
     (bad := tmp_path / "bad.spvasm").write_text("OpNonsense")
     done = spirvm_command("diff", MISCOMPILES / "minus_one.right.spv", bad)

@@ -24,6 +24,7 @@ from typing import NamedTuple
 from spirvm import __version__
 from spirvm.diagnostics import Unsupported
 from spirvm.diagnostics.status import Status
+from spirvm.ir.producers.table import VARIABLE as MADE_BY
 from spirvm.verify.corpus.jobs import Job, Result, failure
 
 _START_SECONDS = 120
@@ -35,6 +36,7 @@ class Parcel(NamedTuple):
     version: str
     folder: str  # the current one
     files: dict[str, bytes]
+    made_by: str  # the sender's --made-by
 
 
 class Child:
@@ -177,6 +179,7 @@ def _unpacked(handle: Callable[[Job], Result], job: Job, parcel: Parcel, root: s
             os.makedirs(os.path.dirname(root + path), exist_ok=True)
             with open(root + path, "wb") as file:
                 file.write(data)
+        os.environ[MADE_BY] = parcel.made_by
         os.makedirs(root + parcel.folder, exist_ok=True)
         os.chdir(root + parcel.folder)
         paths = tuple(root * os.path.isabs(path) + path for path in job.paths)

@@ -11,6 +11,7 @@ from spirvm import __version__
 from spirvm.diagnostics import Unsupported
 from spirvm.diagnostics.text import printable
 from spirvm.host.errors import BadInput
+from spirvm.ir.producers.table import VARIABLE as MADE_BY
 from spirvm.verify.corpus.isolation import Children, Parcel, run_parcel
 from spirvm.verify.corpus.jobs import Job, Result
 
@@ -55,7 +56,8 @@ def cluster(address: str, remark: Callable[[str], None]) -> Iterator[Pool]:
 
         def submit(job: Job, files: dict[str, bytes]) -> Future[Result]:
             future: Future[Result]
-            future = executor.submit(run_parcel, job, Parcel(__version__, folder, files))
+            parcel = Parcel(__version__, folder, files, os.environ.get(MADE_BY, ""))
+            future = executor.submit(run_parcel, job, parcel)
             return future
 
         yield Pool(submit, max(256, 4 * threads))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spirvm.diagnostics import Error, InvalidModule, LimitReached, Unsupported
 from spirvm.diagnostics.text import printable, quoted
-from spirvm.engine.request import Denormals, Engine, Options
+from spirvm.engine.request import Denormals, Engine, NDRange, Options
 from spirvm.host import saved
 from spirvm.host.arguments import ArgumentReader
 from spirvm.host.errors import BadInput
@@ -45,6 +45,7 @@ class Settings(NamedTuple):
     spec_constants: Constants = ()
     engine: Engine = Engine.AUTO
     denormals: Denormals = Denormals.KEEP
+    given: tuple[str, ...] = ()  # the options that override a saved launch's
 
     def options(self) -> Options:
         timeout = DEFAULT_TIMEOUT if self.timeout is None else self.timeout
@@ -186,6 +187,8 @@ def _reports(entries: Sequence[Entry], settings: Settings, of_source: bool) -> I
 
 
 def saved_comparison(path: str, settings: Settings) -> Comparison:
+    if settings.kernel or settings.spec_constants:
+        raise BadInput("a saved launch holds its own kernel and constants")
     stored = saved.read(path)
     launch, name = stored.launch, os.path.basename(path)
     codes = [launch.module]
@@ -198,12 +201,13 @@ def saved_comparison(path: str, settings: Settings) -> Comparison:
     subjects = [_subject(entry, launch.spec_constants, made_by=launch.made_by) for entry in entries]
     if reasons := [each for each in subjects if isinstance(each, Refusal)]:
         raise Unsupported(reasons[0].reason)
-    options = launch.options._replace(
-        timeout=settings.timeout or launch.options.timeout, engine=settings.engine
-    )
+    own, given = settings.options(), ("engine", *settings.given)
+    options = launch.options._replace(**{name: getattr(own, name) for name in given})
+    sizes = {name: size for name in NDRange._fields if (size := getattr(settings, name))}
     chosen = [each for each in subjects if isinstance(each, Subject)]
     device = None if stored.reference else settings.device or stored.device
-    return Comparison(chosen, launch._replace(options=options), device, Tolerances(stored.relaxed))
+    launch = launch._replace(options=options, **sizes)
+    return Comparison(chosen, launch, device, Tolerances(stored.relaxed))
 
 
 def comparisons(first: str, second: str | None, settings: Settings) -> Iterator[Report]:
