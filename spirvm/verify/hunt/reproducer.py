@@ -20,6 +20,7 @@ from spirvm.verify.hunt.trial import BEFORE_ANY_LAUNCH, ON_DEVICE, Failure, Outc
 from spirvm.verify.reduce.source import MOST_LINES, SourceReducer
 
 _COMPILES_IF_NEW, _COMPILES_IF_KNOWN = 600, 60  # and more while the source is too long
+_WIDTH = 60  # characters, on average over the lines of a short source
 _OF_RUNS = (Outcome.DIFFER, Outcome.UNDEFINED, Outcome.ENDLESS)
 _TITLES = {
     Outcome.DIFFER: "a wrong result",
@@ -52,7 +53,9 @@ class _Search:
 
     @property
     def is_short(self) -> bool:
-        return self.best.source.count("\n") <= MOST_LINES
+        """Blocks may share a line, so the count of lines alone says too little."""
+        source = self.best.source
+        return source.count("\n") <= MOST_LINES and len(source) <= MOST_LINES * _WIDTH
 
     def holds(self, source: str, inputs: Inputs | None = None) -> bool:
         trial = variant(self.best._replace(inputs=inputs or self.best.inputs), source)
