@@ -8,7 +8,7 @@ from spirvm.diagnostics import InvalidModule, limits
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.request import Options
 from spirvm.ir import types
-from spirvm.ir.analysis.effects import effects_of
+from spirvm.ir.analysis.effects import may_be_constant
 from spirvm.ir.module import Module
 from spirvm.ir.ssa import Node, Variable
 from spirvm.ir.types import Space
@@ -91,10 +91,8 @@ class Globals:
                 self._values[key] = Pointer(self.numbers[node], 0)
             else:
                 limits.VALUE_LEAVES.check(node.type.leaves)
-                code, effects = bind(node), effects_of(node)
-                node.require(
-                    effects.barrier is None and not effects.convergent, "is not a constant"
-                )
+                code = bind(node)
+                node.require(may_be_constant(node.op), "is not a constant")
                 inputs = [self.value(operand, tracks_undefined) for operand in node.inputs]
                 with np.errstate(all="ignore"):
                     self._values[key] = code.call(self._evaluator(tracks_undefined), *inputs)

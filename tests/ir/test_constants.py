@@ -178,3 +178,28 @@ def test_a_cast_of_a_constant_array_runs():
     }"""
     ran = run(source, Out("i4", 1))
     assert (ran.findings, ran.outputs[0][0]) == ([], 8)
+
+
+MISPLACED = """OpCapability Addresses\nOpCapability Kernel\nOpCapability DeviceEnqueue
+OpMemoryModel Physical32 OpenCL\nOpEntryPoint Kernel %k "k"
+%void = OpTypeVoid\n%int = OpTypeInt 32 0\n%one = OpConstant %int 1\n%queue = OpTypeQueue
+%event = OpTypeDeviceEvent\n%ptr = OpTypePointer CrossWorkgroup %int
+%cell = OpVariable %ptr CrossWorkgroup %one\n%fn = OpTypeFunction %void
+{}\n%k = OpFunction %void None %fn\n%entry = OpLabel\n{}\nOpReturn\nOpFunctionEnd"""
+CALL_WITH_A_LATE_PARAMETER = """%y = OpFunctionCall %void %f\nOpReturn\nOpFunctionEnd
+%f = OpFunction %void None %fn\n%start = OpLabel\n%x = OpFunctionParameter %ptr"""
+
+
+@pytest.mark.parametrize(
+    ("outside", "inside", "why"),
+    [
+        ("%x = OpGetDefaultQueue %queue", "%y = OpCopyObject %queue %x", "not a constant"),
+        ("%x = OpCreateUserEvent %event", "OpReleaseEvent %x", "not a constant"),
+        ("%x = OpLoad %int %cell", "OpStore %cell %x", "not a constant"),
+        ("%x = OpAtomicIIncrement %int %cell %one %one", "OpStore %cell %x", "not a constant"),
+        ("", CALL_WITH_A_LATE_PARAMETER, "after the function's first block"),
+    ],
+)
+def test_an_instruction_out_of_its_place_is_invalid(outside, inside, why):
+    with pytest.raises(spirvm.InvalidModule, match=why):
+        run(MISPLACED.format(outside, inside))

@@ -100,6 +100,13 @@ def _listed(op: str) -> Effects:
     return _BY_NAME.get(op) or next(by_prefix, _ANYTHING)
 
 
+def may_be_constant(op: str) -> bool:
+    """Whether it can be worked out with no launch, and without reading or writing memory."""
+    others = ("OpConstant", "OpConvertPtrToU", "OpConvertUToPtr", "OpCooperativeMatrixLength")
+    is_plain = _listed(op).pure and not _listed(op).loads and not op.startswith(STD_SET)
+    return is_plain or op.startswith(others)
+
+
 def _barrier_scope(node: Node) -> Scope:
     """A scope that is missing or wrong is refused when the instruction is bound."""
     scope: int | None = Scope.SUBGROUP

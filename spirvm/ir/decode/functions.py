@@ -119,7 +119,8 @@ class _Decoder:
                 self.local[instruction.result_id] = node
                 node.function, node.line, node.scope = self.function, cursor.line, cursor.scope
                 limits.VALUE_LEAVES.check(node.type.leaves)
-                if op == "OpFunctionParameter" and not blocks:
+                if op == "OpFunctionParameter":
+                    node.require(not blocks, "comes after the function's first block")
                     self.body.parameters.append(node)
                 elif block is None:
                     raise node.invalid("is outside every block")
