@@ -1,4 +1,4 @@
-"""The geometric instructions, and OpDot. A vector is a tuple of components."""
+"""The geometric instructions. A vector is a tuple of components."""
 
 import math
 from functools import reduce

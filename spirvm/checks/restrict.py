@@ -62,11 +62,9 @@ class _Promise:
 class _ImagePromise(_Promise):
     """An image makes the same promise about the buffer whose memory it has."""
 
-    kind, adjective, help = (
-        Kind.IMAGE_MISUSE,
-        "image",
-        "use the image and its buffer in two kernels",
-    )
+    kind = Kind.IMAGE_MISUSE
+    adjective = "image"
+    help = "use the image and its buffer in two kernels"
 
 
 class Arguments(Observer):

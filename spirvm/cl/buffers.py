@@ -10,14 +10,14 @@ from spirvm.cl.kinds import CALLBACK, FLAGS, POINTER, PROPERTIES, SIZE, UINT, Ho
 from spirvm.cl.registry import counted, entry
 from spirvm.cl.results import CREATED
 from spirvm.diagnostics import Kind
-from spirvm.memory.storage import Bytes
+from spirvm.memory.storage import Bytes, address_of
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.past import Past
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.memory import Buffer, MemObject, check_flags
-from spirvm.runtime.objects.svm import BUFFER, READ_ONLY, SharedAllocation, address_of
+from spirvm.runtime.objects.svm import BUFFER, READ_ONLY, SharedAllocation
 
 
 def initial_bytes(

@@ -196,10 +196,8 @@ def clCommandNDRangeKernelKHR(
     """The sync point and the mutable handle."""
     buffer = command_buffer
     buffer.require_recording()
-    updatable, asserts = (
-        c.CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR,
-        c.CL_MUTABLE_DISPATCH_ASSERTS_KHR,
-    )
+    updatable = c.CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR
+    asserts = c.CL_MUTABLE_DISPATCH_ASSERTS_KHR
     given = _bitfields(properties, {updatable: MUTABLE_FIELDS, asserts: _ASSERTS})
     fields = given.get(updatable, MUTABLE_FIELDS)
     if local_size is None and given.get(asserts, 0) | buffer.asserts:

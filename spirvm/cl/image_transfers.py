@@ -23,7 +23,7 @@ from spirvm.cl.registry import entry
 from spirvm.cl.results import EVENT, MAPPED, ResultKind, Style
 from spirvm.memory.image_formats import Format
 from spirvm.memory.images import IMAGE_1D_BUFFER
-from spirvm.memory.storage import Bytes
+from spirvm.memory.storage import Bytes, address_of
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.transfers import Copy, Fill, Map, Region, region_of
 from spirvm.runtime.errors import CLError
@@ -31,7 +31,6 @@ from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.images import Image
 from spirvm.runtime.objects.memory import MAP_WRITES, Buffer, Mapping
 from spirvm.runtime.objects.queue import Queue
-from spirvm.runtime.objects.svm import address_of
 
 _HOST_SIDE = (Queue, Image, BOOL, TRIPLE, TRIPLE, SIZE, SIZE, POINTER, WAIT)
 
@@ -130,7 +129,7 @@ def clEnqueueCopyBufferToImage(
 COLOUR = ParameterKind(1, POINTER.read, lambda value: value)
 
 
-def _colour(value: Any, format: Format) -> np.ndarray[Any, Any]:
+def _colour(value: Any, format: Format) -> np.ndarray:
     count = 1 if format.order.name == "DEPTH" else 4
     dtype = np.dtype({"f": "f4", "i": "i4", "ui": "u4"}[format.type.kind])
     if isinstance(value, HostPointer):

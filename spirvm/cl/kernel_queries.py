@@ -9,11 +9,11 @@ from spirvm.cl.registry import entry
 from spirvm.ir.interface import Parameter, Passing
 from spirvm.ir.types import Opaque
 from spirvm.runtime import constants as c
+from spirvm.runtime.commands.sizes import Sizes
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.kernel import Kernel
 
-Sizes = tuple[int, ...]
 _DEVICE = optional(handle(Device))
 _HINTED_TYPES = ("char", "short", "int", "long", "half", "float", "double")
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spirvm.cl import native
-from spirvm.memory.storage import Bytes
+from spirvm.memory.storage import Bytes, address_of
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Object, Properties
@@ -239,7 +239,7 @@ def _check_pointer(value: object) -> HostPointer | None:
     if isinstance(value, int | np.int64 | np.uint64):  # such as an entry of a table of addresses
         return HostPointer(SIZE.check(value)) if value else None
     array = as_bytes(value)
-    return HostPointer(array.__array_interface__["data"][0], array)
+    return HostPointer(address_of(array), array)
 
 
 POINTER = ParameterKind(1, lambda a: HostPointer(a, trusted=True) if a else None, _check_pointer)
@@ -266,9 +266,8 @@ def _check_properties(value: object) -> Properties | None:
     return [item if isinstance(item, Object) else SIZE.check(item) for item in values]
 
 
-PROPERTIES = ParameterKind(
-    1, _read_properties, _check_properties
-)  # names and values, without the last 0
+# Names and values, without the last 0.
+PROPERTIES = ParameterKind(1, _read_properties, _check_properties)
 
 
 def property_map(

@@ -2,10 +2,9 @@
 
 from spirvm.cl import native
 from spirvm.cl.kinds import HostPointer, invalid
-from spirvm.memory.storage import Bytes
+from spirvm.memory.storage import Bytes, address_of
 from spirvm.runtime.commands.transfers import Box, HostStorage, Region
 from spirvm.runtime.objects.context import Context
-from spirvm.runtime.objects.svm import address_of
 
 
 def shared_region(

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from spirvm.cl import native
 from spirvm.cl.kinds import UINT_MASK, invalid
-from spirvm.memory.storage import Bytes
+from spirvm.memory.storage import Bytes, address_of
 from spirvm.runtime.objects.base import Object
-from spirvm.runtime.objects.svm import address_of
 
 
 class Style(IntEnum):
@@ -71,9 +70,7 @@ def _write_made(values: Sequence[Object], room: int, address: int, count: int) -
     return 0
 
 
-FOUND = ResultKind(
-    3, _write_found
-)  # a list of objects that exist, of which C may take the first few
+FOUND = ResultKind(3, _write_found)  # a list of objects that exist, of which C may take a few
 MADE = ResultKind(3, _write_made)  # a list of new objects, of which C takes all or none
 
 

@@ -26,7 +26,7 @@ from spirvm.cl.transfers import PATTERN, check_migration_flags
 from spirvm.diagnostics import Kind
 from spirvm.diagnostics.text import printable
 from spirvm.ir.interface import Passing
-from spirvm.memory.storage import Bytes, Storage, Window, aligned_zeros
+from spirvm.memory.storage import Bytes, Storage, Window, address_of, aligned_zeros
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.past import Past
@@ -48,7 +48,7 @@ from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.kernel import Argument, Kernel
 from spirvm.runtime.objects.memory import KERNEL_ACCESS, check_flags
 from spirvm.runtime.objects.queue import Queue
-from spirvm.runtime.objects.svm import SVM, address_of
+from spirvm.runtime.objects.svm import SVM
 from spirvm.runtime.output import call_host
 
 FreeFunction = Callable[[Queue, list[int]], object]

@@ -18,7 +18,7 @@ from spirvm.cl.kinds import (
 from spirvm.cl.pointers import host_region, whole_region
 from spirvm.cl.registry import entry
 from spirvm.cl.results import EVENT, MAPPED
-from spirvm.memory.storage import Bytes
+from spirvm.memory.storage import Bytes, address_of
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.transfers import (
     Box,
@@ -34,7 +34,6 @@ from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.memory import MAP_WRITES, Buffer, Mapping, MemObject
 from spirvm.runtime.objects.queue import Queue
-from spirvm.runtime.objects.svm import address_of
 
 _RECT = (TRIPLE, TRIPLE, TRIPLE, SIZE, SIZE, SIZE, SIZE)
 

@@ -23,15 +23,9 @@ from spirvm.cl.kinds import (
 from spirvm.cl.pointers import shared_region
 from spirvm.cl.registry import entry
 from spirvm.cl.results import EVENT, ResultKind, Style
-from spirvm.cl.svm import (
-    followed,
-    free_shared,
-    pointer_argument,
-    pointer_copy,
-    pointer_fill,
-)
+from spirvm.cl.svm import followed, free_shared, pointer_argument, pointer_copy, pointer_fill
 from spirvm.cl.transfers import PATTERN, check_migration_flags
-from spirvm.memory.storage import ALIGNMENT, Bytes, Storage
+from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, address_of
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.past import Past
@@ -44,7 +38,7 @@ from spirvm.runtime.objects.device import Device
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.kernel import Kernel
 from spirvm.runtime.objects.queue import Queue
-from spirvm.runtime.objects.svm import SharedAllocation, address_of
+from spirvm.runtime.objects.svm import SharedAllocation
 
 _HOST, _DEVICE, _SHARED = _TYPES = (
     c.CL_MEM_TYPE_HOST_INTEL,

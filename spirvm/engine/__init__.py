@@ -1,1 +1,1 @@
-"""Runs kernels: blocks become functions, and lanes run them in cohorts, batch by batch."""
+"""Runs kernels: in the interpreter, over arrays of lanes, or as native code."""

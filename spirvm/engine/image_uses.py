@@ -4,6 +4,7 @@ from spirvm.ir.analysis.uses import closure
 from spirvm.ir.program import Program
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Opaque
+from spirvm.ops.images.instructions import function_kind
 
 _ACCESSES = ("OpImageRead", "OpImageFetch", "OpImageSampleExplicitLod", "OpImageWrite")
 
@@ -11,8 +12,6 @@ _ACCESSES = ("OpImageRead", "OpImageFetch", "OpImageSampleExplicitLod", "OpImage
 def texel_kinds(program: Program, index: int) -> frozenset[str]:
     """Of "f", "i", "ui" and "" for an integer of either sign. An image that passes through
     memory is lost sight of, so accesses to images of its type that came from memory count too."""
-    from spirvm.ops.images.instructions import function_kind
-
     parameter = program.body.parameters[index]
 
     def sources(node: Node) -> list[Node]:

@@ -46,8 +46,9 @@ class Total:
 
     def add(self, finding: Finding) -> None:
         if finding.kind in self.options.checks:
-            into = self.allowed if is_allowed(finding, self.options.allow) else self.findings
-            cause = (finding.kernel, finding.cause, *sorted(covering(finding, self.options.allow)))
+            rules = covering(finding, self.options.allow)
+            into = self.allowed if rules else self.findings
+            cause = (finding.kernel, finding.cause, *sorted(rules))
             if first := into.get(cause):
                 finding = first._replace(occurrences=first.occurrences + finding.occurrences)
             into[cause] = finding

@@ -14,11 +14,10 @@ from spirvm.cl.kinds import HostPointer
 from spirvm.cl.registry import entries
 from spirvm.diagnostics.text import printable
 from spirvm.icd.appending import Appender
-from spirvm.memory.storage import LocalSize
+from spirvm.memory.storage import LocalSize, address_of
 from spirvm.runtime import constants as c
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Object
-from spirvm.runtime.objects.svm import address_of
 
 _MOST_ITEMS = 16
 _MOST_BYTES = 32

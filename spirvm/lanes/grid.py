@@ -7,9 +7,8 @@ from math import prod
 import numpy as np
 
 from spirvm.diagnostics import WorkItem
+from spirvm.diagnostics.findings import Triple
 from spirvm.lanes.linear import Array, Base
-
-Triple = tuple[int, int, int]
 
 
 def _triple(values: Sequence[int], filler: int) -> Triple:

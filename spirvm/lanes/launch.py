@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, Protocol, TypeVar, overload
 
 from spirvm.diagnostics import Finding, Kind
 from spirvm.diagnostics.events import Fault
-from spirvm.diagnostics.policy import Allowance, covering, is_allowed
+from spirvm.diagnostics.policy import Allowance, covering
 from spirvm.ir.program import Program
 from spirvm.ir.ssa import Node
 from spirvm.lanes.events import Access, Barrier, CopiesDone, Entry, Findings, Observer
@@ -147,11 +147,12 @@ class Launch:
         """Keep one finding a cause. `is_now` says that its first step is still running."""
         if finding.kind not in self.checks:
             return
-        cause = finding.cause, covering(finding, self.options.allow)  # a rule may cover some paths
+        rules = covering(finding, self.options.allow)  # one may cover only some paths
+        cause, allowed = (finding.cause, rules), bool(rules)
         if first := self.findings.get(cause):
             total = first.occurrences + finding.occurrences
             self.findings[cause] = first._replace(occurrences=total)
-        elif self._kept[allowed := is_allowed(finding, self.options.allow)] < _MOST_FINDINGS:
+        elif self._kept[allowed] < _MOST_FINDINGS:
             self._kept[allowed] += 1
             self.findings[cause] = finding
             if self.add_context and not allowed:
@@ -160,7 +161,7 @@ class Launch:
             self.give_up(
                 f"only the first {_MOST_FINDINGS:,}{' allowed' * allowed} findings are kept"
             )
-        if self.options.fail_fast and not is_allowed(finding, self.options.allow):
+        if self.options.fail_fast and not allowed:
             raise FirstFinding
         self.tick()
 

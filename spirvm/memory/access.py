@@ -247,6 +247,5 @@ class Accessor:
         # A 3-vector's padding would take the blame for every unwritten byte around it.
         if not (len(values) == 4 and first is values[3] and first.origin.place is None):
             allocation.origin = first.origin._replace(earlier=None)
-        if allocation.storage.defined is None:
-            allocation.storage.defined = np.full(len(allocation.storage.data), 0xFF, np.uint8)
+        allocation.storage.mask()
         return values

@@ -112,9 +112,7 @@ class Allocation:
     def forget(self, owners: Array | slice) -> None:
         """Make some owners' copies undefined."""
         storage = self.storage
-        if storage.defined is None:
-            storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
-        copies = storage.defined.reshape(-1, self.stride or len(storage.data))[:, : self.size]
+        copies = storage.mask().reshape(-1, self.stride or len(storage.data))[:, : self.size]
         if self.size:  # NumPy scatters elements ten times as fast as short rows
             whole = np.dtype((np.void, self.size))
             copies.view(whole)[:, 0][owners] = np.zeros((), whole)

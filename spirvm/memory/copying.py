@@ -159,8 +159,7 @@ def _move(
             allocation.origin = origin
             if unit and allocation.space is Space.GLOBAL and target.lanes is source.lanes:
                 defined = _screened(source.lanes, node, defined, unit, origin)
-            if storage.defined is None:
-                storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
+            storage.mask()
         for into, rows in ((storage.data, data), (storage.defined, defined)):
             if (
                 source

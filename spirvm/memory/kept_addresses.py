@@ -4,7 +4,7 @@ import weakref
 
 import numpy as np
 
-from spirvm.memory.storage import Bytes, Storage
+from spirvm.memory.storage import Bytes, Storage, address_of
 
 _Key = tuple[int, int, int]  # the id of the array that owns the bytes, their address and number
 
@@ -14,7 +14,7 @@ def _identify(storage: Storage) -> tuple[Bytes, _Key]:
     owner = data = storage.data
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
-    return owner, (id(owner), data.__array_interface__["data"][0], len(data))
+    return owner, (id(owner), address_of(data), len(data))
 
 
 class KeptAddresses:

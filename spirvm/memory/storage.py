@@ -13,6 +13,10 @@ Bytes = np.ndarray[tuple[int, ...], np.dtype[np.uint8]]
 ALIGNMENT = 128
 
 
+def address_of(data: Bytes) -> int:
+    return int(data.__array_interface__["data"][0])
+
+
 def aligned_zeros(size: int, alignment: int = ALIGNMENT) -> Bytes:
     """Zeroed bytes at an aligned host address. Untouched pages cost no memory."""
     room = np.zeros(size + alignment, np.uint8)
@@ -37,6 +41,12 @@ class Storage:
         self.address = address
         self.freed = False
 
+    def mask(self) -> Bytes:
+        """`defined`, which is made if need be, so that some bits may be cleared."""
+        if self.defined is None:
+            self.defined = np.full(len(self.data), 0xFF, np.uint8)
+        return self.defined
+
     def mark_written(self, offset: int = 0, size: int | None = None) -> None:
         """Record that the host wrote these bytes, or may have."""
         if size is None:
@@ -53,9 +63,7 @@ class Storage:
         if source.defined is None:
             self.mark_written(offset, size)
             return
-        if self.defined is None:
-            self.defined = np.full(len(self.data), 0xFF, np.uint8)
-        self.defined[here] = source.defined[there]
+        self.mask()[here] = source.defined[there]
 
 
 class Window(NamedTuple):

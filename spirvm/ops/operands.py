@@ -26,9 +26,9 @@ def typed(node: Node, of: Type, kind: type[_T]) -> _T:
 
 def opaque(node: Node, of: Type, name: str) -> types.Opaque:
     """An object's type, such as Pipe."""
-    found = typed(node, of, types.Opaque)
-    node.require(found.name == name)
-    return found
+    if not isinstance(of, types.Opaque) or of.name != name:
+        raise node.invalid(f"has {of} where an OpType{name} goes")
+    return of
 
 
 def component(node: Node, of: Type, kind: type[_T]) -> _T:

@@ -11,11 +11,11 @@ from spirvm.checks.races.core.footprint import COPIES, WRITES
 from spirvm.checks.races.core.order import GLOBAL, IMAGE, LOCAL, Order
 from spirvm.diagnostics import Finding, Kind, Step
 from spirvm.diagnostics.events import Scope
+from spirvm.ir.analysis.partial_stores import INSERTS
 from spirvm.ir.producers.table import Allowance, Mark
 from spirvm.ir.ssa import Node
 
 _NAMES = {LOCAL: "local", GLOBAL: "global", IMAGE: "image"}
-_INSERTS = ("OpCompositeInsert", "OpVectorInsertDynamic", "OpVectorShuffle")
 
 
 def _wording(race: Race, shared: int, barrier: Node | None) -> tuple[str, str]:
@@ -69,7 +69,7 @@ def _is_update(store: Node, load: Node) -> bool:
 
 
 def _sets_a_component(store: Node) -> bool:
-    if store.op != "OpStore" or not (value := store.inputs[1]).op.startswith(_INSERTS):
+    if store.op != "OpStore" or not (value := store.inputs[1]).op.startswith(INSERTS):
         return False
     return any(old.op == "OpLoad" and old.inputs[0] is store.inputs[0] for old in value.inputs)
 

@@ -81,10 +81,8 @@ class Cohort:
         if self.active is None:
             return self
         part = self.part(self.active.nonzero()[0], plan.state[position])
-        phis, floor = (
-            plan.phis[position],
-            len(plan.program.blocks) if self.left is None else self.left,
-        )
+        phis = plan.phis[position]
+        floor = len(plan.program.blocks) if self.left is None else self.left
         # Parking what a loop made would keep every iteration's arrays alive.
         for slot in [s for s in part.parked if plan.defined_at[s] >= floor or s in phis]:
             part.slots[slot] = part.lanes.take(*part.parked.pop(slot))

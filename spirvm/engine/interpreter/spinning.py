@@ -13,9 +13,7 @@ class PollingLoop:
     """What has been seen at the header of one loop that polls memory."""
 
     def __init__(self, plan: Plan, header: int, tuning: Tuning) -> None:
-        nest = plan.program.polling_headers[
-            header
-        ]  # an outer loop may be the one that makes progress
+        nest = plan.program.polling_headers[header]  # an outer loop may make the progress
         self.slots = [slot for slot in plan.state[header] if plan.defined_at[slot] in nest]
         self.tuning = tuning
         self.lanes: object = None  # tells those of the last iteration apart; None after a yield

@@ -13,6 +13,8 @@ _STORE_A_FLOAT = ("fract", "modf", "sincos")
 _STORE_AN_INT = ("frexp", "remquo", "lgamma_r")
 _DEEPEST = 8
 CASTS = ("OpBitcast", "OpCopyObject", "OpPtrCastToGeneric", "OpGenericCastToPtr")
+STORES = ("OpStore", "OpCopyMemory", "OpCopyMemorySized")
+LIFETIME = ("OpLifetimeStart", "OpLifetimeStop")
 
 
 class Move(NamedTuple):

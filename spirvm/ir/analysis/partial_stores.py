@@ -4,7 +4,7 @@ from spirvm.ir.analysis.uses import Uses, closure
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Vector
 
-_REPLACING = ("OpCompositeInsert", "OpVectorInsertDynamic", "OpVectorShuffle")
+INSERTS = ("OpCompositeInsert", "OpVectorInsertDynamic", "OpVectorShuffle")
 
 
 def _replaces_a_part(node: Node, uses: Uses) -> bool:
@@ -14,7 +14,7 @@ def _replaces_a_part(node: Node, uses: Uses) -> bool:
         users = uses.users(node)
         is_masked = any(each.literal is not None for each in node.inputs)
         return is_masked and all(user.op == "OpBitwiseOr" for user in users)
-    return node.op in _REPLACING
+    return node.op in INSERTS
 
 
 def _address(pointer: Node) -> Node:

@@ -2,8 +2,7 @@
 
 LLVM reads a fixed place in a variable early, for every work-item, and gives the read an undefined
 value if it races. So such a load is heard of only where its value is used: it still moves its bytes
-in its own place, and a `Witness(type, pointer[, condition, wanted])` announces it at
-each use.
+in its own place, and a `Witness(type, pointer[, condition, wanted])` announces it at each use.
 
 Where a search gives up, the load counts in its own place, as SPIR-V says, and the advice of a race
 with it says that it may have been hoisted.
@@ -14,7 +13,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from spirvm.ir.analysis.effects import is_volatile
-from spirvm.ir.analysis.uses import Uses
+from spirvm.ir.analysis.uses import Uses, closure
 from spirvm.ir.producers.table import Mark
 from spirvm.ir.ssa import Block, Body, Node, Operand, Variable
 from spirvm.ir.types import BOOL, VOID, Pointer, Space
@@ -53,12 +52,10 @@ def _only_computes(node: Node) -> bool:
 
 
 def _reached(starts: Iterable[Block], avoided: Block) -> set[Block]:
-    found, work = {avoided}, [*starts]
-    while work:
-        if (block := work.pop()) not in found:
-            found.add(block)
-            work += (edge.target for edge in block.edges)
-    return found - {avoided}
+    def targets(block: Block) -> list[Block]:
+        return [] if block is avoided else [edge.target for edge in block.edges]
+
+    return {*closure(starts, targets)} - {avoided}
 
 
 class _Finder:

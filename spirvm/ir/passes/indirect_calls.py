@@ -7,18 +7,18 @@ from collections.abc import Callable
 
 from spirvm.diagnostics import Unsupported
 from spirvm.diagnostics.text import quoted
+from spirvm.ir.analysis.accesses import CASTS
 from spirvm.ir.decode.definitions import Definitions
 from spirvm.ir.ssa import Block, Edge, Function, Node
 from spirvm.ir.types import BOOL, VOID, Pointer
 
 CALL = "OpFunctionPointerCallINTEL"
-_CASTS = ("OpBitcast", "OpCopyObject", "OpPtrCastToGeneric", "OpGenericCastToPtr")
 _MOST_CASTS = 16
 
 
 def _constant_address(pointer: Node) -> int | None:
     for _ in range(_MOST_CASTS):
-        if pointer.op in _CASTS and pointer.inputs:
+        if pointer.op in CASTS and pointer.inputs:
             pointer = pointer.inputs[0]
     return pointer.inputs[0].literal if pointer.op == "OpConvertUToPtr" and pointer.inputs else None
 

@@ -6,11 +6,11 @@ nothing, so it cannot hide a compiler's bug.
 
 from spirvm.diagnostics.room import expect_instructions
 from spirvm.ir import types
+from spirvm.ir.analysis.accesses import LIFETIME
 from spirvm.ir.analysis.flow import incoming
 from spirvm.ir.ssa import Assignment, Block, Body, Edge, Node, Variable
 from spirvm.ir.types import Type
 
-_LIFETIME = ("OpLifetimeStart", "OpLifetimeStop")
 _CHAINS = ("OpPtrAccessChain", "OpInBoundsPtrAccessChain")
 _MOST_LEAVES = 16
 
@@ -62,7 +62,7 @@ def _candidates(body: Body) -> tuple[dict[Node, Variable], dict[Variable, Type]]
                         escaped.add(variable)
                     elif of.leaves > first.leaves:
                         kept[variable] = of
-                elif node.op not in _LIFETIME:
+                elif node.op not in LIFETIME:
                     escaped.add(variable)
         for edge in block.edges:
             escaped.update(pointers[a] for a in edge.arguments if a in pointers)

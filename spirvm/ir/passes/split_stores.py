@@ -5,10 +5,10 @@ It moves padding and unset members as values of their own, and those may be whol
 
 from collections import defaultdict
 
+from spirvm.ir.analysis.accesses import STORES
 from spirvm.ir.producers.table import Mark
 from spirvm.ir.ssa import Body, Node
 
-_WRITES = ("OpStore", "OpCopyMemory", "OpCopyMemorySized")
 _MOVES = frozenset(
     "OpLoad OpUndef OpPhi OpBitcast OpUConvert OpShiftRightLogical"
     " OpCompositeExtract OpCompositeInsert OpVectorShuffle".split()
@@ -31,7 +31,7 @@ def mark_pieces(body: Body) -> None:
     for block in body.blocks:
         writes = defaultdict(list)
         for node in block.nodes:
-            if node.op in _WRITES and len(inputs := node.inputs) > 1:
+            if node.op in STORES and len(inputs := node.inputs) > 1:
                 writes[_whole(inputs[0])].append(node)
         for together in writes.values():
             for node in together if len(together) > 1 else ():

@@ -11,13 +11,13 @@ from functools import cached_property
 from spirvm.binary import Instruction
 from spirvm.binary.grammar import enum_name, enum_values, is_debug_set
 from spirvm.diagnostics import Unsupported
+from spirvm.ir.analysis.accesses import LIFETIME
 from spirvm.ir.decode.declarations import Declarations
 from spirvm.ir.producers import table
 from spirvm.ir.producers.table import Allowance, Producer
 
 _CASTS = ("OpBitcast", "OpPtrCastToGeneric")
 _ACCESSES = {"OpLoad": 1, "OpStore": 2}  # where the memory operands of each start
-_LIFETIME = ("OpLifetimeStart", "OpLifetimeStop")
 
 
 class Profile:
@@ -136,7 +136,7 @@ class Profile:
                         escaped.add(variable)
                     elif op == "OpStore":
                         stores.append((variable, operands[1]))
-                elif op not in _LIFETIME and not self._is_debug(each):
+                elif op not in LIFETIME and not self._is_debug(each):
                     escaped.add(variable)
         return {value for variable, value in stores if variable not in escaped}
 

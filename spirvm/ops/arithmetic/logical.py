@@ -11,11 +11,7 @@ from spirvm.ir.types import BOOL, Bool, count_of, scalar_of
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.packing import select
-from spirvm.lanes.values import (
-    MaskedNumber,
-    Numbers,
-    Value,
-)
+from spirvm.lanes.values import MaskedNumber, Numbers, Value
 from spirvm.ops.arithmetic import masks
 from spirvm.ops.code import Code, Rule, instruction
 from spirvm.ops.lanewise import for_components, lanewise, leaf_call

@@ -9,14 +9,7 @@ from spirvm.ir import types
 from spirvm.ir.ssa import Node
 from spirvm.ir.types import Int, Scalar, Type
 from spirvm.lanes.lanes import Lanes
-from spirvm.lanes.values import (
-    MaskedPointer,
-    Pointer,
-    Value,
-    assemble,
-    from_integers,
-    leaves,
-)
+from spirvm.lanes.values import MaskedPointer, Pointer, Value, assemble, from_integers, leaves
 from spirvm.memory.access import Accessor
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.groups.layout import agreed, layout_of, misuse

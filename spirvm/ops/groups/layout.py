@@ -29,7 +29,7 @@ class Layout:
     """A table with a row for each group that has a lane here, and a column for each id in it."""
 
     def __init__(self, lanes: Lanes, scope: int) -> None:
-        self.scope, self.count = scope, lanes.count
+        self.count = lanes.count
         shape, grid = lanes.batch.shape, lanes.batch.grid
         numbers, sizes = lanes.groups(scope)
         if scope == Scope.SUBGROUP:

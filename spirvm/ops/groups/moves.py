@@ -25,14 +25,7 @@ from spirvm.lanes.values import (
 )
 from spirvm.ops.code import Code, instruction
 from spirvm.ops.groups.arithmetic import cluster_size
-from spirvm.ops.groups.layout import (
-    agreed,
-    as_index,
-    layout_of,
-    misuse,
-    moved,
-    scope_of,
-)
+from spirvm.ops.groups.layout import agreed, as_index, layout_of, misuse, moved, scope_of
 from spirvm.ops.operands import component, inputs, typed
 
 # The source's id, from a lane's own and the operand.

@@ -12,7 +12,7 @@ import numpy as np
 from spirvm.diagnostics.events import Cause
 from spirvm.ir import types
 from spirvm.ir.ssa import Node
-from spirvm.ir.types import Float, Int, Opaque, Scalar, Type, count_of
+from spirvm.ir.types import Float, Int, Scalar, Type, count_of
 from spirvm.lanes.lanes import Lanes
 from spirvm.lanes.linear import Array
 from spirvm.lanes.values import (
@@ -40,7 +40,7 @@ from spirvm.ops.code import Call, Code, instruction
 from spirvm.ops.images import addressing
 from spirvm.ops.images.addressing import Axis, either
 from spirvm.ops.images.texels import Texels
-from spirvm.ops.operands import component, inputs, typed
+from spirvm.ops.operands import component, inputs, opaque
 
 _LOD, _SIGN_EXTEND, _ZERO_EXTEND = 0x2, 0x1000, 0x2000
 _HINTS = 0x400 | 0x800 | 0x4000  # NonPrivateTexel, VolatileTexel and Nontemporal
@@ -48,13 +48,8 @@ _NO_FILTER = 0xFFFFFFFF  # from the translator, for a source that names none
 _NO_MIPMAPS = "has a level of detail other than 0, and mipmaps are not supported"
 
 
-def _opaque(node: Node, of: Type, name: str) -> Opaque:
-    node.require(isinstance(of, Opaque) and of.name == name, f"has {of} where an OpType{name} goes")
-    return typed(node, of, Opaque)
-
-
 def image_type(node: Node, of: Type) -> Declared:
-    if (found := declared(_opaque(node, of, "Image"))) is None:
+    if (found := declared(opaque(node, of, "Image"))) is None:
         raise node.unsupported("has an image that is multisampled, or of no OpenCL geometry")
     return found
 
@@ -197,7 +192,7 @@ def _sampled(texels: Texels, coordinates: list[Array], sampling: Sampling, kind:
 def read(node: Node) -> Code:
     source, coordinate = inputs(node, 2)
     has_sampler = node.op == "OpImageSampleExplicitLod"
-    of = _opaque(node, source.type, "SampledImage").operands[0] if has_sampler else source.type
+    of = opaque(node, source.type, "SampledImage").operands[0] if has_sampler else source.type
     assert isinstance(of, Type)
     image, kind = image_type(node, of), function_kind(node, node.type)
     node.require(image.readable, "reads a write-only image")
@@ -249,11 +244,9 @@ _QUERIES: dict[str, Callable[[Layout], tuple[int, ...]]] = {
 @instruction(*_QUERIES)
 def query(node: Node) -> Code:
     source, *lod = inputs(node, len(node.operands))
-    image, of, ask = (
-        image_type(node, source.type),
-        component(node, node.type, Int),
-        _QUERIES[node.op],
-    )
+    image = image_type(node, source.type)
+    of = component(node, node.type, Int)
+    ask = _QUERIES[node.op]
     if any(level.literal != 0 for level in lod):
         raise node.unsupported(_NO_MIPMAPS)
     count = image.geometry.coordinates if "Size" in node.op else 1
@@ -268,7 +261,7 @@ def query(node: Node) -> Code:
 
 @instruction("OpConstantSampler")
 def constant_sampler(node: Node) -> Code:
-    _opaque(node, node.type, "Sampler")
+    opaque(node, node.type, "Sampler")
     mode, normalized, linear = node.words()
     linear = 0 if linear == _NO_FILTER else linear
     node.require(mode <= max(Addressing) and normalized <= 1 and linear <= 1, "has a bad mode")
@@ -280,8 +273,8 @@ def constant_sampler(node: Node) -> Code:
 def sampled_image(node: Node) -> Code:
     image, sampler = inputs(node, 2)
     image_type(node, image.type)
-    _opaque(node, sampler.type, "Sampler")
-    node.require(_opaque(node, node.type, "SampledImage").operands[0] == image.type)
+    opaque(node, sampler.type, "Sampler")
+    node.require(opaque(node, node.type, "SampledImage").operands[0] == image.type)
 
     def run(lanes: Lanes, image: MaskedInteger, sampler: MaskedInteger) -> Value:
         image = plain(lanes.decide(image, node, "as an image"))
@@ -294,5 +287,5 @@ def sampled_image(node: Node) -> Code:
 @instruction("OpImage")
 def image_of(node: Node) -> Code:
     [pair] = inputs(node, 1)
-    node.require(_opaque(node, pair.type, "SampledImage").operands[0] == node.type)
+    node.require(opaque(node, pair.type, "SampledImage").operands[0] == node.type)
     return Code(lambda lanes, pair: plain(lanes.decide(pair, node, "as an image")) >> SAMPLER_BITS)

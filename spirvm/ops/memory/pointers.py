@@ -114,10 +114,8 @@ def generic_cast(node: Node) -> Code:
 
 def wrong_spaces(node: Node) -> list[Space]:
     """Constant memory fits any: a struct argument that is never written is kept there."""
-    named, space = (
-        {Space.GLOBAL, Space.LOCAL, Space.PRIVATE},
-        typed(node, node.type, types.Pointer).space,
-    )
+    named = {Space.GLOBAL, Space.LOCAL, Space.PRIVATE}
+    space = typed(node, node.type, types.Pointer).space
     return sorted(named - {space}) if space in named else []
 
 
@@ -144,8 +142,10 @@ def named_cast(node: Node) -> Code:
     return Code(_in_its_space(node))
 
 
-def cast_if_in(space: int, result: types.Pointer) -> Code:
+@instruction("OpGenericCastToPtrExplicit")
+def explicit_cast(node: Node) -> Code:
     """The pointer where it points into the address space, and null elsewhere."""
+    space, result = node.operand(1, int), _pointer_cast(node)
 
     def cast(lanes: Lanes, pointer: Pointer) -> MaskedLeaf:
         return select_leaf(
@@ -155,27 +155,17 @@ def cast_if_in(space: int, result: types.Pointer) -> Code:
     return Code(tainted_by_inputs(cast, result))
 
 
-@instruction("OpGenericCastToPtrExplicit")
-def explicit_cast(node: Node) -> Code:
-    return cast_if_in(node.operand(1, int), _pointer_cast(node))
-
-
-def by_space(node: Node, local: int, other: int) -> Code:
-    """An integer that depends on whether a pointer is to local memory."""
-    typed(node, node.inputs[0].type, types.Pointer)
+@instruction("OpGenericPtrMemSemantics")
+def memory_semantics(node: Node) -> Code:
+    typed(node, inputs(node, 1)[0].type, types.Pointer)
     of = typed(node, node.type, Int)
+    local, other = int(Semantics.WORKGROUP_MEMORY), int(Semantics.CROSS_WORKGROUP_MEMORY)
 
     def choose(lanes: Lanes, pointer: Pointer) -> MaskedLeaf:
         is_local = lanes.launch.memory.attribute(pointer, "space") == int(Space.LOCAL)
         return select_leaf(is_local, local & of.mask, other & of.mask, of)
 
     return Code(tainted_by_inputs(choose, of))
-
-
-@instruction("OpGenericPtrMemSemantics")
-def memory_semantics(node: Node) -> Code:
-    inputs(node, 1)
-    return by_space(node, int(Semantics.WORKGROUP_MEMORY), int(Semantics.CROSS_WORKGROUP_MEMORY))
 
 
 def _resized(node: Node, source: Int, target: Int) -> Call:

@@ -87,10 +87,8 @@ class End:
 
     def _forget(self, first: int) -> None:
         """Reserved packets hold nothing until they are written."""
-        packets, storage = self.packets, self.allocation.storage
-        if storage.defined is None:
-            storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
-        rows = storage.defined.reshape(packets.capacity, packets.packet_size)
+        packets = self.packets
+        rows = self.allocation.storage.mask().reshape(packets.capacity, packets.packet_size)
         rows[np.arange(first, packets.given) % packets.capacity] = 0
 
     def find(self, ids: Array) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""The command that runs a kernel, and the rules for its sizes."""
+"""The command that runs a kernel."""
 
 from collections.abc import Iterable, Sequence
 

@@ -101,7 +101,7 @@ class Teller:
 
     def _report(self, outcome: Outcome) -> None:
         for finding in outcome.findings:
-            self.context.report([finding], self._origin_of(finding), self._with_context)
+            self.context.report(finding, self._origin_of(finding), self._with_context)
         if outcome.allowed:
             self.context.note_allowed(outcome.allowed, self.options.allow)
         for what in self._gaps(outcome):

@@ -1,19 +1,19 @@
 """Commands that move bytes: copies between any two kinds of memory, fills and maps."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
-from spirvm.memory.storage import Bytes, Storage
+from spirvm.memory.storage import Bytes, Storage, address_of
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, Use
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.memory import MAP_WRITES, Buffer, Mapping, MemObject, check_map_flags
-from spirvm.runtime.objects.svm import SVM, address_of
+from spirvm.runtime.objects.svm import SVM
 
 _PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -93,7 +93,7 @@ class Region(NamedTuple):
         rows = None if box.is_tight else box.rows
         return Use(self.storage, box.offset, box.extent, reads, writes, rows)
 
-    def row_addresses(self) -> np.ndarray[Any, Any]:
+    def row_addresses(self) -> np.ndarray:
         (depth, height, _), (slice_pitch, row_pitch, _) = self.box.rows
         starts = np.arange(depth)[:, None] * slice_pitch + np.arange(height) * row_pitch
         return starts.ravel() + (address_of(self.storage.data) + self.box.offset)
@@ -143,9 +143,7 @@ class Copy(Command):
         if source.storage.defined is None or _is_written_unseen(event.context, target):
             target.mark_written()
             return
-        if target.storage.defined is None:
-            target.storage.defined = np.full(len(target.storage.data), 0xFF, np.uint8)
-        target.view(target.storage.defined)[...] = source.view(source.storage.defined)
+        target.view(target.storage.mask())[...] = source.view(source.storage.defined)
 
 
 class Fill(Command):
@@ -285,8 +283,6 @@ class Migrate(Command):
         context = event.context
         for region in self.discarded:
             storage = region.storage
-            if storage.defined is None:
-                storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
-            region.view(storage.defined)[...] = 0
+            region.view(storage.mask())[...] = 0
             context.discarded = context.discarded or WeakKeyDictionary()
             context.discarded[storage] = f"{self.title} on queue {event.queue.number}"

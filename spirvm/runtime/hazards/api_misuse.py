@@ -8,7 +8,9 @@ from functools import partial
 from itertools import combinations
 
 from spirvm.diagnostics import Finding, Kind, Step
+from spirvm.ir.analysis.uses import closure
 from spirvm.ir.collector import collector_paused
+from spirvm.memory.storage import address_of
 from spirvm.runtime import constants as c
 from spirvm.runtime import threads
 from spirvm.runtime.commands.command import Command
@@ -17,7 +19,6 @@ from spirvm.runtime.hazards.findings import describe, place_of, tell, tell_of_co
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.memory import MemObject
-from spirvm.runtime.objects.svm import address_of
 
 
 def _tell_of_call(context: Context, callback: str, what: str) -> None:
@@ -60,7 +61,7 @@ def check_host_memory(command: Command, event: Event) -> None:
                 "",
                 "a command uses two objects over the same host memory, and may write one",
                 (Step("use", detail=describe(command, event)),),
-                place_of(other, other.start, length),
+                place_of(other.storage, other.start, length),
                 help="create one buffer with CL_MEM_USE_HOST_PTR, and pass it or its sub-buffers",
             )
             tell_of_command(event, finding, command.title)
@@ -69,14 +70,10 @@ def check_host_memory(command: Command, event: Event) -> None:
 def check_release(memory: MemObject) -> None:
     """A device may block in the release. Most do not, so this is a matter of portability."""
     with memory.context.scheduler.lock:
-        waiting: list[Task] = list(memory.context.unset_events)
-        seen = set(waiting)
-        for task in waiting:
-            waiting += (new := [each for each in task.dependents if each not in seen])
-            seen.update(new)
+        unset: list[Task] = list(memory.context.unset_events)
         users = [
             f"a command on queue {task.queue.number}"
-            for task in waiting
+            for task in closure(unset, lambda task: task.dependents)
             if task.queue and memory.life in task.held
         ]
     if users:

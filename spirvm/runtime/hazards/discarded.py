@@ -26,6 +26,6 @@ def check(command: Command, event: Event) -> None:
             message = "the host reads memory whose contents a migration has left undefined"
             steps = Step("read", detail=describe(command, event)), Step("origin", detail=migration)
             help = "write it first, or migrate it without CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED"
-            place = place_of(use, use.start, use.size)
+            place = place_of(use.storage, use.start, use.size)
             finding = Finding(Kind.UNINITIALIZED, "", message, steps, place, help=help)
             tell_of_command(event, finding, command.title)

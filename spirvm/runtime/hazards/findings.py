@@ -2,7 +2,8 @@
 
 from spirvm.diagnostics import Error, Finding, Place
 from spirvm.diagnostics.policy import is_allowed
-from spirvm.runtime.commands.command import Command, Use
+from spirvm.memory.storage import Storage
+from spirvm.runtime.commands.command import Command
 from spirvm.runtime.objects.context import Context, in_test
 from spirvm.runtime.objects.event import Event
 
@@ -12,9 +13,9 @@ def describe(command: Command, event: Event) -> str:
     return f"{command.title} on queue {event.queue.number}"
 
 
-def place_of(use: Use, start: int, length: int) -> Place:
-    label = "a buffer" if use.storage.address is None else use.storage.label
-    return Place("", label, "global", len(use.storage.data), start, length)
+def place_of(storage: Storage, start: int, length: int) -> Place:
+    label = "a buffer" if storage.address is None else storage.label
+    return Place("", label, "global", len(storage.data), start, length)
 
 
 def tell(
@@ -27,7 +28,7 @@ def tell(
     if is_allowed(finding, options.allow):
         context.note_allowed([finding], options.allow)
         return False
-    context.report([finding], (finding.message, cause), event.with_context if event else in_test)
+    context.report(finding, (finding.message, cause), event.with_context if event else in_test)
     return True
 
 

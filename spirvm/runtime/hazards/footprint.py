@@ -15,6 +15,14 @@ from spirvm.runtime.commands.command import Use
 _MOST_SOURCES = 255
 
 
+def first_run(flags: np.ndarray) -> tuple[int, int] | None:
+    """The start and the length of the first run of flags that are set."""
+    first = int(flags.argmax())
+    if not flags[first]:
+        return None
+    return first, int(flags[first:].argmin()) or len(flags) - first
+
+
 class Source(NamedTuple):
     """An instruction of a kernel, and the allocation that it used, from `start` in the storage."""
 
@@ -46,11 +54,8 @@ class Footprint:
         ]
         if not masks:
             return start, end - start
-        both = masks[0] & masks[-1]
-        first = int(both.argmax())
-        if not both[first]:
-            return None
-        return start + first, int(both[first:].argmin()) or len(both) - first
+        run = first_run(masks[0] & masks[-1])
+        return run and (start + run[0], run[1])
 
     def source_at(self, position: int) -> Source | None:
         if self.marks is None or not self.sources:

@@ -5,10 +5,7 @@ import errno
 import os
 import sys
 
-import numpy as np
-
-from spirvm.memory.storage import Bytes
-from spirvm.runtime.objects.svm import address_of
+from spirvm.memory.storage import Bytes, address_of
 
 LARGEST = 16 << 20  # of an allocation or a transfer that is copied
 TOO_LARGE = f"the host's stores are not checked in {{}} of more than {LARGEST >> 20} MiB"
@@ -20,16 +17,6 @@ if sys.platform == "linux":  # the ICD's only system; Python's own arrays are ke
 if _read:
     _read.restype = ctypes.c_ssize_t
     _read.argtypes = (ctypes.c_int, *(ctypes.c_void_p, ctypes.c_ulong) * 2, ctypes.c_ulong)
-
-
-def first_change(
-    changed: np.ndarray[tuple[int, ...], np.dtype[np.bool_]],
-) -> tuple[int, int] | None:
-    """The start and the length of the first run of changed bytes."""
-    first = int(changed.argmax())
-    if not changed[first]:
-        return None
-    return first, int(changed[first:].argmin()) or len(changed) - first
 
 
 def copy_of(data: Bytes) -> bytearray | None:

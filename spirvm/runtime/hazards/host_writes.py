@@ -21,15 +21,11 @@ from spirvm.lanes.launch import Launch
 from spirvm.lanes.screens import Screened
 from spirvm.memory.storage import Storage
 from spirvm.runtime import constants as c
-from spirvm.runtime.commands.command import Command, MakeObserver, Use
+from spirvm.runtime.commands.command import Command, MakeObserver
 from spirvm.runtime.commands.transfers import Copy, HostStorage, Map, SharedUnmap, Unmap, is_coarse
-from spirvm.runtime.hazards.findings import (
-    describe,
-    place_of,
-    tell,
-    tell_of_command,
-)
-from spirvm.runtime.hazards.host_memory import LARGEST, TOO_LARGE, first_change
+from spirvm.runtime.hazards.findings import describe, place_of, tell, tell_of_command
+from spirvm.runtime.hazards.footprint import first_run
+from spirvm.runtime.hazards.host_memory import LARGEST, TOO_LARGE
 from spirvm.runtime.hazards.loans import MOST_PENDING, Loans
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
@@ -69,7 +65,7 @@ class _Visit:
         for mapped in mappings:
             changed[mapped.start : mapped.end] &= not mapped.writes
         self.written[storage] = True
-        if run := first_change(changed):
+        if run := first_run(changed):
             state = "not mapped"
             if any(mapped.start <= run[0] < mapped.end for mapped in mappings):
                 state = "mapped only for reading"
@@ -79,7 +75,7 @@ class _Visit:
                 "",
                 f"the host has changed {what} that was {state}",
                 (Step("next", detail=describe(self.command, event)),),
-                place_of(Use(storage, *run, False, True), *run),
+                place_of(storage, *run),
                 help="store to it only between a map for writing and its unmap",
             )
             tell_of_command(event, finding, self.command.title)
@@ -161,8 +157,6 @@ def watch_of(context: Context) -> HostWrites:
     with context.scheduler.lock:
         if context not in _watches:
             watch = _watches[context] = HostWrites(context)
-            context.scheduler.on_learn, context.scheduler.on_signal = (
-                watch.settle,
-                watch.loans.forgive,
-            )
+            context.scheduler.on_learn = watch.settle
+            context.scheduler.on_signal = watch.loans.forgive
         return _watches[context]

@@ -11,14 +11,15 @@ from weakref import WeakKeyDictionary, ref
 import numpy as np
 
 from spirvm.diagnostics import Finding, Kind, Place, Step
+from spirvm.memory.storage import address_of
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, Use
 from spirvm.runtime.commands.past import Past
 from spirvm.runtime.commands.transfers import Box, Copy, HostStorage, Region, SharedUnmap, Unmap
 from spirvm.runtime.hazards.findings import describe
-from spirvm.runtime.hazards.host_memory import LARGEST, TOO_LARGE, copy_of, first_change
+from spirvm.runtime.hazards.footprint import first_run
+from spirvm.runtime.hazards.host_memory import LARGEST, TOO_LARGE, copy_of
 from spirvm.runtime.objects.event import Event
-from spirvm.runtime.objects.svm import address_of
 
 MOST_PENDING = 64 << 20  # bytes, of all loans together
 _LEAST_CHARGE = 16 << 10  # for a loan, which bounds their number too
@@ -57,7 +58,7 @@ class Loan:
             differs = np.frombuffer(now, np.uint8) != np.frombuffer(self.before, np.uint8)
             changed = np.zeros(len(now), np.uint8)
             self.rows.view(changed)[...] = self.rows.view(differs)
-            run = first_change(changed != 0)
+            run = first_run(changed != 0)
         self.before = now
         if not run:
             return None

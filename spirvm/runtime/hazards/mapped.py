@@ -79,7 +79,7 @@ def check(command: Command, event: Event) -> Sequence[MakeObserver]:
             if mapped.owner and start < end:
                 message, origin = _wording(mapped, use.writes)
                 step = Step("write" if use.writes else "read", detail=describe(command, event))
-                details = (step, origin), place_of(use, start, end - start), 1, _HELP
+                details = (step, origin), place_of(use.storage, start, end - start), 1, _HELP
                 finding = Finding(Kind.MAPPED_BUFFER, "", f"a command {message}", *details)
                 tell_of_command(event, finding, command.title)
     return ()

@@ -21,12 +21,7 @@ from spirvm.memory.storage import Storage
 from spirvm.runtime import constants as c
 from spirvm.runtime.commands.command import Command, MakeObserver, Use
 from spirvm.runtime.commands.past import Past
-from spirvm.runtime.hazards.findings import (
-    describe,
-    place_of,
-    tell,
-    tell_of_command,
-)
+from spirvm.runtime.hazards.findings import describe, place_of, tell, tell_of_command
 from spirvm.runtime.objects.context import Context
 from spirvm.runtime.objects.event import Event
 from spirvm.runtime.objects.svm import BUFFER, SVM, SharedAllocation, SharedMemory
@@ -103,7 +98,7 @@ def _foreign(svm: SharedMemory, storage: Storage) -> SharedAllocation | None:
 
 def _tell_of_transfer(command: Command, event: Event, use: Use, finding: Finding) -> None:
     step = Step("write" if use.writes else "read", detail=describe(command, event))
-    finding = finding._replace(steps=(step,), memory=place_of(use, use.start, use.size))
+    finding = finding._replace(steps=(step,), memory=place_of(use.storage, use.start, use.size))
     tell_of_command(event, finding, command.title)
 
 
@@ -135,8 +130,7 @@ def check_free(context: Context, allocation: SharedAllocation, past: Past) -> No
     storage = allocation.storage
     number, user = context.svm.last_uses.get(storage.address or 0, (0, ""))
     if number and not past.has(number):
-        size = len(storage.data)
         message = "the host frees shared memory that a command may still be using"
-        place = place_of(Use(storage, 0, size, False, True), 0, size)
+        place = place_of(storage, 0, len(storage.data))
         details = (Step("use", detail=user),), place, 1, _FREE_HELP
         tell(context, Finding(Kind.USE_AFTER_FREE, "", message, *details), user)

@@ -27,7 +27,7 @@ from spirvm.lanes.launch import Launch
 from spirvm.lanes.screens import Replay, Screened
 from spirvm.memory.allocation import Allocation
 from spirvm.memory.storage import Storage
-from spirvm.runtime.commands.command import Command, Use
+from spirvm.runtime.commands.command import Command
 from spirvm.runtime.commands.past import MEMORY, WITHIN_MEMORY, Past
 from spirvm.runtime.hazards.findings import describe, place_of, tell_of_command
 from spirvm.runtime.hazards.footprint import Footprint, KernelFootprint, footprint_of
@@ -180,7 +180,7 @@ class Recording:
 
 
 def _finding(storage: Storage, touches: tuple[_Touch, _Touch], start: int, length: int) -> Finding:
-    place = place_of(Use(storage, start, length, True, True), start, length)
+    place = place_of(storage, start, length)
     steps = []
     for touch in touches:
         step = Step("write" if touch.footprint.writes else "read")

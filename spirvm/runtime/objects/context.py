@@ -88,21 +88,17 @@ class Context(Object):
         return not known
 
     def report(
-        self,
-        findings: Iterable[Finding],
-        origin: Hashable = None,
-        add_context: Callable[[Finding], Finding] = in_test,
+        self, finding: Finding, origin: Hashable, add_context: Callable[[Finding], Finding]
     ) -> None:
         """Tell of each cause once. `origin` keeps apart the kernels of different modules."""
-        for finding in findings:
-            cause = origin, finding.kernel, finding.cause
-            with self._lock:
-                is_new, is_told = self.is_new(cause), cause in self._told
-                self._told.add(cause)
-            if is_new:
-                announce(add_context(finding), self.notify, is_shown=False)
-            elif self.notify and not is_told:
-                announce(finding, self.notify, is_shown=True)
+        cause = origin, finding.kernel, finding.cause
+        with self._lock:
+            is_new, is_told = self.is_new(cause), cause in self._told
+            self._told.add(cause)
+        if is_new:
+            announce(add_context(finding), self.notify, is_shown=False)
+        elif self.notify and not is_told:
+            announce(finding, self.notify, is_shown=True)
 
     def note_allowed(self, findings: Iterable[Finding], rules: frozenset[Allowance]) -> None:
         for finding in findings if tally.PATH else ():

@@ -4,13 +4,13 @@ from functools import partial
 from typing import NamedTuple
 
 from spirvm.ir.interface import Parameter, Passing
-from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
+from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, address_of, aligned_zeros
 from spirvm.runtime import constants as c
 from spirvm.runtime.call_sites import call_site
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects.base import Properties
 from spirvm.runtime.objects.context import Context, Member
-from spirvm.runtime.objects.svm import READ_ONLY, address_of
+from spirvm.runtime.objects.svm import READ_ONLY
 
 KERNEL_ACCESS = c.CL_MEM_READ_WRITE | c.CL_MEM_WRITE_ONLY | c.CL_MEM_READ_ONLY
 IMMUTABLE = c.CL_MEM_IMMUTABLE_EXT

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from weakref import ref
 
 from spirvm.diagnostics import Kind
-from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, aligned_zeros
+from spirvm.memory.storage import ALIGNMENT, Bytes, Storage, Window, address_of, aligned_zeros
 from spirvm.runtime import constants as c
 from spirvm.runtime.call_sites import call_site
 from spirvm.runtime.hazards.unseen_writes import SMALLEST_FOR_HOST, poisoned
@@ -19,10 +19,6 @@ _QUARANTINE_BYTES = 64 << 20
 _QUARANTINE_COUNT = 1024
 
 READ_ONLY = c.CL_MEM_READ_ONLY | c.CL_MEM_IMMUTABLE_EXT  # either flag forbids a kernel to write
-
-
-def address_of(data: Bytes) -> int:
-    return int(data.__array_interface__["data"][0])
 
 
 SVM, BUFFER = 0, 1  # the types of allocation besides USM's, which are CL_MEM_TYPE_..._INTEL

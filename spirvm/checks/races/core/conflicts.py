@@ -158,11 +158,9 @@ class Conflicts:
         stamps: Array,
     ) -> tuple[Array, Array]:
         """Less those that a release orders, but with the accesses that those stood for."""
-        released, kinds, unit = (
-            self._released(items, at, stamps),
-            self.stamps.kinds(stamps),
-            self.shadow.unit,
-        )
+        released = self._released(items, at, stamps)
+        kinds = self.stamps.kinds(stamps)
+        unit = self.shadow.unit
         found = [(at[~released], stamps[~released])]
         for kind in np.unique(kinds[released]).tolist():
             asked = at[released & (kinds == kind)]

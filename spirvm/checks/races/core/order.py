@@ -40,9 +40,7 @@ def _may_release(node: Node) -> bool:
 class Order:
     def __init__(self, launch: Launch) -> None:
         self.launch, self.grid, self.time = launch, launch.grid, 0
-        self.has_atomics = (
-            launch.program and launch.program.polls
-        )  # fences order nothing without them
+        self.has_atomics = launch.program and launch.program.polls  # or fences order nothing
         self.memories = [LOCAL, GLOBAL]
         if any(allocation.image for allocation in launch.memory.allocations):
             self.memories.append(IMAGE)

@@ -68,11 +68,9 @@ class HashedPages(Pages):
         return (mixed * len(self.table) >> 32).view(np.int64)
 
     def _find(self, pages: Array) -> Array:
-        found, asking, at = (
-            np.zeros(len(pages), np.int64),
-            np.arange(len(pages)),
-            self._buckets(pages),
-        )
+        found = np.zeros(len(pages), np.int64)
+        asking = np.arange(len(pages))
+        at = self._buckets(pages)
         while len(asking):
             found[asking] = slots = self.table.take(at, mode="wrap")
             taken = (slots != 0) & (self.keys.take(slots) != pages.take(asking))

@@ -13,16 +13,14 @@ from typing import NamedTuple
 
 from spirvm.checks.races import tuning
 from spirvm.diagnostics.events import Scope
+from spirvm.ir.analysis.accesses import CASTS, LIFETIME, STORES
 from spirvm.ir.analysis.uses import closure
 from spirvm.ir.program import Program
 from spirvm.ir.ssa import Block, Edge, Node
 
-_COPIES = ("OpBitcast", "OpCopyObject", "OpPtrCastToGeneric", "OpGenericCastToPtr")
 _CONVERSIONS = ("OpUConvert", "OpSConvert", "OpExpectKHR")
 _EQUAL = ("OpIEqual", "OpFOrdEqual", "OpFUnordEqual", "OpLogicalEqual")
 _UNEQUAL = ("OpINotEqual", "OpFOrdNotEqual", "OpFUnordNotEqual", "OpLogicalNotEqual")
-_LIFETIME = ("OpLifetimeStart", "OpLifetimeStop")
-_WRITES = ("OpStore", "OpCopyMemory", "OpCopyMemorySized")
 
 
 class _Is(Enum):
@@ -50,7 +48,7 @@ class _State(NamedTuple):
 
 
 def _uncast(node: Node) -> Node:
-    while node.op in _COPIES:
+    while node.op in CASTS:
         node = node.inputs[0]
     return node
 
@@ -81,7 +79,7 @@ def _chosen(fact: _Fact) -> _Fact:
 def _computed(node: Node, operands: list[_Fact]) -> _Fact:
     """Of a pure instruction."""
     op, known = node.op, [each for each in operands if isinstance(each, int)]
-    if op in _COPIES or (op in _CONVERSIONS and isinstance(operands[0], int)):
+    if op in CASTS or (op in _CONVERSIONS and isinstance(operands[0], int)):
         return operands[0]
     if op == "OpSelect" and isinstance(operands[0], int):
         return operands[2 - operands[0]]
@@ -109,12 +107,12 @@ def _private_variables(program: Program) -> dict[Node, Node]:
 
     def derived(pointer: Node) -> list[Node]:
         users = program.uses.users(pointer)
-        return [user for user in users if user.op in _COPIES or user.op.endswith("AccessChain")]
+        return [user for user in users if user.op in CASTS or user.op.endswith("AccessChain")]
 
     def is_accessed(pointer: Node, user: Node) -> bool:
         if user.op == "OpStore":
             return user.inputs[1] is not pointer
-        return user.op in ("OpLoad", *_WRITES, *_LIFETIME) or user in derived(pointer)
+        return user.op in ("OpLoad", *STORES, *LIFETIME) or user in derived(pointer)
 
     for variable in program.variables:
         pointers = [*closure(list[Node]([variable]), derived)]
@@ -219,9 +217,9 @@ class _Flow:
             _set(facts, node, _computed(node, operands))
             return
         variable = self.variables.get(inputs[0]) if inputs else None
-        if variable and node.op in _WRITES and operands[0] not in _DEPENDENT:
+        if variable and node.op in STORES and operands[0] not in _DEPENDENT:
             self._store(node, variable, facts, is_conditional)
-        elif variable and node.op in _LIFETIME:
+        elif variable and node.op in LIFETIME:
             facts.pop(variable, None)
         elif any(each in _DEPENDENT for each in operands):
             raise _Escapes
@@ -231,7 +229,7 @@ class _Flow:
             facts[node] = _Is.READ
         elif node.op == "OpLoad":
             _set(facts, node, self._held(facts, variable, node.type.size))
-        elif is_conditional and node.op not in _LIFETIME:
+        elif is_conditional and node.op not in LIFETIME:
             raise _Escapes
         elif any(facts.get(self.variables.get(each, node)) in _DEPENDENT for each in inputs):
             raise _Escapes  # it copies a variable
@@ -296,7 +294,7 @@ def tested_reads(program: Program) -> dict[Node, list[Node]]:
     def copied(node: Node) -> list[Node]:
         if node.op == "OpLoad":
             return stored if node.inputs[0] in variables else []
-        return [*program.uses.sources(node)] if node.op in ("OpPhi", "OpSelect", *_COPIES) else []
+        return [*program.uses.sources(node)] if node.op in ("OpPhi", "OpSelect", *CASTS) else []
 
     compared = set(closure((exchange.inputs[5] for exchange in exchanges), copied))
     pointers = {_uncast(exchange.inputs[0]) for exchange in exchanges}
