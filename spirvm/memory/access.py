@@ -157,8 +157,7 @@ class Accessor:
     def _origin(self, region: Region, gaps: list[Gap]) -> Origin:
         origin = region.unwritten(self.node, "reads", gaps)
         if origin.earlier and origin.earlier.cause is Cause.FAST_MATH:
-            why = f"reads it from {region.allocation.label}, or else bytes that were given no value"
-            return origin._replace(why=why, cause=Cause.FAST_MATH)
+            return origin._replace(cause=Cause.FAST_MATH)
         return origin
 
     def store(self, lanes: Lanes, pointer: MaskedPointer, value: Value) -> None:

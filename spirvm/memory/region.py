@@ -15,6 +15,7 @@ from spirvm.memory.space import NULL_PAGE
 from spirvm.memory.storage import Bytes
 
 Gap = tuple[int, int, Flags]  # a distance, a length, and the lanes that lack those bytes
+_GIVE_NO_VALUE = ("OpUndef", "OpVectorShuffle")
 
 
 class Spread:
@@ -66,8 +67,12 @@ class Region:
 
     def unwritten(self, node: Node, verb: str, gaps: list[Gap]) -> Origin:
         """The origin of what is read here."""
-        why = f"{verb} bytes of {self.allocation.label} that were given no value"
-        return Origin(node, why, earlier=self.allocation.origin, place=partial(self._gap, gaps))
+        label, stored = self.allocation.label, self.allocation.origin
+        why = f"{verb} bytes of {label} that were given no value"
+        if stored and stored.place is None and stored.node.op not in _GIVE_NO_VALUE:
+            # An undefined result was stored, but the mask cannot tell it from unwritten bytes.
+            why = f"{verb} it from {label}, or else bytes that were given no value"
+        return Origin(node, why, earlier=stored, place=partial(self._gap, gaps))
 
     def _gap(self, gaps: list[Gap], lane: int) -> Place:
         """One of a lane's own, or else the first."""

@@ -195,6 +195,26 @@ def test_instructions_that_make_undefined_values(run, instruction, by, expected)
     assert [finding.kind for finding in ran.findings] == expected
 
 
+@pytest.mark.parametrize(
+    ("stored", "read"),
+    [
+        ("OpShiftLeftLogical %int %by %by", "reads it from variable 'v', or else bytes"),
+        ("OpCopyObject %int %undefined", "reads bytes of variable 'v' that were given no value"),
+    ],
+)
+def test_an_undefined_result_keeps_the_blame_in_a_private_variable(run, stored, read):
+    declared = """%two = OpConstant %int 2 %zero = OpConstant %int 0 %array = OpTypeArray %int %two
+    %to_array = OpTypePointer Function %array %to_int = OpTypePointer Function %int
+    %main ="""
+    through = f"""%v = OpVariable %to_array Function %at = OpInBoundsAccessChain %to_int %v %zero
+    %stored = {stored} OpStore %at %stored %result = OpLoad %int %at"""
+    source = SHIFT.replace("%main =", declared).replace("%result = INSTRUCTION", through)
+    source = source.replace("%void =", 'OpName %v "v" %void =')
+    [finding] = run(source, np.zeros(1, np.uint32), np.uint32(32)).findings
+    assert finding.steps[-2].detail.startswith(read)
+    assert ("shifts by 32" in finding.steps[-1].detail) == ("Shift" in stored)
+
+
 TWICE = """kernel void twice(global int *to, global const int *from) {
     to[get_global_id(0)] = 2 * from[get_global_id(0)];
 }"""
