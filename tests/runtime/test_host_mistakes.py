@@ -268,10 +268,9 @@ def test_usm_bounds_and_pointers_to_nowhere(host):
     assert host.kinds() == ["out-of-bounds"] * 2
 
 
-def test_only_device_allocations_start_unwritten(host):
-    host.launch(host.a, "get", host.usm())
-    assert host.kinds() == []
-    host.launch(host.a, "get", cl.clDeviceMemAllocINTEL(host.context, host.device, None, 16))
+@pytest.mark.parametrize("allocate", [cl.clSharedMemAllocINTEL, cl.clDeviceMemAllocINTEL])
+def test_usm_starts_unwritten(host, allocate):
+    host.launch(host.a, "get", allocate(host.context, host.device, None, 16))
     assert host.kinds() == ["uninitialized"]
 
 
