@@ -85,8 +85,7 @@ class Executable:
         self._unconstructed = list(self.module.constructors)[constructed:]
         for variable in self.module.variables:
             if saved := variables.get(variable.id):
-                lasts = variable.space in (Space.GLOBAL, Space.CONSTANT)
-                if not lasts or len(saved.data) != variable.held.size:
+                if not variable.lasts or len(saved.data) != variable.held.size:
                     raise InvalidModule(f"variable %{variable.id} is not the one that was saved")
                 storage = self.storage_of(variable)
                 storage.copy_from(0, saved, 0, len(saved.data))

@@ -9,6 +9,7 @@ from spirvm.diagnostics.text import quoted
 from spirvm.engine.request import Options
 from spirvm.ir import types
 from spirvm.ir.analysis.effects import may_be_constant
+from spirvm.ir.analysis.uses import closure
 from spirvm.ir.module import Module
 from spirvm.ir.ssa import Node, Variable
 from spirvm.ir.types import Space
@@ -64,7 +65,7 @@ class Globals:
             if allocation.owned and variable in used:
                 allocation.initial = contents.data if contents else None
             elif contents and not allocation.owned:
-                read_only = variable.space is Space.CONSTANT or "Constant" in variable.decorations
+                read_only = variable.is_constant
                 allocation.attach(Window(contents, 0, allocation.size, read_only))
                 allocation.written = not read_only
             else:
@@ -100,15 +101,12 @@ class Globals:
 
     def reach(self, nodes: Iterable[Node]) -> set[Variable]:
         """The module variables that some constants lead to. Each is given its first contents."""
-        seen, work = set(), list(nodes)
-        while work:
-            node = work.pop()
-            if node not in seen:
-                seen.add(node)
-                work += node.inputs
-                if isinstance(node, Variable) and (initializer := self.module.initializer(node)):
-                    work.append(initializer)
-        variables = {node for node in seen if isinstance(node, Variable)}
+
+        def parts(node: Node) -> list[Node]:
+            initializer = self.module.initializer(node) if isinstance(node, Variable) else None
+            return [*node.inputs, initializer] if initializer else node.inputs
+
+        variables = {node for node in closure(nodes, parts) if isinstance(node, Variable)}
         fresh = sorted(variables - self._contents.keys(), key=lambda variable: variable.index)
         held = (v for v in fresh if v.space is not Space.LOCAL or self._initializer(v))
         limits.PROGRAM_BYTES.check(sum(v.held.size for v in (*held, *self._contents)))
@@ -122,8 +120,7 @@ class Globals:
 
     def in_use(self) -> dict[int, Storage]:
         """By id: the variables that outlive a launch, and that some kernel has reached."""
-        lasting = (Space.GLOBAL, Space.CONSTANT)
-        return {each.id: held for each, held in self._contents.items() if each.space in lasting}
+        return {each.id: held for each, held in self._contents.items() if each.lasts}
 
     def _initializer(self, variable: Variable) -> Node | None:
         """LLVM gives every local variable an undefined one."""

@@ -4,7 +4,6 @@ from enum import Flag
 from typing import TYPE_CHECKING
 
 from spirvm.ir.ssa import Variable
-from spirvm.ir.types import Space
 
 if TYPE_CHECKING:  # a host that builds nothing loads no decoder
     from spirvm.ir.module import Module
@@ -42,13 +41,11 @@ def host_variable(module: "Module", name: str) -> tuple[Variable, HostAccess] | 
     variables = [
         variable
         for variable in module.variables
-        if variable.space in (Space.GLOBAL, Space.CONSTANT)
-        and not module.declared.is_import(variable.id)
+        if variable.lasts and not module.declared.is_import(variable.id)
     ]
     named = [v for v in variables if _declared(v)[0] == name]
     named += [v for v in variables if "LinkageAttributes" in v.decorations and v.name == name]
     if not named:
         return None
     variable, access = named[0], _declared(named[0])[1]
-    is_constant = variable.space is Space.CONSTANT or "Constant" in variable.decorations
-    return variable, access & HostAccess.READ if is_constant else access
+    return variable, access & HostAccess.READ if variable.is_constant else access

@@ -197,7 +197,7 @@ class Call:
 
 
 class Variable(Node):
-    """An OpVariable. Its one operand, if any, is its initialiser."""
+    """An OpVariable. `Module.initializer` has the initialiser of one of the module's."""
 
     __slots__ = ("held", "space")
 
@@ -205,6 +205,15 @@ class Variable(Node):
         super().__init__("OpVariable", type, (), id)
         self.space: Space = type.space
         self.held: Type = type.pointee
+
+    @property
+    def is_constant(self) -> bool:
+        return self.space is Space.CONSTANT or "Constant" in self.decorations
+
+    @property
+    def lasts(self) -> bool:
+        """Whether it outlives a launch."""
+        return self.space in (Space.GLOBAL, Space.CONSTANT)
 
     @classmethod
     def like(cls, node: Node, type: types.Pointer) -> "Variable":
