@@ -107,6 +107,26 @@ time.sleep(0.2)
 """)
 
 
+FORKS_MEANWHILE = """import os, signal, sys, threading, time, numpy as np, spirvm
+def run():
+    x = np.zeros(8, "u4")
+    spirvm.load(sys.argv[1]).run("spin", x, 2, global_size=8, engine="native")
+    return (x == 21).all()
+threading.Thread(target=run).start()
+while "llvmlite" not in sys.modules:
+    time.sleep(0.001)
+if not (child := os.fork()):
+    signal.alarm(60)
+    os._exit(int(not run()))
+sys.exit(os.waitpid(child, 0)[1] != 0)
+"""
+
+
+def test_a_child_that_was_forked_while_llvm_was_loading_can_compile(tmp_path):
+    (path := tmp_path / "k.spv").write_bytes(compile_cl(SOURCE))
+    subprocess.run([sys.executable, "-W", "ignore", "-c", FORKS_MEANWHILE, path], check=True)
+
+
 def test_damaged_objects_are_compiled_again(host, tmp_path):
     host("", SPIRVM_CACHE=str(tmp_path))
     [path] = (tmp_path / "objects").iterdir()

@@ -13,6 +13,7 @@ from itertools import count
 from llvmlite import binding as llvm
 
 from frontends import cache as disk
+from spirvm.engine.native.forks import no_fork
 from spirvm.engine.native.llvm import objects
 from spirvm.engine.native.llvm.objects import END, PASSES, object_of, processor
 from spirvm.engine.native.verdicts import Declined
@@ -25,7 +26,8 @@ _libraries = count()
 
 def fuses() -> bool:
     """Without an instruction for it, fma would be the C library's."""
-    return "-fma," not in processor()[1] + ","
+    with no_fork:
+        return "-fma," not in processor()[1] + ","
 
 
 @cache
@@ -86,21 +88,19 @@ class Function:
         if _is_exiting():
             raise Declined("is launched while the process exits")
         folder = disk.default_folder()
-        key = disk.key_of(
-            text, PASSES, processor(), llvm.get_process_triple(), llvm.llvm_version_info
-        )
+        with no_fork:
+            target = processor(), llvm.get_process_triple(), llvm.llvm_version_info
+        key = disk.key_of(text, PASSES, *target)
         found = folder and disk.fetch(folder, key, "objects")
         try:
-            if found:
-                data = found[0]
-            elif len(text) > _MOST_BYTES_HERE:
+            data = found[0] if found else None
+            if data is None and len(text) > _MOST_BYTES_HERE:
                 data = _object_from_a_child(text, tick)
-            else:
-                data = object_of(text)
-            library = llvm.JITLibraryBuilder().add_object_img(data).add_current_process()
-            self._library = library.export_symbol("run").link(
-                _linker(), f"kernel{next(_libraries)}"
-            )
+            with no_fork:
+                data = data or object_of(text)
+                library = llvm.JITLibraryBuilder().add_object_img(data).add_current_process()
+                name = f"kernel{next(_libraries)}"
+                self._library = library.export_symbol("run").link(_linker(), name)
         except RuntimeError as error:
             raise Declined(f"is refused by LLVM: {str(error).strip()[:200]}") from None
         except TimeoutError:  # from a host's signal handler
