@@ -10,7 +10,7 @@ from spirvm.diagnostics import Error
 from spirvm.engine.checkpoint import Checkpoint
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.interpreter.run import Run
-from spirvm.engine.native.forks import no_fork
+from spirvm.engine.native.llvm_lock import using_llvm
 from spirvm.engine.native.obstacles import obstacle
 from spirvm.engine.native.verdicts import Declined
 from spirvm.engine.outcomes import keep, kept
@@ -50,7 +50,7 @@ class Choice:
     def native(self) -> "NativeKernel":
         if self._native is None:
             try:
-                with no_fork:
+                with using_llvm():
                     from spirvm.engine.native.running import NativeKernel
             except (ImportError, OSError) as error:
                 raise Declined(f"needs llvmlite, which cannot be loaded: {error}") from None

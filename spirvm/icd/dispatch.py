@@ -13,7 +13,7 @@ from spirvm.icd.native_sites import native_site
 from spirvm.icd.slots import DISPATCH_TABLE, ERRCODE_ARITY, FOUND_BUT_MISSING
 from spirvm.runtime import call_sites, output, tally
 from spirvm.runtime import constants as c
-from spirvm.runtime.commands import scheduler
+from spirvm.runtime.commands import engines, scheduler
 from spirvm.runtime.errors import CLError
 from spirvm.runtime.objects import program
 from spirvm.runtime.objects.base import Object
@@ -165,6 +165,8 @@ def start(protocol: int, table: int, slots: int, count: int) -> Callable[[], Non
         graph = Graph(path)
         watchers.append(graph.on_call)
         the_platform().watch_command = graph.on_command
+    if not sys._getframe(1).f_back:  # nothing called the shim's own function
+        engines.serve_a_c_host()
     output.stdout_writer = _write_stdout
     call_sites.native = native_site
     native.dispatch_table = table

@@ -27,8 +27,10 @@ VALUES = {
 
 @pytest.fixture
 def launched(monkeypatch):
-    seen, run = [], executable.Run
-    monkeypatch.setattr(executable, "Run", lambda *given: seen.append(given[-1]) or run(*given))
+    seen, launch = [], executable.Executable.launch
+    monkeypatch.setattr(
+        executable.Executable, "launch", lambda *given: seen.append(given[-1]) or launch(*given)
+    )
     monkeypatch.delenv("SPIRVM_ENGINE", raising=False)
     return seen
 

@@ -197,6 +197,23 @@ static void leave_work(void) {
     await_status(spinning, CL_RUNNING);
 }
 
+static int has_llvm(void) {
+    char line[4096];
+    FILE *maps = fopen("/proc/self/maps", "r");
+    int found = 0;
+    while (!found && fgets(line, sizeof line, maps))
+        found = strstr(line, "libllvmlite") != NULL;
+    fclose(maps);
+    return found;
+}
+
+static void leave_compiling(void) {
+    leave_work();
+    while (!has_llvm())
+        usleep(1000);
+    usleep(atoi(getenv("PAUSE")));
+}
+
 static void *fork_and_go_on(void *unused) {
     int ending;
     if (!fork()) {
@@ -250,5 +267,6 @@ int main(int argc, char **argv) {
     module = argv[2];
     SCENARIO(handles) SCENARIO(threads) SCENARIO(state) SCENARIO(leave_work)
     SCENARIO(fork_at_work) SCENARIO(exit_handler) SCENARIO(findings)
+    SCENARIO(leave_compiling)
     return 2;
 }

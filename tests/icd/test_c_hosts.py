@@ -29,6 +29,12 @@ def test_scenario(spirvm, c_host, module, scenario, printed):
     assert bool(summaries) == (scenario in ("handles", "fork_at_work"))
 
 
+@pytest.mark.parametrize("pause", ["40000", "100000"])
+def test_a_host_can_exit_while_its_kernel_is_compiled(spirvm, c_host, module, pause):
+    done = spirvm("exec", "--", c_host, "leave_compiling", module, PAUSE=pause, SPIRVM_CACHE="")
+    assert outcome(done) == (0, "", "")
+
+
 @pytest.mark.parametrize(("closing", "printed"), [("<&-", "21\n"), (">&-", "")])
 def test_a_host_without_a_standard_stream_runs(spirvm, c_host, module, closing, printed):
     done = spirvm("exec", "sh", "-c", f'"$0" exit_handler "$1" {closing}', c_host, module)

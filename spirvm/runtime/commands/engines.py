@@ -1,9 +1,11 @@
-"""Tells the user about the choice of engine, where that is worth a line."""
+"""What the runtime does about the choice of engine: mostly, it tells the user."""
 
 import os
+import threading
 
 from spirvm.diagnostics.names import kernel_name, with_names
 from spirvm.diagnostics.text import printable, quoted
+from spirvm.engine.native.llvm_lock import hold_up_exit_of_this_thread
 from spirvm.engine.native.obstacles import NO_LLVMLITE
 from spirvm.engine.request import Engine, Options, Outcome
 from spirvm.runtime import tally
@@ -14,6 +16,11 @@ _LONG_SECONDS = 2.0
 _HINT = "spirvm: the extra 'native' (llvmlite) makes most long launches many times faster"
 _COUNTED = STATISTICS_VARIABLE in os.environ
 _said: set[str] = set()
+
+
+def serve_a_c_host() -> None:
+    if threading.get_native_id() == os.getpid():
+        hold_up_exit_of_this_thread()
 
 
 def note_launch(kernel: str, options: Options, outcome: Outcome, seconds: float) -> None:

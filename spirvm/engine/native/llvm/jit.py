@@ -13,9 +13,9 @@ from itertools import count
 from llvmlite import binding as llvm
 
 from frontends import cache as disk
-from spirvm.engine.native.forks import no_fork
 from spirvm.engine.native.llvm import objects
 from spirvm.engine.native.llvm.objects import END, PASSES, object_of, processor
+from spirvm.engine.native.llvm_lock import EXITING, using_llvm
 from spirvm.engine.native.verdicts import Declined
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
@@ -26,7 +26,7 @@ _libraries = count()
 
 def fuses() -> bool:
     """Without an instruction for it, fma would be the C library's."""
-    with no_fork:
+    with using_llvm():
         return "-fma," not in processor()[1] + ","
 
 
@@ -86,9 +86,9 @@ class Function:
     def __init__(self, text: str, tick: Callable[[], None]) -> None:
         """Raises Declined, and what `tick` does."""
         if _is_exiting():
-            raise Declined("is launched while the process exits")
+            raise Declined(EXITING)
         folder = disk.default_folder()
-        with no_fork:
+        with using_llvm():
             target = processor(), llvm.get_process_triple(), llvm.llvm_version_info
         key = disk.key_of(text, PASSES, *target)
         found = folder and disk.fetch(folder, key, "objects")
@@ -96,7 +96,7 @@ class Function:
             data = found[0] if found else None
             if data is None and len(text) > _MOST_BYTES_HERE:
                 data = _object_from_a_child(text, tick)
-            with no_fork:
+            with using_llvm():
                 data = data or object_of(text)
                 library = llvm.JITLibraryBuilder().add_object_img(data).add_current_process()
                 name = f"kernel{next(_libraries)}"

@@ -1,0 +1,60 @@
+"""Makes a fork or an exit wait while another thread loads or uses LLVM.
+
+A child would inherit that thread's locks, and an exit would destroy what it is using.
+"""
+
+import atexit
+import ctypes
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from spirvm.engine.native.verdicts import Declined
+
+EXITING = "is launched while the process exits"
+_RWLOCK_BYTES = 256  # zeros are an unlocked one
+
+_lock = threading.RLock()
+_is_closed = False
+_gate: ctypes.c_void_p | None = None  # a pthread_rwlock_t, which a C host's exit takes for good
+
+
+def hold_up_exit_of_this_thread() -> None:
+    """For the main thread of a C host, whose exit calls no Python before LLVM's destructors.
+
+    Only a thread's own destructors run earlier than those.
+    """
+    global _gate
+    libc = ctypes.CDLL(None)
+    if register := getattr(libc, "__cxa_thread_atexit_impl", None):
+        libc.calloc.restype = ctypes.c_void_p
+        _gate = ctypes.c_void_p(libc.calloc(1, _RWLOCK_BYTES))
+        register(libc.pthread_rwlock_rdlock, _gate, libc.calloc)
+
+
+@contextmanager
+def using_llvm() -> Iterator[None]:
+    """Raises Declined."""
+    with _lock:
+        libc = ctypes.CDLL(None) if _gate else None
+        if _is_closed or (libc and libc.pthread_rwlock_trywrlock(_gate)):
+            raise Declined(EXITING)
+        try:
+            yield
+        finally:
+            if libc:
+                libc.pthread_rwlock_unlock(_gate)
+
+
+@atexit.register
+def _close() -> None:
+    global _is_closed
+    with _lock:
+        _is_closed = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
