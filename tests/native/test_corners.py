@@ -7,7 +7,7 @@ import pytest
 
 import spirvm
 from spirvm.engine.native.verdicts import Doubt
-from tests.support import Out, compile_cl, run
+from tests.support import Out, assemble, compile_cl, run
 
 HEAD = """OpCapability Addresses
 OpCapability Kernel
@@ -218,3 +218,13 @@ def test_a_difference_of_pointers_is_signed_and_needs_one_allocation(other, foun
     ran = assembled(body, Out("i4", 4), Out("i4", 4), items=1)
     assert kinds(ran) == found and (both == [None]) != bool(found)
     assert found or ran.outputs[0][0] == -3
+
+
+@pytest.mark.parametrize(
+    "access", ["OpStore %p %three MakePointerAvailable", "%x = OpLoad %int %p MakePointerVisible"]
+)
+def test_the_scope_of_a_vulkan_memory_operand_is_not_taken_for_an_offset(access):
+    with pytest.raises(spirvm.InvalidModule, match="memory operands that OpenCL lacks"):
+        spirvm.load(assemble(f"{HEAD}{access} %one\nOpReturn\nOpFunctionEnd")).run(
+            "k", np.zeros(4, "i4"), np.zeros(4, "i4"), global_size=1
+        )

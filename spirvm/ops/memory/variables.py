@@ -33,6 +33,7 @@ from spirvm.ops.code import Code, instruction
 from spirvm.ops.operands import inputs, typed
 
 _ALIGNED = enum_values("MemoryAccess")["Aligned"]
+_FOREIGN_OPERANDS = "has memory operands that OpenCL lacks"
 
 
 def _alignment(node: Node, operands: Sequence[int], default: int) -> int:
@@ -64,6 +65,7 @@ def _accessor(node: Node, of: Type) -> Accessor:
 
 @instruction("OpLoad")
 def load(node: Node) -> Code:
+    node.require(len(node.inputs) <= 1, _FOREIGN_OPERANDS)
     accessor = _accessor(node, node.type)
     return Code(quick_load(accessor), cost=10, plain=accessor.plain_load)
 
@@ -92,6 +94,7 @@ def witness(node: Node) -> Code:
 
 @instruction("OpStore")
 def store(node: Node) -> Code:
+    node.require(len(node.inputs) <= 2, _FOREIGN_OPERANDS)
     accessor = _accessor(node, inputs(node, 2)[1].type)
     return Code(quick_store(accessor), plain=accessor.plain_store)
 
@@ -115,7 +118,7 @@ def copy_memory(node: Node) -> Code:
     ) -> None:
         copy_bytes(lanes, node, to, source, size, (of_target, of_source), unit=unit)
 
-    node.require(len(node.inputs) == 2 + sized, "has memory operands that OpenCL lacks")
+    node.require(len(node.inputs) == 2 + sized, _FOREIGN_OPERANDS)
     return Code(run)
 
 
