@@ -5,8 +5,6 @@ from collections.abc import Hashable
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-
 from spirvm.engine.interpreter.run import Run
 from spirvm.engine.native import numpy_loops
 from spirvm.engine.native.compiling import Compiled
@@ -129,10 +127,8 @@ class Layout:
 
     def mask(self, number: int) -> Bytes:
         """From the allocation's start."""
-        storage = self.allocations[number].storage
-        if storage.defined is None:
-            storage.defined = np.full(len(storage.data), 0xFF, np.uint8)
-        return storage.defined[self.allocations[number].start :]
+        allocation = self.allocations[number]
+        return allocation.storage.mask()[allocation.start :]
 
     def before(self, number: int) -> int:
         """The bytes of its extent that precede an allocation."""
