@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from spirvm.diagnostics import Error
 from spirvm.engine.checkpoint import Checkpoint
@@ -19,6 +19,7 @@ from spirvm.engine.request import Engine, NDRange, Options, Outcome
 if TYPE_CHECKING:
     from spirvm.engine.native.running import NativeKernel
 
+_T = TypeVar("_T")
 _COLD, _FAULTY = "has not run for long enough", "has findings"
 _STEP_SECONDS = 1e-9  # the least that the interpreter takes for one lane's instruction
 # A guess at what compiling takes.
@@ -65,14 +66,10 @@ class Choice:
         interpret: Callable[[Run], Outcome],
     ) -> Outcome:
         start = partial(Run, self._plan, arguments, ndrange, options)
-        try:
-            if self._native and self._native.repeat(arguments, ndrange, options):
+        if self._native:
+            repeat = partial(self._native.repeat, arguments, ndrange, options)
+            if _attempt(repeat, start, interpret) is True:
                 return Outcome([], [], b"", False, (), None)
-        except Declined:
-            pass
-        except (Error, KeyboardInterrupt) as error:
-            self._look_for_the_cause(error, start(), interpret)
-            raise
         return self.set_up(start, interpret)
 
     def set_up(self, start: Callable[[], Run], interpret: Callable[[Run], Outcome]) -> Outcome:
@@ -136,36 +133,41 @@ class Choice:
     def _natively(
         self, run: Run, start: Callable[[], Run], interpret: Callable[[Run], Outcome]
     ) -> Outcome:
-        try:
-            doubt = self.native().launch(run)
-        except Declined as error:
-            self._reason = str(error)
-        except (Error, KeyboardInterrupt) as error:
-            self._look_for_the_cause(error, start(), interpret)
-            raise
-        else:
-            if doubt is None:
-                self._setbacks = 0
-                return Outcome([], [], b"", False, tuple(run.launch.incomplete), None)
-            self._reason = doubt.value
+        ending = _attempt(lambda: self.native().launch(run), start, interpret)
+        if ending is None:
+            self._setbacks = 0
+            return Outcome([], [], b"", False, tuple(run.launch.incomplete), None)
+        self._reason = str(ending) if isinstance(ending, Declined) else ending.value
         self._skipping = min((1 << self._setbacks) - 1, _MOST_SKIPPED)
         self._setbacks += self._skipping < _MOST_SKIPPED
         return interpret(start().continuing(run))._replace(interpreted=self._reason)
 
-    @staticmethod
-    def _look_for_the_cause(
-        error: BaseException, run: Run, interpret: Callable[[Run], Outcome]
-    ) -> None:
-        """Native code may have hung in one work-item before another could show a fault."""
 
-        def end() -> None:
-            raise _Hot
+def _attempt(
+    native: Callable[[], _T], start: Callable[[], Run], interpret: Callable[[Run], Outcome]
+) -> _T | Declined:
+    try:
+        return native()
+    except Declined as refusal:
+        return refusal.with_traceback(None)
+    except (Error, KeyboardInterrupt) as error:
+        _look_for_the_cause(error, start(), interpret)
+        raise
 
-        run.deadline, run.options = float("inf"), run.options._replace(poll=None)
-        run.alarm(_GRACE_SECONDS, end)
-        try:
-            outcome: Outcome | None = interpret(run)
-        except _Hot as stopped:
-            outcome = kept(stopped)
-        if outcome:
-            keep(error, outcome)
+
+def _look_for_the_cause(
+    error: BaseException, run: Run, interpret: Callable[[Run], Outcome]
+) -> None:
+    """Native code may have hung in one work-item before another could show a fault."""
+
+    def end() -> None:
+        raise _Hot
+
+    run.deadline, run.options = float("inf"), run.options._replace(poll=None)
+    run.alarm(_GRACE_SECONDS, end)
+    try:
+        outcome: Outcome | None = interpret(run)
+    except _Hot as stopped:
+        outcome = kept(stopped)
+    if outcome:
+        keep(error, outcome)

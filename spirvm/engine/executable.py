@@ -6,6 +6,7 @@ from threading import RLock
 
 from spirvm.binary.gaps import naming_gaps
 from spirvm.diagnostics import Error, InvalidModule, LimitReached, Unsupported
+from spirvm.diagnostics.collector import collector_paused
 from spirvm.diagnostics.text import quoted
 from spirvm.engine.arguments import Given
 from spirvm.engine.choice import Choice
@@ -16,7 +17,6 @@ from spirvm.engine.interpreter.run import Run
 from spirvm.engine.interpreter.tuning import NO_SHORT_CUTS, Tuning
 from spirvm.engine.outcomes import Total
 from spirvm.engine.request import SUB_GROUP_SIZES, Denormals, Engine, NDRange, Options, Outcome
-from spirvm.ir.collector import collector_paused
 from spirvm.ir.interface import Kernel
 from spirvm.ir.module import Module
 from spirvm.ir.program import prepare

@@ -6,8 +6,8 @@ from spirvm.binary import Binary, parse
 from spirvm.binary.gaps import naming_gaps
 from spirvm.binary.grammar import enum_name
 from spirvm.diagnostics import Error
+from spirvm.diagnostics.collector import collector_paused
 from spirvm.ir import types
-from spirvm.ir.collector import collector_paused
 from spirvm.ir.decode.definitions import Definitions
 from spirvm.ir.decode.entry_points import EntryPoints
 from spirvm.ir.decode.functions import decode_body

@@ -20,7 +20,7 @@ def address_of(data: Bytes) -> int:
 def aligned_zeros(size: int, alignment: int = ALIGNMENT) -> Bytes:
     """Zeroed bytes at an aligned host address. Untouched pages cost no memory."""
     room = np.zeros(size + alignment, np.uint8)
-    start = -room.ctypes.data % alignment
+    start = -address_of(room) % alignment
     return room[start : start + size]
 
 

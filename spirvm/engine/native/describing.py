@@ -18,6 +18,7 @@ from spirvm.lanes.grid import Grid
 from spirvm.lanes.screens import Screened
 from spirvm.lanes.values import Pointer, as_array, bare, leaves
 from spirvm.memory.allocation import Allocation
+from spirvm.memory.storage import address_of
 
 _MOST_LANES, _FEWEST_LANES = 16, 4
 _LONGEST_ROW = 4096  # work-items in a group of our own choice
@@ -107,7 +108,7 @@ def describe(
         if each.initial is not None and (each.space is not Space.LOCAL or each.initial.any()):
             raise Declined("has local or private memory with first contents")
         if not each.owned:
-            hosts[number] = each.storage.data.ctypes.data + each.start
+            hosts[number] = address_of(each.storage.data) + each.start
     leaders, masks = _leaders(allocations, hosts), Kind.UNINITIALIZED in checks
     apart, memories = _apart(run, leaders, disproved), []
     writable = (each.storage for each in allocations if each.written and not each.read_only)

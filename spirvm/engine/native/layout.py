@@ -16,7 +16,7 @@ from spirvm.engine.native.scratch import SCRATCH, Room
 from spirvm.engine.native.variant import Loop, Slot
 from spirvm.engine.native.verdicts import Declined
 from spirvm.ir.types import Space
-from spirvm.memory.storage import Bytes
+from spirvm.memory.storage import Bytes, address_of
 
 _TASKS_A_THREAD = 8
 _FOREVER = (1 << 63) - 1
@@ -233,7 +233,7 @@ class Layout:
             for at, number in self._given:
                 words[at] = arguments[number]
             for at, number in self._masks:
-                words[at] = self.mask(number).ctypes.data
+                words[at] = address_of(self.mask(number))
         self._slots[0][self._refills] = _REFILLS_HERE if here else _FOREVER
 
     def ranges(self, key: int) -> list[tuple[int, int]]:

@@ -9,6 +9,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from spirvm.engine.native.verdicts import Declined
 
@@ -31,6 +32,22 @@ def hold_up_exit_of_this_thread() -> None:
         libc.calloc.restype = ctypes.c_void_p
         _gate = ctypes.c_void_p(libc.calloc(1, _RWLOCK_BYTES))
         register(libc.pthread_rwlock_rdlock, _gate, libc.calloc)
+
+
+@cache
+def exit_time() -> ctypes.c_int64:
+    """Zero until the process exits. A C host's destructors may release or launch kernels after
+    LLVM's have run. Handlers run last first, so this is registered once LLVM has been used. It
+    is C's `time` over C's memory, since a Python host's interpreter is gone by then."""
+    libc = ctypes.CDLL(None)
+    libc.calloc.restype = ctypes.c_void_p
+    word = ctypes.c_int64.from_address(libc.calloc(1, 8))
+    libc["__cxa_atexit"](libc.time, ctypes.byref(word), None)
+    return word
+
+
+def is_exiting() -> bool:
+    return bool(exit_time.cache_info().currsize and exit_time().value)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from spirvm.ir import types
 from spirvm.ir.program import Program
 from spirvm.lanes.screens import Screened
 from spirvm.memory.allocation import Allocation
-from spirvm.memory.storage import Window
+from spirvm.memory.storage import Window, address_of
 
 _MOST_KEPT = 16
 _NO_OPTIONS = Options()
@@ -45,7 +45,7 @@ class Repeat:
             storage = buffer.allocation.storage = window.storage
             if buffer.latest() is not storage:
                 buffer.latest, moved = weakref.ref(storage), True
-                hosts[buffer.number] = storage.data.ctypes.data + window.start
+                hosts[buffer.number] = address_of(storage.data) + window.start
         if moved and self._overlap():
             return False
         run.begin(arguments, options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from spirvm.diagnostics.collector import collector_paused
 from spirvm.diagnostics.system import cores
 from spirvm.engine.interpreter.plan import Plan
 from spirvm.engine.interpreter.run import Run
@@ -14,7 +15,6 @@ from spirvm.engine.native.variant import Variant
 from spirvm.engine.native.verdicts import CURABLE, Declined, Doubt
 from spirvm.engine.replay import Replay
 from spirvm.engine.request import NDRange, Options
-from spirvm.ir.collector import collector_paused
 from spirvm.lanes.screens import Screened
 
 _MOST_VARIANTS = 32

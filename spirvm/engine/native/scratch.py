@@ -2,7 +2,7 @@
 
 from spirvm.engine.native.llvm.kernel import LAST_TICKET
 from spirvm.engine.native.verdicts import Declined
-from spirvm.memory.storage import aligned_zeros
+from spirvm.memory.storage import address_of, aligned_zeros
 
 _MOST_KEPT = 256 << 20  # bytes in each arena
 _APART = 256 + 64  # so that arrays of one size do not all fall in the same cache sets
@@ -36,7 +36,7 @@ class Arena:
                 self.bytes = aligned_zeros(max(size, min(4 * size, _MOST_KEPT)))
             except MemoryError:
                 raise Declined("needs more memory to roll back than there is") from None
-            self.size, self.address = len(self.bytes), self.bytes.ctypes.data
+            self.size, self.address = len(self.bytes), address_of(self.bytes)
         return self.address
 
 

@@ -17,7 +17,7 @@ from functools import partial
 from typing import Any
 
 from spirvm.diagnostics import Cancelled, Error
-from spirvm.ir.collector import collection_is_overdue, collector_paused
+from spirvm.diagnostics.collector import collection_is_overdue, collector_paused
 from spirvm.memory.storage import Storage
 from spirvm.runtime import constants as c
 from spirvm.runtime import threads

@@ -8,8 +8,8 @@ from functools import partial
 from itertools import combinations
 
 from spirvm.diagnostics import Finding, Kind, Step
+from spirvm.diagnostics.collector import collector_paused
 from spirvm.ir.analysis.uses import closure
-from spirvm.ir.collector import collector_paused
 from spirvm.memory.storage import address_of
 from spirvm.runtime import constants as c
 from spirvm.runtime import threads

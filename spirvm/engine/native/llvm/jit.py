@@ -15,7 +15,7 @@ from llvmlite import binding as llvm
 from frontends import cache as disk
 from spirvm.engine.native.llvm import objects
 from spirvm.engine.native.llvm.objects import END, PASSES, object_of, processor
-from spirvm.engine.native.llvm_lock import EXITING, using_llvm
+from spirvm.engine.native.llvm_lock import EXITING, exit_time, is_exiting, using_llvm
 from spirvm.engine.native.verdicts import Declined
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
@@ -34,22 +34,6 @@ def fuses() -> bool:
 def _linker() -> llvm.LLJIT:
     processor()
     return llvm.create_lljit_compiler(suppress_errors=True)
-
-
-@cache
-def _exit_time() -> ctypes.c_int64:
-    """Zero until the process exits. A C host's destructors may release or launch kernels after
-    LLVM's have run. Handlers run last first, so this is registered once LLVM has been used. It
-    is C's `time` over C's memory, since a Python host's interpreter is gone by then."""
-    libc = ctypes.CDLL(None)
-    libc.calloc.restype = ctypes.c_void_p
-    word = ctypes.c_int64.from_address(libc.calloc(1, 8))
-    libc["__cxa_atexit"](libc.time, ctypes.byref(word), None)
-    return word
-
-
-def _is_exiting() -> bool:
-    return bool(_exit_time.cache_info().currsize and _exit_time().value)
 
 
 def _object_from_a_child(text: str, tick: Callable[[], None]) -> bytes:
@@ -85,7 +69,7 @@ class Function:
 
     def __init__(self, text: str, tick: Callable[[], None]) -> None:
         """Raises Declined, and what `tick` does."""
-        if _is_exiting():
+        if is_exiting():
             raise Declined(EXITING)
         folder = disk.default_folder()
         with using_llvm():
@@ -109,7 +93,7 @@ class Function:
             raise Declined(f"needs a process to compile it: {error}") from None
         if folder and not found:
             disk.store(folder, key, data, "", "objects")
-        self.run, self._exited = _RUN(self._library["run"]), _exit_time()
+        self.run, self._exited = _RUN(self._library["run"]), exit_time()
 
     def __del__(self) -> None:
         if getattr(self, "_exited", None):
