@@ -203,6 +203,18 @@ def test_random_hosts_against_a_plain_model(seed):
     assert host.kinds() == ([] if ordered else UNORDERED)
 
 
+@pytest.mark.parametrize(("element", "kinds"), [(0, UNORDERED), (1 << 20, [])])
+def test_kernels_that_sweep_a_large_buffer_are_all_remembered(host, element, kinds):
+    size = (4 << 20) + 16
+    host.x = cl.clCreateBuffer(host.context, cl.CL_MEM_COPY_HOST_PTR, size, bytes(size))
+    host.launch(host.a, "put", items=1)
+    for _ in range(20):  # a mark for each byte would pass the cap
+        last = host.launch(host.a, "put", start=1, items=(1 << 20) - 1)
+    run_unseen(last)
+    host.fill(host.b, 4 * element, 4)
+    assert host.kinds() == kinds
+
+
 def test_what_lies_far_back_counts_as_ended():
     past = Past().then(2)
     assert not past.has(1) and not past.then(MEMORY).has(1) and past.then(MEMORY + 1).has(1)

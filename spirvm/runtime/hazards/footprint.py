@@ -42,6 +42,11 @@ class Footprint:
         self.marks: Bytes | None = None
         self.sources: list[Source] = []
 
+    @property
+    def mark_bytes(self) -> int:
+        """The memory that its marks take."""
+        return 0 if self.marks is None else len(self.marks) * self.marks.strides[0]
+
     def common(self, other: "Footprint") -> tuple[int, int] | None:
         """The start and the length of the first run of bytes that are in both."""
         start, end = max(self.start, other.start), min(self.end, other.end)
@@ -119,6 +124,9 @@ class KernelFootprint(Footprint):
 
     def close(self) -> "KernelFootprint":
         used = self.marks[self.start : self.end]
-        self.marks = used.copy() if 2 * len(used) < len(self.marks) else used
+        if len(used) and used.min() == used.max():  # as when one instruction sweeps a range
+            self.marks = np.broadcast_to(used[0], len(used))
+        else:
+            self.marks = used.copy() if 2 * len(used) < len(self.marks) else used
         self._numbers = {}
         return self

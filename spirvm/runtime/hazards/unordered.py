@@ -76,9 +76,7 @@ class _Touch(NamedTuple):
 
     @property
     def mark_bytes(self) -> int:
-        if self.deferred:
-            return self.deferred.replay.size
-        return 0 if self.footprint.marks is None else len(self.footprint.marks)
+        return self.deferred.replay.size if self.deferred else self.footprint.mark_bytes
 
 
 class Uses:
