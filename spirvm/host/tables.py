@@ -24,20 +24,34 @@ _SEPARATORS = ";\t|,"
 _SAMPLE_BYTES, _SAMPLE_LINES = 4096, 5
 _NO_VALUE = re.compile(r"#[A-Z/0]+[!?]|#N/A|n/?a|null|none|-+", re.IGNORECASE)
 _STARTS_AS_NUMBER = re.compile(r"[-+($€£]*[.,]?\d")
+_DAMAGED_NUMBER = re.compile(r"[^\w\s]+\d[\d.,eE+-]*[^\w\s]*")  # such as <5
 _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//).*")
 
 
 def _text(data: bytes) -> str:
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    data = data if wide else data.replace(codecs.BOM_UTF8, b"")
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text = data.decode("utf-16" if wide else "utf-8")
     except UnicodeDecodeError:
         text = data.decode("cp1252", errors="replace")
     if "\0" in text:
         raise BadInput("this is not a text file: save the sheet as CSV")
     # NFKC would turn the 2 of "10²" into a digit, so only widths and spaces are normalised.
     text = re.sub("[\uff01-\uff5e]", lambda m: unicodedata.normalize("NFKC", m[0]), text)
-    return re.sub("[\u00a0\u2009\u202f\u3000]", " ", text).replace("\u2212", "-").rstrip("\x1a")
+    text = re.sub("[\u2009\u202f\u3000]", "\u00a0", re.sub("[\ufeff\u200b]", "", text))
+    text = re.sub(r"\u00a0(?!(?<=\d.)\d)", " ", text)  # between digits, it only groups them
+    return text.replace("\u2212", "-").rstrip("\x1a")
+
+
+def _separator(lines: list[str]) -> str:
+    """A title or a header may hold any punctuation, so the last line of numbers decides, with
+    the one before it, since the last may be short."""
+    numbered = (line.strip() for line in reversed(lines) if re.search(r"\d", line))
+    last, before = next(numbered, ""), next(numbered, "")
+    text = f"{last} {before}" if _STARTS_AS_NUMBER.match(before) else last
+    text = re.sub(r"\t+,|,\t+", ",", re.sub(r'"[^"]*"', "0", text))
+    return next((each for each in _SEPARATORS if each in text), ",")
 
 
 def _rows(text: str) -> tuple[list[Row], str, set[int]]:
@@ -48,9 +62,7 @@ def _rows(text: str) -> tuple[list[Row], str, set[int]]:
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
         separator, lines[0] = declared[1], ""
     else:
-        # A title or a header may hold any punctuation, so the last line of numbers decides.
-        last = next((line.strip() for line in reversed(lines) if re.search(r"\d", line)), "")
-        separator = next((s for s in _SEPARATORS if s in re.sub(r'"[^"]*"', "", last)), ",")
+        separator = _separator(lines)
     reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=separator, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
@@ -63,7 +75,10 @@ def _rows(text: str) -> tuple[list[Row], str, set[int]]:
 
 def _is_heading(cells: list[str]) -> bool:
     return not any(
-        _STARTS_AS_NUMBER.match(cell) or _NO_VALUE.fullmatch(cell) or parse_number(cell) is not None
+        _STARTS_AS_NUMBER.match(cell)
+        or _DAMAGED_NUMBER.fullmatch(cell)
+        or _NO_VALUE.fullmatch(cell)
+        or parse_number(cell) is not None
         for cell in cells
     )
 
@@ -90,6 +105,22 @@ def _without_column_numbers(rows: list[Row], note: Callable[[str], object]) -> l
     return rows
 
 
+def _has_index(names: list[str], below: list[Row], note: Callable[[str], object]) -> bool:
+    """pandas and R give it no heading. Its numbers count the rows, unless those were rearranged."""
+    index = [cells[0] for _, cells in below]
+    if names[0] or not all(index):
+        return False
+    if index in ([str(i + first) for i in range(len(index))] for first in (0, 1)):
+        return True
+    if len(names) != len(below[0][1]) or len(names) < 2 or not all(names[1:]):
+        return False
+    if all(cell.removeprefix("-").isdigit() for cell in index):
+        note("the first column has no heading, and is skipped as an index: name it if it is data")
+        return True
+    note("the first column has no heading, and is read as data: remove it if it is an index")
+    return False
+
+
 def _body(rows: list[Row], comments: set[int], note: Callable[[str], object]) -> list[Row]:
     """Without titles, headers, empty columns and the index column that pandas and R write."""
     start = next((i for i, (_, cells) in enumerate(rows) if not _is_heading(cells)), len(rows))
@@ -97,15 +128,11 @@ def _body(rows: list[Row], comments: set[int], note: Callable[[str], object]) ->
         start -= 1
     headed = False
     for header in range(max(start - 1, 0), min(start + 1, len(rows) - 1)):
-        numbered = header == start
-        below = rows[header + 1 :]
-        index = [cells[0] for _, cells in below]
-        counts = [[str(i + first) for i in range(len(below))] for first in (0, 1)]
-        names = rows[header][1]
-        if names[0] == "" and index in counts:
-            if not numbered or names[1:] == [str(i) for i in range(len(names) - 1)]:
-                rows, start, headed = [(line, cells[1:]) for line, cells in below], 0, True
-                break
+        names, below = rows[header][1], rows[header + 1 :]
+        is_header = header < start or names[1:] == [str(i) for i in range(len(names) - 1)]
+        if is_header and _has_index(names, below, note):
+            rows, start, headed = [(line, cells[1:]) for line, cells in below], 0, True
+            break
     headings, rows = rows[:start], rows[start:]
     used = {column for _, cells in rows for column, cell in enumerate(cells) if cell}
     if not used:
@@ -135,6 +162,16 @@ def _check_single_column(
     lines = [line for line, _ in rows]
     if width == 1 and (gaps := set(range(lines[0], lines[-1])).difference(lines, comments)):
         raise BadInput(f"line {min(gaps)} has no value: give it one, or remove the line")
+    gaps_within = {"".join(cells).count(" ") for _, cells in rows}
+    if (
+        width == 1
+        and len(gaps_within) == 1
+        and re.fullmatch(r"\S*\d( \d{3})+(\.\d*)?", rows[0][1][0])
+    ):
+        raise BadInput(
+            f"line {lines[0]}: {quoted(rows[0][1][0])} may be one number or several:"
+            " put commas between cells, or remove the thousands separators"
+        )
     digits = all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(cells)) for _, cells in rows)
     if width == 2 and len(heading) == 1 and digits and line + 1 == lines[0]:
         raise BadInput(
@@ -182,7 +219,7 @@ def _decimal_mark(rows: list[Row], separator: str, whole: bool) -> str:
 def _number(cell: str, mark: str) -> Number:
     if not cell:
         raise BadInput("the cell is empty")
-    plain, grouping = cell, (", '’" if mark == "." else ". '’")
+    plain, grouping = cell, ("," if mark == "." else ".") + " \u00a0'’"
     if accounting := re.fullmatch(r"\((\d.*)\)|(\d.*)-", plain):
         plain = "-" + (accounting[1] or accounting[2])
     if re.fullmatch(rf"{_grouped(grouping)}(?:[{mark}]\d*)?", plain):

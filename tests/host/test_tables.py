@@ -33,6 +33,9 @@ def read(tmp_path):
         ",a,b\n0,1.5,-2\n1,1234.25,0.125\n",
         'Title\n""\nx,y\r\r\n1.5,-2\r\r\n1234.25,0.125\r\r\n',
         ",0,1\n0,1.5,-2\n1,1234.25,0.125\n",
+        "\ufeff\ufeff1.5,-2\n\ufeff1234.25,\u200b0.125\n",
+        b"\xef\xbb\xbf1.5,-2\n1234.25,0.125\n# caf\xe9\n",
+        "1.5\t,-2\n1234.25,\t0.125\n",
     ],
 )
 def test_a_spreadsheets_file_reads_as_the_clean_one(read, data):
@@ -52,6 +55,9 @@ def test_a_spreadsheets_file_reads_as_the_clean_one(read, data):
         ('x\n""\n3\n', "f4", "line 2, column 1: the cell is empty"),
         ("x\nabout 2\n3\n", "f4", "line 2: 'about 2'"),
         ("x\n1,5\n2,25\n", "f4", "decimal comma, or two numbers"),
+        ("\u20135\n6\n7\n", "f4", "line 1, column 1"),
+        ("<5,<6\n7,8\n", "f4", "line 1, column 1: '<5'"),
+        ("100 200\n300 400\n", "i4", "'100 200' may be one number or several"),
         ("1.2x\n3\n", "f4", "line 1, column 1"),
         ('"1,234"\n"5,678"\n', "f4", "decimal mark or a thousands separator"),
         ("1;2,5\n3;4.5\n", "f4", "line 2, column 2"),
@@ -91,6 +97,12 @@ def test_without_a_type_the_numbers_decide(read):
         ("about 1.5\n2.5\n", [2.5], "ends in a number"),
         ("x,y,z\n1.5,,2.5\n", [1.5, 2.5], "'y' has no values"),
         ("0,1,2\n", [0, 1, 2], None),
+        (",a\n3,1.5\n7,2.5\n", [1.5, 2.5], "skipped as an index"),
+        (",0\n1,1.5\n0,2.5\n", [1.5, 2.5], "skipped as an index"),
+        (",a\n0.5,1.5\n1.0,2.5\n", [0.5, 1.5, 1, 2.5], "no heading, and is read as data"),
+        ("100\u00a0200\n300\u202f400\n", [100200, 300400], None),
+        ("5\n1 234\n", [5, 1234], None),
+        ("1;2\n3,5;4\n5,5\n", [1, 2, 3.5, 4, 5.5], None),
     ],
 )
 def test_what_can_be_read_in_two_ways_is_never_read_in_silence(read, data, wanted, note):
