@@ -83,6 +83,12 @@ STATED = {
     "Reruns of a module,": ["verify/diff/judge _MOST_RERUNS"],
     "The search for a": ["verify/diff/blame _MOST_VISITED _MOST_CANDIDATES _MOST_WORK"],
     "Reruns with a branch": ["verify/diff/switching _MOST_RERUNS _ALL_STEPS _LARGEST_BUFFER"],
+    "Steps that an explanation": ["verify/diff/explain _MOST_VISITED"],
+    "Instructions in which two": ["verify/diff/alike _MOST_UNLIKE _MOST_EVENTS"],
+    "Steps back from a": ["verify/reduce/guides _MOST_STEPS"],
+    "Steps of a program in": ["verify/hunt/oracle/launch _MOST_STEPS"],
+    "Compiles that `hunt`": ["verify/hunt/reproducer _COMPILES_IF_NEW _COMPILES_IF_KNOWN"],
+    "Lines of a source program": ["icd/embedding _MOST_LINES _MOST_NUMBERINGS"],
     "Findings of each launch": ["verify/diff/comparison _MOST_FINDINGS"],
 }
 # These are the device's, which it reports, or they only choose between ways to the same result,
@@ -92,10 +98,10 @@ UNSTATED = """
     engine/native/graph/folding  engine/native/llvm/  engine/native/repeating  engine/native/scratch
     engine/native/compiling._MOST_VECTOR  engine/native/memory/races.MOST_MARKS
     engine/native/memory/resolving._MOST_CELLS  engine/native/running._MOST_OPS_HERE
-    diagnostics/demangler._MOST_FAILURES  icd/embedding  icd/offline_compiler  ir/analysis/accesses
+    diagnostics/demangler._MOST_FAILURES  icd/offline_compiler  ir/analysis/accesses
     ir/passes/indirect_calls  ir/passes/promises  ir/passes/promote  ir/passes/split_stores
-    ir/verifier  lanes/lanes  memory/copying  memory/pipes  runtime/objects/  verify/diff/alike
-    verify/diff/explain  verify/diff/text  verify/hunt/  verify/inputs/recipes  verify/inputs/usage
+    ir/verifier  lanes/lanes  memory/copying  memory/pipes  runtime/objects/
+    verify/diff/text  verify/hunt/oracle/reader  verify/inputs/recipes  verify/inputs/usage
     verify/inputs/solver/asking._LARGEST_CIRCUIT  verify/inputs/solver/terms._LARGEST_CIRCUIT
     verify/inputs/solver/aiming._MOST_UNLIKE  verify/inspect/lane_values  verify/reduce/
 """.split()
