@@ -97,6 +97,7 @@ class Arguments:
         allocation.argument = parameter.index_
         allocation.written = node in self.plan.program.written
         if isinstance(argument, Window):
+            allocation.written |= self.plan.program.writes_any_buffer
             return self._buffer(allocation.attach(argument), argument)
         if isinstance(argument, LocalSize):
             allocation.size = argument.size

@@ -101,6 +101,10 @@ class Program:
         return self.provenance.written()
 
     @cached_property
+    def writes_any_buffer(self) -> bool:
+        return self.provenance.has_unknown_source(self.written)
+
+    @cached_property
     def stored_only_arguments(self) -> frozenset[int]:
         """The indexes of the kernel's own arguments that it surely never reads through."""
         nodes = self.body.parameters[: len(self.kernel.parameters)]

@@ -58,6 +58,16 @@ class Provenance:
         """The pointers and objects that the kernel may write through, or let out of its sight."""
         return frozenset(closure(self._targets(), self._bases))
 
+    def has_unknown_source(self, pointers: Iterable[Node]) -> bool:
+        """Whether one is loaded or made from an integer, and so may lead into any buffer."""
+        return any(
+            node in self._effects
+            and not self._bases(node)
+            and isinstance(node.type, types.Pointer)
+            and node.type.space in (types.Space.GLOBAL, types.Space.GENERIC)
+            for node in pointers
+        )
+
     def _targets(self) -> Iterable[Node]:
         for node, effects in self._effects.items():
             if not self._derives(node):
