@@ -163,6 +163,18 @@ def test_unordered_native_launches_are_compared_byte_by_byte(reasons, start, kin
     assert host.kinds() == kinds and reasons[:2] == [None, None]
 
 
+@pytest.mark.parametrize(("start", "kinds"), [(0, []), (2, ["unordered-commands"])])
+def test_an_unordered_launch_may_take_a_struct(reasons, start, kinds):
+    host = Host(engine="native")
+    source = "typedef struct { int a, b; } S; kernel void k(global int *x, S s) { x[s.a] = s.b; }"
+    cl.clBuildProgram(built := cl.clCreateProgramWithIL(host.context, compile_cl(source)))
+    cl.clSetKernelArg(kernel := cl.clCreateKernel(built, "k"), 0, host.x)
+    cl.clSetKernelArg(kernel, 1, np.array([2, 7], "i4"))
+    run_unseen(cl.clEnqueueNDRangeKernel(host.a, kernel, None, 1))
+    host.fill(host.b, 4 * start, 4)
+    assert host.kinds() == kinds and reasons == [None]
+
+
 STEERED = {
     "index": "x[at[0]] = 1;",
     "branch": "if (at[0] == 2) x[2] = 1; else x[3] = 1;",

@@ -55,7 +55,7 @@ class Footprint:
         masks = [
             each.marks[start - each.start : end - each.start] != 0
             for each in (self, other)
-            if each.marks is not None
+            if each.marks is not None and each.mark_bytes
         ]
         if not masks:
             return start, end - start

@@ -54,7 +54,8 @@ class _Deferred:
     def footprints(self) -> list[tuple[ref[Storage], Footprint]]:
         seen: _Footprints = {}
         originals = self.replay.run(lambda launch: _Recorder(launch, seen))
-        return [(originals[storage], each.close()) for (storage, _), each in seen.items()]
+        # A struct that is passed by value has no original.
+        return [(originals[s], each.close()) for (s, _), each in seen.items() if s in originals]
 
 
 class _Touch(NamedTuple):
