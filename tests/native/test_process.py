@@ -127,6 +127,26 @@ def test_a_child_that_was_forked_while_llvm_was_loading_can_compile(tmp_path):
     subprocess.run([sys.executable, "-W", "ignore", "-c", FORKS_MEANWHILE, path], check=True)
 
 
+def test_a_child_that_was_forked_while_code_was_being_freed_can_compile(host):
+    host("""
+import gc, signal
+from llvmlite.binding import ffi
+inside, held = threading.Event(), [program]
+def linger():  # with llvmlite's lock held
+    if threading.current_thread().name == "free" and not inside.is_set():
+        inside.set()
+        time.sleep(0.3)
+ffi.register_lock_callback(linger, lambda: None)
+program = spirvm.load(sys.argv[1])
+threading.Thread(target=lambda: (held.clear(), gc.collect()), name="free").start()
+assert inside.wait(30)
+if not (child := os.fork()):
+    signal.alarm(20)
+    os._exit(int((run(2) != 21).any()))
+assert os.waitpid(child, 0)[1] == 0
+""")
+
+
 def test_damaged_objects_are_compiled_again(host, tmp_path):
     host("", SPIRVM_CACHE=str(tmp_path))
     [path] = (tmp_path / "objects").iterdir()

@@ -13,11 +13,11 @@ from functools import cache
 
 from spirvm.engine.native.verdicts import Declined
 
-EXITING = "is launched while the process exits"
+_EXITING = "is launched while the process exits"
 _RWLOCK_BYTES = 256  # zeros are an unlocked one
 
 _lock = threading.RLock()
-_is_closed = False
+_is_closed, _depth = False, 0
 _gate: ctypes.c_void_p | None = None  # a pthread_rwlock_t, which a C host's exit takes for good
 
 
@@ -46,20 +46,23 @@ def exit_time() -> ctypes.c_int64:
     return word
 
 
-def is_exiting() -> bool:
+def _is_exiting() -> bool:
     return bool(exit_time.cache_info().currsize and exit_time().value)
 
 
 @contextmanager
 def using_llvm() -> Iterator[None]:
-    """Raises Declined."""
+    """Raises Declined. It can nest, since a collection may free code at any time."""
+    global _depth
     with _lock:
-        libc = ctypes.CDLL(None) if _gate else None
-        if _is_closed or (libc and libc.pthread_rwlock_trywrlock(_gate)):
-            raise Declined(EXITING)
+        libc = ctypes.CDLL(None) if _gate and not _depth else None
+        if _is_closed or _is_exiting() or (libc and libc.pthread_rwlock_trywrlock(_gate)):
+            raise Declined(_EXITING)
+        _depth += 1
         try:
             yield
         finally:
+            _depth -= 1
             if libc:
                 libc.pthread_rwlock_unlock(_gate)
 

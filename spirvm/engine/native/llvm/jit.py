@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -15,7 +16,7 @@ from llvmlite import binding as llvm
 from frontends import cache as disk
 from spirvm.engine.native.llvm import objects
 from spirvm.engine.native.llvm.objects import END, PASSES, object_of, processor
-from spirvm.engine.native.llvm_lock import EXITING, exit_time, is_exiting, using_llvm
+from spirvm.engine.native.llvm_lock import exit_time, using_llvm
 from spirvm.engine.native.verdicts import Declined
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
@@ -64,13 +65,19 @@ def _object_from_a_child(text: str, tick: Callable[[], None]) -> bytes:
     return data.removesuffix(END)
 
 
+def _unload(library: llvm.ResourceTracker) -> None:
+    try:
+        with using_llvm():
+            library.close()
+    except Declined:
+        library.detach()
+
+
 class Function:
     """Its code lives as long as it does. ctypes releases the GIL during a call."""
 
     def __init__(self, text: str, tick: Callable[[], None]) -> None:
         """Raises Declined, and what `tick` does."""
-        if is_exiting():
-            raise Declined(EXITING)
         folder = disk.default_folder()
         with using_llvm():
             target = processor(), llvm.get_process_triple(), llvm.llvm_version_info
@@ -84,7 +91,9 @@ class Function:
                 data = data or object_of(text)
                 library = llvm.JITLibraryBuilder().add_object_img(data).add_current_process()
                 name = f"kernel{next(_libraries)}"
-                self._library = library.export_symbol("run").link(_linker(), name)
+                linked = library.export_symbol("run").link(_linker(), name)
+                weakref.finalize(self, _unload, linked).atexit = False
+                exit_time()
         except RuntimeError as error:
             raise Declined(f"is refused by LLVM: {str(error).strip()[:200]}") from None
         except TimeoutError:  # from a host's signal handler
@@ -93,8 +102,4 @@ class Function:
             raise Declined(f"needs a process to compile it: {error}") from None
         if folder and not found:
             disk.store(folder, key, data, "", "objects")
-        self.run, self._exited = _RUN(self._library["run"]), exit_time()
-
-    def __del__(self) -> None:
-        if getattr(self, "_exited", None):
-            self._library.detach()
+        self.run = _RUN(linked["run"])
