@@ -4,6 +4,8 @@ import inspect
 import json
 import os
 import shlex
+import subprocess
+import sys
 from collections import ChainMap
 from pathlib import Path
 
@@ -121,6 +123,21 @@ def report(line):
     return json.loads(spirvm_command(*shlex.split(line), "--json").stdout)
 
 
+def slope_under_exec(scratch, *flags):
+    """The report on a host that has a finding."""
+    path, python = scratch / "exec.json", sys.executable
+    options = "--source", "--statistics", "--report", path, *flags
+    command = python, "-m", "spirvm", "exec", *options, "--", python, "examples/slope.py"
+    subprocess.run(command, capture_output=True, check=False)
+    data = json.loads(path.read_text())
+    path.unlink()
+    return data
+
+
+def exec_keys(scratch, *flags):
+    return set(_keys(slope_under_exec(scratch, *flags), "exec"))
+
+
 def json_keys(name, scratch):
     return set(_keys(report(REPORTS[name].format(scratch=shlex.quote(str(scratch)))), name))
 
@@ -148,13 +165,14 @@ def freeze(folder):
     folder.mkdir()
     os.chdir(ROOT)
     keys = set().union(*(json_keys(name, folder) for name in REPORTS))
+    keys |= exec_keys(folder, "--capture", folder, "--save-suppressions", folder / "slope.supp")
     for made in folder.glob("small.*"):
         made.unlink()
     for file, lines in {"python": python_names(), "flags": flags(), "json": keys}.items():
         (folder / f"{file}.txt").write_text("".join(f"{line}\n" for line in sorted({*lines})))
     for name, line in LAUNCHES.items():
         spirvm_command(*line.split(), "--save-launch", folder / f"{name}.launch")
-    replays = {name: replayed(folder / f"{name}.launch") for name in LAUNCHES}
+    replays = {path.stem: replayed(path) for path in sorted(folder.glob("*.launch"))}
     (folder / "replays.json").write_text(json.dumps(replays) + "\n")
     (folder / "saxpy.bin").write_bytes(_program_binary())
 

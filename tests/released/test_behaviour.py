@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import spirvm
+from tests.released.surface import slope_under_exec
 from tests.support import ROOT
 
 SHIFT = ROOT / "examples/shift.spv"
@@ -59,3 +60,10 @@ def test_under_exec_every_context_hears_of_its_findings():
     done = subprocess.run(words, capture_output=True, text=True, cwd=ROOT)
     assert done.returncode == 3
     assert (done.stdout.count("data-race"), done.stderr.count("error[data-race]")) == (2, 1)
+
+
+def test_saved_suppressions_still_allow_their_finding(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    report = slope_under_exec(tmp_path, "--suppressions", "tests/released/0.2.0/slope.supp")
+    assert report["exit_status"] == 0
+    assert [finding["kind"] for finding in report["allowed"]] == ["out-of-bounds"]

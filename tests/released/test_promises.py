@@ -39,6 +39,11 @@ def test_json_keys_remain(release, name, tmp_path):
     assert sorted(keys - surface.json_keys(name, tmp_path)) == []
 
 
+def test_the_keys_of_execs_report_remain(release, tmp_path):
+    keys = {key for key in promised(release, "json") if key.startswith("exec.")}
+    assert sorted(keys - surface.exec_keys(tmp_path, "--capture", tmp_path)) == []
+
+
 def test_saved_launches_replay(release):
     stored = json.loads((release / "replays.json").read_text())
     assert {name: surface.replayed(release / f"{name}.launch") for name in stored} == stored
