@@ -1,9 +1,14 @@
 """Turns variables into phis, and drops the phis and operations that are not needed."""
 
+from collections.abc import Mapping, Sequence
 from itertools import compress
+from typing import TypeVar
 
 from spirvm.engine.native.graph.building import Graph
 from spirvm.engine.native.graph.ops import EFFECTS, Block, Op, Variable
+
+_T = TypeVar("_T")
+_GUESSES = 32
 
 
 class _Variables:
@@ -53,6 +58,25 @@ class _Variables:
             )
 
 
+def sole_values(choices: Mapping[_T, Sequence[_T]]) -> dict[_T, _T]:
+    """For each choice that anything enters, the one value that it gives, or else itself.
+
+    Guesses can chase each other round a cycle for ever, so one that keeps changing is given up.
+    """
+    values: dict[_T, _T | None] = dict.fromkeys(choices)  # None until something has entered
+    guesses, changed = dict.fromkeys(choices, 0), True
+    while changed:
+        changed = False
+        for op, args in choices.items():
+            entering = {values.get(arg, arg) for arg in args} - {None, op}
+            is_own = len(entering) > 1 or guesses[op] >= _GUESSES
+            value = op if is_own else next(iter(entering), None)
+            if value is not values[op]:
+                values[op], changed = value, True
+                guesses[op] += 1
+    return {op: value for op, value in values.items() if value is not None}
+
+
 def _merge_choices(graph: Graph) -> bool:
     """Replace each web of phis and selects that only one value enters. Says whether one was."""
     choices = {
@@ -60,16 +84,7 @@ def _merge_choices(graph: Graph) -> bool:
         for op in graph.ops()
         if op.name in ("phi", "select") and not op.replacement
     }
-    values: dict[Op, Op | None] = dict.fromkeys(choices)  # None until something has entered
-    changed = True
-    while changed:
-        changed = False
-        for op, args in choices.items():
-            entering = {values.get(arg, arg) for arg in args} - {None, op}
-            value = op if len(entering) > 1 else next(iter(entering), None)
-            if value is not values[op]:
-                values[op], changed = value, True
-    merged = [(op, value) for op, value in values.items() if value and value is not op]
+    merged = [(op, value) for op, value in sole_values(choices).items() if value is not op]
     for op, value in merged:
         op.replacement = value
         if op.name == "select" and op.block:
