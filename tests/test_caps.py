@@ -64,6 +64,7 @@ STATED = {
         "engine/native/compiling _MOST_OPS",
         "engine/native/graph/building _MOST_OPS",
     ],
+    "Time that LLVM takes": ["engine/native/llvm/jit _MOST_SECONDS"],
     "Numbers in one value": ["engine/native/lowering/context _MOST_LEAVES"],
     "Bytes of one copy": ["engine/native/memory/resolving _MOST_COPIED"],
     "Elements of one access": ["engine/native/memory/races _MOST_CELLS"],

@@ -193,3 +193,9 @@ def test_a_large_kernel_is_compiled_in_a_process_whose_crash_is_harmless(in_a_ch
 def test_a_timeout_stops_the_compiler(in_a_child):
     with pytest.raises(spirvm.LimitReached, match="timeout"):
         in_a_child("import time; time.sleep(3600)", timeout=0.2)
+
+
+def test_a_kernel_that_takes_too_long_to_compile_is_interpreted(in_a_child, monkeypatch, capfd):
+    monkeypatch.setattr(jit, "_MOST_SECONDS", 0.2)
+    in_a_child("import time; time.sleep(3600)")
+    assert "it takes LLVM more than 0.2 s to compile" in capfd.readouterr().err

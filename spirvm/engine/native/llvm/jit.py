@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,6 +23,7 @@ from spirvm.engine.native.verdicts import Declined
 _RUN = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 _MOST_BYTES_HERE = 400_000  # of text, which takes LLVM about half a second
 _LOOK_SECONDS = 0.05
+_MOST_SECONDS = 60  # since the size of a kernel does not bound what LLVM takes
 _libraries = count()
 
 
@@ -52,9 +54,12 @@ def _object_from_a_child(text: str, tick: Callable[[], None]) -> bytes:
             env=variables,
             start_new_session=True,
         ) as child:
+            deadline = time.monotonic() + _MOST_SECONDS
             try:
                 while child.returncode is None:
                     tick()
+                    if time.monotonic() > deadline:
+                        raise Declined(f"takes LLVM more than {_MOST_SECONDS} s to compile")
                     with suppress(subprocess.TimeoutExpired):
                         child.wait(_LOOK_SECONDS)
             finally:
