@@ -162,14 +162,11 @@ def _check_single_column(
     lines = [line for line, _ in rows]
     if width == 1 and (gaps := set(range(lines[0], lines[-1])).difference(lines, comments)):
         raise BadInput(f"line {min(gaps)} has no value: give it one, or remove the line")
-    gaps_within = {"".join(cells).count(" ") for _, cells in rows}
-    if (
-        width == 1
-        and len(gaps_within) == 1
-        and re.fullmatch(r"\S*\d( \d{3})+(\.\d*)?", rows[0][1][0])
-    ):
+    texts = ["".join(cells) for _, cells in rows]
+    is_spaced = re.fullmatch(r"\S*\d( \d{3})+(\.\d*)?", texts[0])
+    if width == 1 and is_spaced and len({text.count(" ") for text in texts}) == 1:
         raise BadInput(
-            f"line {lines[0]}: {quoted(rows[0][1][0])} may be one number or several:"
+            f"line {lines[0]}: {quoted(texts[0])} may be one number or several:"
             " put commas between cells, or remove the thousands separators"
         )
     digits = all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(cells)) for _, cells in rows)

@@ -58,6 +58,7 @@ def test_a_spreadsheets_file_reads_as_the_clean_one(read, data):
         ("\u20135\n6\n7\n", "f4", "line 1, column 1"),
         ("<5,<6\n7,8\n", "f4", "line 1, column 1: '<5'"),
         ("100 200\n300 400\n", "i4", "'100 200' may be one number or several"),
+        ('""\n,5\n,6\n', "f4", "line 1 has 0 of 1"),
         ("1.2x\n3\n", "f4", "line 1, column 1"),
         ('"1,234"\n"5,678"\n', "f4", "decimal mark or a thousands separator"),
         ("1;2,5\n3;4.5\n", "f4", "line 2, column 2"),
