@@ -146,6 +146,11 @@ def _body(rows: list[Row], comments: set[int], note: Callable[[str], object]) ->
     return rows if headed else _without_column_numbers(rows, note)
 
 
+def _may_be_spaced_cells(texts: list[str]) -> bool:
+    is_grouped = re.fullmatch(r"\S*\d( \d{3})+(\.\d*)?", texts[0])
+    return bool(is_grouped) and len({text.count(" ") for text in texts}) == 1
+
+
 def _check_single_column(
     headings: list[Row],
     rows: list[Row],
@@ -162,15 +167,13 @@ def _check_single_column(
     lines = [line for line, _ in rows]
     if width == 1 and (gaps := set(range(lines[0], lines[-1])).difference(lines, comments)):
         raise BadInput(f"line {min(gaps)} has no value: give it one, or remove the line")
-    texts = ["".join(cells) for _, cells in rows]
-    is_spaced = re.fullmatch(r"\S*\d( \d{3})+(\.\d*)?", texts[0])
-    if width == 1 and is_spaced and len({text.count(" ") for text in texts}) == 1:
+    if width == 1 and _may_be_spaced_cells(texts := ["".join(cells) for _, cells in rows]):
         raise BadInput(
             f"line {lines[0]}: {quoted(texts[0])} may be one number or several:"
             " put commas between cells, or remove the thousands separators"
         )
-    digits = all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(cells)) for _, cells in rows)
-    if width == 2 and len(heading) == 1 and digits and line + 1 == lines[0]:
+    digits = (re.fullmatch(r"-?\d+(,\d+)?", ",".join(cells)) for _, cells in rows)
+    if width == 2 and len(heading) == 1 and line + 1 == lines[0] and all(digits):
         raise BadInput(
             f"line {lines[0]} may be one number with a decimal comma, or two numbers:"
             " use decimal points, or a heading for each column"
