@@ -21,15 +21,21 @@ _is_closed, _depth = False, 0
 _gate: ctypes.c_void_p | None = None  # a pthread_rwlock_t, which a C host's exit takes for good
 
 
+@cache
+def _libc() -> ctypes.CDLL:
+    libc = ctypes.CDLL(None)
+    libc.calloc.restype = ctypes.c_void_p
+    return libc
+
+
 def hold_up_exit_of_this_thread() -> None:
     """For the main thread of a C host, whose exit calls no Python before LLVM's destructors.
 
     Only a thread's own destructors run earlier than those.
     """
     global _gate
-    libc = ctypes.CDLL(None)
+    libc = _libc()
     if register := getattr(libc, "__cxa_thread_atexit_impl", None):
-        libc.calloc.restype = ctypes.c_void_p
         _gate = ctypes.c_void_p(libc.calloc(1, _RWLOCK_BYTES))
         register(libc.pthread_rwlock_rdlock, _gate, libc.calloc)
 
@@ -39,8 +45,7 @@ def exit_time() -> ctypes.c_int64:
     """Zero until the process exits. A C host's destructors may release or launch kernels after
     LLVM's have run. Handlers run last first, so this is registered once LLVM has been used. It
     is C's `time` over C's memory, since a Python host's interpreter is gone by then."""
-    libc = ctypes.CDLL(None)
-    libc.calloc.restype = ctypes.c_void_p
+    libc = _libc()
     word = ctypes.c_int64.from_address(libc.calloc(1, 8))
     libc["__cxa_atexit"](libc.time, ctypes.byref(word), None)
     return word
@@ -55,7 +60,7 @@ def using_llvm() -> Iterator[None]:
     """Raises Declined. It can nest, since a collection may free code at any time."""
     global _depth
     with _lock:
-        libc = ctypes.CDLL(None) if _gate and not _depth else None
+        libc = _libc() if _gate and not _depth else None
         if _is_closed or _is_exiting() or (libc and libc.pthread_rwlock_trywrlock(_gate)):
             raise Declined(_EXITING)
         _depth += 1
